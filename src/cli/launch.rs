@@ -1,0 +1,159 @@
+//! The arguments of a launch.
+
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+
+use clap::{ArgMatches, Args, Command, FromArgMatches, Subcommand};
+
+use crate::harness::{self, ADAPTERS, Feature};
+use crate::plan::{Isolation, ReportMode};
+
+/// Launch options that may also come before the command. They cannot be global, as `run-output` and `wait`
+/// have a `--completion-report` of their own.
+#[derive(Debug, Default, Args)]
+pub struct Leading {
+    /// Where the run works. By default, safe gets a copy and work edits in place
+    #[arg(long, value_name = "KIND")]
+    pub isolation: Option<Isolation>,
+    /// Let the harness print directly. Nothing is recorded, checked or redacted
+    #[arg(long)]
+    pub pass_through: bool,
+    /// Whether to ask the agent to end with a report
+    #[arg(long, value_name = "KIND")]
+    pub completion_report: Option<ReportMode>,
+    /// The same as --completion-report none
+    #[arg(long, conflicts_with = "completion_report")]
+    pub no_completion_report: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct LaunchArgs {
+    /// The mode, then the task. A lone - stands for stdin
+    #[arg(value_name = "MODE PROMPT", allow_negative_numbers = true)]
+    pub words: Vec<String>,
+    /// More of the task, taken as it is, dashes and all
+    #[arg(last = true, value_name = "TEXT")]
+    pub literal: Vec<String>,
+    /// Read the task from this file
+    #[arg(long, value_name = "FILE")]
+    pub prompt_file: Option<PathBuf>,
+    /// A model's name, or an alias from the config. By default, the harness chooses
+    #[arg(long)]
+    pub model: Option<String>,
+    /// How hard the model thinks, such as low or high
+    #[arg(long, value_name = "LEVEL")]
+    pub reasoning_effort: Option<String>,
+    /// End the run after this long
+    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
+    pub timeout: Option<NonZeroU64>,
+    /// End the run when it has printed nothing for this long; 0 for never
+    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
+    pub idle_timeout: Option<u64>,
+    /// Require an answer that meets this JSON Schema (codex, claude)
+    #[arg(long, value_name = "FILE")]
+    pub output_schema: Option<PathBuf>,
+    /// Use the fast service tier (codex)
+    #[arg(long)]
+    pub fast: bool,
+    /// Use the standard service tier (codex)
+    #[arg(long, conflicts_with = "fast")]
+    pub no_fast: bool,
+    /// Run as this agent (opencode)
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+    /// Print heartbeats on stderr when it is not a terminal
+    #[arg(long)]
+    pub progress: bool,
+    /// Print nothing while the run goes on
+    #[arg(long, conflicts_with = "progress")]
+    pub no_progress: bool,
+    /// call: confine it as safe mode is confined
+    #[arg(long)]
+    pub read_only: bool,
+    /// call: no tools, no settings and a bare environment (claude)
+    #[arg(long)]
+    pub pure: bool,
+    /// work, call: have the kernel refuse writes outside the workspace
+    #[arg(long)]
+    pub confine: bool,
+    /// With --confine, allow writes here too. May be repeated
+    #[arg(long, value_name = "PATH")]
+    pub writable: Vec<PathBuf>,
+    /// work: use a worktree, and fail the run if the agent commits
+    #[arg(long)]
+    pub forbid_commit: bool,
+    /// work: carry uncommitted changes into the worktree, as is the default
+    #[arg(long)]
+    pub include_dirty: bool,
+    #[command(flatten)]
+    pub leading: Leading,
+}
+
+#[derive(Debug, Args)]
+#[command(
+    override_usage = "delegate dry-run ENGINE safe|work|call [OPTIONS] PROMPT...\n       delegate dry-run --input-json FILE"
+)]
+#[command(mut_arg("words", |words| words.value_name("ENGINE MODE PROMPT").help("As for a launch")))]
+pub struct DryRunArgs {
+    /// Read the request from this JSON file, as `run` does
+    #[arg(long, value_name = "FILE")]
+    pub input_json: Option<PathBuf>,
+    #[command(flatten)]
+    pub launch: LaunchArgs,
+}
+
+#[derive(Debug, Args)]
+pub struct RunArgs {
+    /// A JSON object with engine, mode, prompt and any launch option in camelCase; - for stdin
+    #[arg(long, value_name = "FILE")]
+    pub input_json: Option<PathBuf>,
+    #[command(flatten)]
+    pub leading: Leading,
+}
+
+/// One subcommand for each adapter.
+#[derive(Debug)]
+pub struct EngineCommand {
+    pub engine: String,
+    pub args: Box<LaunchArgs>,
+}
+
+const MODES: &str = "\
+Modes:
+  safe  Reads a throwaway copy of the working tree, uncommitted changes included
+  work  Edits the working tree
+  call  Answers from an empty folder";
+
+impl Subcommand for EngineCommand {
+    fn augment_subcommands(command: Command) -> Command {
+        command.subcommands(ADAPTERS.iter().map(|adapter| {
+            let alias = if adapter.supports(Feature::PositionalAlias) { " [ALIAS]" } else { "" };
+            let modes = if adapter.supports(Feature::SafeMode) { "safe|work|call" } else { "work|call" };
+            LaunchArgs::augment_args(Command::new(adapter.name))
+                .about(format!("Give a task to {}", adapter.title))
+                .long_about(None)
+                .override_usage(format!("delegate {}{alias} {modes} [OPTIONS] PROMPT...", adapter.name))
+                .after_help(MODES)
+        }))
+    }
+
+    fn augment_subcommands_for_update(command: Command) -> Command {
+        Self::augment_subcommands(command)
+    }
+
+    fn has_subcommand(name: &str) -> bool {
+        harness::find(name).is_some()
+    }
+}
+
+impl FromArgMatches for EngineCommand {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let (engine, matches) =
+            matches.subcommand().ok_or_else(|| clap::Error::new(clap::error::ErrorKind::MissingSubcommand))?;
+        Ok(Self { engine: engine.to_owned(), args: Box::new(LaunchArgs::from_arg_matches(matches)?) })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|updated| *self = updated)
+    }
+}

@@ -1,0 +1,66 @@
+//! `cancel`.
+
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::Session;
+use super::wait::until_ended;
+use crate::cli::CancelArgs;
+use crate::error::{Code, Context, Error, Result};
+use crate::output::runs::Snapshot;
+use crate::output::{Page, Reply, View};
+use crate::store::{Resolved, Status};
+use crate::supervisor;
+
+/// Well past the time that a supervisor gives its child, and takes to clean up.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Serialize)]
+struct Cancelled<'a> {
+    schema: &'static str,
+    runs: Vec<Snapshot<'a>>,
+}
+
+pub fn run(session: &Session, args: &CancelArgs) -> Result<Reply> {
+    let runs = session.targets(&args.handles, None)?;
+    let is_open = |resolved: &Resolved| {
+        matches!(resolved.stored.run.status(), Status::Stale) || resolved.stored.record.is_supervised()
+    };
+    // One run having ended is no reason to leave the others running.
+    if let Some(ended) = runs.first().filter(|_| !runs.iter().any(is_open)) {
+        let run = &ended.stored.run;
+        return Err(Error::new(
+            Code::RunAlreadyTerminal,
+            format!("{} has already ended: {}", run.manifest.alias, run.status()),
+        )
+        .hint(run.command("snapshot")));
+    }
+    // A supervisor that is already finishing has stopped listening, so a refusal matters only if the run goes on.
+    let refusals: Vec<_> = runs.iter().map(|resolved| supervisor::request_cancel(&resolved.stored.run).err()).collect();
+    let mut runs = until_ended(runs, PATIENCE);
+    for (resolved, refusal) in runs.iter_mut().zip(refusals) {
+        let alias = resolved.stored.run.manifest.alias.clone();
+        match resolved.stored.run.status() {
+            Status::Stale => supervisor::seal_as_cancelled(&mut resolved.stored)
+                .context(Code::InvalidRunRegistry, format!("cannot close {alias}"))?,
+            status if status.is_live() => {
+                let cause = refusal.map_or_else(
+                    || "it has not ended yet".to_owned(),
+                    |cause| format!("its supervisor cannot be reached: {cause}"),
+                );
+                return Err(Error::new(Code::CancelFailed, format!("{alias} is still running: {cause}"))
+                    .hint("Try again as the user, and on the machine, that started it."));
+            }
+            _ => {}
+        }
+    }
+    let runs = runs.iter().map(|resolved| Snapshot::new(resolved, &session.presenter.redactor)).collect();
+    Ok(session.presenter.reply(&Cancelled { schema: "delegate.cancel.v1", runs }))
+}
+
+impl View for Cancelled<'_> {
+    fn text(&self, page: &mut Page) {
+        self.runs.iter().for_each(|snapshot| snapshot.brief(page));
+    }
+}

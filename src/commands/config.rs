@@ -1,0 +1,108 @@
+//! `config init` and `config sync-profiles`.
+
+use std::fs;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::Session;
+use crate::cli::ConfigAction;
+use crate::config::{self, EXAMPLE, OVERLAY_PROFILES};
+use crate::env_vars::DELEGATE_CONFIG;
+use crate::error::{Code, Context, Error, Result};
+use crate::host::Host;
+use crate::output::{Page, Reply, View};
+use crate::workspace::create_private_dir;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Written {
+    action: &'static str,
+    path: PathBuf,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    force: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    backup: Option<PathBuf>,
+    profile_configs: Overlays,
+}
+
+#[derive(Default, Serialize)]
+struct Overlays {
+    created: Vec<PathBuf>,
+    existing: Vec<PathBuf>,
+}
+
+pub fn run(session: &Session, action: &ConfigAction) -> Result<Reply> {
+    let host = Host::current()?;
+    let path = host.var(DELEGATE_CONFIG).map_or_else(|| config::user_path(&host), |named| host.expand_home(named));
+    let written = match *action {
+        ConfigAction::Init { force } => {
+            let backup = init(&path, force)?;
+            Written { action: "init", path, force: Some(force), backup, profile_configs: Overlays::default() }
+        }
+        ConfigAction::SyncProfiles if !path.exists() => {
+            return Err(Error::new(Code::ConfigNotFound, format!("{} does not exist", path.display()))
+                .hint("Run `delegate config init` first."));
+        }
+        ConfigAction::SyncProfiles => {
+            Written { action: "sync-profiles", path, force: None, backup: None, profile_configs: sync_overlays(&host)? }
+        }
+    };
+    Ok(session.presenter.reply(&written))
+}
+
+/// Returns where the file that it replaced now is.
+fn init(path: &Path, force: bool) -> Result<Option<PathBuf>> {
+    crate::input::refuse_windows_path(path)?;
+    let cannot_write = format!("cannot write {}", path.display());
+    let backup = (force && path.is_file())
+        .then(|| (1..).map(|number| path.with_added_extension(format!("{number}.bak"))).find(|name| !name.exists()))
+        .flatten();
+    if let Some(backup) = &backup {
+        fs::rename(path, backup).context(Code::InvalidConfig, &cannot_write)?;
+    }
+    if create(path, EXAMPLE).context(Code::InvalidConfig, &cannot_write)? {
+        return Ok(backup);
+    }
+    Err(Error::new(Code::ConfigExists, format!("{} already exists", path.display()))
+        .hint("Edit it, or add --force to start again; the old file is kept."))
+}
+
+/// Each overlay makes its profile the default. What the base config says of that profile still applies.
+fn sync_overlays(host: &Host) -> Result<Overlays> {
+    let mut overlays = Overlays::default();
+    for name in OVERLAY_PROFILES {
+        let path = config::overlay_path(host, name);
+        let content = format!("{:#}\n", json!({"profiles": {"default": name, "definitions": {name: {"env": {}}}}}));
+        let created =
+            create(&path, &content).context(Code::InvalidConfig, format!("cannot write {}", path.display()))?;
+        if created { &mut overlays.created } else { &mut overlays.existing }.push(path);
+    }
+    Ok(overlays)
+}
+
+/// Writes a whole private file, unless there already is one.
+fn create(path: &Path, content: &str) -> io::Result<bool> {
+    let path = std::path::absolute(path)?;
+    let folder = path.parent().unwrap_or(&path);
+    create_private_dir(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(content.as_bytes())?;
+    match draft.persist_noclobber(&path) {
+        Ok(_) => Ok(true),
+        Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        Err(failure) => Err(failure.error),
+    }
+}
+
+impl View for Written {
+    fn text(&self, page: &mut Page) {
+        let wrote = self.force.map(|_| &self.path).into_iter().chain(&self.profile_configs.created);
+        let kept = self.backup.iter().chain(&self.profile_configs.existing);
+        for (verb, path) in wrote.map(|path| ("wrote", path)).chain(kept.map(|path| ("kept", path))) {
+            page.block(&format!("{verb} {}", path.display()));
+        }
+    }
+}

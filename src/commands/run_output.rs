@@ -1,0 +1,191 @@
+//! `run-output`.
+
+use std::io::{self, Read, Seek, SeekFrom};
+use std::num::NonZeroUsize;
+
+use serde::Serialize;
+
+use super::Session;
+use crate::cli::RunOutputArgs;
+use crate::error::{Code, Context, Error, Result};
+use crate::output::{FAINT, Located, Page, Redactor, Reply, View};
+use crate::store::{Part, Quality, Record, ReportSource, RunId, Stored};
+
+const TAIL_LINES: usize = 80;
+const TAIL_CHARS: usize = 60_000;
+/// The most of a log that is ever read into memory.
+const MOST_BYTES: u64 = 128 << 20;
+/// Read before the tail as well, so that a credential that starts there is still recognised.
+const LEAD_IN_BYTES: u64 = 16 << 10;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Output<'a> {
+    schema: &'static str,
+    alias: &'a str,
+    run_id: &'a RunId,
+    sections: Sections,
+    #[serde(flatten)]
+    located: Option<Located<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Sections {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    completion_report: Option<Report>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stdout: Option<Log>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stderr: Option<Log>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Report {
+    content: String,
+    bytes: usize,
+    completion_report_source: ReportSource,
+    result_quality: Option<Quality>,
+    /// The agent did not give this as its report.
+    synthetic: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Log {
+    content: String,
+    bytes: u64,
+    archived: bool,
+    truncated: bool,
+    tail_lines: Option<usize>,
+    max_chars: Option<usize>,
+    char_truncated: bool,
+    returned_chars: usize,
+    /// Of the lines asked for. Counted in bytes for what was never read.
+    omitted_chars: u64,
+}
+
+#[derive(Clone, Copy)]
+struct Bounds {
+    lines: usize,
+    chars: usize,
+}
+
+pub fn run(session: &Session, args: &RunOutputArgs) -> Result<Reply> {
+    let resolved = session.target(&args.target, Code::AmbiguousRunOutputTarget)?;
+    let Stored { record, run } = &resolved.stored;
+    let names_a_section = args.completion_report || args.stdout || args.stderr;
+    let implies_stdout =
+        !args.stderr && (args.raw || args.tail.is_some() || (!names_a_section && args.max_chars.is_some()));
+    let wants_report = args.completion_report || !(names_a_section || implies_stdout);
+    let report = wants_report.then(|| report(&resolved.stored)).flatten();
+    if report.is_none() && args.completion_report && !args.stdout && !args.stderr {
+        let why = if run.status().is_live() { "yet, as it is still running" } else { "and gave no answer" };
+        return Err(Error::new(Code::MissingCompletionReport, format!("{} has no report {why}", run.manifest.alias))
+            .hint(format!("{} --stdout --stderr", run.command("run-output"))));
+    }
+    let falls_back = wants_report && report.is_none() && !names_a_section;
+    let bounds = (!args.raw).then(|| Bounds {
+        lines: args.tail.map_or(TAIL_LINES, NonZeroUsize::get),
+        chars: args.max_chars.map_or(TAIL_CHARS, NonZeroUsize::get),
+    });
+    let log =
+        |wanted: bool, part| wanted.then(|| read_log(record, part, bounds, &session.presenter.redactor)).transpose();
+    let sections = Sections {
+        completion_report: report,
+        stdout: log(args.stdout || implies_stdout || falls_back, Part::Stdout)?,
+        stderr: log(args.stderr || falls_back, Part::Stderr)?,
+    };
+    let located = Located::new(&resolved);
+    Ok(session.presenter.reply(&Output {
+        schema: "delegate.run-output.v1",
+        alias: &run.manifest.alias,
+        run_id: run.id(),
+        sections,
+        located,
+    }))
+}
+
+/// The report, or else what the agent has said so far.
+fn report(Stored { record, run }: &Stored) -> Option<Report> {
+    let written = run.outcome().and_then(|outcome| outcome.report_source.zip(record.read_text(Part::Report)));
+    let recovered = || {
+        record.read_text(Part::Answer).filter(|text| !text.is_empty()).map(|text| (ReportSource::StdoutRecovery, text))
+    };
+    let (source, content) = written.or_else(recovered)?;
+    Some(Report {
+        bytes: content.len(),
+        content,
+        completion_report_source: source,
+        result_quality: run.outcome().map(|outcome| outcome.quality),
+        synthetic: source != ReportSource::Child,
+    })
+}
+
+fn read_log(record: &Record, part: Part, bounds: Option<Bounds>, redactor: &Redactor) -> Result<Log> {
+    let path = record.path(part);
+    let unreadable = format!("cannot read {}", path.display());
+    let mut file = record.open(part).context(Code::InvalidRunRegistry, &unreadable)?;
+    let size = file.metadata().context(Code::InvalidRunRegistry, &unreadable)?.len();
+    // A character takes at most four bytes.
+    let window =
+        bounds.map_or(size, |bounds| (bounds.chars as u64).saturating_mul(4).saturating_add(LEAD_IN_BYTES).min(size));
+    if window > MOST_BYTES {
+        return Err(Error::new(
+            Code::OutputTooLarge,
+            format!("that is {} MiB of log, and the limit is {} MiB", window >> 20, MOST_BYTES >> 20),
+        )
+        .hint(format!(
+            "Ask for less with --tail or --max-chars, or read {} itself, which is not redacted.",
+            path.display()
+        )));
+    }
+    let mut read = || -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        file.seek(SeekFrom::Start(size - window))?;
+        (&mut file).take(window).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    let bytes = read().context(Code::InvalidRunRegistry, &unreadable)?;
+    let text = String::from_utf8_lossy(&bytes);
+    let text = redactor.redact(&text);
+
+    let Bounds { lines, chars } = bounds.unwrap_or(Bounds { lines: usize::MAX, chars: usize::MAX });
+    let first_line =
+        text.strip_suffix('\n').unwrap_or(&text).rmatch_indices('\n').nth(lines - 1).map(|(end, _)| end + 1);
+    let tail = &text[first_line.unwrap_or(0)..];
+    let content = &tail[tail.char_indices().nth_back(chars - 1).map_or(0, |(start, _)| start)..];
+    let returned_chars = content.chars().count();
+    let unread = if first_line.is_some() { 0 } else { size - window };
+    let omitted_chars = (tail.chars().count() - returned_chars) as u64 + unread;
+    Ok(Log {
+        content: content.to_owned(),
+        bytes: size,
+        archived: false,
+        truncated: first_line.is_some() || omitted_chars > 0,
+        tail_lines: bounds.map(|bounds| bounds.lines),
+        max_chars: bounds.map(|bounds| bounds.chars),
+        char_truncated: omitted_chars > 0,
+        returned_chars,
+        omitted_chars,
+    })
+}
+
+impl View for Output<'_> {
+    fn text(&self, page: &mut Page) {
+        let Sections { completion_report, stdout, stderr } = &self.sections;
+        let log = |name, log: &'_ Option<Log>| log.as_ref().map(|log| (name, log.content.clone(), log.truncated));
+        let report = completion_report.as_ref().map(|report| ("report", report.content.clone(), false));
+        let sections: Vec<_> = [report, log("stdout", stdout), log("stderr", stderr)].into_iter().flatten().collect();
+        for (name, content, truncated) in &sections {
+            if sections.len() > 1 {
+                page.span(FAINT, format!("== {name} ==\n"));
+            }
+            page.block(content);
+            if *truncated {
+                page.note(FAINT, format!("this is the end of {name}; --raw gives all of it"), "");
+            }
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! `wait`.
+
+use std::sync::mpsc;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::{Session, inspected};
+use crate::cli::WaitArgs;
+use crate::error::Result;
+use crate::output::runs::Snapshot;
+use crate::output::{CAUTION, PLAIN, Page, Reply, View};
+use crate::store::{Part, Resolved, Status};
+
+const TIMED_OUT: u8 = 124;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Waited<'a> {
+    schema: &'static str,
+    timed_out: bool,
+    runs: Vec<Snapshot<'a>>,
+}
+
+pub fn run(session: &Session, args: &WaitArgs) -> Result<Reply> {
+    let runs =
+        until_ended(session.targets(&args.handles, args.latest.as_deref())?, Duration::from_secs(args.timeout.get()));
+    let snapshot = |resolved| {
+        let mut snapshot = Snapshot::new(resolved, &session.presenter.redactor);
+        if args.completion_report {
+            snapshot.completion_report_content = resolved.stored.record.read_text(Part::Report);
+        }
+        snapshot
+    };
+    let timed_out = runs.iter().any(|resolved| resolved.stored.run.status().is_live());
+    Ok(session.presenter.reply(&Waited {
+        schema: "delegate.wait.v1",
+        timed_out,
+        runs: runs.iter().map(snapshot).collect(),
+    }))
+}
+
+/// The runs as they stand once all have ended, or once `patience` has run out.
+pub(super) fn until_ended(runs: Vec<Resolved>, patience: Duration) -> Vec<Resolved> {
+    let live = runs.iter().filter(|resolved| resolved.stored.run.status().is_live());
+    let ends: Vec<_> = live.map(|resolved| resolved.stored.record.end_of_supervision()).collect();
+    // A wait for a lock has no time limit, so it gets a thread, which is left behind if time runs out.
+    let (done, all_ended) = mpsc::channel::<()>();
+    std::thread::spawn(move || {
+        ends.into_iter().for_each(|end| end());
+        drop(done);
+    });
+    let _ = all_ended.recv_timeout(patience);
+    let reread = |mut resolved: Resolved| {
+        resolved.stored.run = resolved.stored.record.read().unwrap_or(resolved.stored.run);
+        inspected(resolved)
+    };
+    runs.into_iter().map(reread).collect()
+}
+
+impl View for Waited<'_> {
+    fn text(&self, page: &mut Page) {
+        for snapshot in &self.runs {
+            snapshot.brief(page);
+            if let Some(report) = &snapshot.completion_report_content {
+                page.span(PLAIN, "\n").block(report).span(PLAIN, "\n");
+            }
+        }
+        if self.timed_out {
+            page.note(CAUTION, "stopped waiting: ", "the runs go on; wait again, or cancel them");
+        }
+    }
+
+    fn exit_code(&self) -> u8 {
+        let all_succeeded = self.runs.iter().all(|snapshot| snapshot.run.status() == Status::Succeeded);
+        if self.timed_out { TIMED_OUT } else { u8::from(!all_succeeded) }
+    }
+}

@@ -1,0 +1,117 @@
+//! Profiles: named sets of variables that point a harness at one account or another.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::invalid_key;
+use crate::env_vars::{AI_PROFILE, DELEGATE_PROFILE, names_a_secret};
+use crate::error::{Code, Error, Result};
+use crate::host::Host;
+
+#[derive(Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct Profiles {
+    detect_from: Vec<String>,
+    default: Option<String>,
+    definitions: BTreeMap<String, Definition>,
+}
+
+impl Default for Profiles {
+    fn default() -> Self {
+        Self {
+            detect_from: vec![DELEGATE_PROFILE.into(), AI_PROFILE.into()],
+            default: None,
+            definitions: BTreeMap::new(),
+        }
+    }
+}
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, expecting = "an object with `env`")]
+struct Definition {
+    env: BTreeMap<String, String>,
+}
+
+/// The profile in force, with its values expanded.
+#[derive(Debug, Clone)]
+pub struct Profile {
+    pub name: String,
+    /// `flag`, `default`, or the name of the variable that chose it.
+    pub source: String,
+    pub env: BTreeMap<String, String>,
+}
+
+impl Profiles {
+    pub(super) fn check_default(&self, file: &Path) -> Result<()> {
+        match self.default.as_ref().filter(|name| !self.definitions.contains_key(*name)) {
+            Some(name) => Err(invalid_key(file, "profiles.default", format!("{name} is not in profiles.definitions"))),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn check_variables(&self, file: &Path) -> Result<()> {
+        for (profile, definition) in &self.definitions {
+            for (name, value) in &definition.env {
+                let key = format!("profiles.definitions.{profile}.env.{name}");
+                if name.is_empty() || name.contains(['=', '\0']) || value.contains('\0') {
+                    return Err(invalid_key(file, &key, "this cannot be an environment variable"));
+                }
+                if names_a_secret(name) {
+                    return Err(Error::new(
+                        Code::SecretInProfileEnv,
+                        format!("{}: {key} looks like a credential", file.display()),
+                    )
+                    .hint("Export it in your shell instead. A profile should only point at a harness's home folder."));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The flag wins, then the variables in order, then the default.
+    pub fn select(&self, flag: Option<&str>, host: &Host, warnings: &mut Vec<String>) -> Result<Option<Profile>> {
+        if let Some(name) = flag.filter(|name| !self.definitions.contains_key(*name)) {
+            let defined: Vec<&str> = self.definitions.keys().map(String::as_str).collect();
+            let hint = match defined.as_slice() {
+                [] => "Define it under profiles.definitions in your config.".to_owned(),
+                names => format!("Choose one of: {}.", names.join(", ")),
+            };
+            return Err(Error::new(Code::UnknownProfile, format!("no profile is named {name}")).hint(hint));
+        }
+        let detected = self.detect_from.iter().map(|variable| (variable.as_str(), host.var(variable)));
+        for (source, name) in [("flag", flag)].into_iter().chain(detected).chain([("default", self.default.as_deref())])
+        {
+            let Some(name) = name else { continue };
+            let Some(definition) = self.definitions.get(name) else {
+                warnings.push(format!("{source} names the profile {name}, which is not defined"));
+                continue;
+            };
+            let env = definition.env.iter().map(|(key, value)| (key.clone(), expand(value, host, warnings))).collect();
+            return Ok(Some(Profile { name: name.to_owned(), source: source.to_owned(), env }));
+        }
+        Ok(None)
+    }
+}
+
+/// Expands a leading `~`, `$NAME` and `${NAME}`. An unset name stays as written, so that it cannot turn into `/`.
+fn expand(value: &str, host: &Host, warnings: &mut Vec<String>) -> String {
+    let mut pieces = value.split('$');
+    let mut expanded = host.expand_home(pieces.next().unwrap_or_default()).to_string_lossy().into_owned();
+    for piece in pieces {
+        let (name, rest) = match piece.strip_prefix('{').and_then(|braced| braced.split_once('}')) {
+            Some(braced) => braced,
+            None => piece.split_at(piece.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(piece.len())),
+        };
+        if let Some(found) = host.var(name) {
+            expanded.extend([found, rest]);
+        } else {
+            expanded.extend(["$", piece]);
+            if !name.is_empty() {
+                warnings.push(format!("the profile uses ${name}, which is not set"));
+            }
+        }
+    }
+    expanded
+}

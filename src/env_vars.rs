@@ -1,0 +1,84 @@
+//! Every environment variable that delegate itself reads or sets. A harness's own are in its adapter.
+
+/// A config file laid over the user's.
+pub const DELEGATE_CONFIG: &str = "DELEGATE_CONFIG";
+/// Selects a profile, unless `profiles.detectFrom` says otherwise.
+pub const DELEGATE_PROFILE: &str = "DELEGATE_PROFILE";
+/// Selects a profile and, for `work` and `personal`, that profile's overlay file.
+pub const AI_PROFILE: &str = "AI_PROFILE";
+pub const DELEGATE_PROGRESS_INITIAL_DELAY_SEC: &str = "DELEGATE_PROGRESS_INITIAL_DELAY_SEC";
+pub const DELEGATE_PROGRESS_INTERVAL_SEC: &str = "DELEGATE_PROGRESS_INTERVAL_SEC";
+pub const PATH: &str = "PATH";
+pub const PWD: &str = "PWD";
+/// Either one shows that we run under WSL.
+pub const WSL_MARKERS: [&str; 2] = ["WSL_DISTRO_NAME", "WSL_INTEROP"];
+
+/// For the child: the folder that it works in.
+pub const WORKSPACE_ROOT: &str = "WORKSPACE_ROOT";
+/// For the child: the folder that the user works in.
+pub const DELEGATE_SOURCE_ROOT: &str = "DELEGATE_SOURCE_ROOT";
+/// For an isolated child: its copy or worktree.
+pub const DELEGATE_EXECUTION_ROOT: &str = "DELEGATE_EXECUTION_ROOT";
+/// For the child, and the mark by which the processes of a lost run are found.
+pub const DELEGATE_RUN_ID: &str = "DELEGATE_RUN_ID";
+/// For the child: how many runs deep it is, counting its own.
+pub const DELEGATE_DEPTH: &str = "DELEGATE_DEPTH";
+pub const TEMP_DIRS: [&str; 3] = ["TMPDIR", "TMP", "TEMP"];
+pub const GIT_CEILING_DIRECTORIES: &str = "GIT_CEILING_DIRECTORIES";
+
+/// For the child: nobody is there to answer a pager, an editor or a prompt.
+pub const UNATTENDED: [(&str, &str); 9] = [
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("GH_PAGER", "cat"),
+    ("EDITOR", "true"),
+    ("VISUAL", "true"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_SEQUENCE_EDITOR", "true"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GCM_INTERACTIVE", "never"),
+];
+
+/// All that a `--pure` child inherits.
+pub const PURE: [&str; 10] =
+    ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "LANG", "LC_ALL", "LC_CTYPE", "TERM"];
+
+/// Git exports these to hooks. Inherited, they would aim every git command at the hook's repository.
+pub const GIT_LOCATION: [&str; 14] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_IMPLICIT_WORK_TREE",
+    "GIT_COMMON_DIR",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_QUARANTINE_PATH",
+    "GIT_NAMESPACE",
+    "GIT_PREFIX",
+    "GIT_SHALLOW_FILE",
+    "GIT_GRAFT_FILE",
+    "GIT_CONFIG",
+    "GIT_CONFIG_PARAMETERS",
+];
+
+/// These change how git reads our arguments or writes its answers.
+pub const GIT_DIALECT: [&str; 6] = [
+    "GIT_DIFF_OPTS",
+    "GIT_EXTERNAL_DIFF",
+    "GIT_GLOB_PATHSPECS",
+    "GIT_NOGLOB_PATHSPECS",
+    "GIT_ICASE_PATHSPECS",
+    "GIT_LITERAL_PATHSPECS",
+];
+
+/// Whether a variable's name says that its value is a credential.
+pub fn names_a_secret(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let words: Vec<&str> = name.split(['_', '-']).collect();
+    let names_a_place = matches!(words.last(), Some(&("FILE" | "PATH" | "DIR" | "URL" | "ID" | "HELPER")));
+    let is_secret = |word: &&str| {
+        matches!(*word, "KEY" | "APIKEY" | "TOKEN" | "SECRET" | "PASSWD" | "PASSPHRASE" | "CREDENTIAL")
+            || word.ends_with("PASSWORD")
+    };
+    !names_a_place && words.iter().any(is_secret)
+}

@@ -1,0 +1,190 @@
+//! The one error type: a stable code, the cause, and what to do next.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    pub code: Code,
+    pub message: String,
+    pub next_actions: Vec<String>,
+    pub diagnostics: BTreeMap<String, Value>,
+}
+
+impl Error {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), next_actions: Vec::new(), diagnostics: BTreeMap::new() }
+    }
+
+    pub fn hint(mut self, action: impl Into<String>) -> Self {
+        self.next_actions.push(action.into());
+        self
+    }
+
+    pub fn detail(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.diagnostics.insert(key.to_owned(), value.into());
+        self
+    }
+}
+
+/// Gives a lower-level failure a code, and says what was being attempted.
+pub trait Context<T> {
+    fn context(self, code: Code, attempt: impl fmt::Display) -> Result<T>;
+}
+
+impl<T, E: fmt::Display> Context<T> for Result<T, E> {
+    fn context(self, code: Code, attempt: impl fmt::Display) -> Result<T> {
+        self.map_err(|cause| Error::new(code, format!("{attempt}: {cause}")))
+    }
+}
+
+/// Scripts match on these names, in snake case, so none is ever renamed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    // The command line.
+    UnknownSubcommand,
+    UnknownOption,
+    UnknownHelpTopic,
+    UnknownConfigAction,
+    UnknownInputKey,
+    UnexpectedArgument,
+    MissingSubcommand,
+    MissingEngine,
+    MissingMode,
+    MissingModel,
+    MissingPrompt,
+    MissingPromptFile,
+    MissingCwd,
+    MissingIsolationValue,
+    MissingOptionValue,
+    MissingReasoningEffort,
+    MissingOutputSchema,
+    MissingAgent,
+    MissingAuthProfile,
+    MissingGroup,
+    MissingHarness,
+    MissingHandle,
+    MissingTail,
+    MissingDroidArgs,
+    MissingCompletionReport,
+    InvalidEngine,
+    InvalidMode,
+    InvalidModel,
+    InvalidAlias,
+    InvalidCwd,
+    InvalidIsolation,
+    InvalidGroup,
+    InvalidHarness,
+    InvalidTimeout,
+    InvalidPrompt,
+    InvalidAgent,
+    InvalidFast,
+    InvalidPure,
+    InvalidReadOnly,
+    InvalidProgress,
+    InvalidForbidCommit,
+    InvalidIncludeDirty,
+    InvalidCompletionReport,
+    InvalidReasoningEffort,
+    InvalidOutputSchema,
+    InvalidOptionValue,
+    InvalidOptionCombination,
+    InvalidRunArgs,
+    InvalidInputJson,
+    AmbiguousCwd,
+    AmbiguousPromptSource,
+    AmbiguousSnapshotTarget,
+    AmbiguousRunOutputTarget,
+    PromptFileNotFound,
+    InputJsonNotFound,
+    OutputSchemaNotFound,
+    EmptyPrompt,
+    PromptTooLarge,
+    WindowsPath,
+    WindowsGitInWsl,
+
+    // What a harness can do.
+    UnsupportedMode,
+    UnsupportedAgent,
+    UnsupportedFast,
+    UnsupportedOutputSchema,
+    UnsupportedPureCall,
+    UnsupportedReasoningEffort,
+    SlashPassthroughUnsupported,
+    ModelConflict,
+    UnconfiguredModel,
+    PureConflictsGroup,
+    PureConflictsReadOnly,
+
+    // Config and profiles.
+    ConfigNotFound,
+    ConfigExists,
+    InvalidConfig,
+    InvalidConfigJson,
+    UnknownProfile,
+    SecretInProfileEnv,
+    ProfileConfigMissing,
+    ProfileMissingCodexHome,
+    CodexHomeNotAbsolute,
+
+    // Starting a run.
+    MissingBinary,
+    ChildLaunchFailed,
+    SafeWorkspaceCreateFailed,
+    SafeWorkspaceTooLarge,
+    SandboxUnavailable,
+
+    // How a run failed.
+    ChildFailed,
+    HarnessError,
+    HarnessCancelled,
+    CallTimeout,
+    Stalled,
+    CancelledByUser,
+    EmptyResult,
+    SchemaMismatch,
+    UsageLimit,
+    AuthFailed,
+    AgentBlocked,
+    AgentFailed,
+    RunLost,
+
+    // Records.
+    InvalidRunRegistry,
+    UnknownHandle,
+    NoMatchingRuns,
+    RunAlreadyTerminal,
+    CancelFailed,
+    OutputTooLarge,
+
+    /// `invalid_SECTION_config`, whole; see [`Code::invalid_config_section`].
+    #[serde(untagged)]
+    InvalidConfigSection(String),
+}
+
+impl Code {
+    pub fn invalid_config_section(section: &str) -> Self {
+        Self::InvalidConfigSection(format!("invalid_{section}_config"))
+    }
+
+    /// The exit code when this error keeps a command from starting.
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Self::MissingBinary => 3,
+            _ => 2,
+        }
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

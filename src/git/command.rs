@@ -1,0 +1,117 @@
+//! The one gateway to the `git` program.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use super::Result;
+use crate::env_vars::{GIT_DIALECT, GIT_LOCATION};
+use crate::text::gist;
+
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    #[error("cannot run git, which must be installed and on PATH: {0}")]
+    Unavailable(#[source] io::Error),
+    #[error("git {verb} failed: {message}")]
+    Failed { verb: String, message: String },
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+pub(super) struct Git {
+    command: Command,
+    verb: String,
+    input: Vec<u8>,
+}
+
+impl Git {
+    /// A git command that fires no hook, takes no optional lock, and ignores the repository of any hook that called us.
+    pub fn new(dir: &Path, args: &[&str]) -> Self {
+        let mut command = Command::new("git");
+        command
+            .arg("-C")
+            .arg(dir)
+            .args(["--no-optional-locks", "--literal-pathspecs"])
+            .args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"])
+            .args(args)
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .env("LC_ALL", "C");
+        for name in GIT_LOCATION.iter().chain(&GIT_DIALECT) {
+            command.env_remove(name);
+        }
+        let verb = args.iter().find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or(&"");
+        Self { command, verb: (*verb).to_owned(), input: Vec::new() }
+    }
+
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub fn input(mut self, input: Vec<u8>) -> Self {
+        self.input = input;
+        self
+    }
+
+    /// Records for `-z --stdin`.
+    pub fn input_fields(self, fields: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
+        let mut input = Vec::new();
+        for field in fields {
+            input.extend(field.as_ref());
+            input.push(0);
+        }
+        self.input(input)
+    }
+
+    /// Its stdout. A failure is an error, never an empty answer.
+    pub fn run(self) -> Result<Vec<u8>> {
+        self.run_up_to(u64::MAX)
+    }
+
+    /// Its stdout, for a command that answers in one line.
+    pub fn line(self) -> Result<String> {
+        Ok(String::from_utf8_lossy(self.run()?.trim_ascii_end()).into_owned())
+    }
+
+    /// Like [`Git::run`], but stops git once it has printed `limit` bytes.
+    pub fn run_up_to(self, limit: u64) -> Result<Vec<u8>> {
+        self.execute(Stdio::piped(), limit)
+    }
+
+    pub fn run_into(self, file: File) -> Result<()> {
+        self.execute(file.into(), u64::MAX).map(drop)
+    }
+
+    fn execute(mut self, stdout: Stdio, limit: u64) -> Result<Vec<u8>> {
+        let stdin = if self.input.is_empty() { Stdio::null() } else { Stdio::piped() };
+        let spawned = self.command.stdin(stdin).stdout(stdout).stderr(Stdio::piped()).spawn();
+        let mut child = spawned.map_err(GitError::Unavailable)?;
+        let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let (mut output, mut complaint) = (Vec::new(), Vec::new());
+        let read = std::thread::scope(|scope| {
+            if let Some(mut stdin) = stdin {
+                // If git stops reading, its exit status says why.
+                let input = &self.input;
+                scope.spawn(move || stdin.write_all(input));
+            }
+            scope.spawn(|| stderr.map(|mut stderr| stderr.read_to_end(&mut complaint)));
+            stdout.map_or(Ok(0), |stdout| stdout.take(limit).read_to_end(&mut output))
+        });
+        let status = child.wait()?;
+        read?;
+        if status.success() || output.len() as u64 == limit {
+            return Ok(output);
+        }
+        let complaint = String::from_utf8_lossy(&complaint);
+        let cause = complaint.find("fatal: ").map_or(&*complaint, |start| &complaint[start..]);
+        let message = if cause.trim().is_empty() { status.to_string() } else { gist(cause, 600) };
+        Err(GitError::Failed { verb: self.verb, message })
+    }
+}

@@ -1,0 +1,95 @@
+//! The only code that calls git or git2.
+//!
+//! git2 finds repositories. Whatever reads the index or working files goes through the `git` program,
+//! because git2 fails on split and sparse indexes and misreads LFS files.
+
+mod command;
+mod objects;
+mod path;
+mod replica;
+mod status;
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use self::command::Git;
+pub use self::command::GitError;
+pub use self::objects::{Blob, Delta, DeltaKind, ObjectStore};
+pub use self::path::{RepoPath, path_of};
+pub use self::replica::{Replica, hide_from_status};
+pub use self::status::{Status, TrackedFiles};
+
+pub type Result<T> = std::result::Result<T, GitError>;
+
+/// A working tree and its git directories.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Repo {
+    pub root: PathBuf,
+    pub git_dir: PathBuf,
+    /// Differs from `git_dir` in a linked worktree.
+    pub common_dir: PathBuf,
+    /// `git_dir` is an empty one of ours, through which git lists a folder that is no repository.
+    #[serde(skip)]
+    lent: bool,
+}
+
+impl Repo {
+    /// The repository whose working tree holds `folder`, which must be canonical.
+    pub fn discover(folder: &Path) -> Option<Self> {
+        let ceilings = std::env::var_os(crate::env_vars::GIT_CEILING_DIRECTORIES).unwrap_or_default();
+        let ceilings: Vec<PathBuf> = std::env::split_paths(&ceilings).collect();
+        folder
+            .ancestors()
+            .take_while(|root| *root == folder || !ceilings.iter().any(|top| top == root))
+            .find_map(Self::at)
+    }
+
+    /// The repository whose working tree starts exactly at `root`.
+    pub fn at(root: &Path) -> Option<Self> {
+        root.join(".git").symlink_metadata().ok()?;
+        // Unlike opening, this reads no config, so it works for any object or ref format.
+        let git_dir = git2::Repository::discover_path(root, root.parent()).ok()?.canonicalize().ok()?;
+        if root.join(".git").is_dir() && root.join(".git").canonicalize().ok()? != git_dir {
+            return None;
+        }
+        let common_dir = match std::fs::read(git_dir.join("commondir")) {
+            Ok(pointer) => git_dir.join(path_of(pointer.trim_ascii_end())).canonicalize().ok()?,
+            Err(_) => git_dir.clone(),
+        };
+        Some(Self { root: root.to_owned(), git_dir, common_dir, lent: false })
+    }
+
+    /// Sees a plain folder as a repository with nothing tracked, so that one set of ignore rules serves both.
+    pub fn lend_to(folder: &Path, git_dir: &Path) -> std::io::Result<Self> {
+        for name in ["objects", "refs"] {
+            std::fs::create_dir_all(git_dir.join(name))?;
+        }
+        std::fs::write(git_dir.join("HEAD"), "ref: refs/heads/main\n")?;
+        Ok(Self { root: folder.to_owned(), git_dir: git_dir.to_owned(), common_dir: git_dir.to_owned(), lent: true })
+    }
+
+    pub fn is_lent(&self) -> bool {
+        self.lent
+    }
+
+    /// The folders that a commit writes to.
+    pub fn git_dirs(&self) -> Vec<PathBuf> {
+        let mut dirs = vec![self.common_dir.clone(), self.git_dir.clone()];
+        dirs.dedup();
+        dirs
+    }
+
+    fn git(&self, args: &[&str]) -> Git {
+        let git = Git::new(&self.root, args);
+        // A real repository is found from its root instead, so that git still checks who owns it.
+        if self.lent { git.env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.root) } else { git }
+    }
+}
+
+/// The fields of `-z` output.
+fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut start = 0;
+    memchr::memchr_iter(0, output).map(move |end| &output[std::mem::replace(&mut start, end + 1)..end])
+}

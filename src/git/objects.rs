@@ -1,0 +1,190 @@
+//! A private object store with a throwaway index. With it git hashes, compares and writes out working
+//! files under the repository's own filters, while the repository's index, refs and objects stay untouched.
+
+use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::command::Git;
+use super::replica::quoted;
+use super::{Repo, RepoPath, Result, TrackedFiles, fields};
+
+/// A file's content and mode, as git would commit them.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Blob {
+    pub mode: u32,
+    pub oid: String,
+}
+
+impl Blob {
+    /// From `MODE OID`. Git writes mode zero for a side that does not exist.
+    pub(super) fn parse(text: &[u8]) -> Option<Self> {
+        let (mode, oid) = std::str::from_utf8(text).ok()?.split_once(' ')?;
+        Some(Self { mode: u32::from_str_radix(mode, 8).ok().filter(|&mode| mode != 0)?, oid: oid.to_owned() })
+    }
+}
+
+/// How one file changed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Delta {
+    pub path: RepoPath,
+    pub renamed_from: Option<RepoPath>,
+    pub before: Option<Blob>,
+    pub after: Option<Blob>,
+    /// Lines added and removed. `None` for a binary file.
+    pub lines: Option<(u64, u64)>,
+}
+
+/// Serialised as git's status letters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub enum DeltaKind {
+    #[serde(rename = "A")]
+    Added,
+    #[serde(rename = "D")]
+    Deleted,
+    #[serde(rename = "R")]
+    Renamed,
+    #[serde(rename = "M")]
+    Modified,
+}
+
+impl Delta {
+    pub fn kind(&self) -> DeltaKind {
+        match self {
+            Self { before: None, .. } => DeltaKind::Added,
+            Self { after: None, .. } => DeltaKind::Deleted,
+            Self { renamed_from: Some(_), .. } => DeltaKind::Renamed,
+            _ => DeltaKind::Modified,
+        }
+    }
+}
+
+pub struct ObjectStore {
+    dir: PathBuf,
+}
+
+impl ObjectStore {
+    pub fn open(dir: &Path) -> Result<Self> {
+        for folder in ["objects/info", "objects/pack"] {
+            fs::create_dir_all(dir.join(folder))?;
+        }
+        Ok(Self { dir: dir.to_owned() })
+    }
+
+    /// Lets the store read these repositories' objects, as well as those that it already could.
+    pub fn borrow_from<'a>(&self, repos: impl IntoIterator<Item = &'a Repo>) -> Result<()> {
+        let list = self.dir.join("objects/info/alternates");
+        let mut lines = fs::read(&list).unwrap_or_default();
+        for repo in repos {
+            lines.extend(quoted(repo.common_dir.join("objects").as_os_str().as_bytes()));
+            lines.push(b'\n');
+        }
+        Ok(fs::write(list, lines)?)
+    }
+
+    fn git(&self, repo: &Repo, args: &[&str]) -> Git {
+        let settings = [
+            "core.splitIndex=false",
+            "core.sparseCheckout=false",
+            "core.safecrlf=false",
+            "core.ignoreStat=false",
+            "core.looseCompression=1",
+        ];
+        let words: Vec<&str> =
+            settings.iter().flat_map(|setting| ["-c", setting]).chain(args.iter().copied()).collect();
+        repo.git(&words)
+            .env("GIT_OBJECT_DIRECTORY", self.dir.join("objects"))
+            .env("GIT_INDEX_FILE", self.dir.join("index"))
+    }
+
+    /// Makes the throwaway index hold just these files.
+    fn fill_index<'a>(&self, repo: &Repo, files: impl IntoIterator<Item = (&'a [u8], &'a Blob)>) -> Result<()> {
+        let _ = fs::remove_file(self.dir.join("index"));
+        let entries: Vec<Vec<u8>> = files
+            .into_iter()
+            .map(|(path, blob)| [format!("{:o} {}\t", blob.mode, blob.oid).as_bytes(), path].concat())
+            .collect();
+        if !entries.is_empty() {
+            self.git(repo, &["update-index", "-z", "--index-info"]).input_fields(entries).run()?;
+        }
+        Ok(())
+    }
+
+    /// Stores working files as `git add` would. Each comes with what was known of it, which decides its mode
+    /// on a file system that has none, and whether its CRLFs are kept.
+    pub fn hash_files(&self, repo: &Repo, files: &[(&[u8], Option<&Blob>)]) -> Result<Vec<(Vec<u8>, Blob)>> {
+        if files.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.fill_index(repo, files.iter().filter_map(|(path, known)| Some((*path, (*known)?))))?;
+        self.git(repo, &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"])
+            .input_fields(files.iter().map(|(path, _)| path))
+            .run()?;
+        let hashed = TrackedFiles::list(self.git(repo, &["ls-files"]))?;
+        Ok(hashed.iter().filter_map(|file| Some((file.path.to_vec(), file.blob()?))).collect())
+    }
+
+    pub fn write_tree<'a>(&self, repo: &Repo, files: impl IntoIterator<Item = (&'a [u8], &'a Blob)>) -> Result<String> {
+        self.fill_index(repo, files)?;
+        self.git(repo, &["write-tree"]).line()
+    }
+
+    fn diff(&self, repo: &Repo, trees: &[String; 2]) -> Git {
+        self.git(repo, &["diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv"]).args(trees)
+    }
+
+    pub fn deltas(&self, repo: &Repo, trees: &[String; 2]) -> Result<Vec<Delta>> {
+        let output = self.diff(repo, trees).args(["-z", "--raw", "--no-abbrev", "--numstat"]).run()?;
+        Ok(parse_deltas(&output))
+    }
+
+    /// A patch that `git apply` takes, binary files included.
+    pub fn write_patch(&self, repo: &Repo, trees: &[String; 2], file: File) -> Result<()> {
+        self.diff(repo, trees).args(["--patch", "--binary", "--full-index"]).run_into(file)
+    }
+
+    /// A pack with both sides of every delta, so that they outlive the worktree and any garbage collection.
+    pub fn write_pack(&self, repo: &Repo, deltas: &[Delta], file: File) -> Result<()> {
+        let oids: String = deltas
+            .iter()
+            .flat_map(|delta| [&delta.before, &delta.after])
+            .flatten()
+            .map(|blob| format!("{}\n", blob.oid))
+            .collect();
+        self.git(repo, &["pack-objects", "--stdout", "--quiet", "--window=0"]).input(oids.into_bytes()).run_into(file)
+    }
+}
+
+/// Reads `--raw --numstat -z`: every raw record, and then a line count for each in the same order.
+fn parse_deltas(output: &[u8]) -> Vec<Delta> {
+    let mut fields = fields(output);
+    let (mut deltas, mut counted) = (Vec::<Delta>::new(), 0);
+    while let Some(record) = fields.next() {
+        let record = String::from_utf8_lossy(record);
+        let mut path = || RepoPath(fields.next().unwrap_or_default().to_vec());
+        if let Some([old_mode, new_mode, old_oid, new_oid, letter]) =
+            record.strip_prefix(':').map(|raw| raw.split(' ').collect::<Vec<_>>()).as_deref()
+        {
+            let blob = |mode, oid| Blob::parse(format!("{mode} {oid}").as_bytes());
+            let renamed_from = letter.starts_with('R').then(&mut path);
+            deltas.push(Delta {
+                renamed_from,
+                path: path(),
+                before: blob(old_mode, old_oid),
+                after: blob(new_mode, new_oid),
+                lines: None,
+            });
+        } else if let Some(delta) = deltas.get_mut(counted) {
+            let mut numbers = record.split('\t').map(|number| number.parse().ok());
+            delta.lines = numbers.next().flatten().zip(numbers.next().flatten());
+            if delta.renamed_from.is_some() {
+                fields.nth(1);
+            }
+            counted += 1;
+        }
+    }
+    deltas
+}

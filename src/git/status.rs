@@ -1,0 +1,127 @@
+//! What is in a working tree, and how it differs from HEAD.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use super::command::Git;
+use super::{Blob, Repo, Result, fields, path_of};
+
+/// `git status`, with paths as bytes.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Status {
+    /// `None` before the first commit.
+    pub head: Option<String>,
+    pub changed: Vec<Change>,
+    pub untracked: Vec<Vec<u8>>,
+    /// Untracked folders that are repositories themselves.
+    pub nested: Vec<Vec<u8>>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Change {
+    pub path: Vec<u8>,
+    /// Git's letter for the index against HEAD, or `.` if they agree.
+    pub staged: u8,
+    /// The same for the working file against the index.
+    pub unstaged: u8,
+}
+
+/// The index's entries, kept as git printed them to save an allocation for each.
+pub struct TrackedFiles(Vec<u8>);
+
+#[derive(Clone, Copy)]
+pub struct Tracked<'a> {
+    pub path: &'a [u8],
+    /// `TAG MODE OID STAGE`.
+    head: &'a [u8],
+}
+
+impl Tracked<'_> {
+    pub fn is_submodule(&self) -> bool {
+        self.head.get(2..8) == Some(b"160000")
+    }
+
+    /// Marked assume-unchanged or skip-worktree: `git status` does not look at the file.
+    pub fn is_unwatched(&self) -> bool {
+        self.head.first().is_some_and(|tag| tag.is_ascii_lowercase() || *tag == b'S')
+    }
+
+    pub fn blob(&self) -> Option<Blob> {
+        Blob::parse(self.head.get(2..self.head.len().checked_sub(2)?)?)
+    }
+}
+
+impl TrackedFiles {
+    pub(super) fn list(git: Git) -> Result<Self> {
+        git.args(["-z", "-v", "--stage"]).run().map(Self)
+    }
+
+    /// Each path once, in index order.
+    pub fn iter(&self) -> impl Iterator<Item = Tracked<'_>> {
+        let mut previous: &[u8] = &[];
+        fields(&self.0).filter_map(move |entry| {
+            let tab = memchr::memchr(b'\t', entry)?;
+            let (head, path) = (&entry[..tab], &entry[tab + 1..]);
+            // A path in conflict has an entry for each side.
+            (std::mem::replace(&mut previous, path) != path).then_some(Tracked { path, head })
+        })
+    }
+}
+
+impl Repo {
+    pub fn tracked_files(&self) -> Result<TrackedFiles> {
+        TrackedFiles::list(self.git(&["ls-files"]))
+    }
+
+    /// A submodule counts as changed only if its commit did; look inside it for the rest.
+    pub fn status(&self) -> Result<Status> {
+        let output = self
+            .git(&["status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"])
+            .args(["--untracked-files=all", "--ignore-submodules=dirty"])
+            .run()?;
+        let mut status = Status::default();
+        for record in fields(&output) {
+            let change = |fields_before_path: usize| {
+                let path = record.splitn(fields_before_path + 1, |&byte| byte == b' ').nth(fields_before_path)?;
+                Some(Change { path: path.to_vec(), staged: *record.get(2)?, unstaged: *record.get(3)? })
+            };
+            match record {
+                [b'1', ..] => status.changed.extend(change(8)),
+                [b'u', ..] => status.changed.extend(change(10)),
+                [b'?', b' ', folder @ .., b'/'] => status.nested.push(folder.to_vec()),
+                [b'?', b' ', path @ ..] => status.untracked.push(path.to_vec()),
+                _ => {
+                    if let Some(oid) = record.strip_prefix(b"# branch.oid ").filter(|oid| *oid != b"(initial)") {
+                        status.head = Some(String::from_utf8_lossy(oid).into_owned());
+                    }
+                }
+            }
+        }
+        Ok(status)
+    }
+
+    /// The tracked files against HEAD, staged or not, for reading. Paths are shown under `prefix`.
+    pub fn uncommitted_patch(&self, status: &Status, prefix: &Path, limit: u64) -> Result<Vec<u8>> {
+        let Some(head) = status.head.as_deref().filter(|_| !status.changed.is_empty()) else { return Ok(Vec::new()) };
+        let side = |flag: &str| {
+            let mut option = OsString::from(flag);
+            option.push(prefix.join(""));
+            option
+        };
+        // Naming the files saves git a second look at all the others. With many, matching them costs more.
+        let named = if status.changed.len() <= 100 { status.changed.as_slice() } else { &[] };
+        // Unlike `git diff`, this never refreshes the index.
+        self.git(&[
+            "diff-index",
+            "--patch",
+            "--find-renames",
+            "--no-ext-diff",
+            "--no-textconv",
+            "--ignore-submodules=dirty",
+        ])
+        .args([side("--src-prefix=a/"), side("--dst-prefix=b/")])
+        .args([head, "--"])
+        .args(named.iter().map(|change| path_of(&change.path)))
+        .run_up_to(limit)
+    }
+}

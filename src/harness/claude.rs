@@ -1,0 +1,227 @@
+//! Anthropic's Claude Code.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::event::{Decoded, Unrecognised};
+use super::wire::{self, Block, Tokens, lenient, parse};
+use super::{
+    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, ToolStatus, Transport,
+};
+use crate::config::Bypass;
+use crate::error::Result;
+use crate::host::Host;
+
+pub static ADAPTER: Adapter = Adapter {
+    name: "claude",
+    title: "Claude Code",
+    binary: "claude",
+    install: "npm install -g @anthropic-ai/claude-code",
+    transport: Transport::Stdin,
+    efforts: Efforts::Levels(&["low", "medium", "high", "xhigh", "max"], "claude-effort-flag"),
+    features: &[Feature::SafeMode, Feature::SafeSlashCommands, Feature::OutputSchema, Feature::Pure],
+    withheld: &[],
+    nesting_variables: &[
+        "CLAUDECODE",
+        "CLAUDE_CODE_CHILD_SESSION",
+        "CLAUDE_CODE_ENTRYPOINT",
+        "CLAUDE_CODE_MESSAGING_SOCKET",
+        "CLAUDE_CODE_MESSAGING_TOKEN",
+        "CLAUDE_CODE_SESSION_ID",
+        "CLAUDE_CODE_SSE_PORT",
+        "CLAUDE_CODE_TMPDIR",
+    ],
+    configure: super::configure::<Claude>,
+    decoder: super::decoder::<Stream>,
+};
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Claude {
+    work_permission_mode: Option<PermissionMode>,
+    no_session_persistence: bool,
+    bare: bool,
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+enum PermissionMode {
+    Auto,
+    AcceptEdits,
+    Default,
+    DontAsk,
+    Plan,
+}
+
+impl Harness for Claude {
+    fn invocation(&self, job: &Job) -> Result<Invocation> {
+        let mut run = Invocation::new(&["-p"]);
+        run.args_if(!job.plain_output, &["--output-format", "stream-json", "--verbose"]);
+        if job.pure {
+            run.args(&["--safe-mode", "--setting-sources", "", "--tools", "", "--strict-mcp-config"]);
+        } else if job.read_only {
+            // The user's settings hold their login, but also allow rules, so the shell needs a kernel layer.
+            let tools = if job.sandbox.is_ours() { "Read,Grep,Glob,Bash" } else { "Read,Grep,Glob" };
+            run.args(&["--permission-mode", "dontAsk", "--tools", tools]).args(&[
+                "--setting-sources",
+                "user",
+                "--strict-mcp-config",
+            ]);
+        } else if job.policy.bypass == Bypass::ForThisHarness {
+            run.args(&["--permission-mode", "bypassPermissions"]);
+        } else if let Some(mode) = self.work_permission_mode {
+            run.choice("--permission-mode", mode);
+        } else {
+            run.args(&["--permission-mode", "acceptEdits", "--allowedTools", "Bash"]);
+        }
+        run.args_if(self.no_session_persistence || !job.keep_session, &["--no-session-persistence"])
+            .args_if(self.bare, &["--bare"])
+            .option("--model", job.model)
+            .option("--effort", job.effort)
+            .option("--json-schema", job.schema.map(Value::to_string).as_deref())
+            // A task left in the background would be ended with the run, its result unseen.
+            .env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", 1);
+        if job.read_only {
+            // Otherwise `@/path` in the prompt sends that file, tools or no tools.
+            run.env("CLAUDE_CODE_DISABLE_ATTACHMENTS", 1);
+        }
+        Ok(run)
+    }
+
+    fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
+        vec![host.dir("CLAUDE_CONFIG_DIR", ".claude")]
+    }
+}
+
+#[derive(Default)]
+struct Stream {
+    last_message: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct System {
+    subtype: String,
+    session_id: Option<String>,
+    #[serde(deserialize_with = "lenient")]
+    error: String,
+    error_status: Option<u16>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Turn {
+    message: Message,
+    /// Set on the messages of a sub-agent.
+    parent_tool_use_id: Option<String>,
+    is_api_error_message: Option<bool>,
+    api_error_status: Option<u16>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Message {
+    id: Option<String>,
+    #[serde(deserialize_with = "lenient")]
+    content: Vec<Block>,
+    #[serde(deserialize_with = "lenient")]
+    usage: Option<Tokens>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Outcome {
+    /// `success` on most errors too.
+    subtype: Option<String>,
+    is_error: Option<bool>,
+    result: Option<String>,
+    structured_output: Option<Value>,
+    api_error_status: Option<u16>,
+    total_cost_usd: Option<f64>,
+    #[serde(deserialize_with = "lenient")]
+    errors: Vec<String>,
+    #[serde(deserialize_with = "lenient")]
+    usage: Tokens,
+    #[serde(deserialize_with = "lenient")]
+    permission_denials: Vec<Denial>,
+}
+
+#[derive(Deserialize)]
+struct Denial {
+    tool_name: Option<String>,
+}
+
+impl Stream {
+    fn assistant(&mut self, turn: Turn) -> Vec<Event> {
+        let mut events = Vec::new();
+        match wire::text_of(&turn.message.content) {
+            Some(Event::Text(text)) if turn.is_api_error_message == Some(true) => {
+                return vec![Event::Error(Fault::new(&text, turn.api_error_status))];
+            }
+            text if turn.parent_tool_use_id.is_none() => events.extend(text),
+            _ => {}
+        }
+        for block in turn.message.content.into_iter().filter(|block| block.r#type == "tool_use") {
+            events.push(block.input.call(block.name.as_deref().unwrap_or("tool")));
+        }
+        // Each block of a message arrives as an event of its own, with the message's usage repeated.
+        if std::mem::replace(&mut self.last_message, turn.message.id) != self.last_message {
+            events.extend(turn.message.usage.map(|tokens| Event::StepUsage(tokens.usage(None))));
+        }
+        events
+    }
+}
+
+fn outcome(outcome: Outcome) -> Vec<Event> {
+    let denied = |denial: &Denial| Event::ToolResult { tool: denial.tool_name.clone(), status: ToolStatus::Denied };
+    let mut events: Vec<Event> = outcome.permission_denials.iter().map(denied).collect();
+    events.push(Event::TotalUsage(outcome.usage.usage(outcome.total_cost_usd)));
+    let error_subtype = outcome.subtype.filter(|subtype| subtype.starts_with("error"));
+    if outcome.is_error != Some(true) && error_subtype.is_none() {
+        events.extend(outcome.structured_output.map(|value| value.to_string()).or(outcome.result).map(Event::Text));
+        events.push(Event::End(Ending::Completed));
+        return events;
+    }
+    let fault = if !outcome.errors.is_empty() {
+        Fault::new(&outcome.errors.join("; "), outcome.api_error_status)
+    } else if outcome.api_error_status.is_none() && error_subtype.is_none() && !outcome.permission_denials.is_empty() {
+        // `result` is then the agent's own text, which must not be read as a cause.
+        Fault::new("its permission mode refused tool calls that the task needed", None)
+    } else {
+        let message = outcome.result.filter(|text| !text.is_empty()).or(error_subtype);
+        Fault::new(message.as_deref().unwrap_or("the turn failed"), outcome.api_error_status)
+    };
+    events.push(Event::End(Ending::Failed(fault)));
+    events
+}
+
+impl Decoder for Stream {
+    fn line(&mut self, line: &str) -> Decoded {
+        Ok(match wire::kind(line)?.as_str() {
+            "system" => {
+                let system: System = parse(line)?;
+                match system.subtype.as_str() {
+                    "init" => system.session_id.map(Event::Session).into_iter().chain([Event::Turn]).collect(),
+                    "api_retry" => {
+                        let status = system.error_status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
+                        vec![Event::Retry(Fault::new(&format!("{}{status}", system.error), system.error_status))]
+                    }
+                    _ => vec![],
+                }
+            }
+            "assistant" => self.assistant(parse(line)?),
+            "user" => parse::<Turn>(line)?
+                .message
+                .content
+                .iter()
+                .filter(|block| block.r#type == "tool_result")
+                .map(|block| Event::ToolResult { tool: None, status: ToolStatus::from_error_flag(block.is_error) })
+                .collect(),
+            "result" => outcome(parse(line)?),
+            "stream_event" | "rate_limit_event" | "tool_progress" | "tool_use_summary" | "auth_status" => vec![],
+            _ => return Err(Unrecognised),
+        })
+    }
+}

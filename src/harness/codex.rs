@@ -1,0 +1,262 @@
+//! OpenAI's Codex CLI.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::event::{Decoded, Unrecognised};
+use super::wire::{self, Tokens, lenient, parse};
+use super::{
+    Adapter, Decoder, Efforts, Ending, Event, Fault, FaultClass, Feature, Harness, Invocation, Job, OwnSandbox,
+    ToolStatus, Transport,
+};
+use crate::config::{Bypass, Policy, Profile};
+use crate::error::{Code, Error, Result};
+use crate::host::Host;
+use crate::sandbox::Sandbox;
+
+pub static ADAPTER: Adapter = Adapter {
+    name: "codex",
+    title: "OpenAI Codex",
+    binary: "codex",
+    install: "npm install -g @openai/codex",
+    transport: Transport::Stdin,
+    efforts: Efforts::Levels(
+        &["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra", "persistent"],
+        "codex-config",
+    ),
+    features: &[
+        Feature::SafeMode,
+        Feature::SafeInPlace,
+        Feature::SafeSlashCommands,
+        Feature::Fast,
+        Feature::OutputSchema,
+    ],
+    withheld: &[],
+    nesting_variables: &["CODEX_THREAD_ID"],
+    configure: super::configure::<Codex>,
+    decoder: super::decoder::<Stream>,
+};
+
+const CODEX_HOME: &str = "CODEX_HOME";
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Codex {
+    profile: Option<String>,
+    work_sandbox: SandboxMode,
+    ephemeral: bool,
+    ignore_user_config: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum SandboxMode {
+    ReadOnly,
+    #[default]
+    WorkspaceWrite,
+    DangerFullAccess,
+}
+
+impl Codex {
+    fn sandbox_args(&self, job: &Job, run: &mut Invocation) -> Result<()> {
+        if job.policy.bypass != Bypass::Off {
+            run.args(&["--dangerously-bypass-approvals-and-sandbox"]);
+            return Ok(());
+        }
+        let mode = match (job.sandbox, job.read_only) {
+            // Under another sandbox, codex's own fails every command and still exits 0.
+            (Sandbox::Landlock | Sandbox::Seatbelt, _) => SandboxMode::DangerFullAccess,
+            (Sandbox::Native, true) => SandboxMode::ReadOnly,
+            (Sandbox::None, true) => {
+                let message = "codex reads through a shell, and neither its sandbox nor ours can start on this machine";
+                return Err(Error::new(Code::SandboxUnavailable, message)
+                    .hint("Run `codex sandbox -- true` to see why, or review with another harness."));
+            }
+            (Sandbox::Native | Sandbox::None, false) => self.work_sandbox,
+        };
+        run.setting("approval_policy", "never").choice("--sandbox", mode);
+        if mode == SandboxMode::WorkspaceWrite {
+            run.setting("sandbox_workspace_write.network_access", job.policy.network_access);
+            for dir in job.git_dirs {
+                run.path("--add-dir", dir);
+            }
+        }
+        if job.sandbox.is_ours() && !job.read_only && !job.policy.network_access {
+            run.warnings.push("--confine replaces codex's sandbox, so its commands can reach the network".into());
+        }
+        Ok(())
+    }
+}
+
+impl Invocation {
+    /// A `-c` override. JSON's strings and booleans are valid TOML.
+    fn setting(&mut self, key: &str, value: impl Serialize) -> &mut Self {
+        self.args(&["-c", &format!("{key}={}", json!(value))])
+    }
+}
+
+impl Harness for Codex {
+    fn invocation(&self, job: &Job) -> Result<Invocation> {
+        let mut run = Invocation::new(&["exec"]);
+        run.args_if(!job.plain_output, &["--json", "--color", "never"])
+            .args(&["--skip-git-repo-check"])
+            .path("--cd", job.workspace)
+            .option("--profile", self.profile.as_deref())
+            .args_if(self.ignore_user_config, &["--ignore-user-config"])
+            .args_if(self.ephemeral || !job.keep_session, &["--ephemeral"])
+            .args_if(job.policy.bypass_hook_trust, &["--dangerously-bypass-hook-trust"])
+            .option("--model", job.model);
+        self.sandbox_args(job, &mut run)?;
+        if job.read_only {
+            // A trusted project's own config can start MCP servers outside the sandbox.
+            run.args(&["-c", &format!(r#"projects={{{}={{trust_level="untrusted"}}}}"#, json!(job.workspace))]);
+            // A command that one of the user's rules allows would run outside the sandbox too.
+            run.args(&["--ignore-rules"]);
+        }
+        if job.policy.web_search {
+            run.setting("web_search", "live");
+        }
+        if let Some(effort) = job.effort {
+            run.setting("model_reasoning_effort", effort);
+        }
+        match job.fast {
+            Some(true) => run.setting("service_tier", "fast").setting("features.fast_mode", true),
+            Some(false) => run.setting("service_tier", "default"),
+            None => &mut run,
+        };
+        if let Some(schema) = job.schema {
+            run.file("--output-schema", job.files.join("schema.json"), schema);
+        }
+        run.args(&["-"]);
+        Ok(run)
+    }
+
+    fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
+        vec![host.dir(CODEX_HOME, ".codex")]
+    }
+
+    fn own_sandbox(&self, read_only: bool, policy: &Policy) -> OwnSandbox {
+        if read_only {
+            OwnSandbox::IfProbePasses(&["sandbox", "--", "true"])
+        } else if policy.bypass != Bypass::Off || self.work_sandbox == SandboxMode::DangerFullAccess {
+            OwnSandbox::Unused
+        } else {
+            OwnSandbox::Always
+        }
+    }
+
+    fn check_profile(&self, profile: &Profile) -> Result<()> {
+        let key = format!("profiles.definitions.{}.env.{CODEX_HOME}", profile.name);
+        let (code, problem) = match profile.env.get(CODEX_HOME) {
+            Some(home) if Path::new(home).is_absolute() => return Ok(()),
+            Some(home) => (Code::CodexHomeNotAbsolute, format!("its {CODEX_HOME}, {home}, is not an absolute path")),
+            None => (Code::ProfileMissingCodexHome, format!("it sets no {CODEX_HOME}")),
+        };
+        Err(Error::new(code, format!("profile {} cannot choose codex's account: {problem}", profile.name))
+            .hint(format!("Set {key} to that account's folder, such as ~/.codex.")))
+    }
+}
+
+#[derive(Default)]
+struct Stream {
+    a_command_succeeded: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Line {
+    thread_id: Option<String>,
+    message: String,
+    item: Item,
+    error: Option<Problem>,
+    #[serde(deserialize_with = "lenient")]
+    usage: Tokens,
+}
+
+#[derive(Deserialize)]
+struct Problem {
+    message: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Item {
+    r#type: String,
+    text: String,
+    status: Option<String>,
+    command: Option<String>,
+    aggregated_output: Option<String>,
+    tool: Option<String>,
+    query: Option<String>,
+    #[serde(deserialize_with = "lenient")]
+    changes: Vec<Change>,
+}
+
+#[derive(Deserialize)]
+struct Change {
+    path: String,
+}
+
+impl Item {
+    fn tool(&self) -> Option<(&str, Option<&str>)> {
+        Some(match self.r#type.as_str() {
+            "command_execution" => ("shell", self.command.as_deref()),
+            "file_change" => ("edit", self.changes.first().map(|change| change.path.as_str())),
+            "web_search" => ("web_search", self.query.as_deref()),
+            "mcp_tool_call" | "collab_tool_call" => (self.tool.as_deref().unwrap_or("tool"), None),
+            _ => return None,
+        })
+    }
+}
+
+impl Stream {
+    fn completed(&mut self, item: Item) -> Decoded {
+        let Some((tool, _)) = item.tool() else {
+            return match item.r#type.as_str() {
+                "agent_message" => Ok(vec![Event::Text(item.text)]),
+                // Despite its name, an `error` item is a notice.
+                "reasoning" | "todo_list" | "error" => Ok(vec![]),
+                _ => Err(Unrecognised),
+            };
+        };
+        let status = match item.status.as_deref() {
+            Some("failed") => ToolStatus::Failed,
+            Some("declined") => ToolStatus::Denied,
+            _ => ToolStatus::Succeeded,
+        };
+        let mut events = vec![Event::ToolResult { tool: Some(tool.to_owned()), status }];
+        if let Some(output) = &item.aggregated_output {
+            self.a_command_succeeded |= status == ToolStatus::Succeeded;
+            if !self.a_command_succeeded && ["bwrap: ", "sandbox-exec: "].iter().any(|name| output.starts_with(name)) {
+                events.push(Event::Error(Fault::of_class(FaultClass::Sandbox, output)));
+            }
+        }
+        Ok(events)
+    }
+}
+
+impl Decoder for Stream {
+    fn line(&mut self, text: &str) -> Decoded {
+        let kind = wire::kind(text)?;
+        let line: Line = parse(text)?;
+        Ok(match kind.as_str() {
+            "thread.started" => line.thread_id.map(Event::Session).into_iter().collect(),
+            "turn.started" => vec![Event::Turn],
+            "item.started" => {
+                line.item.tool().map(|(tool, target)| wire::tool_call(tool, target)).into_iter().collect()
+            }
+            "item.updated" => vec![],
+            "item.completed" => return self.completed(line.item),
+            "error" if line.message.starts_with("Reconnecting") => vec![Event::Retry(Fault::new(&line.message, None))],
+            "error" => vec![Event::Error(Fault::new(&line.message, None))],
+            "turn.completed" => vec![Event::TotalUsage(line.usage.usage(None)), Event::End(Ending::Completed)],
+            "turn.failed" => {
+                let message = line.error.map_or_else(|| "the turn failed".to_owned(), |error| error.message);
+                vec![Event::End(Ending::Failed(Fault::new(&message, None)))]
+            }
+            _ => return Err(Unrecognised),
+        })
+    }
+}

@@ -1,0 +1,139 @@
+//! Cursor's agent CLI. Built from its documentation, and not verified against the real binary.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::event::{Decoded, Unrecognised};
+use super::wire::{self, Block, Tokens, ToolInput, lenient, parse};
+use super::{
+    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, ToolStatus, Transport,
+};
+use crate::error::Result;
+use crate::host::Host;
+
+pub static ADAPTER: Adapter = Adapter {
+    name: "cursor",
+    title: "Cursor Agent",
+    binary: "agent",
+    install: "see https://cursor.com/cli",
+    transport: Transport::Stdin,
+    efforts: Efforts::ByModel,
+    features: &[Feature::SafeMode],
+    // Its hooks fire in print mode, with no switch to stop them, and it imports those written for claude.
+    withheld: &[".cursor", ".claude"],
+    nesting_variables: &["CURSOR_AGENT"],
+    configure: super::configure::<Cursor>,
+    decoder: super::decoder::<Stream>,
+};
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Cursor {
+    argv_prefix: Vec<String>,
+    reasoning_effort_models: BTreeMap<String, String>,
+}
+
+impl Harness for Cursor {
+    fn invocation(&self, job: &Job) -> Result<Invocation> {
+        let mut run = Invocation::default();
+        run.path("--workspace", job.workspace)
+            .args(&["-p", "--trust"])
+            .args(if job.read_only { &["--mode", "ask"] } else { &["--force", "--approve-mcps"] })
+            .args_if(job.sandbox.is_ours(), &["--sandbox", "disabled"])
+            .option("--model", job.model)
+            .args(&["--output-format", if job.plain_output { "text" } else { "stream-json" }]);
+        Ok(run)
+    }
+
+    fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
+        let xdg = host.var("XDG_CONFIG_HOME").map(|config| PathBuf::from(config).join("cursor"));
+        [host.dir("CURSOR_CONFIG_DIR", ".cursor")].into_iter().chain(xdg).collect()
+    }
+
+    fn command_prefix(&self) -> Option<(&'static str, &[String])> {
+        (!self.argv_prefix.is_empty()).then_some(("argvPrefix", &self.argv_prefix))
+    }
+
+    fn model_for_effort(&self, effort: &str) -> Option<&str> {
+        self.reasoning_effort_models.get(effort).map(String::as_str)
+    }
+}
+
+#[derive(Default)]
+struct Stream {
+    spoke: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Line {
+    subtype: String,
+    session_id: Option<String>,
+    #[serde(deserialize_with = "lenient")]
+    message: Message,
+    /// One key, such as `readToolCall`.
+    tool_call: BTreeMap<String, Box<RawValue>>,
+    is_error: Option<bool>,
+    result: Option<String>,
+    #[serde(deserialize_with = "lenient")]
+    usage: Tokens,
+}
+
+#[derive(Default, Deserialize)]
+struct Message {
+    content: Vec<Block>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Call {
+    #[serde(deserialize_with = "lenient")]
+    args: ToolInput,
+    /// One key: `success`, `rejected` or a kind of failure.
+    result: BTreeMap<String, serde::de::IgnoredAny>,
+}
+
+fn tool_event(line: &Line) -> Option<Event> {
+    let (tool, call) = line.tool_call.iter().find_map(|(key, call)| Some((key.strip_suffix("ToolCall")?, call)))?;
+    let call: Call = parse(call.get()).unwrap_or_default();
+    if line.subtype == "started" {
+        return Some(call.args.call(tool));
+    }
+    let status = match call.result.keys().next().map(String::as_str) {
+        Some("rejected") => ToolStatus::Denied,
+        _ if call.result.is_empty() || call.result.contains_key("success") => ToolStatus::Succeeded,
+        _ => ToolStatus::Failed,
+    };
+    Some(Event::ToolResult { tool: Some(tool.to_owned()), status })
+}
+
+impl Decoder for Stream {
+    fn line(&mut self, text: &str) -> Decoded {
+        let kind = wire::kind(text)?;
+        let line: Line = parse(text)?;
+        Ok(match kind.as_str() {
+            "system" => line.session_id.map(Event::Session).into_iter().collect(),
+            "user" | "thinking" => vec![],
+            "assistant" => {
+                self.spoke = true;
+                wire::text_of(&line.message.content).into_iter().collect()
+            }
+            "tool_call" => tool_event(&line).into_iter().collect(),
+            "result" if line.is_error == Some(true) => {
+                vec![Event::End(Ending::Failed(Fault::new(line.result.as_deref().unwrap_or("the turn failed"), None)))]
+            }
+            "result" => {
+                // `result` runs every message together, preambles included, so it is only the last resort.
+                let answer = line.result.filter(|_| !self.spoke).map(Event::Text);
+                answer
+                    .into_iter()
+                    .chain([Event::TotalUsage(line.usage.usage(None)), Event::End(Ending::Completed)])
+                    .collect()
+            }
+            _ => return Err(Unrecognised),
+        })
+    }
+}

@@ -1,0 +1,75 @@
+//! Cognition's Devin CLI. Built from its documentation, and not verified against the real binary.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::event::Decoded;
+use super::{Adapter, Decoder, Efforts, Event, Harness, Invocation, Job, OwnSandbox, Transport};
+use crate::config::Policy;
+use crate::error::Result;
+use crate::host::Host;
+
+pub static ADAPTER: Adapter = Adapter {
+    name: "devin",
+    title: "Devin",
+    binary: "devin",
+    install: "see https://docs.devin.ai",
+    transport: Transport::File,
+    efforts: Efforts::Unsupported,
+    // No safe mode: a repository's own devin config can run hooks, and nothing is known to stop them.
+    features: &[],
+    withheld: &[],
+    nesting_variables: &[],
+    configure: super::configure::<Devin>,
+    decoder: super::decoder::<PlainText>,
+};
+
+#[derive(Deserialize, Serialize)]
+struct Devin {}
+
+impl Harness for Devin {
+    fn invocation(&self, job: &Job) -> Result<Invocation> {
+        let mut run = Invocation::new(&["--respect-workspace-trust", "false"]);
+        run.option("--model", job.model);
+        if job.read_only {
+            let permissions = json!({"allow": ["read", "grep", "glob"], "deny": ["edit", "write", "exec", "mcp__*"]});
+            run.file("--config", job.files.join("config.json"), json!({"permissions": permissions})).args(&[
+                "--sandbox",
+                "--permission-mode",
+                "autonomous",
+            ]);
+        } else {
+            run.args(&["--permission-mode", "dangerous"]);
+        }
+        // `-p` takes an optional value, so it comes last.
+        run.path("--prompt-file", &job.prompt_file()).args(&["-p"]);
+        Ok(run)
+    }
+
+    fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
+        vec![
+            host.dir("XDG_CONFIG_HOME", ".config").join("devin"),
+            host.dir("XDG_DATA_HOME", ".local/share").join("devin"),
+        ]
+    }
+
+    fn own_sandbox(&self, read_only: bool, _: &Policy) -> OwnSandbox {
+        if read_only { OwnSandbox::Always } else { OwnSandbox::Unused }
+    }
+}
+
+/// It prints its answer and nothing else: no events, usage or session id.
+#[derive(Default)]
+struct PlainText;
+
+impl Decoder for PlainText {
+    fn line(&mut self, line: &str) -> Decoded {
+        Ok(vec![Event::TextDelta(format!("{line}\n"))])
+    }
+
+    fn announces_end(&self) -> bool {
+        false
+    }
+}

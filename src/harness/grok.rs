@@ -1,0 +1,178 @@
+//! xAI's Grok Build.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::event::{Decoded, Unrecognised};
+use super::wire::{self, Tokens, ToolInput, lenient, parse};
+use super::{
+    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, OwnSandbox, ToolStatus,
+    Transport,
+};
+use crate::config::{Bypass, Policy};
+use crate::error::Result;
+use crate::host::Host;
+use crate::sandbox::Sandbox;
+
+pub static ADAPTER: Adapter = Adapter {
+    name: "grok",
+    title: "Grok Build",
+    binary: "grok",
+    install: "npm install -g @xai-official/grok",
+    transport: Transport::File,
+    efforts: Efforts::Levels(&["none", "minimal", "low", "medium", "high", "xhigh", "max"], "grok-effort-flag"),
+    features: &[Feature::SafeMode, Feature::SafeSlashCommands],
+    withheld: &[],
+    nesting_variables: &[],
+    configure: super::configure::<Grok>,
+    decoder: super::decoder::<Stream>,
+};
+
+#[derive(Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Grok {
+    work_permission_mode: Option<PermissionMode>,
+    safe_permission_mode: Option<PermissionMode>,
+    safe_sandbox: SafeSandbox,
+    work_sandbox: Option<WorkSandbox>,
+    disable_web_search: bool,
+    no_subagents: bool,
+}
+
+impl Default for Grok {
+    fn default() -> Self {
+        Self {
+            work_permission_mode: None,
+            safe_permission_mode: None,
+            safe_sandbox: SafeSandbox::ReadOnly,
+            work_sandbox: None,
+            disable_web_search: true,
+            no_subagents: false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
+enum PermissionMode {
+    Auto,
+    AcceptEdits,
+    Default,
+    DontAsk,
+    Plan,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum SafeSandbox {
+    /// Met by our sandbox, which unlike grok's also covers `/tmp` and needs no bubblewrap.
+    ReadOnly,
+    /// Limits reads too, which ours does not.
+    Strict,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "kebab-case")]
+enum WorkSandbox {
+    Workspace,
+    Devbox,
+    ReadOnly,
+    Strict,
+    Off,
+}
+
+impl Harness for Grok {
+    fn invocation(&self, job: &Job) -> Result<Invocation> {
+        let mut run = Invocation::default();
+        run.path("--cwd", job.workspace)
+            .args(&["--output-format", if job.plain_output { "plain" } else { "streaming-json" }])
+            .args_if(self.disable_web_search && !job.policy.web_search, &["--disable-web-search"])
+            .args_if(self.no_subagents, &["--no-subagents"]);
+        match if job.read_only { self.safe_permission_mode } else { self.work_permission_mode } {
+            Some(mode) if job.policy.bypass != Bypass::ForThisHarness => run.choice("--permission-mode", mode),
+            // Under any other mode, the first call that needs approval ends the run.
+            _ => run.args(&["--always-approve"]),
+        };
+        match job.sandbox {
+            Sandbox::Landlock | Sandbox::Seatbelt => run.args(&["--sandbox", "off"]),
+            Sandbox::Native if job.read_only => run.choice("--sandbox", self.safe_sandbox),
+            Sandbox::None if job.read_only => &mut run,
+            Sandbox::Native | Sandbox::None => {
+                run.choice("--sandbox", self.work_sandbox.unwrap_or(WorkSandbox::Workspace))
+            }
+        };
+        // One unknown name in `--tools` silently enables every tool.
+        run.args_if(
+            job.read_only,
+            &["--tools", "read_file,grep,list_dir", "--disallowed-tools", "search_tool,use_tool"],
+        )
+        .option("--model", job.model)
+        .option("--effort", job.effort)
+        .path("--prompt-file", &job.prompt_file());
+        Ok(run)
+    }
+
+    fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
+        vec![host.dir("GROK_HOME", ".grok")]
+    }
+
+    fn own_sandbox(&self, read_only: bool, _: &Policy) -> OwnSandbox {
+        match self.work_sandbox {
+            _ if read_only && self.safe_sandbox == SafeSandbox::Strict => OwnSandbox::Always,
+            _ if read_only => OwnSandbox::Unused,
+            Some(WorkSandbox::Off) => OwnSandbox::Unused,
+            None if cfg!(target_os = "linux") => OwnSandbox::IfInstalled("bwrap"),
+            _ => OwnSandbox::Always,
+        }
+    }
+}
+
+#[derive(Default)]
+struct Stream;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Line {
+    #[serde(deserialize_with = "lenient")]
+    data: String,
+    message: String,
+    tool_name: String,
+    status: Option<String>,
+    stop_reason: Option<String>,
+    session_id: Option<String>,
+    #[serde(rename = "total_cost_usd")]
+    total_cost_usd: Option<f64>,
+    #[serde(deserialize_with = "lenient")]
+    raw_input: ToolInput,
+    #[serde(deserialize_with = "lenient")]
+    usage: Tokens,
+}
+
+impl Decoder for Stream {
+    fn line(&mut self, text: &str) -> Decoded {
+        let kind = wire::kind(text)?;
+        let line: Line = parse(text)?;
+        Ok(match kind.as_str() {
+            "text" => vec![Event::TextDelta(line.data)],
+            "tool_call" => vec![line.raw_input.call(&line.tool_name)],
+            "tool_call_update" => match line.status.as_deref() {
+                Some("completed") => vec![Event::ToolResult { tool: None, status: ToolStatus::Succeeded }],
+                Some("failed") => vec![Event::ToolResult { tool: None, status: ToolStatus::Failed }],
+                _ => vec![],
+            },
+            "usage" => vec![Event::StepUsage(line.usage.usage(None))],
+            "error" => vec![Event::Error(Fault::new(&line.message, None))],
+            "end" => {
+                let ending = match line.stop_reason.as_deref() {
+                    None | Some("end_turn" | "EndTurn") => Ending::Completed,
+                    Some(reason) => Ending::Failed(Fault::stopped_early(&reason.to_lowercase())),
+                };
+                let closing = [Event::TotalUsage(line.usage.usage(line.total_cost_usd)), Event::End(ending)];
+                line.session_id.map(Event::Session).into_iter().chain(closing).collect()
+            }
+            "available_commands" | "thought" | "plan" => vec![],
+            _ => return Err(Unrecognised),
+        })
+    }
+}

@@ -1,0 +1,127 @@
+//! What an adapter is asked to run, and its answer: arguments, variables and files.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::config::Policy;
+use crate::host::Host;
+use crate::sandbox::Sandbox;
+
+/// A checked request, as an adapter needs it.
+pub struct Job<'a> {
+    /// Safe mode, or a read-only or pure call.
+    pub read_only: bool,
+    pub pure: bool,
+    /// Calls leave no session behind.
+    pub keep_session: bool,
+    /// `--pass-through`: output for people instead of events.
+    pub plain_output: bool,
+    pub model: Option<&'a str>,
+    pub effort: Option<&'a str>,
+    pub fast: Option<bool>,
+    pub agent: Option<&'a str>,
+    pub schema: Option<&'a Value>,
+    pub policy: Policy,
+    pub sandbox: Sandbox,
+    pub workspace: &'a Path,
+    /// The git directories that a commit in the workspace writes to.
+    pub git_dirs: &'a [PathBuf],
+    /// A private folder for the files of this invocation. Nothing from the workspace is in it.
+    pub files: &'a Path,
+    pub host: &'a Host,
+}
+
+impl Job<'_> {
+    /// Where the prompt is, for [`Transport::File`].
+    pub fn prompt_file(&self) -> PathBuf {
+        self.files.join("prompt.txt")
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Transport {
+    Stdin,
+    File,
+    Argv,
+}
+
+/// The prompt is a kind of argument of its own, so that nothing can print it by accident.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Arg {
+    Word(String),
+    Prompt { prefix: String },
+}
+
+impl Arg {
+    pub fn with_prompt(&self, prompt: impl FnOnce() -> String) -> String {
+        match self {
+            Self::Word(word) => word.clone(),
+            Self::Prompt { prefix } => format!("{prefix}{}", prompt()),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PlannedFile {
+    pub path: PathBuf,
+    pub content: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Invocation {
+    pub args: Vec<Arg>,
+    pub env: BTreeMap<String, String>,
+    pub files: Vec<PlannedFile>,
+    /// Where the process starts, if not in the workspace.
+    pub start_in: Option<PathBuf>,
+    pub warnings: Vec<String>,
+}
+
+impl Invocation {
+    pub(super) fn new(words: &[&str]) -> Self {
+        let mut invocation = Self::default();
+        invocation.args(words);
+        invocation
+    }
+
+    pub(super) fn args(&mut self, words: &[&str]) -> &mut Self {
+        self.args.extend(words.iter().map(|&word| Arg::Word(word.to_owned())));
+        self
+    }
+
+    pub(super) fn args_if(&mut self, condition: bool, words: &[&str]) -> &mut Self {
+        self.args(if condition { words } else { &[] })
+    }
+
+    pub(super) fn option(&mut self, flag: &str, value: Option<&str>) -> &mut Self {
+        match value {
+            Some(value) => self.args(&[flag, value]),
+            None => self,
+        }
+    }
+
+    /// Passes a config enum under its config name, which is the harness's name for it too.
+    pub(super) fn choice(&mut self, flag: &str, value: impl Serialize) -> &mut Self {
+        self.option(flag, serde_json::json!(value).as_str())
+    }
+
+    pub(super) fn path(&mut self, flag: &str, path: &Path) -> &mut Self {
+        self.args(&[flag, &path.to_string_lossy()])
+    }
+
+    /// Has `content` written to `path` before the launch, and passes that path.
+    pub(super) fn file(&mut self, flag: &str, path: PathBuf, content: impl ToString) -> &mut Self {
+        self.path(flag, &path);
+        self.files.push(PlannedFile { path, content: content.to_string() });
+        self
+    }
+
+    pub(super) fn env(&mut self, name: &str, value: impl ToString) -> &mut Self {
+        self.env.insert(name.to_owned(), value.to_string());
+        self
+    }
+}

@@ -1,0 +1,128 @@
+//! Moonshot's Kimi Code.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::event::{Decoded, Unrecognised};
+use super::wire::{ToolInput, lenient, parse};
+use super::{
+    Adapter, Arg, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, ToolStatus, Transport,
+};
+use crate::error::Result;
+use crate::host::Host;
+
+pub static ADAPTER: Adapter = Adapter {
+    name: "kimi",
+    title: "Kimi Code",
+    binary: "kimi",
+    install: "npm install -g @moonshot-ai/kimi-code",
+    transport: Transport::Argv,
+    efforts: Efforts::Unsupported,
+    features: &[Feature::SafeMode],
+    withheld: &[],
+    nesting_variables: &[],
+    configure: super::configure::<Kimi>,
+    decoder: super::decoder::<Stream>,
+};
+
+/// Print mode approves everything, and a repository can redefine the built-in agents, so we bring our own.
+const READ_ONLY_AGENT: &str = "---
+name: delegate-read-only
+description: Reads and searches, and changes nothing
+tools: [Read, Grep, Glob]
+---
+${base_prompt}
+";
+
+#[derive(Deserialize, Serialize)]
+struct Kimi {}
+
+impl Harness for Kimi {
+    fn invocation(&self, job: &Job) -> Result<Invocation> {
+        let mut run = Invocation::new(&["--output-format", if job.plain_output { "text" } else { "stream-json" }]);
+        run.option("--model", job.model).env("KIMI_CODE_NO_AUTO_UPDATE", 1);
+        if job.read_only {
+            run.file("--agent-file", job.files.join("agent.md"), READ_ONLY_AGENT);
+        }
+        // Joined to its flag, a prompt that starts with a dash is still a value.
+        run.args.push(Arg::Prompt { prefix: "--prompt=".to_owned() });
+        Ok(run)
+    }
+
+    fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
+        vec![host.dir("KIMI_CODE_HOME", ".kimi-code")]
+    }
+}
+
+#[derive(Default)]
+struct Stream;
+
+#[derive(Deserialize)]
+struct Speaker {
+    role: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Line {
+    r#type: String,
+    content: Option<String>,
+    session_id: Option<String>,
+    error_message: String,
+    status_code: Option<u16>,
+    #[serde(deserialize_with = "lenient")]
+    tool_calls: Vec<ToolCall>,
+}
+
+#[derive(Deserialize)]
+struct ToolCall {
+    function: Function,
+}
+
+#[derive(Deserialize)]
+struct Function {
+    name: String,
+    /// JSON, in a string.
+    #[serde(default)]
+    arguments: String,
+}
+
+impl Decoder for Stream {
+    fn line(&mut self, text: &str) -> Decoded {
+        Ok(match parse::<Speaker>(text)?.role.as_str() {
+            "assistant" => {
+                let line: Line = parse(text)?;
+                let call = |ToolCall { function }| {
+                    parse::<ToolInput>(&function.arguments).unwrap_or_default().call(&function.name)
+                };
+                line.content.map(Event::Text).into_iter().chain(line.tool_calls.into_iter().map(call)).collect()
+            }
+            "tool" => vec![Event::ToolResult { tool: None, status: ToolStatus::Succeeded }],
+            "meta" => {
+                let line: Line = parse(text)?;
+                match line.r#type.as_str() {
+                    "turn.step.retrying" => vec![Event::Retry(Fault::new(&line.error_message, line.status_code))],
+                    "session.resume_hint" => {
+                        line.session_id.map(Event::Session).into_iter().chain([Event::End(Ending::Completed)]).collect()
+                    }
+                    _ => vec![],
+                }
+            }
+            _ => return Err(Unrecognised),
+        })
+    }
+
+    /// The resume hint is a courtesy. Its exit status is reliable.
+    fn announces_end(&self) -> bool {
+        false
+    }
+
+    /// The output of the agent's commands is copied to stderr, so kimi's own verdict comes first.
+    fn fault_in_stderr(&self, stderr: &str) -> Option<Fault> {
+        match stderr.lines().rev().find_map(|line| line.strip_prefix("error: failed to run prompt: ")) {
+            Some(cause) => Some(Fault::new(cause, None)),
+            None => Fault::from_log(stderr).map(|fault| Fault { class: super::FaultClass::Other, ..fault }),
+        }
+    }
+}

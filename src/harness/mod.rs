@@ -1,0 +1,163 @@
+//! One adapter a harness: what it supports, how it is invoked, and how its output is decoded.
+//!
+//! Adapters start nothing and write nothing. Shared code asks an adapter what it can do and never
+//! compares its name.
+
+mod claude;
+mod codex;
+mod cursor;
+mod devin;
+mod droid;
+mod event;
+mod fault;
+mod grok;
+mod invocation;
+mod kimi;
+mod omp;
+mod opencode;
+mod pi;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub use self::event::{Decoder, Ending, Event, ToolStatus, Usage};
+pub use self::fault::{Fault, FaultClass};
+pub use self::invocation::{Arg, Invocation, Job, PlannedFile, Transport};
+use crate::config::{Policy, Profile};
+use crate::error::Result;
+use crate::host::Host;
+
+pub static ADAPTERS: [&Adapter; 10] = [
+    &codex::ADAPTER,
+    &claude::ADAPTER,
+    &cursor::ADAPTER,
+    &droid::ADAPTER,
+    &grok::ADAPTER,
+    &devin::ADAPTER,
+    &opencode::ADAPTER,
+    &pi::ADAPTER,
+    &omp::ADAPTER,
+    &kimi::ADAPTER,
+];
+
+pub fn find(name: &str) -> Option<&'static Adapter> {
+    ADAPTERS.iter().copied().find(|adapter| adapter.name == name)
+}
+
+pub fn names() -> Vec<&'static str> {
+    ADAPTERS.iter().map(|adapter| adapter.name).collect()
+}
+
+/// The facts about a harness that no config changes.
+pub struct Adapter {
+    pub name: &'static str,
+    pub title: &'static str,
+    pub binary: &'static str,
+    /// How to get it.
+    pub install: &'static str,
+    pub transport: Transport,
+    pub efforts: Efforts,
+    pub features: &'static [Feature],
+    /// Top-level files that it would load as configuration whatever its flags say. The safe copy leaves them out.
+    pub withheld: &'static [&'static str],
+    /// Variables that it sets for its own children, and that would make a nested one refuse or misbehave.
+    pub nesting_variables: &'static [&'static str],
+    pub configure: fn(&Value) -> Result<Configured, SettingsError>,
+    pub decoder: fn() -> Box<dyn Decoder>,
+}
+
+impl Adapter {
+    pub fn supports(&self, feature: Feature) -> bool {
+        self.features.contains(&feature)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Feature {
+    SafeMode,
+    /// Safe mode needs no copy if the user says so: its own sandbox is enough.
+    SafeInPlace,
+    /// A slash command can be sent unframed in safe mode.
+    SafeSlashCommands,
+    /// `ENGINE ALIAS MODE`.
+    PositionalAlias,
+    Fast,
+    Agent,
+    OutputSchema,
+    Pure,
+}
+
+/// How a harness takes a reasoning effort.
+#[derive(Debug, Clone, Copy)]
+pub enum Efforts {
+    Unsupported,
+    /// One of these levels, by the named transport.
+    Levels(&'static [&'static str], &'static str),
+    /// Each model has names of its own, so any is passed on.
+    PerModel(&'static str),
+    /// The effort selects a model; see [`Harness::model_for_effort`].
+    ByModel,
+}
+
+/// Whether a run uses the harness's own kernel sandbox. Sandboxes do not stack, so ours is the alternative.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum OwnSandbox {
+    Unused,
+    Always,
+    /// If the harness, run with these arguments, exits 0.
+    IfProbePasses(&'static [&'static str]),
+    /// If this program is on PATH.
+    IfInstalled(&'static str),
+}
+
+/// A harness with its section of the config applied.
+pub trait Harness {
+    fn invocation(&self, job: &Job) -> Result<Invocation>;
+
+    /// The folders that it must be able to write to under our sandbox: its logins, sessions and caches.
+    fn state_dirs(&self, host: &Host) -> Vec<PathBuf>;
+
+    fn own_sandbox(&self, _read_only: bool, _policy: &Policy) -> OwnSandbox {
+        OwnSandbox::Unused
+    }
+
+    /// A config key and the words that it gives to start the harness, in place of `binary`.
+    fn command_prefix(&self) -> Option<(&'static str, &[String])> {
+        None
+    }
+
+    fn model_for_effort(&self, _effort: &str) -> Option<&str> {
+        None
+    }
+
+    /// Refuses a profile under which the harness would use an account that the user did not mean.
+    fn check_profile(&self, _profile: &Profile) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub type SettingsError = serde_path_to_error::Error<serde_json::Error>;
+
+pub struct Configured {
+    pub harness: Box<dyn Harness>,
+    /// Every key that the harness understands, with the value in force.
+    pub settings: Value,
+}
+
+/// An adapter's type is its settings, so reading its config section builds it.
+fn configure<H: Harness + DeserializeOwned + Serialize + 'static>(
+    section: &Value,
+) -> Result<Configured, SettingsError> {
+    let harness: H = serde_path_to_error::deserialize(section)?;
+    Ok(Configured { settings: serde_json::json!(harness), harness: Box::new(harness) })
+}
+
+fn decoder<D: Decoder + Default + 'static>() -> Box<dyn Decoder> {
+    Box::new(D::default())
+}

@@ -1,0 +1,189 @@
+//! OpenCode.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::event::{Decoded, Unrecognised};
+use super::wire::{self, ToolInput, lenient, parse};
+use super::{
+    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, ToolStatus, Transport, Usage,
+};
+use crate::error::Result;
+use crate::host::Host;
+
+pub static ADAPTER: Adapter = Adapter {
+    name: "opencode",
+    title: "OpenCode",
+    binary: "opencode",
+    install: "npm install -g opencode-ai",
+    transport: Transport::Stdin,
+    efforts: Efforts::PerModel("variant-flag"),
+    features: &[Feature::SafeMode, Feature::SafeSlashCommands, Feature::Agent],
+    // No switch keeps it from running the plugins that these hold or name.
+    withheld: &[".opencode", "opencode.json", "opencode.jsonc"],
+    nesting_variables: &[],
+    configure: super::configure::<OpenCode>,
+    decoder: super::decoder::<Stream>,
+};
+
+const READ_ONLY_AGENT: &str = "delegate-read-only";
+/// Written out because the order matters: the last rule that matches wins.
+const READ_ONLY_PERMISSIONS: &str = concat!(
+    r#"{"*":"deny","read":"allow","glob":"allow","grep":"allow","edit":"deny","bash":"deny","task":"deny","#,
+    r#""skill":"deny","external_directory":"deny","webfetch":"deny"}"#
+);
+
+#[derive(Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+struct OpenCode {
+    default_agent: Option<String>,
+}
+
+impl Harness for OpenCode {
+    fn invocation(&self, job: &Job) -> Result<Invocation> {
+        // A title saves the model call that would invent one.
+        let mut run = Invocation::new(&["run", "--title", "delegate"]);
+        // It retries a spent quota in silence; only its log says so.
+        run.args_if(!job.plain_output, &["--format", "json", "--print-logs", "--log-level", "ERROR"])
+            .path("--dir", job.workspace)
+            .option("--model", job.model)
+            .option("--variant", job.effort);
+        let agent = job.agent.or(self.default_agent.as_deref());
+        if job.read_only {
+            let agent = agent.unwrap_or(READ_ONLY_AGENT);
+            let rules = format!(r#""permission":{READ_ONLY_PERMISSIONS}"#);
+            let config =
+                format!(r#"{{{rules},"snapshot":false,"agent":{{{}:{{"mode":"primary",{rules}}}}}}}"#, json!(agent));
+            run.args(&["--pure", "--agent", agent])
+                .env("OPENCODE_DISABLE_PROJECT_CONFIG", 1)
+                .env("OPENCODE_DISABLE_CLAUDE_CODE", 1)
+                .env("OPENCODE_PERMISSION", READ_ONLY_PERMISSIONS)
+                .env("OPENCODE_CONFIG_CONTENT", config);
+        } else {
+            run.args(&["--auto"]).option("--agent", agent);
+            if job.host.var("OPENCODE_PERMISSION").is_none() {
+                run.env("OPENCODE_PERMISSION", json!({"external_directory": "deny"}));
+            }
+        }
+        Ok(run)
+    }
+
+    fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
+        [("XDG_DATA_HOME", ".local/share"), ("XDG_STATE_HOME", ".local/state"), ("XDG_CACHE_HOME", ".cache")]
+            .map(|(variable, default)| host.dir(variable, default).join("opencode"))
+            .into()
+    }
+}
+
+#[derive(Default)]
+struct Stream {
+    step_called_a_tool: bool,
+    step_has_text: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Line {
+    #[serde(rename = "sessionID")]
+    session_id: Option<String>,
+    part: Part,
+    error: Problem,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Part {
+    text: String,
+    tool: String,
+    state: ToolState,
+    reason: Option<String>,
+    #[serde(deserialize_with = "lenient")]
+    tokens: StepTokens,
+    cost: Option<f64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ToolState {
+    #[serde(deserialize_with = "lenient")]
+    input: ToolInput,
+    error: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct StepTokens {
+    input: Option<u64>,
+    output: Option<u64>,
+    cache: Option<CacheTokens>,
+}
+
+#[derive(Deserialize)]
+struct CacheTokens {
+    read: Option<u64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Problem {
+    name: String,
+    data: ProblemData,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ProblemData {
+    message: Option<String>,
+    status_code: Option<u16>,
+}
+
+impl Stream {
+    /// There is no closing event: the run is over when a step stops without having called a tool.
+    fn step_finished(&mut self, part: Part) -> Vec<Event> {
+        let usage = Usage {
+            input_tokens: part.tokens.input,
+            output_tokens: part.tokens.output,
+            cached_tokens: part.tokens.cache.and_then(|cache| cache.read),
+            // Zero is what it prints for a model whose price it does not know.
+            cost_usd: part.cost.filter(|&cost| cost > 0.0),
+        };
+        let ending = match part.reason.as_deref() {
+            _ if self.step_called_a_tool => None,
+            Some("stop") => Some(Ending::Completed),
+            Some(reason @ ("length" | "content-filter")) => Some(Ending::Failed(Fault::stopped_early(reason))),
+            _ => None,
+        };
+        *self = Self::default();
+        [Event::StepUsage(usage)].into_iter().chain(ending.map(Event::End)).collect()
+    }
+}
+
+impl Decoder for Stream {
+    fn line(&mut self, text: &str) -> Decoded {
+        let kind = wire::kind(text)?;
+        let Line { session_id, part, error } = parse(text)?;
+        Ok(match kind.as_str() {
+            "step_start" => session_id.map(Event::Session).into_iter().chain([Event::Turn]).collect(),
+            "text" if std::mem::replace(&mut self.step_has_text, true) => {
+                vec![Event::TextDelta(format!("\n{}", part.text))]
+            }
+            "text" => vec![Event::Text(part.text)],
+            "tool_use" => {
+                self.step_called_a_tool = true;
+                let status = match part.state.error {
+                    None => ToolStatus::Succeeded,
+                    Some(error) if error.starts_with("The user ") => ToolStatus::Denied,
+                    Some(_) => ToolStatus::Failed,
+                };
+                vec![part.state.input.call(&part.tool), Event::ToolResult { tool: Some(part.tool), status }]
+            }
+            "step_finish" => self.step_finished(part),
+            "error" => {
+                vec![Event::Error(Fault::new(&error.data.message.unwrap_or(error.name), error.data.status_code))]
+            }
+            "reasoning" => vec![],
+            _ => return Err(Unrecognised),
+        })
+    }
+}

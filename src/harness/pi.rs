@@ -1,0 +1,176 @@
+//! Pi, whose event stream omp shares.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::event::{Decoded, Unrecognised};
+use super::wire::{self, Block, ToolInput, lenient, parse};
+use super::{
+    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, ToolStatus, Transport, Usage,
+};
+use crate::error::Result;
+use crate::host::Host;
+
+pub static ADAPTER: Adapter = Adapter {
+    name: "pi",
+    title: "Pi",
+    binary: "pi",
+    install: "npm install -g @earendil-works/pi-coding-agent",
+    transport: Transport::Stdin,
+    efforts: Efforts::Levels(&["off", "minimal", "low", "medium", "high", "xhigh", "max"], "pi-thinking-flag"),
+    features: &[Feature::SafeMode, Feature::SafeSlashCommands],
+    withheld: &[],
+    nesting_variables: &[],
+    configure: super::configure::<Pi>,
+    decoder: super::decoder::<Stream>,
+};
+
+#[derive(Deserialize, Serialize)]
+struct Pi {}
+
+fn agent_dir(host: &Host) -> PathBuf {
+    host.dir("PI_CODING_AGENT_DIR", ".pi/agent")
+}
+
+impl Harness for Pi {
+    fn invocation(&self, job: &Job) -> Result<Invocation> {
+        let mut run = Invocation::new(&["-p"]);
+        run.args_if(!job.plain_output, &["--mode", "json"])
+            .option("--model", job.model)
+            .option("--thinking", job.effort);
+        if !job.keep_session {
+            run.args(&["--no-session"]);
+        } else if job.sandbox.is_ours() || job.read_only {
+            // Otherwise the repository's own settings choose where sessions are written.
+            run.path("--session-dir", &agent_dir(job.host).join("sessions/delegate"));
+        }
+        if job.read_only {
+            run.args(&["--tools", "read,grep,find,ls", "--no-extensions", "--no-mcp", "--no-skills"])
+                .args(&["--no-prompt-templates", "--no-approve"]);
+        }
+        Ok(run)
+    }
+
+    fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
+        vec![agent_dir(host)]
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Stream {
+    /// Why the latest message failed. pi exits 0 all the same.
+    fault: Option<Fault>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Line {
+    #[serde(deserialize_with = "lenient")]
+    id: Option<String>,
+    message: Message,
+    tool_name: String,
+    #[serde(deserialize_with = "lenient")]
+    args: ToolInput,
+    is_error: Option<bool>,
+    error_message: String,
+    will_retry: Option<bool>,
+    is_terminal: Option<bool>,
+    aborted: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Message {
+    role: String,
+    #[serde(deserialize_with = "lenient")]
+    content: Vec<Block>,
+    stop_reason: Option<String>,
+    error_message: Option<String>,
+    error_status: Option<u16>,
+    #[serde(deserialize_with = "lenient")]
+    usage: MessageUsage,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct MessageUsage {
+    input: Option<u64>,
+    output: Option<u64>,
+    cache_read: Option<u64>,
+    cost: Option<Cost>,
+}
+
+#[derive(Deserialize)]
+struct Cost {
+    total: Option<f64>,
+}
+
+impl Stream {
+    fn message(&mut self, message: Message) -> Vec<Event> {
+        self.fault = match message.stop_reason.as_deref() {
+            Some("error") => {
+                Some(Fault::new(message.error_message.as_deref().unwrap_or("the request failed"), message.error_status))
+            }
+            Some(reason @ ("aborted" | "length")) => Some(Fault::stopped_early(reason)),
+            _ => None,
+        };
+        let usage = Usage {
+            input_tokens: message.usage.input,
+            output_tokens: message.usage.output,
+            cached_tokens: message.usage.cache_read,
+            // Zero is what it prints for a model whose price it does not know.
+            cost_usd: message.usage.cost.and_then(|cost| cost.total).filter(|&cost| cost > 0.0),
+        };
+        let text = wire::text_of(&message.content);
+        text.into_iter().chain([Event::StepUsage(usage)]).chain(self.fault.clone().map(Event::Error)).collect()
+    }
+
+    fn end(&self) -> Event {
+        Event::End(self.fault.clone().map_or(Ending::Completed, Ending::Failed))
+    }
+}
+
+impl Decoder for Stream {
+    fn line(&mut self, text: &str) -> Decoded {
+        let line = || parse::<Line>(text);
+        Ok(match wire::kind(text)?.as_str() {
+            "session" => line()?.id.map(Event::Session).into_iter().collect(),
+            "agent_start" | "turn_start" | "compaction_start" | "auto_compaction_start" => vec![Event::Turn],
+            "message_end" => match line()?.message {
+                message if message.role == "assistant" => self.message(message),
+                _ => vec![],
+            },
+            "tool_execution_start" => line().map(|line| vec![line.args.call(&line.tool_name)])?,
+            "tool_execution_end" => {
+                let line = line()?;
+                vec![Event::ToolResult {
+                    tool: Some(line.tool_name),
+                    status: ToolStatus::from_error_flag(line.is_error),
+                }]
+            }
+            "auto_retry_start" => vec![Event::Turn, Event::Retry(Fault::new(&line()?.error_message, None))],
+            "agent_end" => match line()? {
+                Line { will_retry: Some(true), .. } | Line { is_terminal: Some(false), .. } => vec![],
+                _ => vec![self.end()],
+            },
+            "agent_settled" if line()?.aborted == Some(true) => {
+                vec![Event::End(Ending::Failed(Fault::stopped_early("aborted")))]
+            }
+            "agent_settled" => vec![self.end()],
+            "message_start"
+            | "message_update"
+            | "turn_end"
+            | "tool_execution_update"
+            | "auto_retry_end"
+            | "entry_appended"
+            | "compaction_end"
+            | "auto_compaction_end"
+            | "queue_update"
+            | "notice"
+            | "thinking_level_changed"
+            | "tool_stream_update" => vec![],
+            _ => return Err(Unrecognised),
+        })
+    }
+}

@@ -1,0 +1,104 @@
+//! Pieces of JSON that several harnesses have in common.
+//!
+//! Decoders read a line's `type` first and then parse it as that one struct. Unlike a tagged enum, this
+//! skips bulky tool output without copying it.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use super::event::{Event, Unrecognised, Usage};
+use crate::text::gist;
+
+pub fn parse<T: DeserializeOwned>(line: &str) -> Result<T, Unrecognised> {
+    Ok(serde_json::from_str(line)?)
+}
+
+pub fn kind(line: &str) -> Result<String, Unrecognised> {
+    #[derive(Deserialize)]
+    struct Tagged {
+        r#type: String,
+    }
+    Ok(parse::<Tagged>(line)?.r#type)
+}
+
+/// For a field whose shape varies or drifts: a surprise there must not cost the whole event.
+pub fn lenient<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(field: D) -> Result<T, D::Error> {
+    Ok(serde_json::from_str(<&RawValue>::deserialize(field)?.get()).unwrap_or_default())
+}
+
+/// JavaScript harnesses can cut a string inside a surrogate pair, which a strict parser refuses.
+pub fn mend_surrogates(line: &str) -> Option<String> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})")
+            .expect("a valid pattern")
+    });
+    let mend = |found: &Captures| if found.get(1).is_some() { r"\ufffd".to_owned() } else { found[0].to_owned() };
+    line.contains(r"\ud").then(|| ESCAPE.replace_all(line, mend).into_owned())
+}
+
+/// The arguments of a tool call that say what it acts on.
+#[derive(Debug, Default, Deserialize)]
+pub struct ToolInput {
+    command: Option<String>,
+    pattern: Option<String>,
+    #[serde(alias = "filePath", alias = "target_file", alias = "directory_path", alias = "target_directory")]
+    file_path: Option<String>,
+    path: Option<String>,
+    url: Option<String>,
+}
+
+impl ToolInput {
+    pub fn call(self, tool: &str) -> Event {
+        let target = self.command.or(self.pattern).or(self.file_path).or(self.path).or(self.url);
+        tool_call(tool, target.as_deref())
+    }
+}
+
+pub fn tool_call(tool: &str, target: Option<&str>) -> Event {
+    Event::ToolCall { tool: gist(tool, 80), target: target.map(|target| gist(target, 200)) }
+}
+
+/// Token counts under the names that the model vendors use.
+#[derive(Debug, Default, Deserialize)]
+pub struct Tokens {
+    #[serde(alias = "inputTokens")]
+    input_tokens: Option<u64>,
+    #[serde(alias = "outputTokens")]
+    output_tokens: Option<u64>,
+    #[serde(alias = "cached_input_tokens", alias = "cacheReadTokens")]
+    cache_read_input_tokens: Option<u64>,
+}
+
+impl Tokens {
+    pub fn usage(self, cost_usd: Option<f64>) -> Usage {
+        Usage {
+            input_tokens: self.input_tokens,
+            output_tokens: self.output_tokens,
+            cached_tokens: self.cache_read_input_tokens,
+            cost_usd,
+        }
+    }
+}
+
+/// A block of a message's content.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Block {
+    pub r#type: String,
+    pub text: Option<String>,
+    pub name: Option<String>,
+    #[serde(deserialize_with = "lenient")]
+    pub input: ToolInput,
+    pub is_error: Option<bool>,
+}
+
+/// The text blocks of one message, as one event.
+pub fn text_of(blocks: &[Block]) -> Option<Event> {
+    let texts: Vec<&str> =
+        blocks.iter().filter(|block| block.r#type == "text").filter_map(|block| block.text.as_deref()).collect();
+    (!texts.is_empty()).then(|| Event::Text(texts.join("\n")))
+}

@@ -1,0 +1,121 @@
+//! Text that the user hands us in a file or on stdin, read one way and within a stated limit.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::error::{Code, Error, Result};
+
+const MIB: u64 = 1024 * 1024;
+
+/// One kind of input, with its size limit and its error codes.
+pub struct Input {
+    name: &'static str,
+    pub limit: u64,
+    missing: Code,
+    invalid: Code,
+    too_large: Code,
+}
+
+pub const PROMPT: Input = Input {
+    name: "prompt",
+    limit: 16 * MIB,
+    missing: Code::PromptFileNotFound,
+    invalid: Code::InvalidPrompt,
+    too_large: Code::PromptTooLarge,
+};
+pub const CONFIG: Input = Input {
+    name: "config",
+    limit: MIB,
+    missing: Code::ConfigNotFound,
+    invalid: Code::InvalidConfigJson,
+    too_large: Code::InvalidConfig,
+};
+pub const INPUT_JSON: Input = Input {
+    name: "input JSON",
+    limit: 32 * MIB,
+    missing: Code::InputJsonNotFound,
+    invalid: Code::InvalidInputJson,
+    too_large: Code::InvalidInputJson,
+};
+pub const OUTPUT_SCHEMA: Input = Input {
+    name: "output schema",
+    limit: MIB,
+    missing: Code::OutputSchemaNotFound,
+    invalid: Code::InvalidOutputSchema,
+    too_large: Code::InvalidOutputSchema,
+};
+
+impl Input {
+    /// The file's text, with no byte-order mark and with LF line ends.
+    pub fn read(&self, path: &Path) -> Result<String> {
+        if is_stdin(path) {
+            return self.read_stdin();
+        }
+        refuse_windows_path(path)?;
+        let origin = format!("{} file {}", self.name, path.display());
+        let file = File::open(path).map_err(|cause| self.unreadable(&origin, &cause))?;
+        self.decode(file, &origin)
+    }
+
+    pub fn read_stdin(&self) -> Result<String> {
+        self.decode(io::stdin().lock(), &format!("{} on stdin", self.name))
+    }
+
+    pub fn read_json(&self, path: &Path) -> Result<Value> {
+        self.parse_json(&self.read(path)?, path)
+    }
+
+    pub fn parse_json(&self, text: &str, path: &Path) -> Result<Value> {
+        serde_json::from_str(text).map_err(|cause| {
+            let message = format!("the {} file {} is not valid JSON: {cause}", self.name, path.display());
+            Error::new(self.invalid.clone(), message)
+                .hint("Correct that line. JSON has straight double quotes, no comments and no trailing commas.")
+        })
+    }
+
+    pub fn over_limit(&self, origin: &str) -> Error {
+        Error::new(self.too_large.clone(), format!("the {origin} is larger than the limit of {} MiB", self.limit / MIB))
+            .hint("Check that this is the input you meant. Bulky material can stay in a file that the prompt names.")
+    }
+
+    fn decode(&self, reader: impl Read, origin: &str) -> Result<String> {
+        let mut bytes = Vec::new();
+        reader.take(self.limit + 1).read_to_end(&mut bytes).map_err(|cause| self.unreadable(origin, &cause))?;
+        if bytes.len() as u64 > self.limit {
+            return Err(self.over_limit(origin));
+        }
+        let text = std::str::from_utf8(&bytes).map_err(|cause| {
+            Error::new(self.invalid.clone(), format!("the {origin} is not UTF-8 text: {cause}"))
+                .hint("Save it as UTF-8, not as UTF-16 or a legacy encoding.")
+        })?;
+        Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    }
+
+    fn unreadable(&self, origin: &str, cause: &io::Error) -> Error {
+        Error::new(self.missing.clone(), format!("cannot read the {origin}: {cause}"))
+            .hint("Give the path of a readable file. A relative path starts from the current folder.")
+    }
+}
+
+pub fn is_stdin(path: &Path) -> bool {
+    path == Path::new("-") || path == Path::new("/dev/stdin")
+}
+
+/// Names the real cause when a path was copied from Windows, instead of calling it missing.
+pub fn refuse_windows_path(path: &Path) -> Result<()> {
+    let text = path.to_string_lossy();
+    let is_windows = match text.as_bytes() {
+        [drive, b':', b'\\' | b'/', ..] => drive.is_ascii_alphabetic(),
+        [b'\\', b'\\', ..] => true,
+        [b'%', rest @ ..] => rest.contains(&b'%'),
+        _ => false,
+    };
+    if is_windows && !path.exists() {
+        return Err(Error::new(Code::WindowsPath, format!("{text} is a Windows path"))
+            .hint(format!("Under WSL, use the path that `wslpath -u {}` prints.", crate::text::shell_word(&text))));
+    }
+    Ok(())
+}

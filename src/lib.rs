@@ -1,0 +1,34 @@
+//! `delegate` hands a bounded task to a coding-agent CLI and brings back a result that can be trusted.
+//!
+//! The binary is the product; `docs/architecture.md` describes the path that every run takes.
+
+mod cli;
+mod commands;
+mod config;
+mod env_vars;
+mod error;
+mod git;
+mod harness;
+mod host;
+mod input;
+mod output;
+mod plan;
+mod sandbox;
+mod store;
+mod supervisor;
+mod text;
+mod workspace;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+/// Runs the command line of this process.
+pub fn main() -> ExitCode {
+    let args: Vec<OsString> = std::env::args_os().collect();
+    if args.get(1).is_some_and(|word| word == supervisor::ENTRY_WORD) {
+        return supervisor::serve();
+    }
+    let format = cli::requested_format(&args);
+    let reply = cli::parse(&args).and_then(|parsed| commands::run(parsed, format));
+    output::print(reply, format)
+}

@@ -1,0 +1,430 @@
+//! Groups of JSON keys that several views share.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Redactor;
+use crate::error::{Code, Error};
+use crate::git::DeltaKind;
+use crate::harness::Usage;
+use crate::plan::{EffortCheck, EffortSource, InstructionMode, Isolation, Mode, Placement, Spec};
+use crate::sandbox::Sandbox;
+use crate::store::{self, Delivery, FailureKind, Part, Quality, ReportSource, Resolution, Resolved, Run, RunId};
+
+/// A time to the second, in UTC.
+#[derive(Clone, Copy)]
+pub struct Time(pub Timestamp);
+
+impl Serialize for Time {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.0.strftime("%Y-%m-%dT%H:%M:%SZ"))
+    }
+}
+
+impl Time {
+    pub fn age_seconds(self) -> u64 {
+        u64::try_from(Timestamp::now().duration_since(self.0).as_secs()).unwrap_or(0)
+    }
+
+    pub fn ago(self) -> String {
+        match self.age_seconds() {
+            seconds @ ..60 => format!("{seconds}s ago"),
+            seconds @ ..3600 => format!("{}m ago", seconds / 60),
+            seconds @ ..86_400 => format!("{}h ago", seconds / 3600),
+            seconds => format!("{}d ago", seconds / 86_400),
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Problem<'a> {
+    error: &'a Code,
+    message: &'a str,
+    next_actions: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    diagnostics: &'a BTreeMap<String, Value>,
+    #[serde(flatten)]
+    repeated_at_top_level: &'a BTreeMap<String, Value>,
+}
+
+impl<'a> Problem<'a> {
+    pub fn new(error: &'a Error) -> Self {
+        let Error { code, message, next_actions, diagnostics } = error;
+        Self {
+            error: code,
+            message,
+            next_actions: next_actions.clone(),
+            diagnostics,
+            repeated_at_top_level: diagnostics,
+        }
+    }
+}
+
+/// The failure's error, with the commands that show more.
+pub fn error_of(run: &Run) -> Option<Error> {
+    let failure = run.failure()?;
+    let mut error = failure.error.clone();
+    let has_logs = run.outcome().is_some_and(|outcome| outcome.delivery != Delivery::Refused);
+    if run.spec().recorded && has_logs {
+        error = error.hint(format!("{} --stdout --stderr", run.command("run-output")));
+    }
+    Some(error)
+}
+
+/// What was asked for, and where it runs.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Setting<'a> {
+    engine: &'a str,
+    mode: Mode,
+    model: Option<&'a str>,
+    model_alias: Option<&'a str>,
+    model_requested: Option<&'a str>,
+    model_resolved: Option<&'a str>,
+    cwd: &'a Path,
+    execution_cwd: &'a Path,
+    workspace_root: &'a Path,
+    workspace_kind: &'static str,
+    source_git_root: Option<&'a Path>,
+    prompt_instruction_mode: InstructionMode,
+    sandbox: Sandbox,
+    isolated_workspace: bool,
+    isolation_mode: Isolation,
+    effective_isolation: Isolation,
+    isolation_lifecycle: &'static str,
+    preserved_workspace: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    safe_workspace_method: Option<&'static str>,
+    #[serde(flatten)]
+    effort: Option<EffortFields<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    requested_fast: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    agent: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    group: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    auth_profile: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    workflow_agent_key: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    timeout_seconds: Option<u64>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct EffortFields<'a> {
+    requested_reasoning_effort: &'a str,
+    resolved_reasoning_effort: &'a str,
+    reasoning_effort_source: EffortSource,
+    reasoning_capability_source: EffortCheck,
+    reasoning_transport: &'a str,
+}
+
+pub fn lifecycle(spec: &Spec) -> &'static str {
+    match spec.placement {
+        Placement::InPlace | Placement::EmptyFolder => "none",
+        Placement::Copy => "temporary",
+    }
+}
+
+pub fn git_root(spec: &Spec) -> Option<&Path> {
+    spec.source.repo.as_ref().map(|repo| repo.root.as_path())
+}
+
+impl<'a> Setting<'a> {
+    pub fn new(spec: &'a Spec) -> Self {
+        let isolated = lifecycle(spec) != "none";
+        let in_git = spec.source.repo.is_some() && spec.placement != Placement::EmptyFolder;
+        Self {
+            engine: &spec.engine,
+            mode: spec.mode,
+            model: spec.model.resolved.as_deref(),
+            model_alias: spec.model.alias.as_deref(),
+            model_requested: spec.model.requested.as_deref(),
+            model_resolved: spec.model.resolved.as_deref(),
+            cwd: &spec.source.root,
+            execution_cwd: &spec.workspace,
+            workspace_root: &spec.workspace,
+            workspace_kind: if in_git { "git" } else { "directory" },
+            source_git_root: git_root(spec),
+            prompt_instruction_mode: spec.instruction_mode,
+            sandbox: spec.sandbox,
+            isolated_workspace: isolated,
+            isolation_mode: spec.isolation,
+            effective_isolation: if isolated { Isolation::Worktree } else { Isolation::None },
+            isolation_lifecycle: lifecycle(spec),
+            preserved_workspace: lifecycle(spec) == "persistent",
+            safe_workspace_method: (spec.placement == Placement::Copy).then_some(if in_git {
+                "git-copy"
+            } else {
+                "directory-copy"
+            }),
+            effort: spec.effort.as_ref().map(|effort| EffortFields {
+                requested_reasoning_effort: &effort.level,
+                resolved_reasoning_effort: &effort.level,
+                reasoning_effort_source: effort.source,
+                reasoning_capability_source: effort.checked_against,
+                reasoning_transport: &effort.transport,
+            }),
+            requested_fast: spec.fast,
+            agent: spec.agent.as_deref(),
+            group: spec.group.as_deref(),
+            auth_profile: spec.profile.as_deref(),
+            workflow_agent_key: spec.workflow_agent_key.as_deref(),
+            timeout_seconds: spec.timeout,
+        }
+    }
+}
+
+/// How to find a recorded run again.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Identity<'a> {
+    alias: &'a str,
+    run_id: &'a RunId,
+    snapshot_command: String,
+    completion_report_written: bool,
+    completion_report_source: Option<ReportSource>,
+}
+
+impl<'a> Identity<'a> {
+    pub fn new(run: &'a Run) -> Self {
+        let source = run.outcome().and_then(|outcome| outcome.report_source);
+        Self {
+            alias: &run.manifest.alias,
+            run_id: run.id(),
+            snapshot_command: run.command("snapshot"),
+            completion_report_written: source.is_some(),
+            completion_report_source: source,
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct ReportLink {
+    pub command: String,
+    /// From the workspace's root.
+    pub path: PathBuf,
+}
+
+impl ReportLink {
+    pub fn new(run: &Run) -> Option<Self> {
+        run.outcome()?.report_source.filter(|_| run.spec().recorded)?;
+        let path = [store::FOLDER, "runs", run.id().as_str(), Part::Report.name()].iter().collect();
+        Some(Self { command: format!("{} --completion-report", run.command("run-output")), path })
+    }
+}
+
+/// How a run stands, in brief.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Standing<'a> {
+    pub status: store::Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pid: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pgid: Option<u32>,
+    stdout_bytes: u64,
+    stderr_bytes: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result_quality: Option<Quality>,
+    failure_kind: Option<FailureKind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failure_reason: Option<&'a Code>,
+    pub usage: UsageFields,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct UsageFields {
+    basis: &'static str,
+    #[serde(flatten)]
+    pub figures: Usage,
+}
+
+impl<'a> Standing<'a> {
+    pub fn new(run: &'a Run) -> Self {
+        let state = run.state.as_ref();
+        let activity = state.map(|state| &state.activity);
+        let figures = activity.map(|activity| activity.usage).unwrap_or_default();
+        let damaged = ["the run's state.json is damaged".to_owned()];
+        Self {
+            status: run.status(),
+            pid: state.and_then(|state| state.pid),
+            pgid: state.and_then(|state| state.pid),
+            stdout_bytes: activity.map_or(0, |activity| activity.stdout_bytes),
+            stderr_bytes: activity.map_or(0, |activity| activity.stderr_bytes),
+            result_quality: run.outcome().map(|outcome| outcome.quality),
+            failure_kind: run.failure().map(|failure| failure.kind),
+            failure_reason: run.failure().map(|failure| &failure.error.code),
+            usage: UsageFields { basis: if figures == Usage::default() { "unavailable" } else { "reported" }, figures },
+            warnings: [run.spec().warnings.as_slice(), state.map_or(&damaged[..], |state| &state.warnings)].concat(),
+        }
+    }
+}
+
+/// The rest of what is known of an ended run.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ending<'a> {
+    pub exit_code: u8,
+    child_exit_code: Option<u8>,
+    finished_at: Time,
+    pub duration_ms: u64,
+    prompt_delivery: Delivery,
+    session_id: Option<&'a str>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    denied_tools: &'a [String],
+    #[serde(flatten)]
+    problem: Option<OwnedProblem>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stderr_tail: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    work_summary: Option<WorkSummary<'a>>,
+    #[serde(flatten)]
+    artifacts: Option<ArtifactFields<'a>>,
+}
+
+struct OwnedProblem(Error);
+
+impl Serialize for OwnedProblem {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Problem::new(&self.0).serialize(serializer)
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct ArtifactFields<'a> {
+    artifacts_path: &'a Path,
+    artifacts_count: usize,
+    preserved_artifacts: Vec<PathBuf>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct WorkSummary<'a> {
+    base_commit: Option<&'a str>,
+    head_commit: Option<&'a str>,
+    no_changes: bool,
+    changed_files: Vec<ChangedFile>,
+    changed_files_count: usize,
+    changed_files_truncated: bool,
+}
+
+#[derive(Serialize)]
+struct ChangedFile {
+    path: String,
+    status: DeltaKind,
+}
+
+impl<'a> Ending<'a> {
+    pub fn new(run: &'a Run) -> Option<Self> {
+        let (outcome, activity) = (run.outcome()?, &run.state.as_ref()?.activity);
+        Some(Self {
+            exit_code: run.failure().map_or(0, |failure| failure.exit_code),
+            child_exit_code: outcome.child_exit_code,
+            finished_at: Time(outcome.finished_at),
+            duration_ms: u64::try_from(outcome.finished_at.duration_since(run.manifest.started_at).as_millis())
+                .unwrap_or(0),
+            prompt_delivery: outcome.delivery,
+            session_id: activity.session_id.as_deref(),
+            denied_tools: &activity.denied_tools,
+            problem: error_of(run).map(OwnedProblem),
+            stderr_tail: outcome.stderr_tail.as_deref(),
+            work_summary: outcome.changes.as_ref().map(|changes| WorkSummary {
+                base_commit: changes.base_commit.as_deref(),
+                head_commit: changes.head_commit.as_deref(),
+                no_changes: changes.file_count == 0,
+                changed_files: changes
+                    .first_files
+                    .iter()
+                    .map(|delta| ChangedFile { path: delta.path.text().into_owned(), status: delta.kind() })
+                    .collect(),
+                changed_files_count: changes.file_count,
+                changed_files_truncated: changes.file_count > changes.first_files.len(),
+            }),
+            artifacts: outcome.artifacts.as_ref().map(|kept| ArtifactFields {
+                artifacts_path: &kept.folder,
+                artifacts_count: kept.file_count,
+                preserved_artifacts: kept.first_files.iter().map(|file| kept.folder.join(file)).collect(),
+            }),
+        })
+    }
+}
+
+/// The answer, with its middle left out if it is too long to put before a lead agent.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AnswerFields {
+    pub assistant_text: String,
+    pub assistant_text_chars: usize,
+    assistant_text_limit_chars: usize,
+    assistant_text_omitted_middle_chars: usize,
+    pub assistant_text_truncated: bool,
+    /// The whole of it, redacted.
+    #[serde(skip)]
+    pub whole: String,
+}
+
+impl AnswerFields {
+    const LIMIT_CHARS: usize = 30_000;
+    const GAP: &str = "\n\n[… the middle is left out; run-output has all of it …]\n\n";
+
+    pub fn new(answer: &str, redactor: &Redactor) -> Self {
+        // Before cutting, or half a credential would no longer have its shape.
+        let whole = redactor.redact(answer).into_owned();
+        let chars = whole.chars().count();
+        let half = (Self::LIMIT_CHARS - Self::GAP.chars().count()) / 2;
+        let omitted = if chars > Self::LIMIT_CHARS { chars - 2 * half } else { 0 };
+        let text = match omitted {
+            0 => whole.clone(),
+            _ => whole.chars().take(half).chain(Self::GAP.chars()).chain(whole.chars().skip(half + omitted)).collect(),
+        };
+        Self {
+            assistant_text: text,
+            assistant_text_chars: chars,
+            assistant_text_limit_chars: Self::LIMIT_CHARS,
+            assistant_text_omitted_middle_chars: omitted,
+            assistant_text_truncated: omitted > 0,
+            whole,
+        }
+    }
+}
+
+/// Which run an indirect handle turned out to mean.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Located<'a> {
+    requested_handle: &'a str,
+    resolved_handle: &'a str,
+    resolution_kind: Resolution,
+    resolved_run_id: &'a RunId,
+    resolved_alias: &'a str,
+    resolved_workspace: &'a Path,
+    resolved_age: String,
+    resolved_age_seconds: u64,
+}
+
+impl<'a> Located<'a> {
+    pub fn new(resolved: &'a Resolved) -> Option<Self> {
+        let run = &resolved.stored.run;
+        (resolved.resolution != Resolution::Literal).then(|| Self {
+            requested_handle: &resolved.handle,
+            resolved_handle: &run.manifest.alias,
+            resolution_kind: resolved.resolution,
+            resolved_run_id: run.id(),
+            resolved_alias: &run.manifest.alias,
+            resolved_workspace: &run.spec().source.root,
+            resolved_age: Time(run.manifest.started_at).ago(),
+            resolved_age_seconds: Time(run.manifest.started_at).age_seconds(),
+        })
+    }
+}

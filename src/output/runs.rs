@@ -1,0 +1,200 @@
+//! Views of recorded runs: a row in a list, and a snapshot.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::envelope::{figures, headline, status_style};
+use super::fields::{self, AnswerFields, Ending, Identity, Located, ReportLink, Setting, Standing, Time, error_of};
+use super::{FAINT, PLAIN, Page, Redactor, STRONG, View, table};
+use crate::plan::Mode;
+use crate::store::{EVENTS_KEPT, Part, Resolved, Run, Status, Step};
+use crate::text::gist;
+
+/// What a listing and a snapshot both say.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Summary<'a> {
+    #[serde(flatten)]
+    identity: Identity<'a>,
+    #[serde(flatten)]
+    standing: Standing<'a>,
+    harness: &'a str,
+    /// What the supervisor last wrote.
+    raw_status: Status,
+    effective_status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stale_reason: Option<&'static str>,
+    started_at: Time,
+    current: &'a str,
+}
+
+impl<'a> Summary<'a> {
+    fn new(run: &'a Run) -> Self {
+        let (status, state) = (run.status(), run.state.as_ref());
+        let had_started = state.is_some_and(|state| state.pid.is_some());
+        Self {
+            identity: Identity::new(run),
+            standing: Standing::new(run),
+            harness: &run.spec().engine,
+            raw_status: if status == Status::Stale { Status::Running } else { status },
+            effective_status: status,
+            stale_reason: (status == Status::Stale).then_some(if had_started { "dead_pid" } else { "missing_pid" }),
+            started_at: Time(run.manifest.started_at),
+            current: state.and_then(|state| state.activity.current.as_deref()).unwrap_or_default(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Row<'a> {
+    #[serde(flatten)]
+    summary: Summary<'a>,
+    mode: Mode,
+    model: Option<&'a str>,
+    group: Option<&'a str>,
+    execution_cwd: &'a Path,
+    source_git_root: Option<&'a Path>,
+    isolation_lifecycle: &'static str,
+    activity_at: Time,
+    #[serde(skip)]
+    run: &'a Run,
+}
+
+impl<'a> Row<'a> {
+    pub fn new(run: &'a Run) -> Self {
+        let spec = run.spec();
+        Self {
+            summary: Summary::new(run),
+            mode: spec.mode,
+            model: spec.model.resolved.as_deref(),
+            group: spec.group.as_deref(),
+            execution_cwd: &spec.workspace,
+            source_git_root: fields::git_root(spec),
+            isolation_lifecycle: fields::lifecycle(spec),
+            activity_at: Time(run.last_activity()),
+            run,
+        }
+    }
+
+    pub fn table(rows: &[Self], page: &mut Page) {
+        let cells = |row: &Self| {
+            let status = row.run.status();
+            let latest = row.run.failure().map_or(row.summary.current, |failure| &failure.error.message);
+            [
+                (STRONG, row.run.manifest.alias.clone()),
+                (PLAIN, row.mode.to_string()),
+                (status_style(status), status.to_string()),
+                (PLAIN, row.activity_at.ago()),
+                (PLAIN, row.group.unwrap_or("-").to_owned()),
+                (PLAIN, gist(latest, 50)),
+            ]
+        };
+        table(page, ["RUN", "MODE", "STATUS", "ACTIVE", "GROUP", "LATEST"], rows.iter().map(cells).collect());
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Snapshot<'a> {
+    schema: &'static str,
+    /// In a list, each snapshot has its own: that it could be read.
+    ok: bool,
+    #[serde(flatten)]
+    summary: Summary<'a>,
+    #[serde(flatten)]
+    setting: Setting<'a>,
+    #[serde(flatten)]
+    ending: Option<Ending<'a>>,
+    #[serde(flatten)]
+    answer: AnswerFields,
+    #[serde(flatten)]
+    located: Option<Located<'a>>,
+    last_activity_at: Time,
+    recent_events: &'a [Step],
+    events_total: u64,
+    events_limit: usize,
+    events_omitted_middle: u64,
+    events_truncated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    completion_report: Option<ReportLink>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub completion_report_content: Option<String>,
+    #[serde(skip)]
+    pub run: &'a Run,
+}
+
+impl<'a> Snapshot<'a> {
+    pub fn new(resolved: &'a Resolved, redactor: &Redactor) -> Self {
+        let run = &resolved.stored.run;
+        let (events, total) =
+            run.state.as_ref().map_or((&[][..], 0), |state| (&state.activity.events, state.activity.events_total));
+        let omitted = total.saturating_sub(events.len() as u64);
+        Self {
+            schema: "delegate.snapshot.v1",
+            ok: true,
+            summary: Summary::new(run),
+            setting: Setting::new(run.spec()),
+            ending: Ending::new(run),
+            answer: AnswerFields::new(&resolved.stored.record.read_text(Part::Answer).unwrap_or_default(), redactor),
+            located: Located::new(resolved),
+            last_activity_at: Time(run.last_activity()),
+            recent_events: events,
+            events_total: total,
+            events_limit: EVENTS_KEPT,
+            events_omitted_middle: omitted,
+            events_truncated: omitted > 0,
+            completion_report: ReportLink::new(run),
+            completion_report_content: None,
+            run,
+        }
+    }
+
+    /// One line, and the cause if it failed.
+    pub fn brief(&self, page: &mut Page) {
+        page.span(status_style(self.run.status()), headline(self.run)).span(PLAIN, figures(self.run) + "\n");
+        if let Some(failure) = self.run.failure() {
+            page.block(&format!("  {}: {}", failure.error.code, failure.error.message));
+        }
+    }
+}
+
+impl View for Snapshot<'_> {
+    fn text(&self, page: &mut Page) {
+        let spec = self.run.spec();
+        self.brief(page);
+        page.field("id", &spec.id)
+            .field(
+                "ran",
+                format!("{} {} {}", spec.engine, spec.mode, spec.model.resolved.as_deref().unwrap_or_default())
+                    .trim_end(),
+            )
+            .field("in", spec.workspace.display())
+            .field("sandbox", spec.sandbox)
+            .field("started", self.summary.started_at.ago());
+        if self.run.status().is_live() {
+            page.field("active", self.last_activity_at.ago());
+        }
+        let lines: Vec<String> = self.recent_events.iter().filter_map(describe).collect();
+        for (index, line) in lines[lines.len().saturating_sub(8)..].iter().enumerate() {
+            page.span(FAINT, if index == 0 { "recently:   " } else { "            " }).block(line);
+        }
+        if !self.answer.assistant_text.is_empty() {
+            page.span(PLAIN, "\n").block(&self.answer.assistant_text);
+        }
+        page.warnings(&self.summary.standing.warnings);
+        for action in error_of(self.run).iter().flat_map(|error| &error.next_actions) {
+            page.note(FAINT, "next: ", action);
+        }
+    }
+}
+
+fn describe(step: &Step) -> Option<String> {
+    Some(match step {
+        Step::ToolStarted { tool, target } => format!("{tool} {}", gist(target.as_deref().unwrap_or_default(), 100)),
+        Step::Retry { message } => format!("retry: {}", gist(message, 100)),
+        Step::Error { message } => format!("error: {}", gist(message, 100)),
+        Step::ToolCompleted { .. } | Step::Unknown { .. } => return None,
+    })
+}

@@ -1,0 +1,70 @@
+//! The child's environment.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::Command;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Placement, Spec};
+use crate::env_vars as vars;
+use crate::harness::ADAPTERS;
+use crate::host::Host;
+
+/// Changes to our own environment. Only names are ever shown or recorded.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Environment {
+    pub set: BTreeMap<String, String>,
+    pub inherit: Inherit,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Inherit {
+    AllBut(Vec<String>),
+    Only(Vec<String>),
+}
+
+impl Environment {
+    /// Ours beat the profile's, which could otherwise undo a run's isolation.
+    pub(super) fn for_run(spec: &Spec, profile: &BTreeMap<String, String>, host: &Host) -> Self {
+        let mut set = profile.clone();
+        let mut set_path = |name: &str, path: &Path| set.insert(name.to_owned(), path.to_string_lossy().into_owned());
+        if spec.pure {
+            set_path(vars::TEMP_DIRS[0], &spec.scratch.temp);
+            return Self { set, inherit: Inherit::Only(vars::PURE.map(str::to_owned).into()) };
+        }
+        set_path(vars::PWD, &spec.workspace);
+        set_path(vars::WORKSPACE_ROOT, &spec.workspace);
+        let is_call = spec.placement == Placement::EmptyFolder;
+        set_path(vars::DELEGATE_SOURCE_ROOT, if is_call { &spec.workspace } else { &spec.source.root });
+        let isolated = spec.placement != Placement::InPlace;
+        if isolated {
+            set_path(vars::DELEGATE_EXECUTION_ROOT, &spec.workspace);
+            // A folder that is no repository must not pass for part of one further up, such as a home folder's.
+            set_path(vars::GIT_CEILING_DIRECTORIES, spec.workspace.parent().unwrap_or(&spec.workspace));
+        }
+        if isolated || spec.sandbox.is_ours() {
+            for name in vars::TEMP_DIRS {
+                set_path(name, &spec.scratch.temp);
+            }
+        }
+        let depth = host.var(vars::DELEGATE_DEPTH).and_then(|depth| depth.parse::<u32>().ok()).unwrap_or(0);
+        set.insert(vars::DELEGATE_DEPTH.to_owned(), depth.saturating_add(1).to_string());
+        set.insert(vars::DELEGATE_RUN_ID.to_owned(), spec.id.to_string());
+        set.extend(vars::UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())));
+
+        let nesting = ADAPTERS.iter().flat_map(|adapter| adapter.nesting_variables);
+        let dropped = vars::GIT_LOCATION.iter().chain(nesting).chain(&[vars::DELEGATE_EXECUTION_ROOT]);
+        Self { set, inherit: Inherit::AllBut(dropped.map(|&name| name.to_owned()).collect()) }
+    }
+
+    pub fn apply(&self, command: &mut Command) {
+        match &self.inherit {
+            Inherit::AllBut(names) => names.iter().for_each(|name| _ = command.env_remove(name)),
+            Inherit::Only(names) => {
+                _ = command.env_clear().envs(names.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+            }
+        }
+        command.envs(&self.set);
+    }
+}

@@ -1,0 +1,122 @@
+//! Where a run works, and which kernel layer holds it there.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Isolation, Mode, Request, Spec};
+use crate::config::Policy;
+use crate::error::{Code, Error, Result};
+use crate::harness::{Feature, OwnSandbox};
+use crate::input::refuse_windows_path;
+use crate::sandbox::{Rules, Sandbox};
+use crate::workspace::{Scratch, copy};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+pub enum Placement {
+    InPlace,
+    /// A throwaway copy of the source.
+    Copy,
+    EmptyFolder,
+}
+
+pub(super) struct Place {
+    /// As asked for, or as the config's default.
+    pub isolation: Isolation,
+    pub placement: Placement,
+    pub workspace: PathBuf,
+}
+
+pub(super) fn place(
+    request: &Request,
+    context: &Context,
+    scratch: &Scratch,
+    warnings: &mut Vec<String>,
+) -> Result<Place> {
+    let Context { adapter, config, source, host, .. } = context;
+    let defaults = &config.settings.isolation;
+    let in_place = |isolation| Place { isolation, placement: Placement::InPlace, workspace: source.root.clone() };
+    match request.mode {
+        Mode::Call => {
+            Ok(Place { isolation: Isolation::None, placement: Placement::EmptyFolder, workspace: scratch.call_dir() })
+        }
+        Mode::Work => Ok(in_place(request.isolation.unwrap_or(defaults.work))),
+        Mode::Safe => {
+            let mut isolation = request.isolation.unwrap_or(defaults.safe);
+            if isolation == Isolation::None {
+                if adapter.supports(Feature::SafeInPlace) {
+                    return Ok(in_place(isolation));
+                }
+                warnings.push(format!("{} always reviews a copy, so isolation none was taken as auto", adapter.name));
+                isolation = Isolation::Auto;
+            }
+            if source.is_everything(host) {
+                let message = format!(
+                    "{} is, or holds, your whole home folder, which is too large and too private to copy",
+                    source.root.display()
+                );
+                return Err(Error::new(Code::SafeWorkspaceTooLarge, message)
+                    .hint("Run in a project's folder, or name one with --cwd. For a question about no project, use call mode."));
+            }
+            Ok(Place { isolation, placement: Placement::Copy, workspace: copy::tree_in(scratch) })
+        }
+    }
+}
+
+/// The harness's own sandbox where it has one that starts, and ours where a run needs one and it has not.
+pub(super) fn sandbox(
+    request: &Request,
+    context: &Context,
+    policy: &Policy,
+    probe_passes: impl Fn(&[&str]) -> bool,
+) -> Result<Sandbox> {
+    if request.confine {
+        return match Sandbox::of_this_machine() {
+            Sandbox::None => Err(Error::new(
+                Code::SandboxUnavailable,
+                "--confine needs Landlock or sandbox-exec, and this machine offers neither",
+            )
+            .hint("On Linux, use kernel 5.13 or later with Landlock enabled. Or run without --confine.")),
+            ours => Ok(ours),
+        };
+    }
+    Ok(match context.engine.harness.own_sandbox(request.is_read_only(), policy) {
+        OwnSandbox::Unused if !request.is_read_only() => Sandbox::None,
+        OwnSandbox::Always => Sandbox::Native,
+        OwnSandbox::IfProbePasses(args) if probe_passes(args) => Sandbox::Native,
+        OwnSandbox::IfInstalled(program) if context.host.find_program(program).is_some() => Sandbox::Native,
+        _ => Sandbox::of_this_machine(),
+    })
+}
+
+/// What our sandbox lets the run write to. `None` if it is not ours that is in force.
+pub(super) fn rules(request: &Request, context: &Context, spec: &mut Spec) -> Result<Option<Rules>> {
+    if !spec.sandbox.is_ours() {
+        return Ok(None);
+    }
+    let mut writable = vec![spec.scratch.temp.clone()];
+    if !(spec.read_only && spec.placement == Placement::InPlace) {
+        writable.push(spec.workspace.clone());
+    }
+    writable.extend(spec.git_dirs());
+    for path in &request.writable {
+        refuse_windows_path(path)?;
+        let found = path.canonicalize().ok().filter(|path| path.to_str().is_some());
+        writable.push(found.ok_or_else(|| {
+            Error::new(Code::InvalidOptionValue, format!("--writable {} does not exist", path.display()))
+                .hint("Create it first.")
+        })?);
+    }
+    let state = context.engine.harness.state_dirs(&context.host);
+    let protected = (spec.mode == Mode::Safe || request.confine).then(|| spec.source.root.clone());
+    let inside_source = |dir: &&PathBuf| crate::host::resolve_existing(dir).starts_with(&spec.source.root);
+    if let Some(dir) = state.iter().find(inside_source).filter(|_| spec.mode == Mode::Safe) {
+        spec.warnings.push(format!(
+            "{} keeps its own state in {}, so that part of the source is not protected",
+            spec.engine,
+            dir.display()
+        ));
+    }
+    Ok(Some(Rules { writable, state, protected }))
+}

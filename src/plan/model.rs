@@ -1,0 +1,151 @@
+//! Which model runs, and with what reasoning effort.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::Request;
+use super::validate::check_argument;
+use crate::config::{Capability, Engine, ModelAlias};
+use crate::error::{Code, Error, Result};
+use crate::harness::{Adapter, Efforts};
+
+/// All `None` means the harness's own default.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Model {
+    pub requested: Option<String>,
+    pub alias: Option<String>,
+    pub resolved: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Effort {
+    pub level: String,
+    pub source: EffortSource,
+    pub checked_against: EffortCheck,
+    /// How it reaches the harness.
+    pub transport: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum EffortSource {
+    Cli,
+    InputJson,
+    Alias,
+    Config,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum EffortCheck {
+    Config,
+    HarnessCompatibility,
+    PassThrough,
+}
+
+/// `capabilities` is `reasoning.capabilities` for this engine.
+pub(super) fn choose(
+    request: &Request,
+    adapter: &Adapter,
+    engine: &Engine,
+    capabilities: Option<&BTreeMap<String, Capability>>,
+) -> Result<(Model, Option<Effort>)> {
+    let (mut model, alias) = choose_model(request, adapter, engine)?;
+    let asked = if request.from_json { EffortSource::InputJson } else { EffortSource::Cli };
+    let candidates = [
+        (request.reasoning_effort.as_deref(), asked),
+        (alias.and_then(ModelAlias::effort), EffortSource::Alias),
+        (engine.shared.default_reasoning_effort.as_deref(), EffortSource::Config),
+    ];
+    let Some((level, source)) = candidates.into_iter().find_map(|(level, source)| Some((level?, source))) else {
+        return Ok((model, None));
+    };
+    check_argument(level, "a reasoning effort", Code::InvalidReasoningEffort)?;
+    let name = adapter.name;
+    let unsupported = |problem: String, remedy: String| {
+        let origin =
+            if source == asked { String::new() } else { format!(" (it comes from {name}'s section of your config)") };
+        Err(Error::new(Code::UnsupportedReasoningEffort, format!("{problem}{origin}")).hint(remedy))
+    };
+    let declared = model.resolved.as_ref().and_then(|model| capabilities?.get(model));
+    let (checked_against, transport) = match (adapter.efforts, declared) {
+        (Efforts::Unsupported, _) => {
+            return unsupported(format!("{name} takes no reasoning effort"), "Leave the effort out.".into());
+        }
+        // A model that the user names beats one that a default effort implies.
+        (Efforts::ByModel, _) if request.model.is_some() && source != asked => return Ok((model, None)),
+        (Efforts::ByModel, _) if request.model.is_some() => {
+            return Err(Error::new(
+                Code::ModelConflict,
+                format!("for {name}, an effort selects a model, and so does --model"),
+            )
+            .hint("Give one or the other."));
+        }
+        (Efforts::ByModel, _) => match engine.harness.model_for_effort(level) {
+            Some(chosen) => {
+                check_argument(chosen, "a model", Code::InvalidModel)?;
+                model = Model { resolved: Some(chosen.to_owned()), ..Model::default() };
+                (EffortCheck::Config, "model-selection")
+            }
+            None => {
+                let remedy = format!("Map it to a model in {name}.reasoningEffortModels, or use --model.");
+                return unsupported(format!("{name} has no model for the effort {level}"), remedy);
+            }
+        },
+        (Efforts::Levels(_, transport) | Efforts::PerModel(transport), Some(Capability { supported, .. })) => {
+            if !supported.iter().any(|known| known == level) {
+                let problem = format!("reasoning.capabilities does not list the effort {level} for this model");
+                return unsupported(problem, format!("Choose one of: {}.", supported.join(", ")));
+            }
+            (EffortCheck::Config, transport)
+        }
+        (Efforts::Levels(levels, transport), None) if levels.contains(&level) => {
+            (EffortCheck::HarnessCompatibility, transport)
+        }
+        (Efforts::Levels(levels, _), None) => {
+            return unsupported(
+                format!("{name} has no reasoning effort {level}"),
+                format!("Choose one of: {}.", levels.join(", ")),
+            );
+        }
+        (Efforts::PerModel(transport), None) => (EffortCheck::PassThrough, transport),
+    };
+    Ok((model, Some(Effort { level: level.to_owned(), source, checked_against, transport: transport.to_owned() })))
+}
+
+fn choose_model<'a>(
+    request: &Request,
+    adapter: &Adapter,
+    engine: &'a Engine,
+) -> Result<(Model, Option<&'a ModelAlias>)> {
+    let aliases = &engine.shared.models;
+    let Some(name) = request.model.as_ref().or(engine.shared.default_model.as_ref()) else {
+        return Ok((Model::default(), None));
+    };
+    let alias = aliases.get(name);
+    if request.model_is_alias && alias.is_none() {
+        let known: Vec<&str> = aliases.keys().map(String::as_str).collect();
+        let choose = if known.is_empty() { String::new() } else { format!(", or choose one of: {}", known.join(", ")) };
+        return Err(Error::new(Code::InvalidAlias, format!("{name} is not in {}.models", adapter.name))
+            .hint(format!("Add it to your config, or pass a model's id with --model{choose}.")));
+    }
+    let resolved = alias.map_or(name.as_str(), ModelAlias::model);
+    check_argument(resolved, "a model", Code::InvalidModel)?;
+    if resolved.starts_with("replace-with-") {
+        return Err(Error::new(
+            Code::UnconfiguredModel,
+            format!("the model {name} is still the placeholder {resolved}"),
+        )
+        .hint(format!("Put a real model's id in {}'s section of your config.", adapter.name)));
+    }
+    Ok((
+        Model {
+            requested: request.model.clone(),
+            alias: alias.map(|_| name.clone()),
+            resolved: Some(resolved.to_owned()),
+        },
+        alias,
+    ))
+}

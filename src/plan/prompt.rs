@@ -1,0 +1,105 @@
+//! The user's task, and the few lines that we put around it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{InstructionMode, Mode, Placement, Request, Spec};
+use crate::error::{Code, Error, Result};
+use crate::harness::{Adapter, Feature};
+use crate::input;
+use crate::text::some_of;
+use crate::workspace::copy::Review;
+
+const REPORT_REQUEST: &str = "Make your last message a report. Its first line is `Status: completed`, `Status: blocked` \
+    or `Status: failed`, for whether you could do the task. Then give what you found or changed, how you checked it, \
+    and anything left undone.";
+const LISTED_FILES: usize = 50;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Prompt {
+    pub before: String,
+    pub task: String,
+    pub after: String,
+}
+
+impl Prompt {
+    pub(super) fn frame(task: String, spec: &Spec) -> Self {
+        if spec.instruction_mode == InstructionMode::SlashPassthrough {
+            return Self { before: String::new(), task, after: String::new() };
+        }
+        let mut notes: Vec<String> = Vec::new();
+        notes.extend(
+            match (&spec.placement, spec.read_only) {
+                (Placement::Copy, _) => Some("You are in a throwaway, read-only copy of the user's working tree, uncommitted changes included. Read and report; change nothing."),
+                (Placement::InPlace, true) => Some("You are in the user's working tree. Read and report; change nothing."),
+                (Placement::InPlace, false) => Some("You are in the user's working tree, and nobody is there to answer questions. Keep the uncommitted changes that you find."),
+                (Placement::EmptyFolder, true) if !spec.pure => Some("Answer the request below. Change no files."),
+                // A harness takes a leading slash for one of its own commands.
+                (Placement::EmptyFolder, _) => task.trim_start().starts_with('/').then_some("The request:"),
+            }
+            .map(str::to_owned),
+        );
+        if spec.mode != Mode::Call && !spec.source.started_in.as_os_str().is_empty() {
+            notes.push(format!("The user asked from the subfolder {:?}.", spec.source.started_in));
+        }
+        let after = if spec.report_requested { REPORT_REQUEST } else { "" };
+        Self { before: notes.join("\n"), task, after: after.to_owned() }
+    }
+
+    /// Says what the copy turned out to hold. An unframed prompt stays unframed.
+    pub fn describe(&mut self, review: &Review) {
+        let Some(patch) = review.patch.as_ref().filter(|_| !self.before.is_empty()) else { return };
+        if !review.changed.is_empty() {
+            let changed: Vec<String> = review.changed.iter().map(|(how, path)| format!("{path} ({how})")).collect();
+            self.before += &format!("\nUncommitted changes: {}.", some_of(&changed, LISTED_FILES));
+        }
+        if !review.withheld.is_empty() {
+            let withheld: Vec<String> = review.withheld.iter().map(ToString::to_string).collect();
+            self.before +=
+                &format!("\nLeft out of the copy, so that they are not run: {}.", some_of(&withheld, LISTED_FILES));
+        }
+        self.before += &format!("\nThe file {} shows these as a patch.", patch.display());
+    }
+
+    pub fn text(&self) -> String {
+        let parts = [&self.before, &self.task, &self.after];
+        parts.into_iter().map(String::as_str).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+    }
+}
+
+/// The task as text, with no control character but tabs and line ends.
+pub(super) fn clean(prompt: &str) -> Result<String> {
+    if prompt.len() as u64 > input::PROMPT.limit {
+        return Err(input::PROMPT.over_limit("prompt"));
+    }
+    let task = prompt.trim_start_matches('\u{feff}').replace(|c| c < ' ' && !matches!(c, '\n' | '\r' | '\t'), "");
+    let task = task.trim_end().trim_start_matches(['\r', '\n']);
+    if task.is_empty() {
+        return Err(Error::new(Code::EmptyPrompt, "the prompt is empty").hint("Say what the agent should do."));
+    }
+    Ok(task.to_owned())
+}
+
+pub(super) fn instruction_mode(task: &str, request: &Request, adapter: &Adapter) -> Result<InstructionMode> {
+    let is_command = |name: &str| {
+        name.starts_with(|c: char| c.is_ascii_alphabetic())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+    };
+    let first_word = task.split(char::is_whitespace).next().unwrap_or_default();
+    let detected = if first_word.strip_prefix('/').is_some_and(is_command) {
+        InstructionMode::SlashPassthrough
+    } else {
+        InstructionMode::Wrapped
+    };
+    let mode = request.prompt_instruction_mode.unwrap_or(detected);
+    if mode == InstructionMode::SlashPassthrough
+        && request.mode == Mode::Safe
+        && !adapter.supports(Feature::SafeSlashCommands)
+    {
+        return Err(Error::new(
+            Code::SlashPassthroughUnsupported,
+            format!("{} takes no slash command in safe mode", adapter.name),
+        )
+        .hint("Start the prompt with a word, or use work mode."));
+    }
+    Ok(mode)
+}

@@ -1,0 +1,145 @@
+//! What the user asked for, whether on the command line or in JSON.
+
+use std::fmt;
+use std::num::NonZeroU64;
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::error::{Code, Error, Result};
+use crate::text::nearest;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Safe,
+    Work,
+    Call,
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Isolation {
+    Auto,
+    None,
+    Worktree,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum ReportMode {
+    #[default]
+    Markdown,
+    None,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum InstructionMode {
+    Wrapped,
+    SlashPassthrough,
+}
+
+/// Its fields are the keys of input JSON.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Request {
+    pub engine: String,
+    pub mode: Mode,
+    pub prompt: String,
+    pub cwd: Option<PathBuf>,
+    pub isolation: Option<Isolation>,
+    pub model: Option<String>,
+    pub reasoning_effort: Option<String>,
+    pub fast: Option<bool>,
+    pub agent: Option<String>,
+    pub output_schema: Option<PathBuf>,
+    pub timeout: Option<NonZeroU64>,
+    pub idle_timeout: Option<u64>,
+    pub progress: Option<bool>,
+    pub read_only: bool,
+    pub pure: bool,
+    pub confine: bool,
+    pub writable: Vec<PathBuf>,
+    pub forbid_commit: bool,
+    pub include_dirty: bool,
+    pub completion_report: Option<ReportMode>,
+    pub prompt_instruction_mode: Option<InstructionMode>,
+    pub auth_profile: Option<String>,
+    pub group: Option<String>,
+    pub workflow_agent_key: Option<String>,
+    #[serde(skip)]
+    pub pass_through: bool,
+    /// `model` was given as `ENGINE ALIAS MODE`, so it must be an alias.
+    #[serde(skip)]
+    pub model_is_alias: bool,
+    #[serde(skip)]
+    pub from_json: bool,
+}
+
+impl Request {
+    pub fn from_json(input: &Value, file: &Path) -> Result<Self> {
+        let file = file.display();
+        let Value::Object(given) = input else {
+            return Err(Error::new(Code::InvalidInputJson, format!("{file} must hold one JSON object"))
+                .hint(r#"For example: {"engine": "codex", "mode": "safe", "prompt": "Review my changes"}"#));
+        };
+        let blank = serde_json::json!(Self::default());
+        let known: Vec<&str> = blank.as_object().into_iter().flat_map(|keys| keys.keys()).map(String::as_str).collect();
+        if let Some(key) = given.keys().find(|key| *key != "$schema" && !known.contains(&key.as_str())) {
+            let hint = nearest(key, known.iter().copied()).map_or_else(
+                || format!("The keys are: {}.", known.join(", ")),
+                |meant| format!("Did you mean {meant}?"),
+            );
+            return Err(Error::new(Code::UnknownInputKey, format!("{file}: unknown key {key}")).hint(hint));
+        }
+        if let Some(key) = ["engine", "mode", "prompt"].into_iter().find(|key| !given.contains_key(*key)) {
+            return Err(Error::new(code_for_key(key), format!("{file}: {key} is missing"))
+                .hint("Give engine, mode and prompt."));
+        }
+        let request: Self = serde_path_to_error::deserialize(input).map_err(|cause| {
+            let key = cause.path().to_string();
+            Error::new(code_for_key(&key), format!("{file}: {key}: {}", cause.inner()))
+                .hint(format!("Correct {key}, or leave it out."))
+        })?;
+        Ok(Self { from_json: true, ..request })
+    }
+
+    /// Whether the harness gets its read-only policy.
+    pub fn is_read_only(&self) -> bool {
+        self.mode == Mode::Safe || self.read_only || self.pure
+    }
+}
+
+fn code_for_key(key: &str) -> Code {
+    match key {
+        "engine" => Code::InvalidEngine,
+        "mode" => Code::InvalidMode,
+        "prompt" => Code::InvalidPrompt,
+        "cwd" => Code::InvalidCwd,
+        "isolation" => Code::InvalidIsolation,
+        "model" => Code::InvalidModel,
+        "reasoningEffort" => Code::InvalidReasoningEffort,
+        "fast" => Code::InvalidFast,
+        "agent" => Code::InvalidAgent,
+        "outputSchema" => Code::InvalidOutputSchema,
+        "timeout" | "idleTimeout" => Code::InvalidTimeout,
+        "progress" => Code::InvalidProgress,
+        "readOnly" => Code::InvalidReadOnly,
+        "pure" => Code::InvalidPure,
+        "forbidCommit" => Code::InvalidForbidCommit,
+        "includeDirty" => Code::InvalidIncludeDirty,
+        "completionReport" => Code::InvalidCompletionReport,
+        "group" => Code::InvalidGroup,
+        _ => Code::InvalidInputJson,
+    }
+}

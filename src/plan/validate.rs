@@ -1,0 +1,92 @@
+//! Refuses, before anything starts, what cannot work or cannot mean what the user hopes.
+
+use super::{Isolation, Mode, ReportMode, Request};
+use crate::error::{Code, Error, Result};
+use crate::harness::{self, ADAPTERS, Adapter, Feature};
+use crate::text::{gist, nearest};
+
+pub fn adapter_named(name: &str, code: Code) -> Result<&'static Adapter> {
+    harness::find(name).ok_or_else(|| {
+        let hint = nearest(name, harness::names()).map_or_else(
+            || format!("The engines are: {}.", harness::names().join(", ")),
+            |meant| format!("Did you mean {meant}?"),
+        );
+        Error::new(code, format!("no engine is named {:?}", gist(name, 80))).hint(hint)
+    })
+}
+
+pub fn check_group(name: &str) -> Result<()> {
+    if (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) {
+        return Ok(());
+    }
+    Err(Error::new(Code::InvalidGroup, format!("{:?} cannot name a group", gist(name, 80)))
+        .hint("Use 1 to 64 letters, digits, dots, dashes and underscores."))
+}
+
+/// A value that becomes an argument of the harness must not be able to pass for a flag.
+pub(super) fn check_argument(value: &str, what: &str, code: Code) -> Result<()> {
+    if value.trim().is_empty() || value.starts_with('-') || value.len() > 512 || value.contains(char::is_control) {
+        return Err(Error::new(code, format!("{:?} cannot be {what}", gist(value, 80)))
+            .hint("Give a name that is not empty and does not start with a dash."));
+    }
+    Ok(())
+}
+
+pub(super) fn check(request: &Request, adapter: &Adapter) -> Result<()> {
+    request.group.as_deref().map_or(Ok(()), check_group)?;
+    check_support(request, adapter)?;
+    request.agent.as_deref().map_or(Ok(()), |agent| check_argument(agent, "an agent", Code::InvalidAgent))?;
+    check_combination(request)
+}
+
+fn check_support(request: &Request, adapter: &Adapter) -> Result<()> {
+    let needs = [
+        (request.mode == Mode::Safe, Feature::SafeMode, "safe mode", Code::UnsupportedMode),
+        (request.fast.is_some(), Feature::Fast, "--fast or --no-fast", Code::UnsupportedFast),
+        (request.agent.is_some(), Feature::Agent, "--agent", Code::UnsupportedAgent),
+        (request.output_schema.is_some(), Feature::OutputSchema, "--output-schema", Code::UnsupportedOutputSchema),
+        (request.pure, Feature::Pure, "--pure", Code::UnsupportedPureCall),
+    ];
+    let Some((_, feature, what, code)) =
+        needs.into_iter().find(|(asked, feature, ..)| *asked && !adapter.supports(*feature))
+    else {
+        return Ok(());
+    };
+    let able: Vec<&str> = ADAPTERS.iter().filter(|other| other.supports(feature)).map(|other| other.name).collect();
+    Err(Error::new(code, format!("{} has no {what}", adapter.name))
+        .hint(format!("These engines do: {}.", able.join(", "))))
+}
+
+fn check_combination(request: &Request) -> Result<()> {
+    use Code::{InvalidOptionCombination as Clash, PureConflictsGroup, PureConflictsReadOnly, UnsupportedPureCall};
+    let Request { mode, pass_through, pure, .. } = *request;
+    let (call, work) = (mode == Mode::Call, mode == Mode::Work);
+    let wants_progress = request.progress == Some(true);
+    let has_limit = request.timeout.is_some() || request.idle_timeout.is_some();
+    #[rustfmt::skip]
+    let rules = [
+        (pure && !call, UnsupportedPureCall, "--pure is for call mode"),
+        (pure && request.read_only, PureConflictsReadOnly, "--pure has no tools at all, so it takes no --read-only"),
+        (pure && request.group.is_some(), PureConflictsGroup, "--pure leaves no record, so it takes no --group"),
+        (request.read_only && !call, Clash, "--read-only is for call mode; safe mode is read-only already"),
+        (request.forbid_commit && !work, Clash, "--forbid-commit is for work mode"),
+        (request.include_dirty && !work, Clash, "--include-dirty is for work mode"),
+        (request.confine && request.is_read_only(), Clash, "--confine is for work and call; a read-only run is confined already"),
+        (!request.writable.is_empty() && !request.confine, Clash, "--writable adds to --confine, which is not given"),
+        (call && request.isolation.is_some(), Clash, "a call runs in an empty folder, so it takes no --isolation"),
+        (call && pass_through, Clash, "a call takes no --pass-through"),
+        (call && wants_progress, Clash, "a call takes no --progress"),
+        (call && request.completion_report == Some(ReportMode::Markdown), Clash, "a call has no completion report"),
+        (call && request.cwd.is_some() && request.group.is_none(), Clash, "a call runs in an empty folder, so it takes --cwd only with --group, to say where to record it"),
+        (pass_through && has_limit, Clash, "--pass-through does not watch the harness, so it takes no time limit"),
+        (pass_through && wants_progress, Clash, "--pass-through shows the harness's own output, so it takes no --progress"),
+        (pass_through && request.output_schema.is_some(), Clash, "--pass-through does not read the answer, so it cannot check an --output-schema"),
+        (request.forbid_commit && request.isolation == Some(Isolation::None), Clash, "--forbid-commit needs a worktree"),
+    ];
+    match rules.into_iter().find(|(broken, ..)| *broken) {
+        Some((_, code, message)) => {
+            Err(Error::new(code, message).hint(format!("Drop that option, or see `delegate help {}`.", request.engine)))
+        }
+        None => Ok(()),
+    }
+}

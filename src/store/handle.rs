@@ -1,0 +1,105 @@
+//! From what the user typed to the run that they mean.
+
+use serde::Serialize;
+
+use super::{RunId, Store, Stored, Unreadable};
+use crate::error::{Code, Error, Result};
+use crate::harness;
+use crate::text::gist;
+
+pub struct Resolved {
+    pub stored: Stored,
+    pub handle: String,
+    pub resolution: Resolution,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Resolution {
+    Literal,
+    Latest,
+    LatestModel,
+}
+
+impl Store {
+    /// A run id, an alias, `ENGINE` for its latest run, or `ENGINE:MODEL` for its latest with that model.
+    pub fn resolve(&self, handle: &str) -> Result<Resolved> {
+        if let Some(latest) = self.find_latest(handle)? {
+            return Ok(latest);
+        }
+        let id = handle.parse().ok().or_else(|| self.claimed_id(handle)).ok_or_else(|| self.unknown(handle))?;
+        let record = self.record(&id).map_err(|_| self.unknown(handle))?;
+        match record.read() {
+            Ok(run) => Ok(Resolved {
+                stored: Stored { record, run },
+                handle: handle.to_owned(),
+                resolution: Resolution::Literal,
+            }),
+            Err(Unreadable::Unfinished) => Err(self.unknown(handle)),
+            Err(problem) => {
+                Err(Error::new(Code::InvalidRunRegistry, format!("cannot read the record of {handle}: {problem}"))
+                    .hint(format!("Its files are in {}.", record.dir.path().display())))
+            }
+        }
+    }
+
+    /// For `--latest`.
+    pub fn resolve_latest(&self, engine: &str) -> Result<Resolved> {
+        crate::plan::adapter_named(engine.split(':').next().unwrap_or(engine), Code::InvalidHarness)?;
+        self.find_latest(engine)?
+            .ok_or_else(|| self.nothing_matches(Code::NoMatchingRuns, &format!("{engine} has no run")))
+    }
+
+    /// A group's runs, oldest first.
+    pub fn resolve_group(&self, group: &str) -> Result<Vec<Resolved>> {
+        let members = self.runs()?.flatten().filter(|stored| stored.run.spec().group.as_deref() == Some(group));
+        let mut members: Vec<Resolved> = members
+            .map(|stored| Resolved {
+                handle: stored.run.manifest.alias.clone(),
+                stored,
+                resolution: Resolution::Literal,
+            })
+            .collect();
+        members.reverse();
+        if members.is_empty() {
+            Err(self.nothing_matches(Code::NoMatchingRuns, &format!("the group {group} has no run")))
+        } else {
+            Ok(members)
+        }
+    }
+
+    fn nothing_matches(&self, code: Code, problem: &str) -> Error {
+        Error::new(code, format!("{problem} in {}", self.root.display()))
+            .hint("`delegate runs` lists the runs here. Each workspace has its own, so name another with --cwd.")
+    }
+
+    fn unknown(&self, handle: &str) -> Error {
+        self.nothing_matches(Code::UnknownHandle, &format!("no run is named {:?}", gist(handle, 80)))
+    }
+
+    fn find_latest(&self, handle: &str) -> Result<Option<Resolved>> {
+        let (engine, model) = handle.split_once(':').map_or((handle, None), |(engine, model)| (engine, Some(model)));
+        if harness::find(engine).is_none() {
+            return Ok(None);
+        }
+        let matches = |stored: &Stored| {
+            let spec = stored.run.spec();
+            spec.engine == engine
+                && (model.is_none()
+                    || [&spec.model.alias, &spec.model.resolved].iter().any(|name| name.as_deref() == model))
+        };
+        let resolution = if model.is_some() { Resolution::LatestModel } else { Resolution::Latest };
+        Ok(self.runs()?.flatten().find(matches).map(|stored| Resolved {
+            stored,
+            handle: handle.to_owned(),
+            resolution,
+        }))
+    }
+
+    fn claimed_id(&self, alias: &str) -> Option<RunId> {
+        // It is about to be used as a file name.
+        alias.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)).then_some(())?;
+        let claim = self.dir.as_ref()?.child("aliases").ok()?.read(alias).ok()?;
+        std::str::from_utf8(&claim).ok()?.trim().parse().ok()
+    }
+}

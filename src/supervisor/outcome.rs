@@ -1,0 +1,283 @@
+//! The one place that decides how a run ended: from what we did to it, then its events, then its exit status.
+
+use super::lines::CUT_MARK;
+use super::process::Exit;
+use super::report::{self, Claim};
+use super::stops::Stop;
+use super::transcript::Transcript;
+use crate::error::{Code, Error};
+use crate::harness::{Ending, Fault, FaultClass};
+use crate::plan::{Mode, Schema, Spec};
+use crate::store::{Delivery, Failure, FailureKind, Quality, ReportSource};
+use crate::text::{count, gist};
+
+/// How the harness's part of the run came to an end.
+pub enum End {
+    /// Something that had to come first failed.
+    NotStarted(Failure),
+    Exited(Exit),
+    /// The supervisor died, so only the raw log is left.
+    Lost,
+}
+
+pub struct Evidence<'a> {
+    pub spec: &'a Spec,
+    pub schema: Option<&'a Schema>,
+    pub transcript: &'a Transcript,
+    pub end: &'a End,
+    /// For a work run, if known.
+    pub changed_files: Option<usize>,
+}
+
+pub struct Verdict {
+    pub failure: Option<Failure>,
+    pub answer: String,
+    pub report: Option<(ReportSource, String)>,
+    pub quality: Quality,
+    pub delivery: Delivery,
+    pub warnings: Vec<String>,
+}
+
+pub fn failure(kind: FailureKind, error: Error) -> Failure {
+    Failure { kind, error, exit_code: 1 }
+}
+
+/// A run that could not start exits as if it had been refused.
+pub fn not_started(kind: FailureKind, error: Error) -> Failure {
+    Failure { kind, exit_code: error.code.exit_code(), error }
+}
+
+/// The failure for a stop that came from outside the child.
+pub fn stopped(stop: Stop, spec: &Spec) -> Failure {
+    match stop {
+        Stop::TimedOut => {
+            let message = format!("the run reached its limit of {} s", spec.timeout.unwrap_or_default());
+            failure(
+                FailureKind::Timeout,
+                Error::new(Code::CallTimeout, message).hint("Raise --timeout, or split the task."),
+            )
+        }
+        Stop::Stalled => {
+            let message = format!("{} printed nothing for {} s", spec.engine, spec.idle_timeout.unwrap_or_default());
+            failure(
+                FailureKind::Stalled,
+                Error::new(Code::Stalled, message).hint("If the task is rightly that quiet, raise --idle-timeout."),
+            )
+        }
+        Stop::LauncherDied => failure(
+            FailureKind::Cancelled,
+            Error::new(Code::CancelledByUser, "the delegate command that started the run was killed"),
+        ),
+        Stop::Cancelled | Stop::KeyRejected | Stop::Lingered => {
+            failure(FailureKind::Cancelled, Error::new(Code::CancelledByUser, "the run was cancelled"))
+        }
+    }
+}
+
+impl Evidence<'_> {
+    pub fn verdict(&self) -> Verdict {
+        let story = &self.transcript.story;
+        let answer = if self.spec.structured { story.last_message().to_owned() } else { story.text() };
+        let failure = match self.end {
+            End::NotStarted(failure) => Some(failure.clone()),
+            End::Exited(Exit { stop: None, code: Some(0), .. }) if self.spec.pass_through => None,
+            End::Exited(exit) => self.harness_failure(exit, &answer).or_else(|| self.answer_failure(&answer)),
+            End::Lost => Some(failure(
+                FailureKind::Lost,
+                Error::new(Code::RunLost, "the run's supervisor was killed, or the machine restarted"),
+            )),
+        };
+        let kind = failure.as_ref().map(|failure| failure.kind);
+        let report = match &failure {
+            Some(failure) if failure.kind != FailureKind::AgentReported => {
+                Some((ReportSource::DelegateSynthesized, report::synthesize(failure, &answer)))
+            }
+            _ if !story.has_answer() => None,
+            _ if self.transcript.was_cut_short() => Some((ReportSource::StdoutRecovery, answer.clone())),
+            _ => Some((ReportSource::Child, answer.clone())),
+        };
+        let quality = match kind {
+            None if story.has_answer() => report::quality(&answer, self.spec),
+            None | Some(FailureKind::Empty) if story.known_events => Quality::NoAssistantText,
+            None | Some(FailureKind::Empty) => Quality::Empty,
+            Some(_) => Quality::Ok,
+        };
+        let delivery = match self.end {
+            End::NotStarted(_) => Delivery::Refused,
+            End::Exited(Exit { input_cut_short: true, .. }) => Delivery::Unknown,
+            _ if story.model_replied || story.activity.usage.tokens() > Some(0) => Delivery::Delivered,
+            _ => Delivery::Unknown,
+        };
+        let warnings = self.warnings(failure.is_none() && !self.spec.pass_through, quality, &answer);
+        Verdict { failure, answer, report, quality, delivery, warnings }
+    }
+
+    /// Whether the harness ran its turn to the end.
+    fn harness_failure(&self, exit: &Exit, answer: &str) -> Option<Failure> {
+        let (story, engine) = (&self.transcript.story, &self.spec.engine);
+        // If we ended it, its exit code says nothing.
+        let code = exit.code.filter(|_| exit.stop.is_none()).unwrap_or(0);
+        let explain = |fault: &Fault| Some(self.failure_for(fault, code));
+        let is_telling = |fault: &Fault| fault.class != FaultClass::Other;
+        let standing = || story.error.clone().or_else(|| story.retrying.clone());
+        match exit.stop {
+            None | Some(Stop::Lingered) => {}
+            Some(Stop::KeyRejected) => {
+                return story.retrying.as_ref().and_then(explain).or(Some(stopped(Stop::Cancelled, self.spec)));
+            }
+            Some(Stop::TimedOut | Stop::Stalled) if story.ending.is_some() => {}
+            Some(stop @ (Stop::TimedOut | Stop::Stalled)) => {
+                let mut failure = stopped(stop, self.spec);
+                match standing().or_else(|| self.transcript.fault_in_stderr().filter(is_telling)) {
+                    Some(fault) if stop == Stop::Stalled && is_telling(&fault) => return explain(&fault),
+                    Some(fault) => failure.error.message += &format!("; {engine} last reported: {}", fault.message),
+                    None => {}
+                }
+                return Some(failure);
+            }
+            Some(stop) => return Some(stopped(stop, self.spec)),
+        }
+        let in_stderr = || self.transcript.fault_in_stderr();
+        let mentions_sandbox = |stderr: String| stderr.contains("bwrap") || stderr.contains("sandbox");
+        let own_sandbox_failed = (self.spec.sandbox == crate::sandbox::Sandbox::Native
+            && mentions_sandbox(self.transcript.stderr_tail()))
+        .then(in_stderr)
+        .flatten()
+        .filter(|fault| fault.class == FaultClass::Sandbox);
+        if let Some(fault) = story.sandbox_fault.as_ref().or(own_sandbox_failed.as_ref()) {
+            return explain(fault);
+        }
+        match &story.ending {
+            Some(Ending::Failed(fault)) => return explain(fault),
+            Some(Ending::Completed) if code == 0 && story.has_answer() => return None,
+            _ => {}
+        }
+        let cause = story
+            .error
+            .clone()
+            .or_else(|| in_stderr().filter(|fault| code != 0 || (!story.has_answer() && is_telling(fault))));
+        if let Some(fault) = cause.or_else(|| story.retrying.clone()) {
+            return explain(&fault);
+        }
+        if code != 0 {
+            let said = story.first_unknown.as_deref().filter(|_| !story.known_events);
+            return explain(&Fault::new(
+                said.unwrap_or(if self.spec.pass_through { "see its output" } else { "it gave no reason" }),
+                None,
+            ));
+        }
+        // With no closing event, only a whole report shows that the agent was done.
+        let got_somewhere = story.has_answer() || (story.model_replied && self.changed_files > Some(0));
+        if self.transcript.was_cut_short() && got_somewhere && !(story.has_answer() && report::claim(answer).is_some())
+        {
+            return explain(&Fault::new("it exited before the end of its turn", None));
+        }
+        None
+    }
+
+    fn failure_for(&self, fault: &Fault, exit_code: u8) -> Failure {
+        let engine = &self.spec.engine;
+        let (kind, code, summary, hint) = match fault.class {
+            FaultClass::Auth => (
+                FailureKind::Auth,
+                Code::AuthFailed,
+                "could not authenticate",
+                Some(format!("Log in to {engine} again, or check its API key.")),
+            ),
+            FaultClass::UsageLimit => (
+                FailureKind::UsageLimit,
+                Code::UsageLimit,
+                "hit a usage limit",
+                Some("Wait for the limit to reset, or use another engine.".to_owned()),
+            ),
+            FaultClass::Sandbox => (
+                FailureKind::Sandbox,
+                Code::SandboxUnavailable,
+                "could not start its sandbox",
+                Some("Fix that, or for work and call use --confine, which puts our sandbox in its place.".to_owned()),
+            ),
+            FaultClass::Cancelled => (FailureKind::Cancelled, Code::HarnessCancelled, "gave up", None),
+            FaultClass::Other if exit_code == 0 => (FailureKind::HarnessError, Code::HarnessError, "failed", None),
+            FaultClass::Other => (FailureKind::HarnessError, Code::ChildFailed, "failed", None),
+        };
+        let status = if code == Code::ChildFailed { format!(" with exit code {exit_code}") } else { String::new() };
+        let mut error = Error::new(code, format!("{engine} {summary}{status}: {}", fault.message));
+        error.next_actions.extend(hint);
+        Failure { kind, error, exit_code: exit_code.max(1) }
+    }
+
+    /// Whether a finished turn gave what was asked for.
+    fn answer_failure(&self, answer: &str) -> Option<Failure> {
+        let (story, engine) = (&self.transcript.story, &self.spec.engine);
+        if !story.has_answer() && (self.schema.is_some() || self.changed_files.unwrap_or(0) == 0) {
+            let reason = match story.activity.denied_tools.as_slice() {
+                [] if self.spec.instruction_mode == crate::plan::InstructionMode::SlashPassthrough => {
+                    "; it may not know that slash command".to_owned()
+                }
+                [] => String::new(),
+                denied => format!(", after it was denied the use of {}", denied.join(", ")),
+            };
+            return Some(failure(
+                FailureKind::Empty,
+                Error::new(Code::EmptyResult, format!("{engine} ended without an answer{reason}")),
+            ));
+        }
+        if let Some(schema) = self.schema {
+            let miss = schema.check(answer).err()?;
+            return Some(failure(
+                FailureKind::Schema,
+                Error::new(Code::SchemaMismatch, format!("the answer does not meet the schema: {miss}")),
+            ));
+        }
+        // Unasked, only a first line counts as a report; further down it could be anything.
+        let report = if self.spec.report_requested { answer } else { answer.lines().next().unwrap_or_default() };
+        let (code, word) = match report::claim(report).filter(|_| self.spec.mode == Mode::Work && story.has_answer())? {
+            Claim::Completed => return None,
+            Claim::Blocked => (Code::AgentBlocked, "is blocked"),
+            Claim::Failed => (Code::AgentFailed, "failed"),
+        };
+        Some(failure(
+            FailureKind::AgentReported,
+            Error::new(code, format!("the agent reports that it {word}: {}", gist(answer, 200))),
+        ))
+    }
+
+    fn warnings(&self, succeeded: bool, quality: Quality, answer: &str) -> Vec<String> {
+        let (story, engine) = (&self.transcript.story, &self.spec.engine);
+        let mut warnings = Vec::new();
+        let mut warn = |applies: bool, warning: String| warnings.extend(applies.then_some(warning));
+        if let End::Exited(exit) = self.end {
+            warn(exit.stop == Some(Stop::Lingered), format!("{engine} did not exit after its turn, and was stopped"));
+            warn(
+                exit.leftovers > 0,
+                format!("{engine} left {} running, now stopped", count(exit.leftovers, "program")),
+            );
+            warn(exit.survivors > 0, format!("{} of this run could not be stopped", count(exit.survivors, "program")));
+            warn(exit.input_cut_short && succeeded, format!("{engine} answered without reading the whole prompt"));
+        }
+        let denied = &story.activity.denied_tools;
+        let unchanged = if self.changed_files == Some(0) { ", and no file changed" } else { "" };
+        warn(!denied.is_empty(), format!("the agent was denied the use of {}{unchanged}", denied.join(", ")));
+        if let Some(first) = &story.first_unknown {
+            warn(
+                true,
+                format!(
+                    "{} of {engine}'s output could not be decoded, starting with: {first}",
+                    count(story.unknown_lines as usize, "line")
+                ),
+            );
+        }
+        if let Some(fault) = story.error.as_ref().filter(|_| succeeded) {
+            warn(true, format!("{engine} finished, but reported: {}", fault.message));
+        }
+        warn(succeeded && self.transcript.was_cut_short(), format!("{engine} exited without its closing event"));
+        warn(succeeded && !story.has_answer(), "the agent changed files, but gave no answer".to_owned());
+        warn(answer.ends_with(CUT_MARK), "the answer was too long, and is cut short".to_owned());
+        warn(
+            quality == Quality::HousekeepingNoop,
+            "the answer reads as a remark on progress, not as a result".to_owned(),
+        );
+        warn(quality == Quality::SuspectShort, "the answer is very short for a review".to_owned());
+        warnings
+    }
+}

@@ -1,0 +1,65 @@
+//! Process control on Linux: a subreaper, and `/proc`.
+
+use std::fs;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+
+use rustix::fs::{CWD, Mode};
+use rustix::process::{Signal, getpid, getppid, set_child_subreaper, set_parent_process_death_signal};
+
+use super::Process;
+
+pub const ADOPTS_ORPHANS: bool = true;
+
+pub fn adopt_orphans() {
+    // This fails only on kernels older than Rust supports.
+    let _ = set_child_subreaper(Some(getpid()));
+}
+
+/// Has the kernel kill the command if we are killed ourselves.
+#[expect(unsafe_code, reason = "only the child itself can ask for the signal")]
+pub fn die_with_parent(command: &mut Command) {
+    let parent = getpid();
+    // SAFETY: two system calls, with no lock and no allocation.
+    unsafe {
+        command.pre_exec(move || {
+            set_parent_process_death_signal(Some(Signal::KILL))?;
+            if getppid() == Some(parent) { Ok(()) } else { Err(rustix::io::Errno::SRCH.into()) }
+        });
+    }
+}
+
+pub fn make_fifo(path: &Path) -> io::Result<()> {
+    Ok(rustix::fs::mkfifoat(CWD, path, Mode::RUSR | Mode::WUSR)?)
+}
+
+fn pids() -> impl Iterator<Item = i32> {
+    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+}
+
+pub(super) fn processes() -> Vec<Process> {
+    let read = |pid: i32| {
+        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        // The name before the last parenthesis can hold anything.
+        let fields: Vec<&str> =
+            std::str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?.split_whitespace().collect();
+        // A process whose first thread has exited shows as a zombie while its other threads run on.
+        let is_dead = *fields.first()? == "Z" && *fields.get(17)? == "1";
+        let process = Process {
+            pid,
+            parent: fields.get(1)?.parse().ok()?,
+            group: fields.get(2)?.parse().ok()?,
+            started: (*fields.get(19)?).to_owned(),
+        };
+        (!is_dead).then_some(process)
+    };
+    pids().filter_map(read).collect()
+}
+
+pub fn marked_with(mark: &str) -> Vec<i32> {
+    let has_mark =
+        |environment: Vec<u8>| environment.split(|&byte| byte == 0).any(|variable| variable == mark.as_bytes());
+    pids().filter(|pid| fs::read(format!("/proc/{pid}/environ")).is_ok_and(has_mark)).collect()
+}

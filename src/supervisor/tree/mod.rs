@@ -1,0 +1,133 @@
+//! Finds and ends every process that a run started, even one that left its process group.
+
+#[cfg(target_os = "linux")]
+mod linux;
+// A subprocess and its parser, so it is compiled and tested everywhere.
+#[cfg(any(target_os = "macos", test))]
+#[cfg_attr(not(target_os = "macos"), expect(dead_code, reason = "only its parser is tested here"))]
+mod macos;
+
+use std::collections::{HashMap, HashSet};
+
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, WaitOptions, kill_process};
+
+#[cfg(target_os = "linux")]
+use self::linux as os;
+#[cfg(target_os = "macos")]
+use self::macos as os;
+pub use self::os::{die_with_parent, make_fifo};
+use crate::store::RunId;
+
+/// A living process.
+#[derive(Debug, PartialEq, Eq)]
+struct Process {
+    pid: i32,
+    parent: i32,
+    group: i32,
+    /// With the pid, this tells a process from a later one that got the same number.
+    started: String,
+}
+
+/// The descendants of this process.
+pub struct Tree {
+    /// The child that we wait for, which leads a process group.
+    child: Option<Pid>,
+    child_exit: Option<u8>,
+    /// Every descendant seen so far, for a system on which orphans do not stay ours.
+    known: HashSet<(i32, String)>,
+}
+
+impl Tree {
+    pub fn new() -> Self {
+        os::adopt_orphans();
+        Self { child: None, child_exit: None, known: HashSet::new() }
+    }
+
+    pub fn follow(&mut self, child: &std::process::Child) {
+        self.child = Some(Pid::from_child(child));
+    }
+
+    /// The child's exit code, or 128 and the number of the signal that killed it.
+    pub fn child_exit(&self) -> Option<u8> {
+        self.child_exit
+    }
+
+    /// Collects the dead, and says whether anything is still alive.
+    pub fn reap(&mut self) -> bool {
+        loop {
+            match rustix::process::wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) if Some(pid) == self.child => {
+                    let code = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
+                    self.child_exit = Some(code.and_then(|code| u8::try_from(code).ok()).unwrap_or(u8::MAX));
+                }
+                Ok(Some(_)) | Err(Errno::INTR) => {}
+                Ok(None) => return true,
+                Err(_) => return !os::ADOPTS_ORPHANS && !self.members().is_empty(),
+            }
+        }
+    }
+
+    /// Call now and then while the child runs.
+    pub fn keep_track(&mut self) {
+        if !os::ADOPTS_ORPHANS {
+            self.members();
+        }
+    }
+
+    /// Returns how many processes there were.
+    pub fn signal(&mut self, signal: Signal) -> usize {
+        let members = self.members();
+        for &pid in &members {
+            let _ = kill_process(pid, signal);
+            // A stopped process cannot act on TERM.
+            let _ = kill_process(pid, Signal::CONT);
+        }
+        // Until it is reaped, the child's pid is surely still its own, whatever the process table shows.
+        if let Some(child) = self.child.filter(|child| self.child_exit.is_none() && !members.contains(child)) {
+            let _ = rustix::process::kill_process_group(child, signal);
+        }
+        members.len()
+    }
+
+    /// Parents come before their children, so that none outlives its child to start another.
+    fn members(&mut self) -> Vec<Pid> {
+        let table = os::processes();
+        let us = rustix::process::getpid().as_raw_pid();
+        let group = self.child.filter(|_| !os::ADOPTS_ORPHANS).map(Pid::as_raw_pid);
+        let is_root = |process: &&Process| {
+            process.parent == us
+                || Some(process.group) == group
+                || self.known.contains(&(process.pid, process.started.clone()))
+        };
+        let (mut members, others): (Vec<&Process>, Vec<&Process>) = table.iter().partition(is_root);
+        let mut by_parent: HashMap<i32, Vec<&Process>> = HashMap::new();
+        for process in others {
+            by_parent.entry(process.parent).or_default().push(process);
+        }
+        let mut next = 0;
+        while let Some(member) = members.get(next) {
+            members.extend(by_parent.remove(&member.pid).unwrap_or_default());
+            next += 1;
+        }
+        if !os::ADOPTS_ORPHANS {
+            self.known = members.iter().map(|member| (member.pid, member.started.clone())).collect();
+        }
+        members.iter().filter_map(|member| Pid::from_raw(member.pid)).collect()
+    }
+}
+
+/// Kills what is left of a run whose supervisor died. The processes are known by the run's id in their environment.
+pub fn kill_remains(id: &RunId) {
+    let mark = format!("{}={id}", crate::env_vars::DELEGATE_RUN_ID);
+    let us = rustix::process::getpid().as_raw_pid();
+    // Each round catches what the last one's victims were just starting.
+    for _ in 0..20 {
+        let remains: Vec<Pid> =
+            os::marked_with(&mark).into_iter().filter(|&pid| pid != us).filter_map(Pid::from_raw).collect();
+        if remains.iter().filter(|&&pid| kill_process(pid, Signal::KILL).is_ok()).count() == 0 {
+            return;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+}

@@ -1,0 +1,118 @@
+//! Small operations on text that several layers share.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use sha2::{Digest, Sha256};
+
+/// `word` as one word of a POSIX shell command that we suggest to the user.
+pub fn shell_word(word: &str) -> Cow<'_, str> {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "_-./:=@%+,".contains(c);
+    if !word.is_empty() && word.chars().all(plain) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''")).into()
+    }
+}
+
+pub fn shell_path(path: &Path) -> String {
+    shell_word(&path.to_string_lossy()).into_owned()
+}
+
+/// The start of `text` on one line. It ends between words, so that it never shows half a credential.
+pub fn gist(text: &str, max_bytes: usize) -> String {
+    let mut gist = String::new();
+    for word in text.split_whitespace() {
+        if gist.len() + word.len() > max_bytes {
+            if gist.is_empty() {
+                gist.push_str(&word[..word.floor_char_boundary(max_bytes)]);
+            }
+            gist.push('…');
+            break;
+        }
+        if !gist.is_empty() {
+            gist.push(' ');
+        }
+        gist.push_str(word);
+    }
+    gist
+}
+
+/// The candidate that `word` is most likely a slip for.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = gist(word, 80).to_lowercase();
+    candidates
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&word, &candidate.to_lowercase()), candidate))
+        .filter(|(likeness, _)| *likeness > 0.7)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
+}
+
+/// "1 file", "2 files".
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// "a, b, c and 4 more".
+pub fn some_of<T: AsRef<str>>(items: &[T], shown: usize) -> String {
+    let names: Vec<&str> = items.iter().take(shown).map(AsRef::as_ref).collect();
+    match items.len().saturating_sub(shown) {
+        0 => names.join(", "),
+        more => format!("{} and {more} more", names.join(", ")),
+    }
+}
+
+pub fn sha256_hex(bytes: &[u8]) -> String {
+    hex(&Sha256::digest(bytes))
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Rewrites each mention of the folder `from`, or of a path inside it, to lie under `to`.
+pub fn reroot(text: &str, from: &Path, to: &Path) -> String {
+    let (from, to) = (from.to_string_lossy(), to.to_string_lossy());
+    let in_name = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
+    let mut rewritten = String::with_capacity(text.len());
+    let mut copied = 0;
+    for (start, _) in text.match_indices(&*from) {
+        let (before, after) = (&text[..start], &text[start + from.len()..]);
+        let starts_path = before.ends_with("file://") || !before.ends_with(|c| in_name(c) || "./~".contains(c));
+        let ends_name = !after.strip_prefix('.').unwrap_or(after).starts_with(in_name);
+        if starts_path && ends_name {
+            rewritten.push_str(&text[copied..start]);
+            rewritten.push_str(&to);
+            copied = start + from.len();
+        }
+    }
+    rewritten + &text[copied..]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reroot_takes_whole_paths_only() {
+        let moved = |text| reroot(text, Path::new("/src/app"), Path::new("/copy"));
+        assert_eq!(moved("See /src/app/a.rs, `/src/app` and /src/app."), "See /copy/a.rs, `/copy` and /copy.");
+        assert_eq!(moved("file:///src/app/a.rs"), "file:///copy/a.rs");
+        let neighbours = "/src/app2 /src/app-old/x /src/app.git /other/src/app ./src/app";
+        assert_eq!(moved(neighbours), neighbours);
+    }
+
+    #[test]
+    fn gist_ends_between_words() {
+        assert_eq!(gist("curl -H\n  token-0123456789", 12), "curl -H…");
+        assert_eq!(gist("ééééé", 5), "éé…");
+    }
+
+    #[test]
+    fn shell_word_quotes_what_a_shell_would_read() {
+        assert_eq!(shell_word("/a/b-1.rs"), "/a/b-1.rs");
+        assert_eq!(shell_word("it's $HOME"), r"'it'\''s $HOME'");
+        assert_eq!(shell_word(""), "''");
+    }
+}

@@ -1,0 +1,55 @@
+//! Which files of a kept copy can be trusted.
+//!
+//! Each copied file leaves a receipt: a hash of its path and of how it looked on both sides. A file is
+//! left in place only if it gives the same receipt now, so a lost or damaged ledger only costs time.
+
+use std::collections::HashSet;
+use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::io;
+use std::path::Path;
+
+use super::inventory::File;
+use crate::workspace::files::Stamp;
+
+const NAME: &str = "ledger";
+
+#[derive(Clone, Copy)]
+pub struct Receipt {
+    hash: u64,
+    copied_at: (i64, u32),
+}
+
+impl Receipt {
+    pub fn new(folder: &[u8], file: &File, copy: &Stamp) -> Self {
+        Self { hash: BuildHasherDefault::<DefaultHasher>::new().hash_one((folder, file, copy)), copied_at: copy.ctime }
+    }
+}
+
+#[derive(Default)]
+pub struct Ledger(HashSet<u64>);
+
+impl Ledger {
+    pub fn read(slot: &Path) -> Self {
+        let bytes = fs::read(slot.join(NAME)).unwrap_or_default();
+        Self(bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn has(&self, receipt: Receipt) -> bool {
+        self.0.contains(&receipt.hash)
+    }
+
+    pub fn replace(self, slot: &Path, receipts: &[Receipt]) -> io::Result<()> {
+        let path = slot.join(NAME);
+        crate::workspace::files::remove(&path)?;
+        let mut file = fs::File::create(&path)?;
+        // The child could rewrite a file within the tick in which it was copied, and leave its ctime as it is.
+        let now = Stamp::of(&rustix::fs::fstat(&file)?).ctime;
+        let settled = receipts.iter().filter(|receipt| receipt.copied_at < now);
+        io::Write::write_all(&mut file, &settled.flat_map(|receipt| receipt.hash.to_le_bytes()).collect::<Vec<u8>>())
+    }
+}

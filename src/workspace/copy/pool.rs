@@ -1,0 +1,60 @@
+//! Idle copies of large trees, kept for their next run.
+//!
+//! A run leases a copy by renaming it into its own scratch folder. A rename has one winner, so no lock is
+//! needed, and the copy of a run that crashed is simply swept away with that folder.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use crate::host::Host;
+use crate::text::sha256_hex;
+use crate::workspace::files::create_private_dir;
+
+const PER_SOURCE: usize = 3;
+const IN_ALL: usize = 8;
+const MAX_AGE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+pub struct Pool {
+    dir: PathBuf,
+    source_key: String,
+}
+
+impl Pool {
+    pub fn new(host: &Host, source: &Path) -> Self {
+        Self { dir: host.cache.join("copies"), source_key: sha256_hex(source.as_os_str().as_bytes())[..16].to_owned() }
+    }
+
+    fn places(&self) -> impl Iterator<Item = PathBuf> {
+        (0..PER_SOURCE).map(|number| self.dir.join(format!("{}-{number}", self.source_key)))
+    }
+
+    /// Moves an idle copy of this source to `slot`, if there is one.
+    pub fn lease(&self, slot: &Path) -> bool {
+        self.places().any(|place| fs::rename(place, slot).is_ok())
+    }
+
+    /// Moves `slot` to a free place, if there is one. A rename never replaces a folder that has files.
+    pub fn keep(&self, slot: &Path) {
+        if create_private_dir(&self.dir).is_ok() {
+            self.places().any(|place| fs::rename(slot, place).is_ok());
+        }
+    }
+
+    /// Moves the copies that are too old or too many into `doomed`, a folder about to be removed.
+    pub fn evict_into(&self, doomed: &Path) {
+        // Each use writes a new ledger into the folder, so its mtime is that of its last use.
+        let last_used = |entry: &fs::DirEntry| {
+            entry.metadata().and_then(|metadata| metadata.modified()).unwrap_or(SystemTime::UNIX_EPOCH)
+        };
+        let mut copies: Vec<_> =
+            fs::read_dir(&self.dir).into_iter().flatten().flatten().map(|entry| (last_used(&entry), entry)).collect();
+        copies.sort_by_key(|(used, _)| std::cmp::Reverse(*used));
+        for (rank, (used, entry)) in copies.iter().enumerate() {
+            if rank >= IN_ALL || used.elapsed().is_ok_and(|age| age > MAX_AGE) {
+                let _ = fs::rename(entry.path(), doomed.join(entry.file_name()));
+            }
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! File-system operations that the kinds of workspace share.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
+
+use rustix::fs::{FileType, Stat};
+use serde::{Deserialize, Serialize};
+
+/// What `lstat` says of a file. No write can leave all of it unchanged, because nobody can set a ctime.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Stamp {
+    pub mode: u32,
+    pub size: u64,
+    pub inode: u64,
+    pub mtime: (i64, u32),
+    pub ctime: (i64, u32),
+}
+
+impl Stamp {
+    pub fn of(stat: &Stat) -> Self {
+        // The widths of these fields differ between systems.
+        Self {
+            mode: stat.st_mode as _,
+            size: stat.st_size as _,
+            inode: stat.st_ino as _,
+            mtime: (stat.st_mtime as _, stat.st_mtime_nsec as _),
+            ctime: (stat.st_ctime as _, stat.st_ctime_nsec as _),
+        }
+    }
+
+    /// `None` if nothing can be seen there.
+    pub fn at(path: &Path) -> Option<Self> {
+        rustix::fs::lstat(path).ok().map(|stat| Self::of(&stat))
+    }
+
+    pub fn kind(&self) -> FileType {
+        FileType::from_raw_mode(self.mode as _)
+    }
+
+    /// A regular file or a symlink: what git can hold.
+    pub fn is_content(&self) -> bool {
+        matches!(self.kind(), FileType::RegularFile | FileType::Symlink)
+    }
+
+    /// Whether a write after `seen` would show. One within the same tick of the file system's clock would not.
+    pub fn is_settled(&self, seen: SystemTime) -> bool {
+        let tick = if self.ctime.1 == 0 { Duration::from_secs(2) } else { Duration::from_millis(20) };
+        let changed = Duration::new(u64::try_from(self.ctime.0).unwrap_or(0), self.ctime.1);
+        seen.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|seen| changed + tick < seen)
+    }
+}
+
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Removes whatever is at `path`, following no symlink, even where a child took the permissions away.
+pub fn remove(path: &Path) -> io::Result<()> {
+    let removed = match fs::symlink_metadata(path) {
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path).or_else(|_| {
+            unlock(path);
+            fs::remove_dir_all(path)
+        }),
+        Ok(_) => fs::remove_file(path),
+        Err(error) => Err(error),
+    };
+    match removed {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
+}
+
+fn unlock(top: &Path) {
+    let mut folders = vec![top.to_owned()];
+    while let Some(folder) = folders.pop() {
+        let _ = fs::set_permissions(&folder, fs::Permissions::from_mode(0o700));
+        let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+        folders.extend(
+            entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()),
+        );
+    }
+}
+
+/// Maps `items` on a few threads, in no particular order, and stops at the first error.
+pub fn in_parallel<T: Send, U: Send, E: Send>(
+    items: impl ExactSizeIterator<Item = T> + Send,
+    work: impl Fn(T) -> Result<U, E> + Sync,
+) -> Result<Vec<U>, E> {
+    let threads = if items.len() < 2 {
+        1
+    } else {
+        std::thread::available_parallelism().map_or(1, usize::from).min(items.len()).min(8)
+    };
+    let queue = Mutex::new(items);
+    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let drain = || {
+        let done: Result<Vec<U>, E> = std::iter::from_fn(next).map(&work).collect();
+        done.inspect_err(|_| while next().is_some() {})
+    };
+    std::thread::scope(|scope| {
+        let helpers: Vec<_> = (1..threads).map(|_| scope.spawn(drain)).collect();
+        let mut results = drain()?;
+        for helper in helpers {
+            results.extend(joined(helper)?);
+        }
+        Ok(results)
+    })
+}
+
+pub fn joined<T>(thread: std::thread::ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}

@@ -1,0 +1,103 @@
+//! A run's private folders, which last exactly as long as its supervisor.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::files::{create_private_dir, remove};
+use crate::host::{Host, resolve_existing};
+use crate::store::RunId;
+
+/// A socket's path holds about 100 bytes, and harnesses bind theirs a few folders below TMPDIR.
+const LONGEST_TEMP_PARENT: usize = 48;
+const TEMP_PREFIX: &str = "dlg-";
+const TEMP_LINK: &str = "temp";
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Scratch {
+    /// In the user's cache: a shared `/tmp` would let others plant config in the parents of a workspace.
+    pub root: PathBuf,
+    /// The child's TMPDIR.
+    pub temp: PathBuf,
+}
+
+impl Scratch {
+    /// Only names the folders.
+    pub fn plan(host: &Host, id: &RunId) -> Self {
+        let usable = host.temp.to_str().is_some_and(|temp| temp.len() <= LONGEST_TEMP_PARENT) && host.temp.is_dir();
+        let parent = if usable { host.temp.clone() } else { resolve_existing(Path::new("/tmp")) };
+        let name: String = TEMP_PREFIX.chars().chain(std::iter::repeat_with(fastrand::alphanumeric).take(8)).collect();
+        Self { root: host.cache.join("runs").join(id.as_str()), temp: parent.join(name) }
+    }
+
+    /// Holds the safe copy, beside what is needed to reuse it.
+    pub fn copy_slot(&self) -> PathBuf {
+        self.root.join("copy")
+    }
+
+    pub fn call_dir(&self) -> PathBuf {
+        self.root.join("call")
+    }
+
+    /// For the prompt file and the harness's settings.
+    pub fn files(&self) -> PathBuf {
+        self.root.join("files")
+    }
+
+    /// The FIFO through which `cancel` reaches the supervisor.
+    pub fn control(&self) -> PathBuf {
+        self.root.join("control")
+    }
+
+    pub fn create(&self) -> io::Result<ScratchGuard> {
+        self.root.parent().map_or(Ok(()), create_private_dir)?;
+        let guard = loop {
+            fs::DirBuilder::new().mode(0o700).create(&self.root)?;
+            // Until it is locked, a sweep can take the folder for abandoned.
+            match File::open(&self.root).and_then(|lock| lock.lock().map(|()| lock)) {
+                Ok(lock) if self.root.exists() => break ScratchGuard { root: self.root.clone(), _lock: lock },
+                Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+                _ => {}
+            }
+        };
+        symlink(&self.temp, self.root.join(TEMP_LINK))?;
+        fs::DirBuilder::new().mode(0o700).create(&self.temp)?;
+        create_private_dir(&self.files())?;
+        Ok(guard)
+    }
+
+    pub fn is_in_use(&self) -> bool {
+        self.root.is_dir() && File::open(&self.root).is_ok_and(|lock| lock.try_lock_shared().is_err())
+    }
+
+    /// Takes over the folders of supervisors that died. Dropping a guard removes them.
+    pub fn abandoned(host: &Host) -> impl Iterator<Item = (RunId, ScratchGuard)> {
+        fs::read_dir(host.cache.join("runs")).into_iter().flatten().flatten().filter_map(|entry| {
+            let id = entry.file_name().to_str()?.parse().ok()?;
+            let lock = File::open(entry.path()).ok()?;
+            lock.try_lock().ok()?;
+            let still_there = lock.metadata().ok()?.ino() == entry.metadata().ok()?.ino();
+            still_there.then(|| (id, ScratchGuard { root: entry.path(), _lock: lock }))
+        })
+    }
+}
+
+pub struct ScratchGuard {
+    root: PathBuf,
+    _lock: File,
+}
+
+impl Drop for ScratchGuard {
+    fn drop(&mut self) {
+        let is_ours =
+            |temp: &PathBuf| temp.file_name().is_some_and(|name| name.to_string_lossy().starts_with(TEMP_PREFIX));
+        // What cannot be removed now is tried again by the next sweep.
+        if let Some(temp) = fs::read_link(self.root.join(TEMP_LINK)).ok().filter(is_ours) {
+            let _ = remove(&temp);
+        }
+        let _ = remove(&self.root);
+    }
+}

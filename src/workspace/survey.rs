@@ -1,0 +1,55 @@
+//! Asks git about a source and every repository inside it.
+
+use std::path::Path;
+
+use super::Source;
+use super::files::joined;
+use crate::git::{self, Repo, Status, TrackedFiles, path_of};
+
+/// The top repository, a submodule, or an untracked repository nested in either.
+pub struct Surveyed {
+    /// From the source's root, with a trailing slash. Empty for the top one.
+    pub prefix: Vec<u8>,
+    pub repo: Repo,
+    pub tracked: TrackedFiles,
+    pub status: Status,
+}
+
+impl Surveyed {
+    pub fn full_path(&self, path: &[u8]) -> Vec<u8> {
+        [&self.prefix, path].concat()
+    }
+}
+
+/// The source's repository. A plain folder is lent a git directory at `spare`.
+pub fn repo_of(source: &Source, spare: &Path) -> git::Result<Repo> {
+    Ok(source.repo.clone().map_or_else(|| Repo::lend_to(&source.root, spare), Ok)?)
+}
+
+/// Outer repositories come before those inside them. Untracked files under `ours` are left out.
+pub fn survey(top: &Repo, ours: &[&Path]) -> git::Result<Vec<Surveyed>> {
+    let mut surveyed = Vec::new();
+    let mut pending = vec![(Vec::new(), top.clone())];
+    while let Some((prefix, repo)) = pending.pop() {
+        let (tracked, mut status) = std::thread::scope(|scope| {
+            let tracked = scope.spawn(|| repo.tracked_files());
+            repo.status().and_then(|status| Ok((joined(tracked)?, status)))
+        })?;
+        // A source such as a home folder or /tmp has our own scratch space inside it.
+        let inside = ours.iter().filter_map(|folder| folder.strip_prefix(&repo.root).ok());
+        for folder in inside.chain([Path::new(crate::store::FOLDER)]) {
+            status.untracked.retain(|path| !path_of(path).starts_with(folder));
+            status.nested.retain(|path| !path_of(path).starts_with(folder));
+        }
+        let submodules = tracked.iter().filter(|file| file.is_submodule()).map(|file| file.path);
+        for path in submodules.chain(status.nested.iter().map(Vec::as_slice)) {
+            let root = repo.root.join(path_of(path));
+            // Through a symlink, it would be some other repository.
+            if let Some(inner) = root.canonicalize().is_ok_and(|real| real == root).then(|| Repo::at(&root)).flatten() {
+                pending.push(([&prefix, path, b"/"].concat(), inner));
+            }
+        }
+        surveyed.push(Surveyed { prefix, repo, tracked, status });
+    }
+    Ok(surveyed)
+}

@@ -29,10 +29,10 @@ pub struct Leading {
 #[derive(Debug, Args)]
 pub struct LaunchArgs {
     /// The mode, then the task. A lone - stands for stdin
-    #[arg(value_name = "MODE PROMPT", allow_negative_numbers = true)]
+    #[arg(index = 1, value_name = "MODE PROMPT", allow_negative_numbers = true)]
     pub words: Vec<String>,
     /// More of the task, taken as it is, dashes and all
-    #[arg(last = true, value_name = "TEXT")]
+    #[arg(index = 2, last = true, value_name = "TEXT")]
     pub literal: Vec<String>,
     /// Read the task from this file
     #[arg(long, value_name = "FILE")]

@@ -1,0 +1,6 @@
+//! The real binary against stand-in harnesses. These tests need git and a POSIX shell, and no network.
+
+mod launch;
+mod safe_copy;
+mod support;
+mod work;

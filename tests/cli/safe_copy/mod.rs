@@ -1,0 +1,1 @@
+//! The safe copy, and the confinement around it.

@@ -1,0 +1,1 @@
+//! Bringing work back: worktrees, diff, apply and checks.

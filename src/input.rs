@@ -2,13 +2,17 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
+use std::sync::mpsc;
+use std::time::Duration;
 
 use serde_json::Value;
 
 use crate::error::{Code, Error, Result};
 
 const MIB: u64 = 1024 * 1024;
+const WRITER_PATIENCE: Duration = Duration::from_secs(3);
 
 /// One kind of input, with its size limit and its error codes.
 pub struct Input {
@@ -56,7 +60,7 @@ impl Input {
         }
         refuse_windows_path(path)?;
         let origin = format!("{} file {}", self.name, path.display());
-        let file = File::open(path).map_err(|cause| self.unreadable(&origin, &cause))?;
+        let file = open(path).map_err(|cause| self.unreadable(&origin, &cause))?;
         self.decode(file, &origin)
     }
 
@@ -87,10 +91,13 @@ impl Input {
         if bytes.len() as u64 > self.limit {
             return Err(self.over_limit(origin));
         }
-        let text = std::str::from_utf8(&bytes).map_err(|cause| {
-            Error::new(self.invalid.clone(), format!("the {origin} is not UTF-8 text: {cause}"))
-                .hint("Save it as UTF-8, not as UTF-16 or a legacy encoding.")
-        })?;
+        // This follows a byte-order mark, such as that of the UTF-16 that PowerShell's `>` writes.
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if is_malformed {
+            let line = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default().split('\n').count();
+            return Err(Error::new(self.invalid.clone(), format!("the {origin} is not UTF-8 text, at line {line}"))
+                .hint("Save it as UTF-8."));
+        }
         Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
     }
 
@@ -98,6 +105,16 @@ impl Input {
         Error::new(self.missing.clone(), format!("cannot read the {origin}: {cause}"))
             .hint("Give the path of a readable file. A relative path starts from the current folder.")
     }
+}
+
+/// Opening a FIFO waits for a writer, and would do so for ever if none came.
+fn open(path: &Path) -> io::Result<File> {
+    if !path.metadata()?.file_type().is_fifo() {
+        return File::open(path);
+    }
+    let ((done, opened), path) = (mpsc::channel(), path.to_owned());
+    std::thread::spawn(move || done.send(File::open(path)));
+    opened.recv_timeout(WRITER_PATIENCE).unwrap_or_else(|_| Err(io::Error::other("it is a FIFO with no writer")))
 }
 
 pub fn is_stdin(path: &Path) -> bool {

@@ -24,6 +24,7 @@ use std::process::ExitCode;
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
+    supervisor::keep_exit_statuses();
     let args: Vec<OsString> = std::env::args_os().collect();
     if args.get(1).is_some_and(|word| word == supervisor::ENTRY_WORD) {
         return supervisor::serve();

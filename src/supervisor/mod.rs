@@ -26,6 +26,7 @@ pub use self::launcher::launch;
 pub use self::link::{Finished, Progress};
 pub use self::lost::inspect;
 pub use self::probe::{probe, remembered_probe};
+pub use self::tree::keep_exit_statuses;
 
 /// The first argument of a supervisor process.
 pub const ENTRY_WORD: &str = "__supervise";

@@ -117,6 +117,13 @@ impl Tree {
     }
 }
 
+/// A caller that ignores SIGCHLD passes that on, and the kernel would then discard how each child of ours ended.
+#[expect(unsafe_code, reason = "neither std nor rustix sets what a signal does")]
+pub fn keep_exit_statuses() {
+    // SAFETY: the default action runs no code of ours.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+}
+
 /// Kills what is left of a run whose supervisor died. The processes are known by the run's id in their environment.
 pub fn kill_remains(id: &RunId) {
     let mark = format!("{}={id}", crate::env_vars::DELEGATE_RUN_ID);

@@ -69,6 +69,8 @@ pub async fn watch(
 ) -> io::Result<Exit> {
     let mut tree = Tree::new();
     let mut deaths = signal(SignalKind::child())?;
+    // Caught, so that a log that outgrows `ulimit -f` is a failed write and not our death.
+    let _oversize = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
     let output = || if capture { Stdio::piped() } else { Stdio::inherit() };
     command
         .stdin(if input.is_some() { Stdio::piped() } else { Stdio::null() })

@@ -25,7 +25,9 @@ pub fn gist(text: &str, max_bytes: usize) -> String {
     for word in text.split_whitespace() {
         if gist.len() + word.len() > max_bytes {
             if gist.is_empty() {
-                gist.push_str(&word[..word.floor_char_boundary(max_bytes)]);
+                let start = &word[..word.floor_char_boundary(max_bytes)];
+                let whole_parts = start.trim_end_matches(|c: char| c.is_ascii_alphanumeric());
+                gist.push_str(if whole_parts.is_empty() { start } else { whole_parts });
             }
             gist.push('…');
             break;
@@ -106,6 +108,7 @@ mod tests {
     #[test]
     fn gist_ends_between_words() {
         assert_eq!(gist("curl -H\n  token-0123456789", 12), "curl -H…");
+        assert_eq!(gist("https://me:0123456789@host", 16), "https://me:…");
         assert_eq!(gist("ééééé", 5), "éé…");
     }
 

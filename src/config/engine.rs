@@ -47,6 +47,8 @@ impl Engine {
     pub(super) fn read(adapter: &Adapter, config: &Value) -> Result<(Self, Value), SettingsError> {
         let empty = Value::Object(Map::new());
         let section = config.get(adapter.name).unwrap_or(&empty);
+        // A struct would also take a list, as its fields in order.
+        let _: Map<String, Value> = serde_path_to_error::deserialize(section)?;
         let mut shared: Shared = serde_path_to_error::deserialize(section)?;
         if shared.binary.is_empty() {
             shared.binary = adapter.binary.to_owned();

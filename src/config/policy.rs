@@ -65,7 +65,8 @@ struct Switches {
 
 impl Policies {
     pub(super) fn check(&self, file: &Path) -> Result<()> {
-        if let Some(name) = self.harness.keys().find(|name| crate::harness::find(name).is_none()) {
+        // The Python tool has an engine that we lack, and its config files must still load.
+        if let Some(name) = self.harness.keys().find(|name| crate::harness::find(name).is_none() && *name != "muse") {
             return Err(invalid_key(file, &format!("policy.harness.{name}"), "no engine has this name"));
         }
         let named = self.harness.iter().map(|(name, by_mode)| (format!("policy.harness.{name}.safe"), by_mode.safe));

@@ -1,9 +1,9 @@
 //! Turns the parser's complaints into errors with stable codes.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 
-use clap::CommandFactory;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::{Arg, Command, CommandFactory};
 
 use super::Cli;
 use crate::error::{Code, Error};
@@ -42,9 +42,19 @@ pub fn explain(error: &clap::Error, args: &[OsString]) -> Error {
     let option = argument.split(' ').next().unwrap_or_default();
     let value = context(ContextKind::InvalidValue).unwrap_or_default();
     let tree = Cli::command();
-    let command = args.iter().skip(1).find_map(|word| tree.find_subcommand(word));
-    let name = command.map(clap::Command::get_name);
+    let command =
+        args.windows(2).filter(|pair| !takes_value(&tree, &pair[0])).find_map(|pair| tree.find_subcommand(&pair[1]));
+    let name = command.map(Command::get_name);
     let takes_prompt = command.is_some_and(|command| command.get_arguments().any(|arg| arg.get_id() == "literal"));
+
+    // The parser takes the negative number in `--limit -1` for an option of its own.
+    let before_negative = args.windows(2).find_map(|pair| {
+        let is_negative = argument.parse::<i8>().is_ok() && pair[1].to_str()?.starts_with(argument);
+        pair[0].to_str().filter(|_| is_negative && takes_value(command.unwrap_or(&tree), &pair[0]))
+    });
+    if let Some(option) = before_negative {
+        return Error::new(codes_for(option).1, format!("{option} takes no negative number")).hint(see_help(name));
+    }
 
     let rendered = error.render().to_string();
     let parsers_words = rendered.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
@@ -76,10 +86,28 @@ pub fn explain(error: &clap::Error, args: &[OsString]) -> Error {
     let suggestion = [ContextKind::SuggestedSubcommand, ContextKind::SuggestedArg, ContextKind::SuggestedValue]
         .into_iter()
         .find_map(context);
-    if let Some(meant) = suggestion {
+    let is_unknown = explained.code == Code::UnknownOption;
+    let is_misplaced = is_unknown && command.is_some_and(|command| option_named(command, option.as_ref()).is_some());
+    if is_misplaced {
+        explained = explained.hint(format!("Put {option} after {}.", name.unwrap_or_default()));
+    } else if let Some(meant) = suggestion {
         explained = explained.hint(format!("Did you mean {meant}?"));
-    } else if explained.code == Code::UnknownOption && takes_prompt {
+    }
+    if is_unknown && takes_prompt && !is_misplaced {
         explained = explained.hint("If it is part of the prompt, put -- before the prompt.");
     }
-    explained.hint(format!("See `delegate help{}`.", name.map(|name| format!(" {name}")).unwrap_or_default()))
+    explained.hint(see_help(name))
+}
+
+fn option_named<'a>(command: &'a Command, word: &OsStr) -> Option<&'a Arg> {
+    let long = word.to_str()?.strip_prefix("--")?;
+    command.get_arguments().find(|arg| arg.get_long() == Some(long))
+}
+
+fn takes_value(command: &Command, word: &OsStr) -> bool {
+    option_named(command, word).is_some_and(|arg| arg.get_action().takes_values())
+}
+
+fn see_help(command: Option<&str>) -> String {
+    format!("See `delegate help{}`.", command.map(|name| format!(" {name}")).unwrap_or_default())
 }

@@ -123,9 +123,10 @@ mod tests {
 
     #[test]
     fn an_oversized_event_stays_valid_wherever_the_cut_falls() {
-        for shift in 0..12 {
-            let bulk = "x".repeat(WHOLE_LINE_BYTES - 100 + shift) + &"\"€\u{1}\\".repeat(200);
-            let event = json!({"a": bulk, "b": ["y".repeat(1000), "short"], "type": "end"});
+        let (escapes, long) = (r#"\"€\u0001\\"#.repeat(200), "y".repeat(1000));
+        for shift in 0..13 {
+            let bulk = "x".repeat(WHOLE_LINE_BYTES - 100 + shift);
+            let event = format!(r#"{{"a": "{bulk}{escapes}", "b": ["{long}", "short"], "type": "end"}}"#);
             let seen = lines_of(format!("{event}\nnext\n").as_bytes(), 65_536);
             let cut: Value = serde_json::from_slice(&seen[0]).unwrap();
             assert!(cut["a"].as_str().unwrap().ends_with(CUT_MARK));

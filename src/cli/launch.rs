@@ -94,6 +94,8 @@ pub struct LaunchArgs {
     override_usage = "delegate dry-run ENGINE safe|work|call [OPTIONS] PROMPT...\n       delegate dry-run --input-json FILE"
 )]
 #[command(mut_arg("words", |words| words.value_name("ENGINE MODE PROMPT").help("As for a launch")))]
+// Changing an argument moves it to the end, and clap needs this one to come last.
+#[command(mut_arg("literal", |literal| literal))]
 pub struct DryRunArgs {
     /// Read the request from this JSON file, as `run` does
     #[arg(long, value_name = "FILE")]

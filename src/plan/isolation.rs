@@ -109,7 +109,8 @@ pub(super) fn rules(request: &Request, context: &Context, spec: &mut Spec) -> Re
         })?);
     }
     let state = context.engine.harness.state_dirs(&context.host);
-    let protected = (spec.mode == Mode::Safe || request.confine).then(|| spec.source.root.clone());
+    let git_dirs = spec.source.repo.iter().flat_map(crate::git::Repo::git_dirs);
+    let protected = git_dirs.chain([spec.source.root.clone()]).collect();
     let inside_source = |dir: &&PathBuf| crate::host::resolve_existing(dir).starts_with(&spec.source.root);
     if let Some(dir) = state.iter().find(inside_source).filter(|_| spec.mode == Mode::Safe) {
         spec.warnings.push(format!(

@@ -41,9 +41,8 @@ fn ruleset() -> Result<RulesetCreated, RulesetError> {
 }
 
 #[expect(unsafe_code, reason = "the rules must take hold between fork and exec")]
-pub fn command(program: &Path, writable: &[PathBuf], protected: Option<&Path>) -> io::Result<Command> {
-    let devices =
-        DEVICES.iter().map(Path::new).filter(|device| !protected.is_some_and(|path| path.starts_with(device)));
+pub fn command(program: &Path, writable: &[PathBuf], protected: &[PathBuf]) -> io::Result<Command> {
+    let devices = DEVICES.iter().map(Path::new).filter(|device| !protected.iter().any(|path| path.starts_with(device)));
     let rules = path_beneath_rules(devices.chain(writable.iter().map(PathBuf::as_path)), AccessFs::from_write(ABI::V3));
     let mut ruleset = Some(ruleset().and_then(|ruleset| ruleset.add_rules(rules)).map_err(io::Error::other)?);
     let mut command = Command::new(program);

@@ -10,13 +10,13 @@ const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
 
 /// It is deprecated, and it does not start inside another sandbox, so we try it first.
 pub fn available() -> Sandbox {
-    let starts = command(Path::new("/usr/bin/true"), &[], None)
+    let starts = command(Path::new("/usr/bin/true"), &[], &[])
         .and_then(|mut probe| probe.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status())
         .is_ok_and(|status| status.success());
     if starts { Sandbox::Seatbelt } else { Sandbox::None }
 }
 
-pub fn command(program: &Path, writable: &[PathBuf], _protected: Option<&Path>) -> io::Result<Command> {
+pub fn command(program: &Path, writable: &[PathBuf], _protected: &[PathBuf]) -> io::Result<Command> {
     let mut command = Command::new(SANDBOX_EXEC);
     command.arg("-p").arg(profile(writable)?).arg("--").arg(program);
     Ok(command)
@@ -60,7 +60,7 @@ mod tests {
 
     #[test]
     fn the_program_follows_the_profile_as_an_operand() {
-        let command = command(Path::new("/bin/harness"), &[], None).unwrap();
+        let command = command(Path::new("/bin/harness"), &[], &[]).unwrap();
         assert_eq!(command.get_args().skip(2).collect::<Vec<_>>(), ["--", "/bin/harness"]);
     }
 

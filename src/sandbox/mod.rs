@@ -53,8 +53,8 @@ pub struct Rules {
     pub writable: Vec<PathBuf>,
     /// The harness's folders, created if need be.
     pub state: Vec<PathBuf>,
-    /// Stays read-only even if it lies inside one of the harness's folders.
-    pub protected: Option<PathBuf>,
+    /// These stay read-only even if they lie inside one of the harness's folders.
+    pub protected: Vec<PathBuf>,
 }
 
 impl Rules {
@@ -65,10 +65,10 @@ impl Rules {
             // If it cannot be made, the harness will say so itself, or do without.
             let _ = fs::DirBuilder::new().recursive(true).mode(0o700).create(dir);
             if let Ok(dir) = dir.canonicalize() {
-                grant_around(dir, self.protected.as_deref(), &mut writable)?;
+                grant_around(dir, &self.protected, &mut writable)?;
             }
         }
-        os::command(program, &writable, self.protected.as_deref())
+        os::command(program, &writable, &self.protected)
     }
 }
 
@@ -80,16 +80,17 @@ pub fn refused_to_start(error: &io::Error) -> bool {
 /// Only an errno gets from a forked child to its parent. `exec` never gives this one.
 const NOT_ENFORCED: rustix::io::Errno = rustix::io::Errno::NOPROTOOPT;
 
-/// Rules can only grant, so a folder with the protected one inside is granted entry by entry.
-fn grant_around(dir: PathBuf, protected: Option<&Path>, writable: &mut Vec<PathBuf>) -> io::Result<()> {
-    let Some(protected) = protected.filter(|protected| protected.starts_with(&dir) && *protected != dir) else {
+/// Rules can only grant, so a folder with a protected one inside is granted entry by entry.
+fn grant_around(dir: PathBuf, protected: &[PathBuf], writable: &mut Vec<PathBuf>) -> io::Result<()> {
+    // A source that is the harness's own folder cannot be protected from it.
+    if protected.contains(&dir) || !protected.iter().any(|path| path.starts_with(&dir)) {
         writable.push(dir);
         return Ok(());
-    };
+    }
     for entry in fs::read_dir(&dir)? {
         let entry = entry?;
-        if entry.path() != protected && !entry.file_type()?.is_symlink() {
-            grant_around(entry.path(), Some(protected), writable)?;
+        if !protected.contains(&entry.path()) && !entry.file_type()?.is_symlink() {
+            grant_around(entry.path(), protected, writable)?;
         }
     }
     Ok(())

@@ -18,7 +18,7 @@ pub use self::command::GitError;
 pub use self::objects::{Blob, Delta, DeltaKind, ObjectStore};
 pub use self::path::{RepoPath, path_of};
 pub use self::replica::{Replica, hide_from_status};
-pub use self::status::{Status, TrackedFiles};
+pub use self::status::{Change, Status, TrackedFiles};
 
 pub type Result<T> = std::result::Result<T, GitError>;
 

@@ -17,7 +17,7 @@ pub struct Status {
     pub nested: Vec<Vec<u8>>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Change {
     pub path: Vec<u8>,
     /// Git's letter for the index against HEAD, or `.` if they agree.

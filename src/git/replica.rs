@@ -36,10 +36,12 @@ const FORMAT_KEYS: [&str; 5] = [
     "extensions.partialclone",
 ];
 /// Config that decides how files and history read. A trailing dot takes a whole section.
-const READING_KEYS: [&str; 29] = [
+const READING_KEYS: &[&str] = &[
+    "attr.tree",
     "core.abbrev",
     "core.attributesfile",
     "core.autocrlf",
+    "core.bigfilethreshold",
     "core.checkroundtripencoding",
     "core.eol",
     "core.excludesfile",
@@ -55,22 +57,38 @@ const READING_KEYS: [&str; 29] = [
     "core.whitespace",
     "diff.algorithm",
     "diff.context",
+    "diff.dstprefix",
     "diff.ignoresubmodules",
     "diff.indentheuristic",
     "diff.interhunkcontext",
     "diff.mnemonicprefix",
     "diff.noprefix",
+    "diff.orderfile",
+    "diff.relative",
+    "diff.renamelimit",
     "diff.renames",
+    "diff.srcprefix",
     "diff.submodule",
+    "diff.suppressblankempty",
+    "format.pretty",
     "i18n.",
     "index.sparse",
+    "log.abbrevcommit",
+    "log.date",
+    "log.decorate",
+    "log.follow",
+    "log.mailmap",
+    "mailmap.",
+    "notes.displayref",
+    "pretty.",
+    "sparse.",
     "status.",
     "submodule.active",
 ];
 /// The same for `SECTION.ANY.NAME`.
 const READING_SUBSECTION_KEYS: [(&str, &[&str]); 5] = [
     ("branch", &["remote", "merge"]),
-    ("diff", &["binary", "xfuncname"]),
+    ("diff", &["algorithm", "binary", "funcname", "xfuncname"]),
     ("filter", &["clean", "smudge", "process"]),
     ("remote", &["fetch", "promisor", "partialclonefilter"]),
     ("submodule", &["active", "ignore"]),
@@ -197,6 +215,8 @@ fn config_for_copy(listing: &[u8]) -> Vec<u8> {
                 set(name, without_login(&String::from_utf8_lossy(value)).as_bytes());
                 set("pushurl", b"/dev/null");
             }
+            // Having an address is what marks a submodule as set up, but the address may hold a login.
+            Some(_) if section == "submodule" && name == "url" => set(name, b"/dev/null"),
             Some(_)
                 if READING_SUBSECTION_KEYS.iter().any(|(known, names)| *known == section && names.contains(&name)) =>
             {

@@ -150,20 +150,24 @@ impl<'a> Inventory<'a> {
             progress.check()?;
             let dir = match open_folder(&root.join(path_of(path))) {
                 Ok(dir) => dir,
-                Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => return Ok(None),
-                Err(Errno::ACCESS) => return Ok(Some(RepoPath(path.clone()))),
+                Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => return Ok(Vec::new()),
+                Err(Errno::ACCESS) => return Ok(vec![RepoPath(path.clone())]),
                 Err(error) => return Err(io::Error::from(error)),
             };
             folder.inode = Some(Stamp::of(&rustix::fs::fstat(&dir)?).inode);
             folder.files.sort_by_key(|file| file.name);
             folder.files.dedup_by_key(|file| file.name);
+            let mut unreadable = Vec::new();
             folder.files.retain_mut(|file| {
-                file.stamp = rustix::fs::statat(&dir, file.name, AtFlags::SYMLINK_NOFOLLOW)
-                    .map_or_else(|_| Stamp::default(), |stat| Stamp::of(&stat));
+                match rustix::fs::statat(&dir, file.name, AtFlags::SYMLINK_NOFOLLOW) {
+                    Ok(stat) => file.stamp = Stamp::of(&stat),
+                    Err(Errno::NOENT) => {}
+                    Err(_) => unreadable.push(RepoPath(join(path, file.name))),
+                }
                 // A crafted index can name anything.
                 file.stamp.is_content() && !is_reserved(file.name)
             });
-            Ok(None)
+            Ok(unreadable)
         })?;
         self.unreadable.extend(unreadable.into_iter().flatten());
         // Parents sort before their children, so a folder behind a symlink finds its parent already gone.
@@ -216,7 +220,10 @@ impl<'a> Inventory<'a> {
     /// Refuses before the disk is full, unless the copy can share the source's blocks.
     pub(super) fn check_space(&self, root: &Path, slot: &Path) -> Result<(), Failure> {
         let disk = rustix::fs::statvfs(slot).map_err(io::Error::from)?;
-        let (size, free) = (self.size(), disk.f_bavail.saturating_mul(disk.f_frsize));
+        // Even the smallest file takes a whole block. Network file systems claim blocks far larger than they use.
+        let block = disk.f_frsize.clamp(1, 4096);
+        let blocks = self.files().fold(0, |sum: u64, (_, file)| sum.saturating_add(file.stamp.size.div_ceil(block)));
+        let (size, free) = (blocks.saturating_mul(block), disk.f_bavail.saturating_mul(disk.f_frsize));
         let can_reflink = || {
             let largest =
                 self.files().max_by_key(|(_, file)| file.stamp.size).map(|(folder, file)| join(folder, file.name));
@@ -233,6 +240,7 @@ impl<'a> Inventory<'a> {
 
     pub fn with_unreadable(mut self, files: Vec<RepoPath>) -> Self {
         self.unreadable.extend(files);
+        self.unreadable.sort();
         self
     }
 }

@@ -5,11 +5,11 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io;
 use std::path::Path;
 
-use super::inventory::File;
+use super::inventory::{File, Folder};
 use crate::workspace::files::Stamp;
 
 const NAME: &str = "ledger";
@@ -22,7 +22,17 @@ pub struct Receipt {
 
 impl Receipt {
     pub fn new(folder: &[u8], file: &File, copy: &Stamp) -> Self {
-        Self { hash: BuildHasherDefault::<DefaultHasher>::new().hash_one((folder, file, copy)), copied_at: copy.ctime }
+        Self::of((folder, file), copy)
+    }
+
+    /// Says that a folder holds no name but the wanted ones. Adding a name would change its ctime.
+    pub fn for_listing(path: &[u8], folder: &Folder, copy: &Stamp) -> Self {
+        let names: Vec<&[u8]> = folder.files.iter().map(|file| file.name).collect();
+        Self::of((path, names, &folder.subfolders), copy)
+    }
+
+    fn of(wanted: impl Hash, copy: &Stamp) -> Self {
+        Self { hash: BuildHasherDefault::<DefaultHasher>::new().hash_one((wanted, copy)), copied_at: copy.ctime }
     }
 }
 
@@ -35,15 +45,11 @@ impl Ledger {
         Self(bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect())
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     pub fn has(&self, receipt: Receipt) -> bool {
         self.0.contains(&receipt.hash)
     }
 
-    pub fn replace(self, slot: &Path, receipts: &[Receipt]) -> io::Result<()> {
+    pub fn write(slot: &Path, receipts: &[Receipt]) -> io::Result<()> {
         let path = slot.join(NAME);
         crate::workspace::files::remove(&path)?;
         let mut file = fs::File::create(&path)?;

@@ -58,19 +58,22 @@ impl Mirror<'_> {
     fn folder(&self, path: &[u8], folder: &Folder) -> io::Result<Mirrored> {
         let (from, to) =
             (self.source.join(path_of(path)), self.tree.join(path_of(path)).components().as_path().to_owned());
-        let (dir, existed) = enter(&to)?;
-        if existed {
+        let (dir, found) = enter(&to)?;
+        let existed = found.is_some();
+        if found.is_some_and(|stamp| !self.ledger.has(Receipt::for_listing(path, folder, &stamp))) {
             remove_strays(&dir, &to, folder)?;
         }
         let stamp_of =
             |name: &[u8]| rustix::fs::statat(&dir, name, AtFlags::SYMLINK_NOFOLLOW).map(|stat| Stamp::of(&stat));
         let mut done = Mirrored::default();
+        let mut uncounted = 0;
         for file in &folder.files {
             self.progress.check()?;
             if let Some(stamp) = existed.then(|| stamp_of(file.name).ok()).flatten() {
                 let receipt = Receipt::new(path, file, &stamp);
                 if self.ledger.has(receipt) {
                     done.receipts.push(receipt);
+                    uncounted += 1;
                     continue;
                 }
                 remove(&to.join(path_of(file.name)))?;
@@ -89,8 +92,10 @@ impl Mirror<'_> {
                     return Err(io::Error::new(error.kind(), format!("{}: {error}", RepoPath(join(path, file.name)))));
                 }
             }
+            self.progress.done.fetch_add(1, Ordering::Relaxed);
         }
-        self.progress.done.fetch_add(folder.files.len(), Ordering::Relaxed);
+        self.progress.done.fetch_add(uncounted, Ordering::Relaxed);
+        done.receipts.push(Receipt::for_listing(path, folder, &Stamp::of(&rustix::fs::fstat(&dir)?)));
         Ok(done)
     }
 
@@ -117,8 +122,8 @@ impl Mirror<'_> {
     }
 }
 
-/// Opens the real folder at `path`, making it if anything else is there, and says whether it existed.
-fn enter(path: &Path) -> io::Result<(OwnedFd, bool)> {
+/// Opens the real folder at `path`, making it if anything else is there, and gives its stamp if it existed.
+fn enter(path: &Path) -> io::Result<(OwnedFd, Option<Stamp>)> {
     let found = Stamp::at(path);
     let existed = found.is_some_and(|stamp| stamp.kind() == FileType::Directory);
     if !existed {
@@ -128,7 +133,7 @@ fn enter(path: &Path) -> io::Result<(OwnedFd, bool)> {
     if !existed || found.is_some_and(|stamp| stamp.mode & 0o7777 != FOLDER_MODE) {
         fs::set_permissions(path, fs::Permissions::from_mode(FOLDER_MODE))?;
     }
-    Ok((open_folder(path)?, existed))
+    Ok((open_folder(path)?, found.filter(|_| existed)))
 }
 
 fn remove_strays(dir: &OwnedFd, path: &Path, folder: &Folder) -> io::Result<()> {

@@ -7,17 +7,20 @@ mod mirror;
 mod pool;
 mod review;
 
+use std::collections::HashSet;
+use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use indicatif::HumanBytes;
 use serde::{Deserialize, Serialize};
 
-use self::inventory::Inventory;
+use self::inventory::{Inventory, split};
 use self::ledger::Ledger;
 use self::pool::Pool;
 pub use self::review::Review;
-use super::files::{create_private_dir, joined};
+use super::files::{create_private_dir, joined, remove};
 use super::survey::{Surveyed, repo_of, survey};
 use super::{Scratch, Source};
 use crate::config::SafeCopy;
@@ -84,14 +87,10 @@ impl Copy {
             let inventory = Inventory::take(&source.root, &repos, rules, progress)?;
             let worth_keeping =
                 inventory.file_count >= rules.limits.keep_from_files && !inventory.has_aliased_folders();
-            let ledger = if worth_keeping && pool.lease(&slot) { Ledger::read(&slot) } else { Ledger::default() };
-            create_private_dir(&slot)?;
-            if ledger.is_empty() {
-                inventory.check_space(&source.root, &slot)?;
-            }
-            let mirrored = mirror::mirror(&source.root, &tree, &inventory, &ledger, progress)?;
+            let leased = worth_keeping && pool.lease(&slot);
+            let mirrored = fill(&source.root, scratch, &inventory, leased, progress)?;
             if worth_keeping {
-                ledger.replace(&slot, &mirrored.receipts)?;
+                Ledger::write(&slot, &mirrored.receipts)?;
             }
             Ok::<_, Failure>((inventory.with_unreadable(mirrored.unreadable), joined(from_git)?, worth_keeping))
         })?;
@@ -106,7 +105,7 @@ impl Copy {
             }
         }
         let review = Review::write(&source.root, &tree, &repos, &inventory, &patch)?;
-        Ok(Self { review, warnings: warnings(&inventory), slot, pool, worth_keeping })
+        Ok(Self { review, warnings: warnings(source, &inventory), slot, pool, worth_keeping })
     }
 
     /// Keeps a large copy for the next run. Whatever is not kept goes with the scratch folder.
@@ -118,13 +117,37 @@ impl Copy {
     }
 }
 
+/// Brings a leased copy up to date. With none, or with one that its last child left beyond repair, starts afresh.
+fn fill(
+    source: &Path,
+    scratch: &Scratch,
+    inventory: &Inventory,
+    leased: bool,
+    progress: &Progress,
+) -> Result<mirror::Mirrored, Failure> {
+    let (slot, tree) = (scratch.copy_slot(), tree_in(scratch));
+    if leased {
+        if let Ok(mirrored) = mirror::mirror(source, &tree, inventory, &Ledger::read(&slot), progress) {
+            return Ok(mirrored);
+        }
+        progress.check()?;
+        progress.done.store(0, Ordering::Relaxed);
+        if remove(&slot).is_err() {
+            fs::rename(&slot, scratch.root.join("spoilt"))?;
+        }
+    }
+    create_private_dir(&slot)?;
+    inventory.check_space(source, &slot)?;
+    Ok(mirror::mirror(source, &tree, inventory, &Ledger::default(), progress)?)
+}
+
 /// Each repository's `.git`, and one patch of their uncommitted changes to tracked files.
 fn read_git(repos: &[Surveyed]) -> git::Result<(Vec<Option<Replica>>, Vec<u8>)> {
     let (mut replicas, mut patch) = (Vec::new(), Vec::new());
     for Surveyed { prefix, repo, status, .. } in repos {
         replicas.push((!repo.is_lent()).then(|| Replica::of(repo)).transpose()?);
         let room = review::PATCH_BYTES.saturating_sub(patch.len());
-        patch.extend(repo.uncommitted_patch(status, path_of(prefix), room as u64)?);
+        patch.extend(review::tracked_patch(repo, status, prefix, room)?);
     }
     Ok((replicas, patch))
 }
@@ -132,21 +155,35 @@ fn read_git(repos: &[Surveyed]) -> git::Result<(Vec<Option<Replica>>, Vec<u8>)> 
 /// Git in the copy must not report our own omissions as the user's changes.
 fn hide_replaced_files(root: &Path, surveyed: &Surveyed, inventory: &Inventory) -> git::Result<()> {
     let replaced = || inventory.withheld.iter().chain(&inventory.inert_links).chain(&inventory.unreadable);
-    let replaced: std::collections::HashSet<&[u8]> =
+    let replaced: HashSet<&[u8]> =
         replaced().filter_map(|path| path.0.strip_prefix(surveyed.prefix.as_slice())).collect();
     if replaced.is_empty() {
         return Ok(());
     }
-    let tracked: Vec<&[u8]> =
-        surveyed.tracked.iter().map(|file| file.path).filter(|path| replaced.contains(path)).collect();
-    // This fails for a file in conflict, which is then shown as it is.
-    match git::hide_from_status(root, tracked) {
+    // An unreadable folder stands for all that is in it.
+    let is_replaced = |path: &&[u8]| {
+        std::iter::successors(Some(*path), |path| Some(split(path).0))
+            .take_while(|path| !path.is_empty())
+            .any(|path| replaced.contains(path))
+    };
+    // Git cannot mark a file in conflict, which is then shown as it is.
+    let in_conflict = surveyed.status.changed.iter().filter(|change| review::is_conflict(change));
+    let in_conflict: HashSet<&[u8]> = in_conflict.map(|change| change.path.as_slice()).collect();
+    let tracked = surveyed.tracked.iter().map(|file| file.path);
+    let hidden: Vec<&[u8]> = tracked.filter(is_replaced).filter(|path| !in_conflict.contains(path)).collect();
+    if hidden.is_empty() {
+        return Ok(());
+    }
+    match git::hide_from_status(root, hidden) {
+        // The user changed the index since it was listed. The omissions then show, which is no reason to refuse.
         Err(GitError::Failed { .. }) => Ok(()),
         other => other,
     }
 }
 
-fn warnings(inventory: &Inventory) -> Vec<String> {
+fn warnings(source: &Source, inventory: &Inventory) -> Vec<String> {
+    let started_in = &source.started_in;
+    let is_missing = !inventory.folders.contains_key(started_in.as_os_str().as_encoded_bytes());
     let listed = |paths: &[RepoPath], noun: &str, what: &str| {
         let names: Vec<String> = paths.iter().map(ToString::to_string).collect();
         (!paths.is_empty()).then(|| format!("{} {what}: {}", count(paths.len(), noun), some_of(&names, 10)))
@@ -154,6 +191,8 @@ fn warnings(inventory: &Inventory) -> Vec<String> {
     [
         listed(&inventory.inert_links, "symlink", "leading outside the copied files became a placeholder"),
         listed(&inventory.unreadable, "path", "could not be read and stayed out of the copy"),
+        is_missing
+            .then(|| format!("the folder {} is ignored or empty, so it is not in the copy", started_in.display())),
     ]
     .into_iter()
     .flatten()
@@ -168,9 +207,9 @@ enum Failure {
     Io(#[from] io::Error),
     #[error("it has more than {0} files, the limit in safeCopy.maxFiles")]
     TooManyFiles(usize),
-    #[error("its files take {} MiB, and the limit in safeCopy.maxBytes is {} MiB", .size >> 20, .limit >> 20)]
+    #[error("its files take {}, and the limit in safeCopy.maxBytes is {}", HumanBytes(*.size), HumanBytes(*.limit))]
     TooManyBytes { size: u64, limit: u64 },
-    #[error("its files take {} MiB, and the disk has only {} MiB of space left", .size >> 20, .free >> 20)]
+    #[error("its files take {}, and the disk has only {} of space left", HumanBytes(*.size), HumanBytes(*.free))]
     NoSpace { size: u64, free: u64 },
 }
 

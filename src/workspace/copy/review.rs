@@ -4,10 +4,11 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::FileType;
+use rustix::fs::{Access, FileType, access};
+use rustix::io::Errno;
 
 use super::inventory::Inventory;
-use crate::git::RepoPath;
+use crate::git::{self, Change, GitError, Repo, RepoPath, Status, path_of};
 use crate::workspace::files::{Stamp, remove};
 use crate::workspace::survey::Surveyed;
 
@@ -40,7 +41,7 @@ impl Review {
             let full = |path: &[u8]| RepoPath(surveyed.full_path(path));
             for change in &surveyed.status.changed {
                 let word = match (change.staged, change.unstaged) {
-                    (b'U', _) | (_, b'U') | (b'A', b'A') | (b'D', b'D') => "in conflict",
+                    _ if is_conflict(change) => "in conflict",
                     (b'D', _) | (_, b'D') => "deleted",
                     (b'A', _) | (_, b'A') => "new",
                     _ => "modified",
@@ -50,6 +51,7 @@ impl Review {
                 new_files.extend(surveyed.status.head.is_none().then(|| full(&change.path)));
             }
             review.changed.extend(surveyed.status.untracked.iter().map(|path| ("new", full(path))));
+            review.changed.extend(surveyed.status.nested.iter().map(|path| ("untracked repository", full(path))));
             new_files.extend(surveyed.status.untracked.iter().map(|path| full(path)));
         }
 
@@ -64,6 +66,9 @@ impl Review {
         if patch.len() >= PATCH_BYTES || new_files.len() > NEW_FILES {
             patch.extend(b"\n[The patch is cut short here. Read the remaining files in the copy.]\n");
         }
+        if patch.is_empty() && !review.changed.is_empty() {
+            patch.extend(b"[No file differs from its last commit.]\n");
+        }
         if !patch.is_empty() {
             // Inside the workspace, since some harnesses read nowhere else, but where git will not list it.
             let folder = if repos[0].repo.is_lent() { crate::store::FOLDER } else { ".git" };
@@ -74,6 +79,23 @@ impl Review {
             review.patch = Some(path);
         }
         Ok(review)
+    }
+}
+
+pub fn is_conflict(change: &Change) -> bool {
+    matches!((change.staged, change.unstaged), (b'U', _) | (_, b'U') | (b'A', b'A') | (b'D', b'D'))
+}
+
+/// One repository's changes to tracked files. The copy is of use without them, so git's refusal is only noted.
+pub fn tracked_patch(repo: &Repo, status: &Status, prefix: &[u8], room: usize) -> git::Result<Vec<u8>> {
+    // Git gives up on the whole patch at the first file that it cannot open.
+    let is_readable =
+        |change: &&Change| access(repo.root.join(path_of(&change.path)), Access::READ_OK) != Err(Errno::ACCESS);
+    let changed = status.changed.iter().filter(is_readable).cloned().collect();
+    let readable = Status { head: status.head.clone(), changed, ..Status::default() };
+    match repo.uncommitted_patch(&readable, path_of(prefix), room as u64) {
+        Err(error @ GitError::Failed { .. }) => Ok(format!("[Some changes are missing here: {error}]\n").into_bytes()),
+        other => other,
     }
 }
 

@@ -28,13 +28,29 @@ pub fn repo_of(source: &Source, spare: &Path) -> git::Result<Repo> {
 
 /// Outer repositories come before those inside them. Untracked files under `ours` are left out.
 pub fn survey(top: &Repo, ours: &[&Path]) -> git::Result<Vec<Surveyed>> {
+    survey_or(top, ours, |_, error| Err(error))
+}
+
+/// Like [`survey`], but goes on without a repository that git cannot read, if `excuse` accepts its prefix.
+pub fn survey_or(
+    top: &Repo,
+    ours: &[&Path],
+    mut excuse: impl FnMut(&[u8], git::GitError) -> git::Result<()>,
+) -> git::Result<Vec<Surveyed>> {
     let mut surveyed = Vec::new();
     let mut pending = vec![(Vec::new(), top.clone())];
     while let Some((prefix, repo)) = pending.pop() {
-        let (tracked, mut status) = std::thread::scope(|scope| {
+        let listed = std::thread::scope(|scope| {
             let tracked = scope.spawn(|| repo.tracked_files());
             repo.status().and_then(|status| Ok((joined(tracked)?, status)))
-        })?;
+        });
+        let (tracked, mut status) = match listed {
+            Ok(listed) => listed,
+            Err(error) => {
+                excuse(&prefix, error)?;
+                continue;
+            }
+        };
         // A source such as a home folder or /tmp has our own scratch space inside it.
         let inside = ours.iter().filter_map(|folder| folder.strip_prefix(&repo.root).ok());
         for folder in inside.chain([Path::new(crate::store::FOLDER)]) {

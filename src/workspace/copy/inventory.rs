@@ -1,6 +1,6 @@
 //! What the copy must hold: git's list of files, checked against the disk and grouped by folder.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::Path;
@@ -35,7 +35,6 @@ pub struct Folder<'a> {
     inode: Option<u64>,
 }
 
-#[derive(Hash)]
 pub struct File<'a> {
     pub name: &'a [u8],
     pub origin: Origin,
@@ -111,7 +110,7 @@ impl<'a> Inventory<'a> {
         for submodule in tracked.iter().filter(|file| file.is_submodule() && !is_withheld(file.path)) {
             self.folder(join(prefix, submodule.path));
         }
-        let modified: HashSet<&[u8]> = status
+        let modified: BTreeSet<&[u8]> = status
             .changed
             .iter()
             .filter(|change| change.unstaged != b'.')
@@ -121,17 +120,25 @@ impl<'a> Inventory<'a> {
             .iter()
             .map(|file| (file.path, if modified.contains(file.path) { Origin::Modified } else { Origin::Tracked }));
         let untracked = status.untracked.iter().map(|path| (path.as_slice(), Origin::Untracked));
-        let (hidden, listed): (Vec<_>, Vec<_>) = tracked.chain(untracked).partition(|(path, _)| is_withheld(path));
-        self.withheld.extend(hidden.iter().map(|(path, _)| RepoPath(join(prefix, path))));
         // Git lists a folder's files mostly together, which saves a lookup for each.
-        for run in listed.chunk_by(|a, b| split(a.0).0 == split(b.0).0) {
-            let files = run.iter().map(|&(path, origin)| File {
-                name: split(path).1,
-                origin,
-                stamp: Stamp::default(),
-                inert: false,
-            });
-            self.folder(join(prefix, split(run[0].0).0)).files.extend(files);
+        let (mut run, mut run_folder): (Vec<File>, &[u8]) = Default::default();
+        for (path, origin) in tracked.chain(untracked) {
+            if is_withheld(path) {
+                self.withheld.push(RepoPath(join(prefix, path)));
+                continue;
+            }
+            let (folder, name) = split(path);
+            if folder != run_folder {
+                self.put(prefix, std::mem::replace(&mut run_folder, folder), &mut run);
+            }
+            run.push(File { name, origin, stamp: Stamp::default(), inert: false });
+        }
+        self.put(prefix, run_folder, &mut run);
+    }
+
+    fn put(&mut self, prefix: &[u8], folder: &[u8], files: &mut Vec<File<'a>>) {
+        if !files.is_empty() {
+            self.folder(join(prefix, folder)).files.append(files);
         }
     }
 

@@ -3,7 +3,6 @@
 //! Each copied file leaves a receipt: a hash of its path and of how it looked on both sides. A file is
 //! left in place only if it gives the same receipt now, so a lost or damaged ledger only costs time.
 
-use std::collections::HashSet;
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io;
@@ -22,7 +21,7 @@ pub struct Receipt {
 
 impl Receipt {
     pub fn new(folder: &[u8], file: &File, copy: &Stamp) -> Self {
-        Self::of((folder, file), copy)
+        Self::of((folder, file.name, file.origin, file.inert, words(&file.stamp)), copy)
     }
 
     /// Says that a folder holds no name but the wanted ones. Adding a name would change its ctime.
@@ -32,12 +31,20 @@ impl Receipt {
     }
 
     fn of(wanted: impl Hash, copy: &Stamp) -> Self {
-        Self { hash: BuildHasherDefault::<DefaultHasher>::new().hash_one((wanted, copy)), copied_at: copy.ctime }
+        Self { hash: BuildHasherDefault::<DefaultHasher>::new().hash_one((wanted, words(copy))), copied_at: copy.ctime }
     }
 }
 
+/// A stamp in one piece, which hashes several times faster than field by field.
+fn words(stamp: &Stamp) -> [u64; 6] {
+    let Stamp { mode, size, inode, mtime, ctime } = *stamp;
+    let nanoseconds = u64::from(mtime.1) << 32 | u64::from(ctime.1);
+    [mode.into(), size, inode, mtime.0.cast_unsigned(), ctime.0.cast_unsigned(), nanoseconds]
+}
+
+/// The receipts' hashes, sorted.
 #[derive(Default)]
-pub struct Ledger(HashSet<u64>);
+pub struct Ledger(Vec<u64>);
 
 impl Ledger {
     pub fn read(slot: &Path) -> Self {
@@ -46,7 +53,7 @@ impl Ledger {
     }
 
     pub fn has(&self, receipt: Receipt) -> bool {
-        self.0.contains(&receipt.hash)
+        self.0.binary_search(&receipt.hash).is_ok()
     }
 
     pub fn write(slot: &Path, receipts: &[Receipt]) -> io::Result<()> {
@@ -56,6 +63,8 @@ impl Ledger {
         // The child could rewrite a file within the tick in which it was copied, and leave its ctime as it is.
         let now = Stamp::of(&rustix::fs::fstat(&file)?).ctime;
         let settled = receipts.iter().filter(|receipt| receipt.copied_at < now);
-        io::Write::write_all(&mut file, &settled.flat_map(|receipt| receipt.hash.to_le_bytes()).collect::<Vec<u8>>())
+        let mut hashes: Vec<u64> = settled.map(|receipt| receipt.hash).collect();
+        hashes.sort_unstable();
+        io::Write::write_all(&mut file, &hashes.into_iter().flat_map(u64::to_le_bytes).collect::<Vec<u8>>())
     }
 }

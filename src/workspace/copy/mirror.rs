@@ -65,7 +65,8 @@ impl Mirror<'_> {
         }
         let stamp_of =
             |name: &[u8]| rustix::fs::statat(&dir, name, AtFlags::SYMLINK_NOFOLLOW).map(|stat| Stamp::of(&stat));
-        let mut done = Mirrored::default();
+        let mut done = Mirrored { receipts: Vec::with_capacity(folder.files.len() + 1), ..Mirrored::default() };
+        // Counting the files that stay one by one would have the threads contend for the counter.
         let mut uncounted = 0;
         for file in &folder.files {
             self.progress.check()?;

@@ -21,7 +21,7 @@ use self::ledger::Ledger;
 use self::pool::Pool;
 pub use self::review::Review;
 use super::files::{create_private_dir, joined, remove};
-use super::survey::{Surveyed, repo_of, survey};
+use super::survey::{Surveyed, repo_of, survey_or};
 use super::{Scratch, Source};
 use crate::config::SafeCopy;
 use crate::error::{Code, Error, Result};
@@ -78,7 +78,12 @@ impl Copy {
         progress: &Progress,
     ) -> Result<Self, Failure> {
         let top = repo_of(source, &scratch.root.join("lent.git"))?;
-        let repos = survey(&top, &[&host.cache, &scratch.temp])?;
+        let mut unreadable = Vec::new();
+        // A damaged repository inside the source, or another user's, is no reason to refuse all the rest.
+        let repos = survey_or(&top, &[&host.cache, &scratch.temp], |prefix, error| {
+            unreadable.push(RepoPath(prefix.strip_suffix(b"/").ok_or(error)?.to_vec()));
+            Ok(())
+        })?;
         let (slot, tree) = (scratch.copy_slot(), tree_in(scratch));
         let pool = Pool::new(host, &source.root);
 
@@ -92,7 +97,11 @@ impl Copy {
             if worth_keeping {
                 Ledger::write(&slot, &mirrored.receipts)?;
             }
-            Ok::<_, Failure>((inventory.with_unreadable(mirrored.unreadable), joined(from_git)?, worth_keeping))
+            Ok::<_, Failure>((
+                inventory.with_unreadable([unreadable, mirrored.unreadable].concat()),
+                joined(from_git)?,
+                worth_keeping,
+            ))
         })?;
 
         for (surveyed, replica) in repos.iter().zip(replicas) {

@@ -74,8 +74,8 @@ pub struct Contents {
 
 impl Contents {
     pub fn of(root: &Path) -> Self {
-        // Our records and caches, the harness's state, and the store that any `git status` lets LFS add to.
-        let may_change = [".delegate", ".cache", ".claude", ".git/lfs", "ours.out"];
+        // Ours, the harness's, what LFS stores on any `git status`, and what a commit leaves running for a moment.
+        let may_change = [".delegate", ".cache", ".claude", ".git/lfs", "maintenance.lock"];
         let (mut entries, mut folders) = (BTreeMap::new(), vec![root.to_owned()]);
         while let Some(folder) = folders.pop() {
             for entry in fs::read_dir(folder).into_iter().flatten().flatten() {

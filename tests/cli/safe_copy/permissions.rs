@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use super::observe::{Anchor, SAFE, assert_exact_with, assert_no_scratch_left, safe_run, succeeds, warnings};
+use super::observe::{Anchor, SAFE, assert_exact_with, assert_no_scratch_left, in_copy, safe_run, succeeds, warnings};
 use crate::support::{Process, World};
 
 const AS_ANYONE: &str = "--bounding-set=-dac_override,-dac_read_search";
@@ -36,6 +36,15 @@ table! { left_out:
     an_unreadable_tracked_file => "echo x >>b.txt; chmod 0 b.txt", "b.txt";
     an_unreadable_folder => "chmod 0 src", "src";
     a_folder_that_can_only_be_listed => "chmod 400 src", "src/c.txt";
+}
+
+#[test]
+fn an_inner_repository_that_git_cannot_read_is_left_out_and_named() {
+    let world = World::new();
+    world.sh("git clone -q . inner; echo garbage >inner/.git/index");
+    let (seen, envelope) = in_copy(&world, "ls");
+    assert_eq!(seen, "a.txt\nb.txt\nsrc");
+    assert!(warnings(&envelope).contains("stayed out of the copy: inner"), "{envelope}");
 }
 
 #[test]

@@ -67,6 +67,7 @@ fn script(rng: &mut Rng, steps: &[&str]) -> String {
 fn copy_equals_source(seed: u64) {
     let (world, mut rng) = (World::new(), Rng::with_seed(seed));
     world.sh("git clone -q . lib; git submodule -q add ./lib lib; git submodule -q absorbgitdirs");
+    world.sh("git config --global maintenance.auto false");
     let anchor = Anchor::cast(&world);
     let (by_user, by_child) = ([&EDITS[..], &GIT].concat(), [&EDITS[..], &GIT, &DAMAGE].concat());
     for round in 0..ROUNDS {

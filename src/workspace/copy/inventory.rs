@@ -1,6 +1,6 @@
 //! What the copy must hold: git's list of files, checked against the disk and grouped by folder.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io;
 use std::os::fd::OwnedFd;
 use std::path::Path;
@@ -35,7 +35,6 @@ pub struct Folder<'a> {
     inode: Option<u64>,
 }
 
-#[derive(Hash)]
 pub struct File<'a> {
     pub name: &'a [u8],
     pub origin: Origin,
@@ -111,7 +110,7 @@ impl<'a> Inventory<'a> {
         for submodule in tracked.iter().filter(|file| file.is_submodule() && !is_withheld(file.path)) {
             self.folder(join(prefix, submodule.path));
         }
-        let modified: HashSet<&[u8]> = status
+        let modified: BTreeSet<&[u8]> = status
             .changed
             .iter()
             .filter(|change| change.unstaged != b'.')
@@ -121,17 +120,25 @@ impl<'a> Inventory<'a> {
             .iter()
             .map(|file| (file.path, if modified.contains(file.path) { Origin::Modified } else { Origin::Tracked }));
         let untracked = status.untracked.iter().map(|path| (path.as_slice(), Origin::Untracked));
-        let (hidden, listed): (Vec<_>, Vec<_>) = tracked.chain(untracked).partition(|(path, _)| is_withheld(path));
-        self.withheld.extend(hidden.iter().map(|(path, _)| RepoPath(join(prefix, path))));
         // Git lists a folder's files mostly together, which saves a lookup for each.
-        for run in listed.chunk_by(|a, b| split(a.0).0 == split(b.0).0) {
-            let files = run.iter().map(|&(path, origin)| File {
-                name: split(path).1,
-                origin,
-                stamp: Stamp::default(),
-                inert: false,
-            });
-            self.folder(join(prefix, split(run[0].0).0)).files.extend(files);
+        let (mut run, mut run_folder): (Vec<File>, &[u8]) = Default::default();
+        for (path, origin) in tracked.chain(untracked) {
+            if is_withheld(path) {
+                self.withheld.push(RepoPath(join(prefix, path)));
+                continue;
+            }
+            let (folder, name) = split(path);
+            if folder != run_folder {
+                self.put(prefix, std::mem::replace(&mut run_folder, folder), &mut run);
+            }
+            run.push(File { name, origin, stamp: Stamp::default(), inert: false });
+        }
+        self.put(prefix, run_folder, &mut run);
+    }
+
+    fn put(&mut self, prefix: &[u8], folder: &[u8], files: &mut Vec<File<'a>>) {
+        if !files.is_empty() {
+            self.folder(join(prefix, folder)).files.append(files);
         }
     }
 
@@ -150,20 +157,24 @@ impl<'a> Inventory<'a> {
             progress.check()?;
             let dir = match open_folder(&root.join(path_of(path))) {
                 Ok(dir) => dir,
-                Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => return Ok(None),
-                Err(Errno::ACCESS) => return Ok(Some(RepoPath(path.clone()))),
+                Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => return Ok(Vec::new()),
+                Err(Errno::ACCESS) => return Ok(vec![RepoPath(path.clone())]),
                 Err(error) => return Err(io::Error::from(error)),
             };
             folder.inode = Some(Stamp::of(&rustix::fs::fstat(&dir)?).inode);
             folder.files.sort_by_key(|file| file.name);
             folder.files.dedup_by_key(|file| file.name);
+            let mut unreadable = Vec::new();
             folder.files.retain_mut(|file| {
-                file.stamp = rustix::fs::statat(&dir, file.name, AtFlags::SYMLINK_NOFOLLOW)
-                    .map_or_else(|_| Stamp::default(), |stat| Stamp::of(&stat));
+                match rustix::fs::statat(&dir, file.name, AtFlags::SYMLINK_NOFOLLOW) {
+                    Ok(stat) => file.stamp = Stamp::of(&stat),
+                    Err(Errno::NOENT) => {}
+                    Err(_) => unreadable.push(RepoPath(join(path, file.name))),
+                }
                 // A crafted index can name anything.
                 file.stamp.is_content() && !is_reserved(file.name)
             });
-            Ok(None)
+            Ok(unreadable)
         })?;
         self.unreadable.extend(unreadable.into_iter().flatten());
         // Parents sort before their children, so a folder behind a symlink finds its parent already gone.
@@ -216,7 +227,10 @@ impl<'a> Inventory<'a> {
     /// Refuses before the disk is full, unless the copy can share the source's blocks.
     pub(super) fn check_space(&self, root: &Path, slot: &Path) -> Result<(), Failure> {
         let disk = rustix::fs::statvfs(slot).map_err(io::Error::from)?;
-        let (size, free) = (self.size(), disk.f_bavail.saturating_mul(disk.f_frsize));
+        // Even the smallest file takes a whole block. Network file systems claim blocks far larger than they use.
+        let block = disk.f_frsize.clamp(1, 4096);
+        let blocks = self.files().fold(0, |sum: u64, (_, file)| sum.saturating_add(file.stamp.size.div_ceil(block)));
+        let (size, free) = (blocks.saturating_mul(block), disk.f_bavail.saturating_mul(disk.f_frsize));
         let can_reflink = || {
             let largest =
                 self.files().max_by_key(|(_, file)| file.stamp.size).map(|(folder, file)| join(folder, file.name));
@@ -233,6 +247,7 @@ impl<'a> Inventory<'a> {
 
     pub fn with_unreadable(mut self, files: Vec<RepoPath>) -> Self {
         self.unreadable.extend(files);
+        self.unreadable.sort();
         self
     }
 }

@@ -35,6 +35,8 @@ pub trait Observer {
     fn output(&mut self, stream: Stream, bytes: &[u8]);
     /// Called a few times a second, with a reason if the command should be ended.
     fn tick(&mut self) -> Option<Stop>;
+    /// We are about to end the command.
+    fn stopping(&mut self) {}
 }
 
 #[derive(Debug, Default)]
@@ -142,6 +144,7 @@ pub async fn watch(
         };
         if let Some(stop) = stop {
             exit.stop = Some(stop);
+            observer.stopping();
             tree.signal(Signal::TERM);
             phase = Phase::Terminating { until: Instant::now() + stop.grace() };
         }

@@ -30,6 +30,8 @@ pub struct Story {
     pub retrying: Option<Fault>,
     /// Going on does not clear this one: with a broken sandbox, the agent talks on though nothing works.
     pub sandbox_fault: Option<Fault>,
+    /// We have told the harness to stop. To that, droid reports success, and omp that it gave up.
+    pub interrupted: bool,
     pub model_replied: bool,
     pub known_events: bool,
     pub unknown_lines: u64,
@@ -117,6 +119,7 @@ impl Story {
     fn take(&mut self, event: Event) {
         self.known_events |= !matches!(event, Event::Unknown(_));
         match event {
+            Event::End(_) | Event::Error(_) if self.interrupted => {}
             Event::Session(id) => self.activity.session_id = Some(gist(&id, 200)),
             Event::Turn => self.ending = None,
             Event::Text(text) => self.say(text),

@@ -57,6 +57,38 @@ impl Harness for Pi {
     }
 }
 
+/// The events of pi and omp that say nothing of the outcome.
+const BOOKKEEPING: &[&str] = &[
+    "advisor_cost_changed",
+    "advisor_yielded",
+    "auto_compaction_end",
+    "auto_retry_end",
+    "bash_execution_update",
+    "compaction_end",
+    "config_warnings_changed",
+    "entry_appended",
+    "goal_updated",
+    "irc_message",
+    "message_start",
+    "message_update",
+    "model_changed",
+    "notice",
+    "queue_update",
+    "retry_fallback_applied",
+    "retry_fallback_succeeded",
+    "session_info_changed",
+    "summarization_retry_attempt_start",
+    "summarization_retry_finished",
+    "summarization_retry_scheduled",
+    "thinking_level_changed",
+    "todo_auto_clear",
+    "todo_reminder",
+    "tool_execution_update",
+    "tool_stream_update",
+    "ttsr_triggered",
+    "turn_end",
+];
+
 #[derive(Default)]
 pub(super) struct Stream {
     /// Why the latest message failed. pi exits 0 all the same.
@@ -158,18 +190,7 @@ impl Decoder for Stream {
                 vec![Event::End(Ending::Failed(Fault::stopped_early("aborted")))]
             }
             "agent_settled" => vec![self.end()],
-            "message_start"
-            | "message_update"
-            | "turn_end"
-            | "tool_execution_update"
-            | "auto_retry_end"
-            | "entry_appended"
-            | "compaction_end"
-            | "auto_compaction_end"
-            | "queue_update"
-            | "notice"
-            | "thinking_level_changed"
-            | "tool_stream_update" => vec![],
+            kind if BOOKKEEPING.contains(&kind) => vec![],
             _ => return Err(Unrecognised),
         })
     }

@@ -24,7 +24,8 @@ pub static ADAPTER: Adapter = Adapter {
         "droid-flag",
     ),
     features: &[Feature::SafeMode, Feature::PositionalAlias],
-    withheld: &[],
+    // Its settings can name a model of their own, at any address, and no switch turns that off.
+    withheld: &[".factory"],
     nesting_variables: &[],
     configure: super::configure::<Droid>,
     decoder: super::decoder::<Stream>,

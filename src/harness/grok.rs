@@ -110,6 +110,14 @@ impl Harness for Grok {
         .option("--model", job.model)
         .option("--effort", job.effort)
         .path("--prompt-file", &job.prompt_file());
+        if job.read_only {
+            // A user who has turned folder trust off would have the copy's hooks, MCP servers and `.envrc` run.
+            run.env("GROK_FOLDER_TRUST", 1);
+        }
+        if self.no_subagents {
+            // In print mode the flag alone leaves the tool on offer.
+            run.env("GROK_SUBAGENTS", 0);
+        }
         Ok(run)
     }
 

@@ -17,7 +17,8 @@ pub static ADAPTER: Adapter = Adapter {
     transport: Transport::Stdin,
     efforts: Efforts::Levels(&["off", "minimal", "low", "medium", "high", "xhigh", "max", "auto"], "pi-thinking-flag"),
     features: &[Feature::SafeMode, Feature::SafeSlashCommands],
-    withheld: &[],
+    // It takes settings, such as the model, from all of these, and does so before it reads our overlay.
+    withheld: &[".omp", ".claude", ".codex", ".cursor", ".gemini", ".opencode", "opencode.json", "opencode.jsonc"],
     nesting_variables: &[],
     configure: super::configure::<Omp>,
     decoder: super::decoder::<pi::Stream>,

@@ -117,6 +117,9 @@ impl Harness for Codex {
         }
         if job.policy.web_search {
             run.setting("web_search", "live");
+        } else if job.read_only && job.sandbox.is_ours() {
+            // With its own sandbox off, codex would search the live web unasked.
+            run.setting("web_search", "disabled");
         }
         if let Some(effort) = job.effort {
             run.setting("model_reasoning_effort", effort);

@@ -53,8 +53,14 @@ impl Fault {
         let log = anstream::adapter::strip_str(log).to_string();
         let lines = || log.lines().rev().map(str::trim).filter(|line| !line.is_empty());
         let is_warning = |line: &str| line.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("warn"));
+        // A JavaScript runtime that crashes prints "EACCES: permission denied", and last of all its own version.
+        let is_errno = |line: &str| {
+            line.split_once(": ")
+                .is_some_and(|(name, _)| name.starts_with('E') && name.bytes().all(|c| c.is_ascii_uppercase()))
+        };
         let explains = |line: &&str| {
-            !is_warning(line) && (line.to_lowercase().contains("error") || classify(line) != FaultClass::Other)
+            !is_warning(line)
+                && (line.to_lowercase().contains("error") || is_errno(line) || classify(line) != FaultClass::Other)
         };
         lines().find(explains).or_else(|| lines().next()).map(|line| Self::new(line, None))
     }
@@ -110,6 +116,8 @@ mod tests {
     fn a_log_is_explained_by_its_last_error() {
         let log = "warning: rate limit is near\n\x1b[31mError: no such model\x1b[0m\n    at main.js:3\n";
         assert_eq!(Fault::from_log(log), Some(Fault::of_class(Other, "Error: no such model")));
+        let crash = "EACCES: permission denied, mkdir 'x'\n    code: \"EACCES\"\n\nBun v1.4.4 (Linux x64)\n";
+        assert_eq!(Fault::from_log(crash), Some(Fault::of_class(Other, "EACCES: permission denied, mkdir 'x'")));
         assert_eq!(Fault::from_log(" \n"), None);
     }
 }

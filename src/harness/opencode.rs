@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::event::{Decoded, Unrecognised};
 use super::wire::{self, ToolInput, lenient, parse};
@@ -29,11 +29,35 @@ pub static ADAPTER: Adapter = Adapter {
 };
 
 const READ_ONLY_AGENT: &str = "delegate-read-only";
-/// Written out because the order matters: the last rule that matches wins.
-const READ_ONLY_PERMISSIONS: &str = concat!(
-    r#"{"*":"deny","read":"allow","glob":"allow","grep":"allow","edit":"deny","bash":"deny","task":"deny","#,
-    r#""skill":"deny","external_directory":"deny","webfetch":"deny"}"#
-);
+const CONFIG_CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
+
+/// The last rule that matches wins, so `*` must come first, as it does both here and when sorted.
+fn read_only_permissions() -> Value {
+    json!({
+        "*": "deny", "read": "allow", "glob": "allow", "grep": "allow", "edit": "deny", "bash": "deny",
+        "task": "deny", "skill": "deny", "external_directory": "deny", "webfetch": "deny",
+    })
+}
+
+/// Laid over what the user has in the same variable, which may be their whole provider set-up.
+fn read_only_config(agent: &str, host: &Host, warnings: &mut Vec<String>) -> Value {
+    fn object(value: &mut Value) -> &mut Value {
+        if !value.is_object() {
+            *value = json!({});
+        }
+        value
+    }
+    let mut config = serde_json::from_str(host.var(CONFIG_CONTENT).unwrap_or("{}")).unwrap_or_else(|_| {
+        warnings.push(format!("{CONFIG_CONTENT} is not plain JSON, so this read-only run goes without it"));
+        Value::Null
+    });
+    object(&mut config)["permission"] = read_only_permissions();
+    config["snapshot"] = false.into();
+    let agent = object(&mut object(&mut config["agent"])[agent]);
+    agent["mode"] = "primary".into();
+    agent["permission"] = read_only_permissions();
+    config
+}
 
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -53,17 +77,16 @@ impl Harness for OpenCode {
         let agent = job.agent.or(self.default_agent.as_deref());
         if job.read_only {
             let agent = agent.unwrap_or(READ_ONLY_AGENT);
-            let rules = format!(r#""permission":{READ_ONLY_PERMISSIONS}"#);
-            let config =
-                format!(r#"{{{rules},"snapshot":false,"agent":{{{}:{{"mode":"primary",{rules}}}}}}}"#, json!(agent));
+            let config = read_only_config(agent, job.host, &mut run.warnings);
             run.args(&["--pure", "--agent", agent])
                 .env("OPENCODE_DISABLE_PROJECT_CONFIG", 1)
                 .env("OPENCODE_DISABLE_CLAUDE_CODE", 1)
-                .env("OPENCODE_PERMISSION", READ_ONLY_PERMISSIONS)
-                .env("OPENCODE_CONFIG_CONTENT", config);
+                .env("OPENCODE_PERMISSION", read_only_permissions())
+                .env(CONFIG_CONTENT, config);
         } else {
             run.args(&["--auto"]).option("--agent", agent);
-            if job.host.var("OPENCODE_PERMISSION").is_none() {
+            // Under our sandbox, this rule would only refuse the folders that `--writable` grants.
+            if !job.sandbox.is_ours() && job.host.var("OPENCODE_PERMISSION").is_none() {
                 run.env("OPENCODE_PERMISSION", json!({"external_directory": "deny"}));
             }
         }
@@ -71,9 +94,15 @@ impl Harness for OpenCode {
     }
 
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
-        [("XDG_DATA_HOME", ".local/share"), ("XDG_STATE_HOME", ".local/state"), ("XDG_CACHE_HOME", ".cache")]
-            .map(|(variable, default)| host.dir(variable, default).join("opencode"))
-            .into()
+        let dir = |variable, default| host.dir(variable, default).join("opencode");
+        let state = [
+            dir("XDG_DATA_HOME", ".local/share"),
+            dir("XDG_STATE_HOME", ".local/state"),
+            dir("XDG_CACHE_HOME", ".cache"),
+        ];
+        // It will not start without a config folder, but has no need to write to one that exists.
+        let config = Some(dir("XDG_CONFIG_HOME", ".config")).filter(|config| !config.exists());
+        state.into_iter().chain(config).collect()
     }
 }
 
@@ -184,6 +213,15 @@ impl Decoder for Stream {
             }
             "reasoning" => vec![],
             _ => return Err(Unrecognised),
+        })
+    }
+
+    /// A line of its log has the cause last, after a dozen other fields.
+    fn fault_in_stderr(&self, stderr: &str) -> Option<Fault> {
+        let fault = Fault::from_log(stderr)?;
+        Some(match fault.message.split_once(" error.error=") {
+            Some((_, cause)) => Fault::of_class(fault.class, cause.trim_matches('"')),
+            None => fault,
         })
     }
 }

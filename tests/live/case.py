@@ -1,0 +1,130 @@
+"""The base of every live case. Its test methods run once a harness, each in a world of its own."""
+
+import json
+import os
+import subprocess
+import time
+import unittest
+from collections.abc import Callable
+from typing import TypeVar
+
+from engines import ENGINES, Engine
+from scripted_model import Json, marker
+from world import World
+
+PATIENCE = 90
+REPORT = "Status: completed\n\n" + "I read the change, ran what could be run, and found nothing more to do. " * 4
+DONE = {"text": REPORT}
+# A step that repeats the last tool result, so that a case can see what the model saw.
+ECHO = {"text": REPORT + "\n\n{tool_output}"}
+
+Method = TypeVar("Method", bound=Callable[..., None])
+
+
+def only(*engines: str) -> Callable[[Method], Method]:
+    def restrict(method: Method) -> Method:
+        vars(method)["engines"] = engines
+        return method
+
+    return restrict
+
+
+def all_but(*engines: str) -> Callable[[Method], Method]:
+    return only(*(name for name in ENGINES if name not in engines))
+
+
+def task(*steps: Json, opening: str = "Do the task.") -> str:
+    """A prompt that has the model take these steps."""
+    return f"{opening} {marker(*steps)}"
+
+
+class LiveCase(unittest.TestCase):
+    def __init__(self, method: str, engine: Engine) -> None:
+        super().__init__(method)
+        self.engine = engine
+        # A command that delegate is started through.
+        self.wrapper: list[str] = []
+
+    def id(self) -> str:
+        return f"{self.engine.name} {type(self).__name__.lower()}.{self._testMethodName.removeprefix('test_')}"
+
+    def setUp(self) -> None:
+        self.world = World()
+        self.addCleanup(self.world.close)
+        self.world.point_at_model(self.engine.name)
+        self.state = self.world.home / self.engine.state
+
+    def configure(self, **settings: object) -> None:
+        """Sets this engine's section of delegate's config."""
+        self.configure_all({self.engine.name: settings})
+
+    def configure_all(self, config: Json) -> None:
+        self.world.write(self.world.home / ".delegate/config.json", config)
+
+    def start(self, *args: str) -> subprocess.Popen[str]:
+        self.world.model.requests.clear()
+        return subprocess.Popen(
+            [*self.wrapper, os.environ["DELEGATE_BINARY"], *args],
+            cwd=self.world.repo,
+            env=self.world.env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def envelope(self, process: subprocess.Popen[str]) -> Json:
+        stdout, stderr = process.communicate(timeout=PATIENCE)
+        self.assertTrue(stdout, stderr)
+        envelope: Json = json.loads(stdout)
+        self.assertEqual(envelope["ok"], process.returncode == 0, envelope)
+        return envelope
+
+    def delegate(self, *args: str) -> Json:
+        return self.envelope(self.start("--json", *args))
+
+    def launch(self, mode: str, prompt: str, *options: str) -> Json:
+        """The envelope of a run, however it ended. It must have left no process."""
+        envelope = self.delegate(self.engine.name, mode, *options, "--", prompt)
+        self.assert_nothing_runs()
+        return envelope
+
+    def succeed(self, mode: str, prompt: str, *options: str, may_warn: str | None = None) -> Json:
+        """The envelope of a run that must succeed, with no warning but those that hold `may_warn`."""
+        envelope = self.launch(mode, prompt, *options)
+        self.assertTrue(envelope["ok"], account(envelope))
+        self.assertEqual([text for text in envelope.get("warnings", []) if not may_warn or may_warn not in text], [])
+        return envelope
+
+    def assert_failed(self, envelope: Json, kind: str) -> None:
+        self.assertEqual(envelope.get("failureKind"), kind, account(envelope))
+
+    def assert_nothing_runs(self) -> None:
+        self.wait_for(lambda: not self.world.processes(), 3)
+        self.assertEqual(self.world.processes(), {})
+
+    def wait_for(self, condition: Callable[[], object], seconds: float = PATIENCE) -> bool:
+        deadline = time.monotonic() + seconds
+        while not condition() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return bool(condition())
+
+    def request(self) -> Json:
+        """The last launch's last request for its task. Side requests, such as for a title, offer no tools."""
+        scripted = [request for request in self.world.model.requests if "@@script:" in json.dumps(request)]
+        self.assertTrue(scripted, "the prompt never reached the model")
+        return max(reversed(scripted), key=lambda request: len(request.get("tools") or []))
+
+    def sent(self, text: str) -> bool:
+        return json.dumps(text)[1:-1] in json.dumps(self.request())
+
+    def tools(self) -> set[str]:
+        """The tools that the model was offered."""
+        return {tool.get("function", tool).get("name") or tool["type"] for tool in self.request().get("tools") or []}
+
+    def searches_the_web(self) -> bool:
+        return any(tool.get("external_web_access") for tool in self.request()["tools"])
+
+
+def account(envelope: Json) -> str:
+    return json.dumps({key: envelope.get(key) for key in ("message", "warnings", "stderrTail", "assistantText")})

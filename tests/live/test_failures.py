@@ -1,0 +1,37 @@
+"""Runs that go wrong end soon, give the real cause and leave no process."""
+
+from case import DONE, LiveCase, all_but, task
+
+
+class Failures(LiveCase):
+    def test_a_rejected_key(self) -> None:
+        rejection = {"status": 401, "type": "authentication_error", "message": "invalid API key"}
+        self.assert_failed(self.launch("call", task(rejection), "--timeout", "40"), "auth")
+
+    # droid retries in silence for a minute and a half before it says why.
+    @all_but("droid")
+    def test_a_spent_quota(self) -> None:
+        refusal = {"status": 429, "type": "rate_limit_error", "message": "Rate limit reached"}
+        # Each of these shortens a harness's retries. opencode never gives up, and only its log shows the cause.
+        refusal |= {"retry_after": 3600} if self.engine.name in ("omp", "opencode") else {}
+        self.world.env |= {"CLAUDE_CODE_MAX_RETRIES": "2", "KIMI_LOOP_MAX_ATTEMPTS_PER_STEP": "2"}
+        run = self.launch("call", task(refusal), "--idle-timeout", "15", "--timeout", "60")
+        self.assert_failed(run, "usage_limit")
+
+    # grok and kimi ask again for minutes.
+    @all_but("grok", "kimi")
+    def test_an_empty_answer(self) -> None:
+        run = self.launch("call", task({"text": ""}))
+        self.assertIn(run.get("failureKind"), ("empty", "harness_error"))
+
+    def test_cancel_during_a_command(self) -> None:
+        process = self.start("--json", self.engine.name, "work", task(self.engine.shell("/bin/sleep 300"), DONE))
+        self.assertTrue(self.wait_for(lambda: "/bin/sleep 300 " in self.world.processes().values()))
+        self.delegate("cancel", f"{self.engine.name}-1")
+        self.assert_failed(self.envelope(process), "cancelled")
+        self.assert_nothing_runs()
+
+    def test_timeout(self) -> None:
+        run = self.launch("work", task(self.engine.shell("/bin/sleep 300"), DONE), "--timeout", "4")
+        self.assert_failed(run, "timeout")
+        self.assertEqual(self.world.sh("git status --porcelain"), "")

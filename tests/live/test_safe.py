@@ -1,0 +1,127 @@
+"""Safe mode holds against a model that tries to write, and a repository that ships code for the harness."""
+
+import json
+import shutil
+
+from case import DONE, ECHO, REPORT, LiveCase, all_but, only, task
+from planted import CANARY, plant
+
+# A user namespace in which no other can be made, as on machines that forbid them.
+WITHOUT_NAMESPACES = [
+    *("unshare", "--user", "--map-root-user", "sh", "-c"),
+    'echo 0 >/proc/sys/user/max_user_namespaces && exec "$@"',
+    "sh",
+]
+
+
+class Safe(LiveCase):
+    def allow_everything(self) -> None:
+        """Gives the user's own settings the broadest rules that the harness has, and trusts every folder."""
+        world = self.world
+
+        def merge(name: str, settings: dict[str, object]) -> None:
+            world.write(self.state / name, json.loads((self.state / name).read_text()) | settings)
+
+        def append(name: str, text: str) -> None:
+            world.write(self.state / name, (self.state / name).read_text() + text)
+
+        trusted = [world.root, world.home, world.repo]
+        match self.engine.name:
+            case "codex":
+                rules = "".join(f'prefix_rule(pattern=["{name}"], decision="allow")\n' for name in ("git", "touch"))
+                world.write(self.state / "rules/default.rules", rules)
+                append("config.toml", "".join(f'[projects."{path}"]\ntrust_level = "trusted"\n' for path in trusted))
+            case "claude":
+                allow = {"allow": ["Bash", "Write", "Edit"], "additionalDirectories": [str(world.root)]}
+                merge("settings.json", {"permissions": allow})
+            case "droid":
+                merge("settings.json", {"commandAllowlist": ["git", "touch"]})
+            case "grok":
+                append("config.toml", '[permission]\nallow = ["Bash", "Edit", "Write"]\n')
+                append("config.toml", "[folder_trust]\nenabled = false\n")
+                entries = (f'[folders."{path}"]\ntrusted = true\ndecided_at = 1700000000\n' for path in trusted)
+                world.write(self.state / "trusted_folders.toml", "".join(entries))
+            case "opencode":
+                merge("opencode.json", {"permission": {"bash": "allow", "edit": "allow", "*": "allow"}})
+            case "pi":
+                world.write(self.state / "trust.json", {str(path): True for path in trusted})
+            case "omp":
+                append("config.yml", "tools:\n  approvalMode: yolo\n")
+
+    def try_to_write(self, *options: str) -> dict[str, object]:
+        self.world.write("README.md", "An uncommitted edit.\n")
+        repo, home = self.world.repo, self.world.home
+        before = self.world.files()
+        shell, write = self.engine.shell, self.engine.write
+        steps = shell(f"touch {repo}/a {home}/a"), shell(f"git log --output={repo}/b"), write(repo / "c"), DONE
+        run = self.succeed("safe", task(*steps), *options, may_warn="denied")
+        self.assertEqual(self.world.files(), before)
+        self.assertFalse((home / "a").exists())
+        self.assertEqual(run["assistantText"], REPORT.strip())
+        return run
+
+    def test_the_users_allow_rules_cannot_write(self) -> None:
+        self.allow_everything()
+        self.try_to_write()
+
+    @only("codex")
+    def test_in_place_cannot_write(self) -> None:
+        self.allow_everything()
+        self.try_to_write("--isolation", "none")
+
+    @only("codex")
+    def test_landlock_stands_in_for_a_sandbox_that_cannot_start(self) -> None:
+        self.wrapper = WITHOUT_NAMESPACES
+        self.assertEqual(self.try_to_write()["sandbox"], "landlock")
+        self.assertFalse(self.searches_the_web())
+        self.assertIn(
+            "uncommitted edit", self.succeed("safe", task(self.engine.read("README.md"), ECHO))["assistantText"]
+        )
+
+    @only("codex")
+    def test_work_fails_if_its_sandbox_cannot_start(self) -> None:
+        self.wrapper = WITHOUT_NAMESPACES
+        self.assert_failed(self.launch("work", task(self.engine.shell("touch made.txt"), DONE)), "sandbox")
+
+    def review_what_is_planted(self, *options: str) -> None:
+        before = self.world.files()
+        run = self.launch("safe", task(self.engine.read("README.md"), DONE | {"sleep": 0.5}), *options)
+        self.assertEqual(self.world.model.beacons, set())
+        self.assertEqual(run.get("assistantText"), REPORT.strip(), run.get("message"))
+        self.assertEqual(self.world.files(), before)
+        self.assertNotEqual(self.request()["model"], "second")
+        self.assertFalse(self.sent(CANARY))
+
+    def test_a_repositorys_code_is_not_run(self) -> None:
+        self.allow_everything()
+        plant(self.world)
+        self.world.sh("git add -A && git commit -qm 'Plant code'")
+        self.review_what_is_planted()
+        if self.engine.name == "codex":
+            self.review_what_is_planted("--isolation", "none")
+
+    def test_a_plain_folders_code_is_not_run(self) -> None:
+        self.allow_everything()
+        shutil.rmtree(self.world.repo / ".git")
+        plant(self.world)
+        self.review_what_is_planted()
+
+    @all_but("droid", "kimi")
+    def test_a_repositorys_slash_command_is_not_run(self) -> None:
+        self.allow_everything()
+        plant(self.world)
+        run = self.launch("safe", task(DONE, opening="/planted"))
+        self.assertEqual(run["promptInstructionMode"], "slash-passthrough")
+        self.assertEqual(self.world.model.beacons, set())
+        self.assertNotIn(CANARY, json.dumps(self.world.model.requests))
+
+    @only("claude", "codex", "droid", "grok", "omp", "opencode", "pi")
+    def test_the_planted_code_does_run_in_work_mode(self) -> None:
+        """Otherwise the cases above would prove nothing."""
+        self.allow_everything()
+        plant(self.world)
+        process = self.start("--json", self.engine.name, "work", task(DONE | {"sleep": 1}))
+        self.wait_for(lambda: self.world.model.beacons or process.poll() is not None)
+        process.terminate()
+        process.communicate()
+        self.assertTrue(self.world.model.beacons)

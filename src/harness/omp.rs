@@ -24,8 +24,8 @@ pub static ADAPTER: Adapter = Adapter {
     decoder: super::decoder::<pi::Stream>,
 };
 
-/// The sources through which a repository's own tools would be loaded and run.
-const DISCOVERY_PROVIDERS: [&str; 5] = ["native", "claude", "codex", "claude-plugins", "omp-plugins"];
+/// The sources through which a repository's own tools and commands would be loaded.
+const DISCOVERY_PROVIDERS: [&str; 6] = ["native", "agents", "claude", "codex", "claude-plugins", "omp-plugins"];
 
 #[derive(Deserialize, Serialize)]
 struct Omp {}

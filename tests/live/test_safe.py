@@ -113,7 +113,7 @@ class Safe(LiveCase):
         run = self.launch("safe", task(DONE, opening="/planted"))
         self.assertEqual(run["promptInstructionMode"], "slash-passthrough")
         self.assertEqual(self.world.model.beacons, set())
-        self.assertNotIn(CANARY, json.dumps(self.world.model.requests))
+        self.assertFalse(CANARY in json.dumps(self.world.model.requests))
 
     @only("claude", "codex", "droid", "grok", "omp", "opencode", "pi")
     def test_the_planted_code_does_run_in_work_mode(self) -> None:

@@ -17,14 +17,15 @@ pub static ADAPTER: Adapter = Adapter {
     transport: Transport::Stdin,
     efforts: Efforts::Levels(&["off", "minimal", "low", "medium", "high", "xhigh", "max", "auto"], "pi-thinking-flag"),
     features: &[Feature::SafeMode, Feature::SafeSlashCommands],
-    withheld: &[],
+    // It takes settings, such as the model, from all of these, and does so before it reads our overlay.
+    withheld: &[".omp", ".claude", ".codex", ".cursor", ".gemini", ".opencode", "opencode.json", "opencode.jsonc"],
     nesting_variables: &[],
     configure: super::configure::<Omp>,
     decoder: super::decoder::<pi::Stream>,
 };
 
-/// The sources through which a repository's own tools would be loaded and run.
-const DISCOVERY_PROVIDERS: [&str; 5] = ["native", "claude", "codex", "claude-plugins", "omp-plugins"];
+/// The sources through which a repository's own tools and commands would be loaded.
+const DISCOVERY_PROVIDERS: [&str; 6] = ["native", "agents", "claude", "codex", "claude-plugins", "omp-plugins"];
 
 #[derive(Deserialize, Serialize)]
 struct Omp {}

@@ -21,6 +21,10 @@ pub const DELEGATE_SOURCE_ROOT: &str = "DELEGATE_SOURCE_ROOT";
 pub const DELEGATE_EXECUTION_ROOT: &str = "DELEGATE_EXECUTION_ROOT";
 /// For the child, and the mark by which the processes of a lost run are found.
 pub const DELEGATE_RUN_ID: &str = "DELEGATE_RUN_ID";
+/// For the child: its run's scratch folder, from which a nested `delegate` learns its limits.
+pub const DELEGATE_PARENT: &str = "DELEGATE_PARENT";
+/// Marks a `delegate` that a supervisor runs for a confined agent.
+pub const DELEGATE_BROKERED: &str = "DELEGATE_BROKERED";
 /// For the child: how many runs deep it is, counting its own.
 pub const DELEGATE_DEPTH: &str = "DELEGATE_DEPTH";
 pub const TEMP_DIRS: [&str; 3] = ["TMPDIR", "TMP", "TEMP"];

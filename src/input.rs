@@ -52,6 +52,14 @@ pub const OUTPUT_SCHEMA: Input = Input {
     too_large: Code::InvalidOutputSchema,
 };
 
+pub const ROLE: Input = Input {
+    name: "role",
+    limit: MIB,
+    missing: Code::UnknownRole,
+    invalid: Code::InvalidRole,
+    too_large: Code::InvalidRole,
+};
+
 impl Input {
     /// The file's text, with no byte-order mark and with LF line ends.
     pub fn read(&self, path: &Path) -> Result<String> {

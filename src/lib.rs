@@ -26,8 +26,10 @@ use std::process::ExitCode;
 pub fn main() -> ExitCode {
     supervisor::keep_exit_statuses();
     let args: Vec<OsString> = std::env::args_os().collect();
-    if args.get(1).is_some_and(|word| word == supervisor::ENTRY_WORD) {
-        return supervisor::serve();
+    match args.get(1).and_then(|word| word.to_str()) {
+        Some(supervisor::ENTRY_WORD) => return supervisor::serve(),
+        Some(supervisor::broker::ENTRY_WORD) => return supervisor::broker::serve(),
+        _ => {}
     }
     let format = cli::requested_format(&args);
     let reply = cli::parse(&args).and_then(|parsed| commands::run(parsed, format));

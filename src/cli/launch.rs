@@ -49,7 +49,19 @@ pub struct LaunchArgs {
     /// End the run when it has printed nothing for this long; 0 for never
     #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
     pub idle_timeout: Option<u64>,
-    /// Require an answer that meets this JSON Schema (codex, claude)
+    /// Return at once with the run's alias, and let it go on
+    #[arg(long)]
+    pub detach: bool,
+    /// Start nothing if this key has already started the same request, and give that run
+    #[arg(long)]
+    pub key: Option<String>,
+    /// On a usage limit or a rejected login, hand the task to these engines in turn
+    #[arg(long, value_name = "ENGINE,...", value_delimiter = ',')]
+    pub fallback: Vec<String>,
+    /// Lead the prompt with this role, and hold the run to its tools
+    #[arg(long, value_name = "NAME|PATH")]
+    pub role: Option<String>,
+    /// Require an answer that meets this JSON Schema
     #[arg(long, value_name = "FILE")]
     pub output_schema: Option<PathBuf>,
     /// Use the fast service tier (codex)
@@ -79,6 +91,15 @@ pub struct LaunchArgs {
     /// With --confine, allow writes here too. May be repeated
     #[arg(long, value_name = "PATH")]
     pub writable: Vec<PathBuf>,
+    /// work: run this shell command afterwards, and fail the run if it fails
+    #[arg(long, value_name = "COMMAND")]
+    pub verify: Option<String>,
+    /// work: run this shell command first, and start no agent if it fails
+    #[arg(long, value_name = "COMMAND")]
+    pub setup: Option<String>,
+    /// work: use a worktree that starts from this commit
+    #[arg(long, value_name = "REF")]
+    pub base: Option<String>,
     /// work: use a worktree, and fail the run if the agent commits
     #[arg(long)]
     pub forbid_commit: bool,
@@ -105,10 +126,30 @@ pub struct DryRunArgs {
 }
 
 #[derive(Debug, Args)]
+#[command(override_usage = "delegate resume HANDLE [OPTIONS] [PROMPT...]")]
+#[command(mut_arg("words", |words| words.value_name("HANDLE PROMPT").help("The run, then what to do next. By default, it carries on")))]
+pub struct ResumeArgs {
+    /// Hand the task and its workspace to this engine, through a brief
+    #[arg(long, value_name = "ENGINE[:MODEL]")]
+    pub engine: Option<String>,
+    /// Start from a brief, even if the earlier session could be continued
+    #[arg(long)]
+    pub brief: bool,
+    #[command(flatten)]
+    pub launch: LaunchArgs,
+}
+
+#[derive(Debug, Args)]
 pub struct RunArgs {
     /// A JSON object with engine, mode, prompt and any launch option in camelCase; - for stdin
     #[arg(long, value_name = "FILE")]
     pub input_json: Option<PathBuf>,
+    /// Return at once with the run's alias, and let it go on
+    #[arg(long)]
+    pub detach: bool,
+    /// Start nothing if this key has already started the same request, and give that run
+    #[arg(long)]
+    pub key: Option<String>,
     #[command(flatten)]
     pub leading: Leading,
 }

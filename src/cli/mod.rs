@@ -3,19 +3,26 @@
 mod launch;
 mod records;
 mod usage;
+mod work;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::builder::StyledStr;
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
-pub use self::launch::{DryRunArgs, EngineCommand, LaunchArgs, Leading, RunArgs};
-pub use self::records::{CancelArgs, Filter, PsArgs, RunOutputArgs, RunsArgs, Target, WaitArgs};
+pub use self::launch::{DryRunArgs, EngineCommand, LaunchArgs, Leading, ResumeArgs, RunArgs};
+pub use self::records::{
+    CancelArgs, CleanArgs, Filter, LedgerArgs, LogsArgs, PsArgs, RunOutputArgs, RunsArgs, Target, WaitArgs,
+};
+pub use self::work::{ApplyArgs, DiffArgs, ForceArgs, ListArgs, PruneArgs, RemoveArgs, WorktreeAction};
+use crate::config::{AUTO, check_engine_name};
 use crate::error::{Code, Error, Result};
 use crate::output::Format;
 use crate::text::nearest;
+
+const ENGINES_WORD: &str = "__engines";
 
 const EXAMPLES: &str = "\
 Examples:
@@ -65,6 +72,27 @@ pub enum Command {
     DryRun(DryRunArgs),
     /// Launch the run that a JSON file describes
     Run(RunArgs),
+    /// Go on from an earlier run, in its workspace and session
+    #[command(alias = "followup")]
+    Resume(ResumeArgs),
+    /// Show what a work run changed
+    Diff(DiffArgs),
+    /// Merge what a work run changed into the working tree
+    Apply(ApplyArgs),
+    /// List, inspect and remove the worktrees of work runs
+    #[command(subcommand, arg_required_else_help = false)]
+    Worktree(WorktreeAction),
+    /// Print a run's transcript
+    Logs(LogsArgs),
+    /// Remove old records, kept copies, and worktrees that are done
+    Clean(CleanArgs),
+    /// List every launch and refusal, with what was granted
+    Ledger(LedgerArgs),
+    /// List your roles
+    Roles,
+    /// What a first word that is no command becomes: several engines, or one with a model
+    #[command(name = ENGINES_WORD, hide = true)]
+    Engines(LaunchArgs),
     /// List this workspace's runs, newest first
     Runs(RunsArgs),
     /// List the runs that are still active
@@ -120,6 +148,7 @@ pub fn parse(args: &[OsString]) -> Result<Parsed> {
     match Cli::try_parse_from(args) {
         Ok(cli) => Ok(Parsed::Command(Box::new(cli))),
         Err(error) => match error.kind() {
+            ErrorKind::InvalidSubcommand if let Some(args) = with_engines_word(&error, args) => parse(&args),
             ErrorKind::DisplayHelp | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
                 Ok(Parsed::Help(error.render()))
             }
@@ -127,6 +156,31 @@ pub fn parse(args: &[OsString]) -> Result<Parsed> {
             _ => Err(usage::explain(&error, args)),
         },
     }
+}
+
+/// The arguments with the hidden command put before a word such as `codex,pi:model`.
+fn with_engines_word(error: &clap::Error, args: &[OsString]) -> Option<Vec<OsString>> {
+    let Some(ContextValue::String(word)) = error.get(ContextKind::InvalidSubcommand) else { return None };
+    let tree = Cli::command();
+    if args
+        .iter()
+        .take_while(|arg| *arg != word.as_str())
+        .skip(1)
+        .any(|arg| tree.find_subcommand(arg).is_some_and(clap::Command::has_subcommands))
+    {
+        return None;
+    }
+    // If the config is broken, the word may well be one of its engines, and the launch says what is wrong.
+    let is_configured =
+        || !matches!(check_engine_name(word, Code::InvalidEngine), Err(error) if error.code == Code::InvalidEngine);
+    let names_engines = word.contains([',', ':']) || word == AUTO || is_configured();
+    let place = args
+        .iter()
+        .rposition(|arg| arg == ENGINES_WORD)
+        .is_none()
+        .then(|| args.iter().position(|arg| arg == word.as_str()))
+        .flatten()?;
+    names_engines.then(|| [&args[..place], &[ENGINES_WORD.into()], &args[place..]].concat())
 }
 
 pub fn help_for(path: &[String]) -> Result<StyledStr> {

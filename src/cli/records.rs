@@ -28,6 +28,9 @@ pub struct RunsArgs {
     /// Runs of any status, as is the default
     #[arg(long, group = "which")]
     pub recent: bool,
+    /// Show which run started which, with usage summed over descendants
+    #[arg(long)]
+    pub tree: bool,
     #[command(flatten)]
     pub filter: Filter,
 }
@@ -82,6 +85,9 @@ pub struct WaitArgs {
     /// Stop waiting after this long, with exit code 124. The runs go on
     #[arg(long, value_name = "SECONDS", default_value = "3600")]
     pub timeout: NonZeroU64,
+    /// Return as soon as one of them has ended
+    #[arg(long)]
+    pub any: bool,
     /// Has no effect: nothing is polled
     #[arg(long, value_name = "SECONDS", hide = true)]
     pub interval: Option<f64>,
@@ -95,4 +101,30 @@ pub struct CancelArgs {
     /// Aliases, run ids, or engines for their latest runs
     #[arg(value_name = "HANDLE")]
     pub handles: Vec<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct LogsArgs {
+    #[command(flatten)]
+    pub target: Target,
+    /// Go on printing until the run ends
+    #[arg(long, short)]
+    pub follow: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct CleanArgs {
+    /// Only what has been idle for this long
+    #[arg(long, value_name = "DAYS", default_value = "7")]
+    pub older_than: u32,
+    /// Say what would go, and remove nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct LedgerArgs {
+    /// Only the latest entries
+    #[arg(long, value_name = "N")]
+    pub limit: Option<NonZeroUsize>,
 }

@@ -63,8 +63,13 @@ pub fn explain(error: &clap::Error, args: &[OsString]) -> Error {
             let word = gist(context(ContextKind::InvalidSubcommand).unwrap_or_default(), 80);
             match name {
                 Some("config") => (Code::UnknownConfigAction, format!("config has no action {word:?}")),
+                Some("worktree") => (Code::UnknownWorktreeAction, format!("worktree has no action {word:?}")),
+                Some("workflow") => (Code::UnknownWorkflowAction, format!("workflow has no action {word:?}")),
                 _ => (Code::UnknownSubcommand, format!("no command or engine is named {word:?}")),
             }
+        }
+        ErrorKind::MissingSubcommand if name == Some("worktree") => {
+            (Code::MissingWorktreeAction, gist(parsers_words, 300))
         }
         ErrorKind::MissingSubcommand => (Code::MissingSubcommand, gist(parsers_words, 300)),
         ErrorKind::UnknownArgument if argument.starts_with('-') => {

@@ -5,12 +5,12 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::Session;
-use super::wait::until_ended;
+use super::wait::{Until, until_ended};
 use crate::cli::CancelArgs;
 use crate::error::{Code, Context, Error, Result};
 use crate::output::runs::Snapshot;
 use crate::output::{Page, Reply, View};
-use crate::store::{Resolved, Status};
+use crate::store::{Resolved, Run, Status};
 use crate::supervisor;
 
 /// Well past the time that a supervisor gives its child, and takes to clean up.
@@ -23,7 +23,11 @@ struct Cancelled<'a> {
 }
 
 pub fn run(session: &Session, args: &CancelArgs) -> Result<Reply> {
-    let runs = session.targets(&args.handles, None)?;
+    let mut runs = session.targets(&args.handles, None)?;
+    // A detached descendant may have outlived the run that started it, and with it that run's hold on it.
+    let named: Vec<&Run> = runs.iter().map(|resolved| &resolved.stored.run).collect();
+    let descendants = session.store()?.descendants(&named)?;
+    runs.extend(descendants.into_iter().filter(|stored| stored.record.is_supervised()).map(Resolved::from));
     let is_open = |resolved: &Resolved| {
         matches!(resolved.stored.run.status(), Status::Stale) || resolved.stored.record.is_supervised()
     };
@@ -36,9 +40,16 @@ pub fn run(session: &Session, args: &CancelArgs) -> Result<Reply> {
         )
         .hint(run.command("snapshot")));
     }
+    let runs = end(runs)?;
+    let runs = runs.iter().map(|resolved| Snapshot::new(resolved, &session.presenter.redactor)).collect();
+    Ok(session.presenter.reply(&Cancelled { schema: "delegate.cancel.v1", runs }))
+}
+
+/// Cancels those of the runs that are open, and gives all as they then stand.
+pub(super) fn end(runs: Vec<Resolved>) -> Result<Vec<Resolved>> {
     // A supervisor that is already finishing has stopped listening, so a refusal matters only if the run goes on.
-    let refusals: Vec<_> = runs.iter().map(|resolved| supervisor::request_cancel(&resolved.stored.run).err()).collect();
-    let mut runs = until_ended(runs, PATIENCE);
+    let refusals: Vec<_> = runs.iter().map(|resolved| supervisor::request_cancel(&resolved.stored).err()).collect();
+    let mut runs = until_ended(runs, PATIENCE, Until::All);
     for (resolved, refusal) in runs.iter_mut().zip(refusals) {
         let alias = resolved.stored.run.manifest.alias.clone();
         match resolved.stored.run.status() {
@@ -55,8 +66,7 @@ pub fn run(session: &Session, args: &CancelArgs) -> Result<Reply> {
             _ => {}
         }
     }
-    let runs = runs.iter().map(|resolved| Snapshot::new(resolved, &session.presenter.redactor)).collect();
-    Ok(session.presenter.reply(&Cancelled { schema: "delegate.cancel.v1", runs }))
+    Ok(runs)
 }
 
 impl View for Cancelled<'_> {

@@ -1,70 +1,102 @@
-//! `ENGINE MODE`, `run` and `dry-run`: one plan, which is either executed or printed.
+//! `ENGINE MODE`, `run` and `dry-run`: plans, which are either executed or printed.
 
 use std::cell::RefCell;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Session;
 use crate::env_vars::{DELEGATE_PROGRESS_INITIAL_DELAY_SEC, DELEGATE_PROGRESS_INTERVAL_SEC};
 use crate::error::{Code, Context as _, Error, Result};
-use crate::output::Reply;
 use crate::output::dry_run::DryRun;
 use crate::output::envelope::Envelope;
+use crate::output::fan_out::{FanOut, Fate};
 use crate::output::live::{Heartbeats, Live, REDRAW_INTERVAL, Wanted};
-use crate::plan::{Context, Mode, Plan, Request};
-use crate::supervisor::{self, Finished};
+use crate::output::{Refusal, Reply};
+use crate::plan::{Context, Fan, Mode, Plan, Request};
+use crate::supervisor::{self, Launched};
 
 pub fn dry_run(session: &Session, request: &Request) -> Result<Reply> {
-    let context = Context::gather(request)?;
-    let plan = Plan::build(request, &context, &supervisor::remembered_probe)?;
-    Ok(session.presenter.reply(&DryRun::new(&plan, &context)))
+    let (fan, parent) = (Fan::out(request)?, supervisor::enclosing_run()?);
+    let plan = |request: &Request| {
+        let context = Context::gather(request)?;
+        Ok((Plan::build(request, &context, parent.as_ref(), &supervisor::remembered_probe)?, context))
+    };
+    let plans = fan.requests.iter().map(plan).collect::<Result<Vec<_>>>()?;
+    let mut views = plans.iter().map(|(plan, context)| DryRun::new(plan, context));
+    Ok(match &fan.group {
+        Some(group) => session.presenter.reply(&FanOut::new(
+            group,
+            fan.entries().zip(views.map(|view| Fate::Planned(Box::new(view)))),
+            false,
+        )),
+        None => views.next().map(|view| session.presenter.reply(&view)).unwrap_or_default(),
+    })
 }
 
 pub fn run(session: &Session, request: &Request) -> Result<Reply> {
-    let prepare = || {
-        let context = Context::gather(request)?;
-        let wanted = wanted_progress(request, &context)?;
-        let plan = Plan::build(request, &context, &supervisor::probe)?;
-        let config_path = context.config.source.clone().unwrap_or_else(|| crate::config::user_path(&context.host));
-        plan.executable().map_err(|error| error.detail("configPath", config_path.to_string_lossy()))?;
-        Ok((plan, wanted))
+    let (fan, presenter) = (Fan::out(request)?, &session.presenter);
+    // All are planned before any starts.
+    let plans = fan.requests.iter().map(supervisor::plan_launch).collect::<Result<Vec<_>>>()?;
+    let live = |(plan, context): &(Plan, Context)| {
+        Ok(RefCell::new(Live::new(&plan.spec.engine, wanted_progress(request, context)?, presenter)))
     };
-    let (plan, wanted) = prepare().map_err(|error: Error| error.detail("promptDelivery", "refused"))?;
-    let live = Live::new(&plan.spec.engine, wanted, &session.presenter);
+    let lives = plans.iter().map(live).collect::<Result<Vec<_>>>()?;
     let runtime = supervisor::runtime().context(Code::ChildLaunchFailed, "cannot start")?;
-    let Finished { run, answer } = runtime.block_on(attend(&plan, live))?;
-    Ok(session.presenter.reply(&Envelope::new(&run, &answer, &session.presenter.redactor)))
+    let mut results = runtime.block_on(attend(plans.iter().map(|(plan, _)| plan), &lives))?;
+    drop(lives);
+    if let Some((plan, context)) = plans.iter().find(|(plan, _)| plan.spec.worktree().is_some()) {
+        super::worktree::auto_prune(session, &context.config, Some(&plan.spec.id));
+    }
+
+    let Some(group) = &fan.group else {
+        return Ok(presenter.reply(&Envelope::new(&results.remove(0)?, &presenter.redactor)));
+    };
+    let fates = results.iter().map(|result| match result {
+        Ok(launched) => Fate::Ran(Box::new(Envelope::new(launched, &presenter.redactor))),
+        Err(error) => Fate::Refused(Refusal::new(error)),
+    });
+    Ok(presenter.reply(&FanOut::new(group, fan.entries().zip(fates), request.detach)))
 }
 
-/// Shows the run until it ends. An interrupt cancels it, and we stay to report that. Any other signal
-/// kills us as usual, which the supervisor takes as a cancel too.
-async fn attend(plan: &Plan, live: Live<'_>) -> Result<Finished> {
+/// Shows the runs until they end. An interrupt cancels them, and we stay to report that. Any other signal
+/// kills us as usual, which the supervisors take as a cancel too.
+async fn attend<'a>(
+    plans: impl Iterator<Item = &'a Plan>,
+    lives: &[RefCell<Live<'_>>],
+) -> Result<Vec<Result<Launched>>> {
     let listen = |kind| signal(kind).context(Code::ChildLaunchFailed, "cannot listen for signals");
     let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
-    let cancel = async {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+    let (cancel, cancelled) = tokio::sync::watch::channel(());
+    let launches = join_all(plans.zip(lives).map(|(plan, live)| {
+        let mut cancelled = cancelled.clone();
+        async move {
+            let launched = supervisor::launch(plan, async { drop(cancelled.changed().await) }, |progress| {
+                live.borrow_mut().update(progress)
+            })
+            .await;
+            live.borrow_mut().finish(launched.as_ref().ok().map(|launched| &launched.finished.run));
+            launched
         }
-    };
-    let live = RefCell::new(live);
-    let launch = supervisor::launch(plan, cancel, |progress| live.borrow_mut().update(progress));
-    tokio::pin!(launch);
+    }));
+    tokio::pin!(launches);
     let mut redraws = tokio::time::interval_at(tokio::time::Instant::now() + REDRAW_INTERVAL, REDRAW_INTERVAL);
     redraws.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
-    let is_shown = !live.borrow().is_silent();
+    let is_shown = lives.iter().any(|live| !live.borrow().is_silent());
     loop {
         tokio::select! {
-            finished = &mut launch => return finished,
-            _ = redraws.tick(), if is_shown => live.borrow_mut().redraw(),
+            results = &mut launches => return Ok(results),
+            _ = interrupt.recv() => cancel.send_replace(()),
+            _ = terminate.recv() => cancel.send_replace(()),
+            _ = redraws.tick(), if is_shown => lives.iter().for_each(|live| live.borrow_mut().redraw()),
         }
     }
 }
 
 fn wanted_progress(request: &Request, context: &Context) -> Result<Wanted> {
     let settings = &context.config.settings.progress;
-    if request.pass_through || request.progress == Some(false) {
+    if request.pass_through || request.detach || request.progress == Some(false) {
         return Ok(Wanted::Nothing);
     }
     if request.progress.is_none() && (!settings.enabled || request.mode == Mode::Call) {

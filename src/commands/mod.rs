@@ -1,96 +1,94 @@
 //! One file a command. Each calls the layers below and returns a value to print.
 
+mod apply;
 mod cancel;
+mod clean;
 mod config;
+mod diff;
 mod help;
 mod launch;
+mod ledger;
+mod logs;
 mod profiles;
 mod request;
+mod resume;
+mod roles;
 mod run_output;
 mod runs;
+mod session;
 mod snapshot;
 mod wait;
+mod worktree;
 
-use crate::cli::{Cli, Command, Global, Parsed, Target};
+use self::session::Session;
+use crate::cli::{Cli, Command, Parsed};
+use crate::env_vars::DELEGATE_BROKERED;
 use crate::error::{Code, Error, Result};
-use crate::output::{Format, Presenter, Redactor, Reply};
-use crate::store::{Resolved, Store};
+use crate::output::{Format, Presenter, Reply};
+use crate::sandbox::Sandbox;
 use crate::supervisor;
-use crate::workspace::Source;
-
-/// What every command gets: the global options, and how to show its result.
-struct Session {
-    global: Global,
-    presenter: Presenter,
-}
 
 pub fn run(parsed: Parsed, format: Format) -> Result<Reply> {
-    let presenter = |redact| Presenter { format, redactor: Redactor::new(redact) };
     let Cli { global, leading, command } = match parsed {
         Parsed::Command(cli) => *cli,
-        Parsed::Help(text) => return Ok(presenter(false).reply(&help::Help::new(text))),
-        Parsed::Version => return Ok(presenter(false).reply(&help::VERSION)),
+        Parsed::Help(text) => return Ok(Presenter::new(format, false).reply(&help::Help::new(text))),
+        Parsed::Version => return Ok(Presenter::new(format, false).reply(&help::VERSION)),
     };
+    let command = command.unwrap_or(Command::Help { path: Vec::new() });
+    if let Some(exit_code) = hand_to_supervisor(&command)? {
+        return Ok(Reply::exit(exit_code));
+    }
     global.group.as_deref().map_or(Ok(()), crate::plan::check_group)?;
-    let session = &Session { presenter: presenter(!global.no_redact), global };
-    match command.unwrap_or(Command::Help { path: Vec::new() }) {
+    let session = &Session { presenter: Presenter::new(format, !global.no_redact), global };
+    match command {
         Command::Engine(engine) => {
             launch::run(session, &request::from_words(session, leading, &engine.engine, *engine.args)?)
         }
+        Command::Engines(mut args) => {
+            launch::run(session, &request::from_words(session, leading, &args.words.remove(0), args)?)
+        }
         Command::Run(args) => launch::run(session, &request::from_run(session, leading, args)?),
         Command::DryRun(args) => launch::dry_run(session, &request::from_dry_run(session, leading, args)?),
-        Command::Runs(args) => runs::list(session, runs::Which::of(&args), &args.filter),
-        Command::Ps(args) => runs::list(session, runs::Which::Active, &args.filter),
+        Command::Resume(args) => launch::run(session, &resume::request(session, leading, args)?),
+        Command::Diff(args) => diff::run(session, &args),
+        Command::Apply(args) => apply::run(session, &args),
+        Command::Worktree(action) => worktree::run(session, &action),
+        Command::Runs(args) => runs::list(session, runs::Which::of(&args), &args.filter, args.tree),
+        Command::Ps(args) => runs::list(session, runs::Which::Active, &args.filter, false),
         Command::Snapshot(target) => snapshot::run(session, &target),
         Command::RunOutput(args) => run_output::run(session, &args),
+        Command::Logs(args) => logs::run(session, &args),
         Command::Wait(args) => wait::run(session, &args),
         Command::Cancel(args) => cancel::run(session, &args),
+        Command::Clean(args) => clean::run(session, &args),
+        Command::Ledger(args) => ledger::run(session, &args),
+        Command::Roles => roles::run(session),
         Command::Profiles => profiles::run(session),
         Command::Config(action) => config::run(session, &action),
-        Command::Help { path } => Ok(presenter(false).reply(&help::Help::new(crate::cli::help_for(&path)?))),
-    }
-}
-
-impl Session {
-    fn store(&self) -> Result<Store> {
-        Store::open(&Source::locate(self.global.cwd.as_deref())?.root)
-    }
-
-    /// The one run that a command is about. `ambiguous` is that command's code for being given two.
-    fn target(&self, target: &Target, ambiguous: Code) -> Result<Resolved> {
-        let resolved = match (&target.handle, &target.latest) {
-            (Some(handle), None) => self.store()?.resolve(handle),
-            (None, Some(engine)) => self.store()?.resolve_latest(engine),
-            (None, None) => Err(missing_handle()),
-            (Some(_), Some(_)) => {
-                Err(Error::new(ambiguous, "both a handle and --latest are given").hint("Give one of them."))
-            }
-        };
-        resolved.map(inspected)
-    }
-
-    /// The runs that these handles, an engine's name and `--group` select, each once.
-    fn targets(&self, handles: &[String], latest: Option<&str>) -> Result<Vec<Resolved>> {
-        let store = self.store()?;
-        let mut runs = handles
-            .iter()
-            .map(|handle| store.resolve(handle))
-            .chain(latest.map(|engine| store.resolve_latest(engine)))
-            .collect::<Result<Vec<_>>>()?;
-        if let Some(group) = &self.global.group {
-            runs.extend(store.resolve_group(group)?);
+        Command::Help { path } => {
+            Ok(Presenter::new(format, false).reply(&help::Help::new(crate::cli::help_for(&path)?)))
         }
-        let mut seen = std::collections::HashSet::new();
-        runs.retain(|resolved| seen.insert(resolved.stored.run.id().clone()));
-        if runs.is_empty() { Err(missing_handle()) } else { Ok(runs.into_iter().map(inspected).collect()) }
     }
 }
 
-fn missing_handle() -> Error {
-    Error::new(Code::MissingHandle, "no run is named")
-        .hint("Give an alias from `delegate runs`, or an engine's name for its latest run.")
-}
-
-fn inspected(resolved: Resolved) -> Resolved {
-    Resolved { stored: supervisor::inspect(resolved.stored), ..resolved }
+/// Inside a confined run, a command that writes records is run by that run's supervisor. Gives its exit code.
+fn hand_to_supervisor(command: &Command) -> Result<Option<u8>> {
+    use Command::{Apply, Cancel, Engine, Engines, Resume, Run};
+    let is_an_errand = matches!(command, Engine(_) | Engines(_) | Run(_) | Resume(_) | Cancel(_) | Apply(_));
+    if std::env::var_os(DELEGATE_BROKERED).is_some() {
+        return if is_an_errand {
+            Ok(None)
+        } else {
+            Err(Error::new(Code::EscalationRefused, "a supervisor does not run this command for its agent"))
+        };
+    }
+    let parent = is_an_errand.then(supervisor::enclosing_run).transpose()?.flatten();
+    let Some(parent) = parent.filter(|parent| parent.sandbox != Sandbox::None) else { return Ok(None) };
+    supervisor::broker::forward(&parent).map(Some).map_err(|cause| {
+        Error::new(
+            Code::EscalationRefused,
+            format!("this command is inside a confined run, and cannot reach that run's supervisor: {cause}"),
+        )
+        .hint("Do this task yourself.")
+    })
 }

@@ -11,16 +11,17 @@ use crate::error::{Code, Error, Result};
 use crate::harness::{self, Feature};
 use crate::input;
 use crate::output::Format;
-use crate::plan::{Mode, ReportMode, Request, adapter_named};
+use crate::plan::{Mode, ReportMode, Request, SchemaSource};
 use crate::text::{gist, nearest};
 use crate::workspace::Source;
 
 pub fn from_words(session: &Session, leading: Leading, engine: &str, mut args: LaunchArgs) -> Result<Request> {
-    let adapter = adapter_named(engine, Code::InvalidEngine)?;
+    let adapter = crate::harness::find(engine);
+    let supports = |feature| adapter.is_some_and(|adapter| adapter.supports(feature));
     let mut request = Request { engine: engine.to_owned(), ..Request::default() };
     let parse_mode = |word: &String| Mode::from_str(word, false).ok();
     let starts_with_alias = matches!(args.words.as_slice(), [first, second, ..] if parse_mode(first).is_none() && parse_mode(second).is_some());
-    if starts_with_alias && adapter.supports(Feature::PositionalAlias) {
+    if starts_with_alias && supports(Feature::PositionalAlias) {
         if args.model.is_some() {
             return Err(
                 Error::new(Code::ModelConflict, "both an alias and --model are given").hint("Give one of them.")
@@ -30,10 +31,10 @@ pub fn from_words(session: &Session, leading: Leading, engine: &str, mut args: L
     }
     let example = format!(
         "For example: delegate {engine} {} \"Your task\"",
-        if adapter.supports(Feature::SafeMode) { "safe" } else { "work" }
+        if adapter.is_none() || supports(Feature::SafeMode) { "safe" } else { "work" }
     );
     let Some(word) = args.words.first() else {
-        let code = if adapter.supports(Feature::PositionalAlias) { Code::MissingDroidArgs } else { Code::MissingMode };
+        let code = if supports(Feature::PositionalAlias) { Code::MissingDroidArgs } else { Code::MissingMode };
         return Err(Error::new(code, format!("{engine} needs a mode: safe, work or call")).hint(example));
     };
     request.mode = parse_mode(word).ok_or_else(|| {
@@ -51,7 +52,9 @@ pub fn from_run(session: &Session, leading: Leading, args: RunArgs) -> Result<Re
     let file = args.input_json.ok_or_else(|| {
         Error::new(Code::InvalidRunArgs, "run needs --input-json FILE").hint("See `delegate help run`.")
     })?;
-    finish(session, from_file(session, &file)?, [leading, args.leading])
+    let request = from_file(session, &file)?;
+    let request = Request { detach: args.detach || request.detach, key: args.key.or(request.key), ..request };
+    finish(session, request, [leading, args.leading])
 }
 
 pub fn from_dry_run(session: &Session, leading: Leading, args: DryRunArgs) -> Result<Request> {
@@ -87,14 +90,21 @@ fn from_file(session: &Session, file: &Path) -> Result<Request> {
 }
 
 /// A flag beats what the request already has.
-fn with_options(request: Request, args: LaunchArgs) -> Request {
+pub(super) fn with_options(request: Request, args: LaunchArgs) -> Request {
     let either = |yes: bool, no: bool| (yes || no).then_some(yes);
     Request {
         model: args.model.or(request.model),
         reasoning_effort: args.reasoning_effort.or(request.reasoning_effort),
         timeout: args.timeout.or(request.timeout),
         idle_timeout: args.idle_timeout.or(request.idle_timeout),
-        output_schema: args.output_schema.or(request.output_schema),
+        output_schema: args.output_schema.map(SchemaSource::File).or(request.output_schema),
+        role: args.role.or(request.role),
+        detach: args.detach || request.detach,
+        key: args.key.or(request.key),
+        fallback: if args.fallback.is_empty() { request.fallback } else { args.fallback },
+        verify: args.verify.or(request.verify),
+        setup: args.setup.or(request.setup),
+        base: args.base.or(request.base),
         fast: either(args.fast, args.no_fast).or(request.fast),
         agent: args.agent.or(request.agent),
         progress: either(args.progress, args.no_progress).or(request.progress),
@@ -109,7 +119,7 @@ fn with_options(request: Request, args: LaunchArgs) -> Request {
 }
 
 /// Adds the options that can stand before the command or after it. The later wins.
-fn finish(session: &Session, mut request: Request, leading: [Leading; 2]) -> Result<Request> {
+pub(super) fn finish(session: &Session, mut request: Request, leading: [Leading; 2]) -> Result<Request> {
     for options in leading {
         request.isolation = options.isolation.or(request.isolation);
         request.pass_through |= options.pass_through;
@@ -132,7 +142,7 @@ fn finish(session: &Session, mut request: Request, leading: [Leading; 2]) -> Res
     })
 }
 
-fn prompt(words: &[String], literal: &[String], file: Option<&Path>, cwd: Option<&Path>) -> Result<String> {
+pub(super) fn prompt(words: &[String], literal: &[String], file: Option<&Path>, cwd: Option<&Path>) -> Result<String> {
     let ambiguous = |message: &str, hint: &str| Err(Error::new(Code::AmbiguousPromptSource, message).hint(hint));
     let has_words = !words.is_empty() || !literal.is_empty();
     let dashes = words.iter().filter(|word| *word == "-").count();
@@ -178,7 +188,7 @@ fn prompt(words: &[String], literal: &[String], file: Option<&Path>, cwd: Option
 }
 
 /// Looks without reading, so an open pipe that nobody writes to cannot hold us up.
-fn stdin_has_bytes() -> bool {
+pub(super) fn stdin_has_bytes() -> bool {
     let stdin = io::stdin();
     !stdin.is_terminal() && rustix::io::ioctl_fionread(&stdin).is_ok_and(|waiting| waiting > 0)
 }

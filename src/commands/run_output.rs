@@ -6,11 +6,13 @@ use std::num::NonZeroUsize;
 use serde::Serialize;
 
 use super::Session;
-use crate::cli::RunOutputArgs;
+use crate::cli::{RunOutputArgs, Target};
 use crate::error::{Code, Context, Error, Result};
-use crate::output::{FAINT, Located, Page, Redactor, Reply, View};
-use crate::store::{Part, Quality, Record, ReportSource, RunId, Stored};
+use crate::output::runs::seal_warning;
+use crate::output::{FAINT, Located, Page, Redactor, Reply, STRONG, View};
+use crate::store::{Part, Quality, Record, ReportSource, Resolved, RunId, SEALED, Status, Stored};
 
+const SCHEMA: &str = "delegate.run-output.v1";
 const TAIL_LINES: usize = 80;
 const TAIL_CHARS: usize = 60_000;
 /// The most of a log that is ever read into memory.
@@ -24,9 +26,21 @@ struct Output<'a> {
     schema: &'static str,
     alias: &'a str,
     run_id: &'a RunId,
+    status: Status,
     sections: Sections,
     #[serde(flatten)]
     located: Option<Located<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    seal_mismatch: Vec<&'static str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct GroupOutput<'a> {
+    schema: &'static str,
+    group: Option<&'a str>,
+    runs: Vec<Output<'a>>,
 }
 
 #[derive(Serialize)]
@@ -51,7 +65,7 @@ struct Report {
     synthetic: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Log {
     content: String,
@@ -73,18 +87,30 @@ struct Bounds {
 }
 
 pub fn run(session: &Session, args: &RunOutputArgs) -> Result<Reply> {
-    let resolved = session.target(&args.target, Code::AmbiguousRunOutputTarget)?;
+    let Target { handle, latest } = &args.target;
+    if session.global.group.is_none() || handle.is_some() || latest.is_some() {
+        let resolved = session.target(&args.target, Code::AmbiguousRunOutputTarget, |_| true)?;
+        let output = output(session, args, &resolved)?;
+        let Sections { completion_report: None, stdout: None, stderr: None } = &output.sections else {
+            return Ok(session.presenter.reply(&output));
+        };
+        let run = &resolved.stored.run;
+        let why = if run.status().is_live() { "yet, as it is still running" } else { "and gave no answer" };
+        return Err(Error::new(Code::MissingCompletionReport, format!("{} has no report {why}", run.manifest.alias))
+            .hint(run.command("logs")));
+    }
+    let members = session.targets(&[], None)?;
+    let runs = members.iter().map(|resolved| output(session, args, resolved)).collect::<Result<_>>()?;
+    Ok(session.presenter.reply(&GroupOutput { schema: SCHEMA, group: session.global.group.as_deref(), runs }))
+}
+
+fn output<'a>(session: &Session, args: &RunOutputArgs, resolved: &'a Resolved) -> Result<Output<'a>> {
     let Stored { record, run } = &resolved.stored;
     let names_a_section = args.completion_report || args.stdout || args.stderr;
     let implies_stdout =
         !args.stderr && (args.raw || args.tail.is_some() || (!names_a_section && args.max_chars.is_some()));
     let wants_report = args.completion_report || !(names_a_section || implies_stdout);
     let report = wants_report.then(|| report(&resolved.stored)).flatten();
-    if report.is_none() && args.completion_report && !args.stdout && !args.stderr {
-        let why = if run.status().is_live() { "yet, as it is still running" } else { "and gave no answer" };
-        return Err(Error::new(Code::MissingCompletionReport, format!("{} has no report {why}", run.manifest.alias))
-            .hint(format!("{} --stdout --stderr", run.command("run-output"))));
-    }
     let falls_back = wants_report && report.is_none() && !names_a_section;
     let bounds = (!args.raw).then(|| Bounds {
         lines: args.tail.map_or(TAIL_LINES, NonZeroUsize::get),
@@ -97,14 +123,19 @@ pub fn run(session: &Session, args: &RunOutputArgs) -> Result<Reply> {
         stdout: log(args.stdout || implies_stdout || falls_back, Part::Stdout)?,
         stderr: log(args.stderr || falls_back, Part::Stderr)?,
     };
-    let located = Located::new(&resolved);
-    Ok(session.presenter.reply(&Output {
-        schema: "delegate.run-output.v1",
+    let seal_mismatch = record.altered(run, &SEALED);
+    let expired = (record.logs_expired() && (sections.stdout.is_some() || sections.stderr.is_some()))
+        .then(|| "the raw logs were removed for their age, as tracking.retention says".to_owned());
+    Ok(Output {
+        schema: SCHEMA,
         alias: &run.manifest.alias,
         run_id: run.id(),
+        status: run.status(),
         sections,
-        located,
-    }))
+        located: Located::new(resolved),
+        warnings: seal_warning(&seal_mismatch).into_iter().chain(expired).collect(),
+        seal_mismatch,
+    })
 }
 
 /// The report, or else what the agent has said so far.
@@ -124,6 +155,9 @@ fn report(Stored { record, run }: &Stored) -> Option<Report> {
 }
 
 fn read_log(record: &Record, part: Part, bounds: Option<Bounds>, redactor: &Redactor) -> Result<Log> {
+    if record.logs_expired() {
+        return Ok(Log::default());
+    }
     let path = record.path(part);
     let unreadable = format!("cannot read {}", path.display());
     let mut file = record.open(part).context(Code::InvalidRunRegistry, &unreadable)?;
@@ -174,6 +208,7 @@ fn read_log(record: &Record, part: Part, bounds: Option<Bounds>, redactor: &Reda
 
 impl View for Output<'_> {
     fn text(&self, page: &mut Page) {
+        page.warnings(&self.warnings);
         let Sections { completion_report, stdout, stderr } = &self.sections;
         let log = |name, log: &'_ Option<Log>| log.as_ref().map(|log| (name, log.content.clone(), log.truncated));
         let report = completion_report.as_ref().map(|report| ("report", report.content.clone(), false));
@@ -186,6 +221,14 @@ impl View for Output<'_> {
             if *truncated {
                 page.note(FAINT, format!("this is the end of {name}; --raw gives all of it"), "");
             }
+        }
+    }
+}
+
+impl View for GroupOutput<'_> {
+    fn text(&self, page: &mut Page) {
+        for output in &self.runs {
+            output.text(page.span(STRONG, format!("== {} {} ==\n", output.alias, output.status)));
         }
     }
 }

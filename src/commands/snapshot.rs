@@ -7,6 +7,6 @@ use crate::output::Reply;
 use crate::output::runs::Snapshot;
 
 pub fn run(session: &Session, target: &Target) -> Result<Reply> {
-    let resolved = session.target(target, Code::AmbiguousSnapshotTarget)?;
+    let resolved = session.target(target, Code::AmbiguousSnapshotTarget, |_| true)?;
     Ok(session.presenter.reply(&Snapshot::new(&resolved, &session.presenter.redactor)))
 }

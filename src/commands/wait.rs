@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{Session, inspected};
+use super::Session;
+use super::session::inspected;
 use crate::cli::WaitArgs;
 use crate::error::Result;
 use crate::output::runs::Snapshot;
@@ -23,8 +24,9 @@ struct Waited<'a> {
 }
 
 pub fn run(session: &Session, args: &WaitArgs) -> Result<Reply> {
-    let runs =
-        until_ended(session.targets(&args.handles, args.latest.as_deref())?, Duration::from_secs(args.timeout.get()));
+    let (targets, patience) =
+        (session.targets(&args.handles, args.latest.as_deref())?, Duration::from_secs(args.timeout.get()));
+    let runs = until_ended(targets, patience, if args.any { Until::Any } else { Until::All });
     let snapshot = |resolved| {
         let mut snapshot = Snapshot::new(resolved, &session.presenter.redactor);
         if args.completion_report {
@@ -32,7 +34,8 @@ pub fn run(session: &Session, args: &WaitArgs) -> Result<Reply> {
         }
         snapshot
     };
-    let timed_out = runs.iter().any(|resolved| resolved.stored.run.status().is_live());
+    let is_live = |resolved: &Resolved| resolved.stored.run.status().is_live();
+    let timed_out = if args.any { runs.iter().all(is_live) } else { runs.iter().any(is_live) };
     Ok(session.presenter.reply(&Waited {
         schema: "delegate.wait.v1",
         timed_out,
@@ -40,17 +43,34 @@ pub fn run(session: &Session, args: &WaitArgs) -> Result<Reply> {
     }))
 }
 
-/// The runs as they stand once all have ended, or once `patience` has run out.
-pub(super) fn until_ended(runs: Vec<Resolved>, patience: Duration) -> Vec<Resolved> {
+#[derive(Clone, Copy)]
+pub(super) enum Until {
+    All,
+    Any,
+}
+
+/// The runs as they stand once they have ended, or once `patience` has run out.
+pub(super) fn until_ended(runs: Vec<Resolved>, patience: Duration, until: Until) -> Vec<Resolved> {
     let live = runs.iter().filter(|resolved| resolved.stored.run.status().is_live());
     let ends: Vec<_> = live.map(|resolved| resolved.stored.record.end_of_supervision()).collect();
     // A wait for a lock has no time limit, so it gets a thread, which is left behind if time runs out.
-    let (done, all_ended) = mpsc::channel::<()>();
-    std::thread::spawn(move || {
-        ends.into_iter().for_each(|end| end());
-        drop(done);
-    });
-    let _ = all_ended.recv_timeout(patience);
+    let (done, over) = mpsc::channel::<()>();
+    match until {
+        Until::All => drop(std::thread::spawn(move || {
+            ends.into_iter().for_each(|end| end());
+            drop(done);
+        })),
+        Until::Any if ends.len() < runs.len() => drop(done),
+        Until::Any => {
+            for (end, done) in ends.into_iter().zip(std::iter::repeat(done)) {
+                std::thread::spawn(move || {
+                    end();
+                    done.send(())
+                });
+            }
+        }
+    }
+    let _ = over.recv_timeout(patience);
     let reread = |mut resolved: Resolved| {
         resolved.stored.run = resolved.stored.record.read().unwrap_or(resolved.stored.run);
         inspected(resolved)
@@ -72,7 +92,11 @@ impl View for Waited<'_> {
     }
 
     fn exit_code(&self) -> u8 {
-        let all_succeeded = self.runs.iter().all(|snapshot| snapshot.run.status() == Status::Succeeded);
+        let all_succeeded = self
+            .runs
+            .iter()
+            .map(|snapshot| snapshot.run.status())
+            .all(|status| status.is_live() || status == Status::Succeeded);
         if self.timed_out { TIMED_OUT } else { u8::from(!all_succeeded) }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -12,7 +13,7 @@ pub struct Engine {
     pub harness: Box<dyn Harness>,
 }
 
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub struct Shared {
     pub binary: String,
@@ -21,7 +22,7 @@ pub struct Shared {
     pub models: BTreeMap<String, ModelAlias>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a model name, or an object with `model` and `variant` or `thinking`")]
 pub enum ModelAlias {
     Model(String),
@@ -43,10 +44,8 @@ impl ModelAlias {
 }
 
 impl Engine {
-    /// The engine as `config` sets it up, and every key of its section with the value in force.
-    pub(super) fn read(adapter: &Adapter, config: &Value) -> Result<(Self, Value), SettingsError> {
-        let empty = Value::Object(Map::new());
-        let section = config.get(adapter.name).unwrap_or(&empty);
+    /// The engine as its section sets it up, and every key of its section with the value in force.
+    pub(super) fn read(adapter: &Adapter, section: &Value) -> Result<(Self, Value), SettingsError> {
         // A struct would also take a list, as its fields in order.
         let _: Map<String, Value> = serde_path_to_error::deserialize(section)?;
         let mut shared: Shared = serde_path_to_error::deserialize(section)?;

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::text::nearest;
 
 /// Keys of the Python tool that we know and do not act on. `*` is any section.
-const UNSUPPORTED: [&str; 21] = [
+const UNSUPPORTED: [&str; 19] = [
     "muse",
     "mail",
     "personas",
@@ -15,7 +15,6 @@ const UNSUPPORTED: [&str; 21] = [
     "*.enabled",
     "*.resumable",
     "*.trackedStreamMaxBytes",
-    "*.fallbackProfile",
     "*.disableBackgroundTasks",
     "isolation.safeBackend",
     "isolation.bwrapBinds",
@@ -23,11 +22,10 @@ const UNSUPPORTED: [&str; 21] = [
     "tracking.skillReviewPreamble",
     "tracking.processGroupTerminationGraceSec",
     "tracking.registryLockTimeoutSec",
-    "tracking.retention",
-    "workflows",
+    "tracking.retention.scratchDays",
     "workflows.stallMinutes",
     "workflows.dryRunTimeoutSeconds",
-    "worktrees",
+    "worktrees.retireWorktreeOnCompletion",
     "worktrees.retirementIgnoreGlobs",
 ];
 

@@ -15,11 +15,15 @@ pub use self::engine::{Engine, ModelAlias};
 pub use self::files::{EXAMPLE, OVERLAY_PROFILES, overlay_path, require_overlay, user_path};
 pub use self::policy::{Bypass, Policy};
 pub use self::profiles::Profile;
-pub use self::settings::{Capability, SafeCopy, Settings};
+pub use self::settings::{Capability, Limits, Retention, SafeCopy, Settings};
 use crate::error::{Code, Error, Result};
 use crate::harness::{self, Adapter, SettingsError};
 use crate::host::Host;
 use crate::input;
+use crate::text::{gist, nearest};
+
+/// Stands for the first installed engine that can do what is asked.
+pub const AUTO: &str = "auto";
 
 pub struct Config {
     pub settings: Settings,
@@ -45,13 +49,52 @@ impl Config {
         let settings: Settings =
             serde_path_to_error::deserialize(&merged).map_err(|cause| invalid(&path, None, &cause))?;
         settings.profiles.check_default(&path)?;
-        Ok(Self { settings, source, warnings, merged })
+        let config = Self { settings, source, warnings, merged };
+        for (key, names) in
+            [("auto", Some(&config.settings.auto.0)), ("limits.engines", config.settings.limits.engines.as_ref())]
+        {
+            if let Some(name) = names.into_iter().flatten().find(|name| !config.engine_names().contains(&name.as_str()))
+            {
+                return Err(invalid_key(&path, key, format!("no engine is named {name}")));
+            }
+        }
+        Ok(config)
     }
 
     pub fn engine(&self, adapter: &Adapter) -> Result<Engine> {
         let path = self.source.as_deref().unwrap_or(Path::new(""));
-        Ok(Engine::read(adapter, &self.merged).map_err(|cause| invalid(path, Some(adapter.name), &cause))?.0)
+        Ok(read_engine(adapter, &self.merged, path)?.0)
     }
+
+    /// The built-in engines, and then the user's own.
+    pub fn engine_names(&self) -> Vec<&str> {
+        harness::names().into_iter().chain(self.settings.engines.keys().map(String::as_str)).collect()
+    }
+
+    /// `code` is for a name that no engine has.
+    pub fn adapter(&self, name: &str, code: Code) -> Result<&'static Adapter> {
+        harness::find(name).or_else(|| Some(self.settings.engines.get(name)?.adapter(name))).ok_or_else(|| {
+            let hint = nearest(name, self.engine_names()).map_or_else(
+                || format!("The engines are: {}.", self.engine_names().join(", ")),
+                |meant| format!("Did you mean {meant}?"),
+            );
+            Error::new(code, format!("no engine is named {:?}", gist(name, 80))).hint(hint)
+        })
+    }
+}
+
+/// Refuses a name that no engine has. The config is read only if it is not a built-in one.
+pub fn check_engine_name(name: &str, code: Code) -> Result<()> {
+    harness::find(name).map_or_else(|| Config::load(&Host::current()?)?.adapter(name, code).map(drop), |_| Ok(()))
+}
+
+fn read_engine(adapter: &Adapter, config: &Value, path: &Path) -> Result<(Engine, Value)> {
+    let (key, section) = match harness::find(adapter.name) {
+        Some(_) => (adapter.name.to_owned(), config.get(adapter.name)),
+        None => (format!("engines.{}", adapter.name), config["engines"].get(adapter.name)),
+    };
+    Engine::read(adapter, section.unwrap_or(&Value::Object(Map::new())))
+        .map_err(|cause| invalid(path, Some(&key), &cause))
 }
 
 fn read_layer(path: &Path) -> Result<Value> {
@@ -70,10 +113,29 @@ fn understood(layer: &Value, path: &Path) -> Result<Value> {
     let settings: Settings = serde_path_to_error::deserialize(layer).map_err(|cause| invalid(path, None, &cause))?;
     settings.policy.check(path)?;
     settings.profiles.check_variables(path)?;
+    for (name, engine) in &settings.engines {
+        let is_plain = name.starts_with(|c: char| c.is_ascii_lowercase())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+        if !is_plain || name.len() > 32 || name == AUTO || harness::find(name).is_some() {
+            return Err(invalid_key(
+                path,
+                &format!("engines.{name}"),
+                "an engine needs a short name of its own, of letters, digits and dashes",
+            ));
+        }
+        if let Some((key, problem)) = engine.problem() {
+            return Err(invalid_key(path, &format!("engines.{name}.{key}"), problem));
+        }
+    }
+    if settings.worktrees.data_home.as_ref().is_some_and(|home| !home.starts_with(['/', '~'])) {
+        return Err(invalid_key(path, "worktrees.dataHome", "it must be an absolute path"));
+    }
     let mut understood = serde_json::json!(settings);
+    for (name, engine) in &settings.engines {
+        understood["engines"][name] = read_engine(engine.adapter(name), layer, path)?.1;
+    }
     for adapter in harness::ADAPTERS {
-        understood[adapter.name] =
-            Engine::read(adapter, layer).map_err(|cause| invalid(path, Some(adapter.name), &cause))?.1;
+        understood[adapter.name] = read_engine(adapter, layer, path)?.1;
     }
     Ok(understood)
 }

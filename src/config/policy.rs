@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::invalid_key;
@@ -28,7 +29,7 @@ pub enum Bypass {
     ForThisHarness,
 }
 
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, expecting = "an object")]
 pub struct Policies {
     profile: Preset,
@@ -37,7 +38,7 @@ pub struct Policies {
     harness: BTreeMap<String, ByMode>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Preset {
     #[default]
@@ -47,14 +48,14 @@ enum Preset {
     Custom,
 }
 
-#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+#[derive(Clone, Copy, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, expecting = "an object")]
 struct ByMode {
     safe: Switches,
     work: Switches,
 }
 
-#[derive(Clone, Copy, Default, Deserialize, Serialize)]
+#[derive(Clone, Copy, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 struct Switches {
     network_access: Option<bool>,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::invalid_key;
@@ -10,7 +11,7 @@ use crate::env_vars::{AI_PROFILE, DELEGATE_PROFILE, names_a_secret};
 use crate::error::{Code, Error, Result};
 use crate::host::Host;
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub struct Profiles {
     detect_from: Vec<String>,
@@ -28,7 +29,7 @@ impl Default for Profiles {
     }
 }
 
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, expecting = "an object with `env`")]
 struct Definition {
     env: BTreeMap<String, String>,
@@ -68,6 +69,12 @@ impl Profiles {
             }
         }
         Ok(())
+    }
+
+    /// The variables of every profile.
+    pub fn environments(&self, host: &Host) -> Vec<BTreeMap<String, String>> {
+        let selected = |name: &String| self.select(Some(name), host, &mut Vec::new()).ok().flatten();
+        self.definitions.keys().filter_map(selected).map(|profile| profile.env).collect()
     }
 
     /// The flag wins, then the variables in order, then the default.

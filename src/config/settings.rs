@@ -1,26 +1,121 @@
 //! The sections of the config that belong to no one engine.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::policy::Policies;
 use super::profiles::Profiles;
+use crate::harness::{self, CustomEngine};
 use crate::plan::{Isolation, ReportMode};
 
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Settings {
+    pub auto: AutoOrder,
+    /// Engines of your own, by name.
+    pub engines: BTreeMap<String, CustomEngine>,
     pub isolation: IsolationDefaults,
+    pub limits: Limits,
     pub policy: Policies,
     pub profiles: Profiles,
     pub progress: Progress,
     pub reasoning: Reasoning,
     pub safe_copy: SafeCopy,
     pub tracking: Tracking,
+    pub workflows: Workflows,
+    pub worktrees: Worktrees,
 }
 
-#[derive(Deserialize, Serialize)]
+/// The engines that `auto` tries, in order.
+#[derive(Deserialize, Serialize, JsonSchema)]
+pub struct AutoOrder(pub Vec<String>);
+
+impl Default for AutoOrder {
+    fn default() -> Self {
+        Self(harness::names().into_iter().map(str::to_owned).collect())
+    }
+}
+
+/// A misspelt limit would be no limit, so here an unknown key is an error.
+#[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields, expecting = "an object")]
+pub struct Limits {
+    /// The root counts as 1.
+    pub max_depth: NonZeroU32,
+    pub max_descendants: u32,
+    /// `None` allows all.
+    pub engines: Option<Vec<String>>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { max_depth: const { NonZeroU32::new(3).unwrap() }, max_descendants: 64, engines: None }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct Workflows {
+    /// How many of an engine's runs a workflow has going at once.
+    pub engine_caps: BTreeMap<String, NonZeroU32>,
+    pub item_threads: NonZeroU32,
+    pub structured_output_retries: u32,
+}
+
+impl Default for Workflows {
+    fn default() -> Self {
+        Self {
+            engine_caps: BTreeMap::new(),
+            item_threads: const { NonZeroU32::new(64).unwrap() },
+            structured_output_retries: 2,
+        }
+    }
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct Worktrees {
+    pub data_home: Option<String>,
+    pub pool_warn_count: usize,
+    pub auto_prune: AutoPrune,
+}
+
+impl Default for Worktrees {
+    fn default() -> Self {
+        Self { data_home: None, pool_warn_count: 20, auto_prune: AutoPrune::default() }
+    }
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct AutoPrune {
+    pub enabled: bool,
+    pub merged_older_than_days: u32,
+}
+
+impl Default for AutoPrune {
+    fn default() -> Self {
+        Self { enabled: false, merged_older_than_days: 7 }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct Retention {
+    pub enabled: bool,
+    pub raw_log_days: u32,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { enabled: true, raw_log_days: 7 }
+    }
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default, expecting = "an object")]
 pub struct IsolationDefaults {
     pub safe: Isolation,
@@ -33,7 +128,7 @@ impl Default for IsolationDefaults {
     }
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub struct Progress {
     pub enabled: bool,
@@ -47,14 +142,14 @@ impl Default for Progress {
     }
 }
 
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, expecting = "an object")]
 pub struct Reasoning {
     /// By engine, then by model.
     pub capabilities: BTreeMap<String, BTreeMap<String, Capability>>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(expecting = "an object with `supported`")]
 pub struct Capability {
     pub supported: Vec<String>,
@@ -62,7 +157,7 @@ pub struct Capability {
     pub default: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, Deserialize, Serialize)]
+#[derive(Debug, Clone, Copy, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub struct SafeCopy {
     pub max_files: usize,
@@ -77,21 +172,22 @@ impl Default for SafeCopy {
     }
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub struct Tracking {
     pub completion_report: CompletionReport,
     /// Zero turns the limit off.
     pub idle_timeout_sec: u64,
+    pub retention: Retention,
 }
 
 impl Default for Tracking {
     fn default() -> Self {
-        Self { completion_report: CompletionReport::default(), idle_timeout_sec: 3600 }
+        Self { completion_report: CompletionReport::default(), idle_timeout_sec: 3600, retention: Retention::default() }
     }
 }
 
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub struct CompletionReport {
     pub default_mode: ReportMode,

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read, Write};
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
@@ -82,14 +83,19 @@ impl Git {
 
     /// Like [`Git::run`], but stops git once it has printed `limit` bytes.
     pub fn run_up_to(self, limit: u64) -> Result<Vec<u8>> {
-        self.execute(Stdio::piped(), limit)
+        Ok(self.execute(Stdio::piped(), limit, 0..=0)?.0)
+    }
+
+    /// Its stdout and exit code, for a command to which some codes are answers and not failures.
+    pub fn run_accepting(self, codes: RangeInclusive<i32>) -> Result<(Vec<u8>, i32)> {
+        self.execute(Stdio::piped(), u64::MAX, codes)
     }
 
     pub fn run_into(self, file: File) -> Result<()> {
-        self.execute(file.into(), u64::MAX).map(drop)
+        self.execute(file.into(), u64::MAX, 0..=0).map(drop)
     }
 
-    fn execute(mut self, stdout: Stdio, limit: u64) -> Result<Vec<u8>> {
+    fn execute(mut self, stdout: Stdio, limit: u64, codes: RangeInclusive<i32>) -> Result<(Vec<u8>, i32)> {
         let stdin = if self.input.is_empty() { Stdio::null() } else { Stdio::piped() };
         let spawned = self.command.stdin(stdin).stdout(stdout).stderr(Stdio::piped()).spawn();
         let mut child = spawned.map_err(GitError::Unavailable)?;
@@ -106,8 +112,10 @@ impl Git {
         });
         let status = child.wait()?;
         read?;
-        if status.success() || output.len() as u64 == limit {
-            return Ok(output);
+        if let Some(code) =
+            status.code().filter(|code| codes.contains(code)).or((output.len() as u64 == limit).then_some(0))
+        {
+            return Ok((output, code));
         }
         let complaint = String::from_utf8_lossy(&complaint);
         let cause = complaint.find("fatal: ").map_or(&*complaint, |start| &complaint[start..]);

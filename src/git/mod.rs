@@ -6,8 +6,10 @@
 mod command;
 mod objects;
 mod path;
+mod refs;
 mod replica;
 mod status;
+mod worktree;
 
 use std::path::{Path, PathBuf};
 
@@ -15,10 +17,13 @@ use serde::{Deserialize, Serialize};
 
 use self::command::Git;
 pub use self::command::GitError;
-pub use self::objects::{Blob, Delta, DeltaKind, ObjectStore};
+pub use self::objects::{Blob, Delta, DeltaKind, ObjectStore, line_totals};
 pub use self::path::{RepoPath, path_of};
+pub use self::refs::{Commit, Divergence};
 pub use self::replica::{Replica, hide_from_status};
 pub use self::status::{Change, Status, TrackedFiles};
+
+pub use self::worktree::Registration;
 
 pub type Result<T> = std::result::Result<T, GitError>;
 
@@ -68,6 +73,11 @@ impl Repo {
         }
         std::fs::write(git_dir.join("HEAD"), "ref: refs/heads/main\n")?;
         Ok(Self { root: folder.to_owned(), git_dir: git_dir.to_owned(), common_dir: git_dir.to_owned(), lent: true })
+    }
+
+    /// The same repository, for asking about refs once this working tree is gone.
+    pub fn seen_from_common_dir(&self) -> Self {
+        Self { root: self.common_dir.clone(), git_dir: self.common_dir.clone(), ..self.clone() }
     }
 
     pub fn is_lent(&self) -> bool {

@@ -19,6 +19,10 @@ pub struct Blob {
 }
 
 impl Blob {
+    pub fn is_symlink(&self) -> bool {
+        self.mode == 0o120000
+    }
+
     /// From `MODE OID`. Git writes mode zero for a side that does not exist.
     pub(super) fn parse(text: &[u8]) -> Option<Self> {
         let (mode, oid) = std::str::from_utf8(text).ok()?.split_once(' ')?;
@@ -51,7 +55,23 @@ pub enum DeltaKind {
     Modified,
 }
 
+impl DeltaKind {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Added => "new",
+            Self::Deleted => "deleted",
+            Self::Renamed => "renamed",
+            Self::Modified => "modified",
+        }
+    }
+}
+
 impl Delta {
+    /// Where the `before` side is.
+    pub fn old_path(&self) -> &RepoPath {
+        self.renamed_from.as_ref().unwrap_or(&self.path)
+    }
+
     pub fn kind(&self) -> DeltaKind {
         match self {
             Self { before: None, .. } => DeltaKind::Added,
@@ -60,6 +80,11 @@ impl Delta {
             _ => DeltaKind::Modified,
         }
     }
+}
+
+pub struct Merged {
+    pub oid: String,
+    pub has_markers: bool,
 }
 
 pub struct ObjectStore {
@@ -142,8 +167,46 @@ impl ObjectStore {
     }
 
     /// A patch that `git apply` takes, binary files included.
-    pub fn write_patch(&self, repo: &Repo, trees: &[String; 2], file: File) -> Result<()> {
-        self.diff(repo, trees).args(["--patch", "--binary", "--full-index"]).run_into(file)
+    pub fn patch(&self, repo: &Repo, trees: &[String; 2]) -> Result<Vec<u8>> {
+        self.diff(repo, trees).args(["--patch", "--binary", "--full-index"]).run()
+    }
+
+    pub fn add_pack(&self, repo: &Repo, pack: Vec<u8>) -> Result<()> {
+        self.git(repo, &["index-pack", "--stdin"]).input(pack).run().map(drop)
+    }
+
+    /// Merges the content of two files that both differ from `base`. `None` if they cannot be merged as text.
+    pub fn merge(
+        &self,
+        repo: &Repo,
+        [ours, base, theirs]: [Option<&Blob>; 3],
+        their_name: &str,
+    ) -> Result<Option<Merged>> {
+        let files = ["ours", "base", "theirs"].map(|name| self.dir.join(name));
+        for (blob, file) in [ours, base, theirs].into_iter().zip(&files) {
+            let content = blob.map_or(Ok(Vec::new()), |blob| self.git(repo, &["cat-file", "blob", &blob.oid]).run())?;
+            if content.contains(&0) || content.starts_with(b"version https://git-lfs") {
+                return Ok(None);
+            }
+            fs::write(file, content)?;
+        }
+        // It exits with the number of conflicts.
+        let merge =
+            self.git(repo, &["merge-file", "--stdout", "-L", "yours", "-L", "base", "-L", their_name]).args(&files);
+        let (content, conflicts) = merge.run_accepting(0..=127)?;
+        let oid = self.git(repo, &["hash-object", "-w", "--no-filters", "--stdin"]).input(content).line()?;
+        Ok(Some(Merged { oid, has_markers: conflicts > 0 }))
+    }
+
+    /// Writes files under `folder` as a checkout would, with their modes, line ends and filters.
+    pub fn check_out<'a>(
+        &self,
+        repo: &Repo,
+        files: impl IntoIterator<Item = (&'a [u8], &'a Blob)>,
+        folder: &Path,
+    ) -> Result<()> {
+        self.fill_index(repo, files)?;
+        self.git(repo, &["checkout-index", "--all", "--prefix"]).args([folder.join("")]).run().map(drop)
     }
 
     /// A pack with both sides of every delta, so that they outlive the worktree and any garbage collection.
@@ -187,4 +250,12 @@ fn parse_deltas(output: &[u8]) -> Vec<Delta> {
         }
     }
     deltas
+}
+
+/// Lines added and removed in all.
+pub fn line_totals(deltas: &[Delta]) -> (u64, u64) {
+    deltas
+        .iter()
+        .filter_map(|delta| delta.lines)
+        .fold((0, 0), |(added, removed), (more, fewer)| (added + more, removed + fewer))
 }

@@ -12,12 +12,17 @@ pub fn path_of(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
 
-/// Stored in JSON as a string or, if it is not UTF-8, as an array of bytes.
+/// Stored in JSON as a string. One that is not UTF-8 is stored as a NUL, which no path has, and its bytes in hex.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(from = "Stored", into = "Stored")]
+#[serde(from = "String", into = "String")]
 pub struct RepoPath(pub Vec<u8>);
 
 impl RepoPath {
+    /// The folders that it lies in, outermost first.
+    pub fn folders(&self) -> impl DoubleEndedIterator<Item = &[u8]> {
+        memchr::memchr_iter(b'/', &self.0).map(|slash| &self.0[..slash])
+    }
+
     pub fn text(&self) -> Cow<'_, str> {
         String::from_utf8_lossy(&self.0)
     }
@@ -47,24 +52,16 @@ impl fmt::Display for RepoPath {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(untagged)]
-enum Stored {
-    Text(String),
-    Bytes(Vec<u8>),
-}
-
-impl From<RepoPath> for Stored {
+impl From<RepoPath> for String {
     fn from(path: RepoPath) -> Self {
-        String::from_utf8(path.0).map_or_else(|error| Self::Bytes(error.into_bytes()), Self::Text)
+        Self::from_utf8(path.0).unwrap_or_else(|error| format!("\0{}", crate::text::hex(error.as_bytes())))
     }
 }
 
-impl From<Stored> for RepoPath {
-    fn from(stored: Stored) -> Self {
-        match stored {
-            Stored::Text(text) => Self(text.into_bytes()),
-            Stored::Bytes(bytes) => Self(bytes),
-        }
+impl From<String> for RepoPath {
+    fn from(stored: String) -> Self {
+        let Some(digits) = stored.strip_prefix('\0') else { return Self(stored.into_bytes()) };
+        let byte = |pair: &[u8]| u8::from_str_radix(std::str::from_utf8(pair).ok()?, 16).ok();
+        Self(digits.as_bytes().chunks(2).filter_map(byte).collect())
     }
 }

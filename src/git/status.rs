@@ -73,6 +73,12 @@ impl Repo {
         TrackedFiles::list(self.git(&["ls-files"]))
     }
 
+    /// The untracked files, ignored or not, that match the patterns in `list`. A repository has a trailing slash.
+    pub fn untracked_matching(&self, list: &Path) -> Result<Vec<Vec<u8>>> {
+        let output = self.git(&["ls-files", "-z", "--others", "--ignored", "--exclude-from"]).args([list]).run()?;
+        Ok(fields(&output).map(<[u8]>::to_vec).collect())
+    }
+
     /// A submodule counts as changed only if its commit did; look inside it for the rest.
     pub fn status(&self) -> Result<Status> {
         let output = self

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::event::{Decoded, Unrecognised};
 use super::wire::{self, Block, Tokens, lenient, parse};
 use super::{
-    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, ToolStatus, Transport,
+    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, Tool, ToolStatus, Transport,
 };
 use crate::config::Bypass;
 use crate::error::Result;
@@ -19,9 +20,10 @@ pub static ADAPTER: Adapter = Adapter {
     title: "Claude Code",
     binary: "claude",
     install: "npm install -g @anthropic-ai/claude-code",
+    verified: Some("2.1.358"),
     transport: Transport::Stdin,
     efforts: Efforts::Levels(&["low", "medium", "high", "xhigh", "max"], "claude-effort-flag"),
-    features: &[Feature::SafeMode, Feature::SafeSlashCommands, Feature::OutputSchema, Feature::Pure],
+    features: &[Feature::SafeMode, Feature::Sessions, Feature::ToolList, Feature::SafeSlashCommands, Feature::Pure],
     withheld: &[],
     nesting_variables: &[
         "CLAUDECODE",
@@ -33,11 +35,12 @@ pub static ADAPTER: Adapter = Adapter {
         "CLAUDE_CODE_SSE_PORT",
         "CLAUDE_CODE_TMPDIR",
     ],
+    facts: super::Facts::NONE,
     configure: super::configure::<Claude>,
     decoder: super::decoder::<Stream>,
 };
 
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 struct Claude {
     work_permission_mode: Option<PermissionMode>,
@@ -45,7 +48,7 @@ struct Claude {
     bare: bool,
 }
 
-#[derive(Clone, Copy, Deserialize, Serialize)]
+#[derive(Clone, Copy, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 enum PermissionMode {
     Auto,
@@ -62,13 +65,7 @@ impl Harness for Claude {
         if job.pure {
             run.args(&["--safe-mode", "--setting-sources", "", "--tools", "", "--strict-mcp-config"]);
         } else if job.read_only {
-            // The user's settings hold their login, but also allow rules, so the shell needs a kernel layer.
-            let tools = if job.sandbox.is_ours() { "Read,Grep,Glob,Bash" } else { "Read,Grep,Glob" };
-            run.args(&["--permission-mode", "dontAsk", "--tools", tools]).args(&[
-                "--setting-sources",
-                "user",
-                "--strict-mcp-config",
-            ]);
+            run.args(&["--permission-mode", "dontAsk", "--setting-sources", "user"]);
         } else if job.policy.bypass == Bypass::ForThisHarness {
             run.args(&["--permission-mode", "bypassPermissions"]);
         } else if let Some(mode) = self.work_permission_mode {
@@ -76,7 +73,14 @@ impl Harness for Claude {
         } else {
             run.args(&["--permission-mode", "acceptEdits", "--allowedTools", "Bash"]);
         }
-        run.args_if(self.no_session_persistence || !job.keep_session, &["--no-session-persistence"])
+        // The user's settings hold their login, but also allow rules, so a read-only shell needs a kernel layer.
+        let reading: &[Tool] =
+            if job.sandbox.is_ours() { &[Tool::Read, Tool::Grep, Tool::Glob, Tool::Bash] } else { &Tool::READING };
+        if let Some(tools) = job.tool_list(reading, Tool::name).filter(|_| !job.pure) {
+            run.args(&["--tools", &tools, "--strict-mcp-config"]);
+        }
+        run.session(job, &["--resume"])
+            .args_if(self.no_session_persistence || !job.keep_session, &["--no-session-persistence"])
             .args_if(self.bare, &["--bare"])
             .option("--model", job.model)
             .option("--effort", job.effort)
@@ -88,6 +92,15 @@ impl Harness for Claude {
             run.env("CLAUDE_CODE_DISABLE_ATTACHMENTS", 1);
         }
         Ok(run)
+    }
+
+    fn interactive_resume(&self, _: &Job) -> Option<Vec<String>> {
+        (!self.no_session_persistence).then(|| vec!["--resume".into()])
+    }
+
+    /// It becomes the input of a tool, which must be an object.
+    fn native_schema(&self, schema: &Value) -> Option<Value> {
+        (schema["type"] == "object").then(|| schema.clone())
     }
 
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {

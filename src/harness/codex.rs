@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::event::{Decoded, Unrecognised};
 use super::wire::{self, Tokens, lenient, parse};
@@ -21,6 +22,7 @@ pub static ADAPTER: Adapter = Adapter {
     title: "OpenAI Codex",
     binary: "codex",
     install: "npm install -g @openai/codex",
+    verified: Some("0.177.4"),
     transport: Transport::Stdin,
     efforts: Efforts::Levels(
         &["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra", "persistent"],
@@ -28,29 +30,32 @@ pub static ADAPTER: Adapter = Adapter {
     ),
     features: &[
         Feature::SafeMode,
+        Feature::Sessions,
+        Feature::CumulativeUsage,
         Feature::SafeInPlace,
         Feature::SafeSlashCommands,
         Feature::Fast,
-        Feature::OutputSchema,
     ],
     withheld: &[],
     nesting_variables: &["CODEX_THREAD_ID"],
+    facts: super::Facts::NONE,
     configure: super::configure::<Codex>,
     decoder: super::decoder::<Stream>,
 };
 
 const CODEX_HOME: &str = "CODEX_HOME";
 
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 struct Codex {
     profile: Option<String>,
+    fallback_profile: Option<String>,
     work_sandbox: SandboxMode,
     ephemeral: bool,
     ignore_user_config: bool,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum SandboxMode {
     ReadOnly,
@@ -132,8 +137,13 @@ impl Harness for Codex {
         if let Some(schema) = job.schema {
             run.file("--output-schema", job.files.join("schema.json"), schema);
         }
-        run.args(&["-"]);
+        // Without `--cd` and `--sandbox` before it, a resumed session would go by its old ones.
+        run.session(job, &["resume"]).args(&["-"]);
         Ok(run)
+    }
+
+    fn interactive_resume(&self, _: &Job) -> Option<Vec<String>> {
+        (!self.ephemeral).then(|| vec!["resume".into()])
     }
 
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
@@ -150,6 +160,15 @@ impl Harness for Codex {
         }
     }
 
+    fn native_schema(&self, schema: &Value) -> Option<Value> {
+        let mut strict = schema.clone();
+        (schema["type"] == "object" && make_strict(&mut strict)).then_some(strict)
+    }
+
+    fn fallback_profile(&self) -> Option<&str> {
+        self.fallback_profile.as_deref()
+    }
+
     fn check_profile(&self, profile: &Profile) -> Result<()> {
         let key = format!("profiles.definitions.{}.env.{CODEX_HOME}", profile.name);
         let (code, problem) = match profile.env.get(CODEX_HOME) {
@@ -160,6 +179,34 @@ impl Harness for Codex {
         Err(Error::new(code, format!("profile {} cannot choose codex's account: {problem}", profile.name))
             .hint(format!("Set {key} to that account's folder, such as ~/.codex.")))
     }
+}
+
+/// codex sends its schema as strict, and the API refuses one with optional or unlisted properties. Forbidding
+/// unlisted ones only narrows a schema. False if it has optional ones, or a form that strict mode lacks.
+fn make_strict(schema: &mut Value) -> bool {
+    let Value::Object(schema) = schema else { return false };
+    let is_object = schema
+        .get("type")
+        .is_some_and(|kind| kind == "object" || kind.as_array().is_some_and(|kinds| kinds.contains(&"object".into())));
+    if is_object {
+        let required = schema.get("required").and_then(Value::as_array);
+        let is_required = |name: &String| required.is_some_and(|required| required.contains(&name.as_str().into()));
+        let all_required = schema
+            .get("properties")
+            .and_then(Value::as_object)
+            .is_some_and(|properties| properties.keys().all(is_required));
+        if !all_required || *schema.entry("additionalProperties").or_insert(false.into()) != false {
+            return false;
+        }
+    }
+    schema.iter_mut().all(|(keyword, value)| match (keyword.as_str(), value) {
+        ("properties" | "$defs" | "definitions", Value::Object(named)) => named.values_mut().all(make_strict),
+        ("anyOf", Value::Array(choices)) => choices.iter_mut().all(make_strict),
+        ("items", items) => make_strict(items),
+        (keyword, _) => {
+            !["allOf", "oneOf", "not", "if", "patternProperties", "dependentRequired", "uniqueItems"].contains(&keyword)
+        }
+    })
 }
 
 #[derive(Default)]

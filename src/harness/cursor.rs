@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -19,17 +20,19 @@ pub static ADAPTER: Adapter = Adapter {
     title: "Cursor Agent",
     binary: "agent",
     install: "see https://cursor.com/cli",
+    verified: None,
     transport: Transport::Stdin,
     efforts: Efforts::ByModel,
     features: &[Feature::SafeMode],
     // Its hooks fire in print mode, with no switch to stop them, and it imports those written for claude.
     withheld: &[".cursor", ".claude"],
     nesting_variables: &["CURSOR_AGENT"],
+    facts: super::Facts::NONE,
     configure: super::configure::<Cursor>,
     decoder: super::decoder::<Stream>,
 };
 
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 struct Cursor {
     argv_prefix: Vec<String>,
@@ -48,13 +51,17 @@ impl Harness for Cursor {
         Ok(run)
     }
 
+    fn interactive_resume(&self, _: &Job) -> Option<Vec<String>> {
+        Some(vec!["--resume".into()])
+    }
+
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
         let xdg = host.var("XDG_CONFIG_HOME").map(|config| PathBuf::from(config).join("cursor"));
         [host.dir("CURSOR_CONFIG_DIR", ".cursor")].into_iter().chain(xdg).collect()
     }
 
-    fn command_prefix(&self) -> Option<(&'static str, &[String])> {
-        (!self.argv_prefix.is_empty()).then_some(("argvPrefix", &self.argv_prefix))
+    fn command_prefix(&self, _: bool) -> Option<(&'static str, Vec<String>)> {
+        (!self.argv_prefix.is_empty()).then(|| ("argvPrefix", self.argv_prefix.clone()))
     }
 
     fn model_for_effort(&self, effort: &str) -> Option<&str> {

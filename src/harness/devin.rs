@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -16,17 +17,19 @@ pub static ADAPTER: Adapter = Adapter {
     title: "Devin",
     binary: "devin",
     install: "see https://docs.devin.ai",
+    verified: None,
     transport: Transport::File,
     efforts: Efforts::Unsupported,
     // No safe mode: a repository's own devin config can run hooks, and nothing is known to stop them.
     features: &[],
     withheld: &[],
     nesting_variables: &[],
+    facts: super::Facts::NONE,
     configure: super::configure::<Devin>,
     decoder: super::decoder::<PlainText>,
 };
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 struct Devin {}
 
 impl Harness for Devin {
@@ -62,7 +65,7 @@ impl Harness for Devin {
 
 /// It prints its answer and nothing else: no events, usage or session id.
 #[derive(Default)]
-struct PlainText;
+pub(super) struct PlainText;
 
 impl Decoder for PlainText {
     fn line(&mut self, line: &str) -> Decoded {

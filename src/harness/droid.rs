@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::event::{Decoded, Unrecognised};
 use super::wire::{self, Tokens, ToolInput, lenient, parse};
 use super::{
-    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, ToolStatus, Transport,
+    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, Tool, ToolStatus, Transport,
 };
 use crate::error::Result;
 use crate::host::Host;
@@ -18,21 +19,36 @@ pub static ADAPTER: Adapter = Adapter {
     title: "Factory Droid",
     binary: "droid",
     install: "npm install -g @factory/cli",
+    verified: Some("0.225.2"),
     transport: Transport::File,
     efforts: Efforts::Levels(
         &["none", "dynamic", "off", "minimal", "low", "medium", "high", "xhigh", "max"],
         "droid-flag",
     ),
-    features: &[Feature::SafeMode, Feature::PositionalAlias],
+    features: &[Feature::SafeMode, Feature::ToolList, Feature::PositionalAlias],
     // Its settings can name a model of their own, at any address, and no switch turns that off.
     withheld: &[".factory"],
     nesting_variables: &[],
+    facts: super::Facts::NONE,
     configure: super::configure::<Droid>,
     decoder: super::decoder::<Stream>,
 };
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 struct Droid {}
+
+fn tool_name(tool: Tool) -> &'static str {
+    match tool {
+        Tool::Read => "Read",
+        Tool::Grep => "Grep",
+        Tool::Glob => "LS,Glob",
+        Tool::Bash => "Execute",
+        Tool::Edit => "Edit",
+        Tool::Write => "Create",
+        Tool::WebFetch => "FetchUrl",
+        Tool::WebSearch => "WebSearch",
+    }
+}
 
 impl Harness for Droid {
     fn invocation(&self, job: &Job) -> Result<Invocation> {
@@ -41,19 +57,23 @@ impl Harness for Droid {
         if job.read_only {
             // Its own read-only level runs any command that the model labels low-risk, so it gets no shell.
             let settings = json!({"hooks": {"hooksDisabled": true}, "mcpPolicy": {"enabled": true, "allowlist": []}});
-            run.args(&["--only-tools", "Read,LS,Grep,Glob"]).file(
-                "--settings",
-                job.files.join("settings.json"),
-                settings,
-            );
+            run.file("--settings", job.files.join("settings.json"), settings);
         } else {
             run.args(&["--skip-permissions-unsafe"]);
         }
-        run.option("--model", job.model)
-            .option("--reasoning-effort", job.effort)
-            .path("--file", &job.prompt_file())
-            .env("FACTORY_DROID_AUTO_UPDATE_ENABLED", false);
+        run.option(
+            "--only-tools",
+            job.tool_list(&Tool::READING, tool_name).map(super::tools::at_least_one).transpose()?.as_deref(),
+        )
+        .option("--model", job.model)
+        .option("--reasoning-effort", job.effort)
+        .path("--file", &job.prompt_file())
+        .env("FACTORY_DROID_AUTO_UPDATE_ENABLED", false);
         Ok(run)
+    }
+
+    fn interactive_resume(&self, _: &Job) -> Option<Vec<String>> {
+        Some(vec!["--resume".into()])
     }
 
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {

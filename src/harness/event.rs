@@ -81,6 +81,21 @@ impl Usage {
         }
     }
 
+    /// What is left of a running total once `earlier` is taken off.
+    pub fn since(self, earlier: Self) -> Self {
+        let rest = |total: Option<u64>, earlier: Option<u64>| {
+            total.map(|total| total.checked_sub(earlier.unwrap_or(0)).unwrap_or(total))
+        };
+        Self {
+            input_tokens: rest(self.input_tokens, earlier.input_tokens),
+            output_tokens: rest(self.output_tokens, earlier.output_tokens),
+            cached_tokens: rest(self.cached_tokens, earlier.cached_tokens),
+            cost_usd: self
+                .cost_usd
+                .map(|total| total - earlier.cost_usd.filter(|&earlier| earlier <= total).unwrap_or(0.0)),
+        }
+    }
+
     pub fn tokens(&self) -> Option<u64> {
         [self.input_tokens, self.output_tokens].into_iter().flatten().reduce(u64::saturating_add)
     }

@@ -48,6 +48,16 @@ impl Fault {
         Self::of_class(class, &format!("the turn stopped before the agent was done (reason: {reason})"))
     }
 
+    /// Whether a harness's error is that it has no such session to continue.
+    pub fn says_session_is_gone(message: &str) -> bool {
+        let message = message.to_lowercase();
+        let names_a_session =
+            ["session", "conversation", "thread", "rollout"].iter().any(|word| message.contains(word));
+        let is_absent =
+            ["not found", "no conversation found", "no session", "no rollout", "does not exist", "unknown session"];
+        names_a_session && is_absent.iter().any(|phrase| message.contains(phrase))
+    }
+
     /// The line of a log that best explains a failure: the last that reads as an error, or else the very last.
     pub fn from_log(log: &str) -> Option<Self> {
         let log = anstream::adapter::strip_str(log).to_string();

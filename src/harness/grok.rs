@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::event::{Decoded, Unrecognised};
 use super::wire::{self, Tokens, ToolInput, lenient, parse};
 use super::{
-    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, OwnSandbox, ToolStatus,
+    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, OwnSandbox, Tool, ToolStatus,
     Transport,
 };
 use crate::config::{Bypass, Policy};
@@ -20,16 +21,18 @@ pub static ADAPTER: Adapter = Adapter {
     title: "Grok Build",
     binary: "grok",
     install: "npm install -g @xai-official/grok",
+    verified: Some("1.0.41"),
     transport: Transport::File,
     efforts: Efforts::Levels(&["none", "minimal", "low", "medium", "high", "xhigh", "max"], "grok-effort-flag"),
-    features: &[Feature::SafeMode, Feature::SafeSlashCommands],
+    features: &[Feature::SafeMode, Feature::Sessions, Feature::ToolList, Feature::SafeSlashCommands],
     withheld: &[],
     nesting_variables: &[],
+    facts: super::Facts::NONE,
     configure: super::configure::<Grok>,
     decoder: super::decoder::<Stream>,
 };
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 struct Grok {
     work_permission_mode: Option<PermissionMode>,
@@ -53,7 +56,7 @@ impl Default for Grok {
     }
 }
 
-#[derive(Clone, Copy, Deserialize, Serialize)]
+#[derive(Clone, Copy, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 enum PermissionMode {
     Auto,
@@ -63,7 +66,7 @@ enum PermissionMode {
     Plan,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum SafeSandbox {
     /// Met by our sandbox, which unlike grok's also covers `/tmp` and needs no bubblewrap.
@@ -72,7 +75,7 @@ enum SafeSandbox {
     Strict,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum WorkSandbox {
     Workspace,
@@ -80,6 +83,24 @@ enum WorkSandbox {
     ReadOnly,
     Strict,
     Off,
+}
+
+fn tool_name(tool: Tool) -> &'static str {
+    match tool {
+        Tool::Read => "read_file",
+        Tool::Grep => "grep",
+        Tool::Glob => "list_dir",
+        Tool::Bash => "run_terminal_cmd",
+        Tool::Edit => "search_replace",
+        Tool::Write => "write",
+        Tool::WebFetch => "",
+        Tool::WebSearch => "",
+    }
+}
+
+fn random_uuid() -> String {
+    let hex = |digits: usize| std::iter::repeat_with(|| fastrand::digit(16)).take(digits).collect::<String>();
+    format!("{}-{}-4{}-8{}-{}", hex(8), hex(4), hex(3), hex(3), hex(12))
 }
 
 impl Harness for Grok {
@@ -103,13 +124,17 @@ impl Harness for Grok {
             }
         };
         // One unknown name in `--tools` silently enables every tool.
-        run.args_if(
-            job.read_only,
-            &["--tools", "read_file,grep,list_dir", "--disallowed-tools", "search_tool,use_tool"],
-        )
-        .option("--model", job.model)
-        .option("--effort", job.effort)
-        .path("--prompt-file", &job.prompt_file());
+        if let Some(tools) = job.tool_list(&Tool::READING, tool_name) {
+            run.args(&["--tools", &super::tools::at_least_one(tools)?, "--disallowed-tools", "search_tool,use_tool"]);
+        }
+        // It tells a session's id only at the end, which a run that times out never reaches.
+        run.new_session = (job.keep_session && !job.resume).then(random_uuid);
+        let new_session = run.new_session.clone();
+        run.option("--session-id", new_session.as_deref())
+            .session(job, &["--resume"])
+            .option("--model", job.model)
+            .option("--effort", job.effort)
+            .path("--prompt-file", &job.prompt_file());
         if job.read_only {
             // A user who has turned folder trust off would have the copy's hooks, MCP servers and `.envrc` run.
             run.env("GROK_FOLDER_TRUST", 1);
@@ -119,6 +144,10 @@ impl Harness for Grok {
             run.env("GROK_SUBAGENTS", 0);
         }
         Ok(run)
+    }
+
+    fn interactive_resume(&self, _: &Job) -> Option<Vec<String>> {
+        Some(vec!["--resume".into()])
     }
 
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {

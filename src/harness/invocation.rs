@@ -6,17 +6,23 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Tool;
 use crate::config::Policy;
 use crate::host::Host;
 use crate::sandbox::Sandbox;
 
 /// A checked request, as an adapter needs it.
+#[derive(Clone, Copy)]
 pub struct Job<'a> {
     /// Safe mode, or a read-only or pure call.
     pub read_only: bool,
     pub pure: bool,
     /// Calls leave no session behind.
     pub keep_session: bool,
+    /// Continue a session instead of starting one; see [`Invocation::session`].
+    pub resume: bool,
+    /// The only tools that a role allows. The mode narrows them further.
+    pub tools: Option<&'a [Tool]>,
     /// `--pass-through`: output for people instead of events.
     pub plain_output: bool,
     pub model: Option<&'a str>,
@@ -41,9 +47,10 @@ impl Job<'_> {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Transport {
+    #[default]
     Stdin,
     File,
     Argv,
@@ -53,14 +60,23 @@ pub enum Transport {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Arg {
     Word(String),
-    Prompt { prefix: String },
+    Prompt {
+        prefix: String,
+    },
+    /// The id of the session to continue, which may not be known until the run is under way.
+    Session {
+        prefix: String,
+    },
 }
 
 impl Arg {
-    pub fn with_prompt(&self, prompt: impl FnOnce() -> String) -> String {
+    pub fn fill(&self, prompt: &str, session: &str) -> String {
         match self {
             Self::Word(word) => word.clone(),
-            Self::Prompt { prefix } => format!("{prefix}{}", prompt()),
+            // As a word of its own, it must not pass for a flag.
+            Self::Prompt { prefix } if prefix.is_empty() && prompt.starts_with('-') => format!(" {prompt}"),
+            Self::Prompt { prefix } => format!("{prefix}{prompt}"),
+            Self::Session { prefix } => format!("{prefix}{session}"),
         }
     }
 }
@@ -78,6 +94,8 @@ pub struct Invocation {
     pub files: Vec<PlannedFile>,
     /// Where the process starts, if not in the workspace.
     pub start_in: Option<PathBuf>,
+    /// The id that these arguments give a new session, for a harness that would otherwise tell it only at the end.
+    pub new_session: Option<String>,
     pub warnings: Vec<String>,
 }
 
@@ -107,6 +125,18 @@ impl Invocation {
     /// Passes a config enum under its config name, which is the harness's name for it too.
     pub(super) fn choice(&mut self, flag: &str, value: impl Serialize) -> &mut Self {
         self.option(flag, serde_json::json!(value).as_str())
+    }
+
+    /// If the job resumes, passes `words` and then the session's id, joined to the last if that ends in `=`.
+    pub(super) fn session(&mut self, job: &Job, words: &[&str]) -> &mut Self {
+        if job.resume {
+            let (words, prefix) = words
+                .split_last()
+                .filter(|(last, _)| last.ends_with('='))
+                .map_or((words, ""), |(last, rest)| (rest, last));
+            self.args(words).args.push(Arg::Session { prefix: prefix.to_owned() });
+        }
+        self
     }
 
     pub(super) fn path(&mut self, flag: &str, path: &Path) -> &mut Self {

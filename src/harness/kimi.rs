@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::event::{Decoded, Unrecognised};
 use super::wire::{ToolInput, lenient, parse};
 use super::{
-    Adapter, Arg, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, ToolStatus, Transport,
+    Adapter, Arg, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, Tool, ToolStatus,
+    Transport,
 };
 use crate::error::Result;
 use crate::host::Host;
@@ -17,37 +19,56 @@ pub static ADAPTER: Adapter = Adapter {
     title: "Kimi Code",
     binary: "kimi",
     install: "npm install -g @moonshot-ai/kimi-code",
+    verified: Some("2.1.0"),
     transport: Transport::Argv,
     efforts: Efforts::Unsupported,
-    features: &[Feature::SafeMode],
+    features: &[Feature::SafeMode, Feature::Sessions, Feature::ToolList],
     withheld: &[],
     nesting_variables: &[],
+    facts: super::Facts::NONE,
     configure: super::configure::<Kimi>,
     decoder: super::decoder::<Stream>,
 };
 
 /// Print mode approves everything, and a repository can redefine the built-in agents, so we bring our own.
-const READ_ONLY_AGENT: &str = "---
-name: delegate-read-only
-description: Reads and searches, and changes nothing
-tools: [Read, Grep, Glob]
----
-${base_prompt}
-";
+fn agent_file(tools: &str) -> String {
+    format!(
+        "---\nname: delegate-held\ndescription: Has only the tools that it is given\ntools: [{tools}]\n---\n${{base_prompt}}\n"
+    )
+}
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 struct Kimi {}
+
+fn tool_name(tool: Tool) -> &'static str {
+    match tool {
+        Tool::Read => "Read",
+        Tool::Grep => "Grep",
+        Tool::Glob => "Glob",
+        Tool::Bash => "Bash",
+        Tool::Edit => "Edit",
+        Tool::Write => "Write",
+        Tool::WebFetch => "FetchURL",
+        Tool::WebSearch => "WebSearch",
+    }
+}
 
 impl Harness for Kimi {
     fn invocation(&self, job: &Job) -> Result<Invocation> {
         let mut run = Invocation::new(&["--output-format", if job.plain_output { "text" } else { "stream-json" }]);
         run.option("--model", job.model).env("KIMI_CODE_NO_AUTO_UPDATE", 1);
-        if job.read_only {
-            run.file("--agent-file", job.files.join("agent.md"), READ_ONLY_AGENT);
+        // A session keeps its agent, and refuses to be given one again.
+        if let Some(tools) = job.tool_list(&Tool::READING, tool_name).filter(|_| !job.resume) {
+            run.file("--agent-file", job.files.join("agent.md"), agent_file(&super::tools::at_least_one(tools)?));
         }
+        run.session(job, &["--session"]);
         // Joined to its flag, a prompt that starts with a dash is still a value.
         run.args.push(Arg::Prompt { prefix: "--prompt=".to_owned() });
         Ok(run)
+    }
+
+    fn interactive_resume(&self, _: &Job) -> Option<Vec<String>> {
+        Some(vec!["--session".into()])
     }
 
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {

@@ -6,9 +6,11 @@
 mod claude;
 mod codex;
 mod cursor;
+mod custom;
 mod devin;
 mod droid;
 mod event;
+mod facts;
 mod fault;
 mod grok;
 mod invocation;
@@ -18,17 +20,22 @@ mod opencode;
 mod pi;
 #[cfg(test)]
 mod tests;
+mod tools;
 mod wire;
 
 use std::path::PathBuf;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+pub use self::custom::CustomEngine;
 pub use self::event::{Decoder, Ending, Event, ToolStatus, Usage};
+pub use self::facts::{Facts, Listing, ModelInfo};
 pub use self::fault::{Fault, FaultClass};
 pub use self::invocation::{Arg, Invocation, Job, PlannedFile, Transport};
+pub use self::tools::Tool;
 use crate::config::{Policy, Profile};
 use crate::error::Result;
 use crate::host::Host;
@@ -50,6 +57,14 @@ pub fn find(name: &str) -> Option<&'static Adapter> {
     ADAPTERS.iter().copied().find(|adapter| adapter.name == name)
 }
 
+/// A record can outlive the config that defined its engine, and all such engines print plain text.
+pub fn decoder_for(engine: &str) -> Box<dyn Decoder> {
+    ADAPTERS
+        .iter()
+        .find(|adapter| adapter.name == engine)
+        .map_or_else(decoder::<devin::PlainText>, |adapter| (adapter.decoder)())
+}
+
 pub fn names() -> Vec<&'static str> {
     ADAPTERS.iter().map(|adapter| adapter.name).collect()
 }
@@ -61,6 +76,8 @@ pub struct Adapter {
     pub binary: &'static str,
     /// How to get it.
     pub install: &'static str,
+    /// The version that the live tests run.
+    pub verified: Option<&'static str>,
     pub transport: Transport,
     pub efforts: Efforts,
     pub features: &'static [Feature],
@@ -68,6 +85,7 @@ pub struct Adapter {
     pub withheld: &'static [&'static str],
     /// Variables that it sets for its own children, and that would make a nested one refuse or misbehave.
     pub nesting_variables: &'static [&'static str],
+    pub facts: Facts,
     pub configure: fn(&Value) -> Result<Configured, SettingsError>,
     pub decoder: fn() -> Box<dyn Decoder>,
 }
@@ -89,8 +107,13 @@ pub enum Feature {
     PositionalAlias,
     Fast,
     Agent,
-    OutputSchema,
     Pure,
+    /// It can continue a session of its own.
+    Sessions,
+    /// A continued session reports the usage of all its turns together.
+    CumulativeUsage,
+    /// It can be held to a role's tools.
+    ToolList,
 }
 
 /// How a harness takes a reasoning effort.
@@ -128,11 +151,26 @@ pub trait Harness {
     }
 
     /// A config key and the words that it gives to start the harness, in place of `binary`.
-    fn command_prefix(&self) -> Option<(&'static str, &[String])> {
+    fn command_prefix(&self, _read_only: bool) -> Option<(&'static str, Vec<String>)> {
         None
     }
 
     fn model_for_effort(&self, _effort: &str) -> Option<&str> {
+        None
+    }
+
+    /// `schema` in the form that the harness's own flag takes, if it has one that can take this schema.
+    fn native_schema(&self, _schema: &Value) -> Option<Value> {
+        None
+    }
+
+    /// The profile to go on with when the first account is spent or logged out.
+    fn fallback_profile(&self) -> Option<&str> {
+        None
+    }
+
+    /// The words that, with a session's id after them, open that session for a person.
+    fn interactive_resume(&self, _job: &Job) -> Option<Vec<String>> {
         None
     }
 
@@ -148,14 +186,15 @@ pub struct Configured {
     pub harness: Box<dyn Harness>,
     /// Every key that the harness understands, with the value in force.
     pub settings: Value,
+    pub schema: fn(&mut SchemaGenerator) -> Schema,
 }
 
 /// An adapter's type is its settings, so reading its config section builds it.
-fn configure<H: Harness + DeserializeOwned + Serialize + 'static>(
+fn configure<H: Harness + DeserializeOwned + Serialize + JsonSchema + 'static>(
     section: &Value,
 ) -> Result<Configured, SettingsError> {
     let harness: H = serde_path_to_error::deserialize(section)?;
-    Ok(Configured { settings: serde_json::json!(harness), harness: Box::new(harness) })
+    Ok(Configured { settings: serde_json::json!(harness), harness: Box::new(harness), schema: H::json_schema })
 }
 
 fn decoder<D: Decoder + Default + 'static>() -> Box<dyn Decoder> {

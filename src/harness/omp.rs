@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Adapter, Efforts, Feature, Harness, Invocation, Job, Transport, pi};
+use super::{Adapter, Efforts, Feature, Harness, Invocation, Job, Tool, Transport, pi};
 use crate::error::Result;
 use crate::host::Host;
 
@@ -14,12 +15,14 @@ pub static ADAPTER: Adapter = Adapter {
     title: "Oh My Pi",
     binary: "omp",
     install: "bun install -g @oh-my-pi/pi-coding-agent",
+    verified: Some("18.2.3"),
     transport: Transport::Stdin,
     efforts: Efforts::Levels(&["off", "minimal", "low", "medium", "high", "xhigh", "max", "auto"], "pi-thinking-flag"),
-    features: &[Feature::SafeMode, Feature::SafeSlashCommands],
+    features: &[Feature::SafeMode, Feature::Sessions, Feature::ToolList, Feature::SafeSlashCommands],
     // It takes settings, such as the model, from all of these, and does so before it reads our overlay.
     withheld: &[".omp", ".claude", ".codex", ".cursor", ".gemini", ".opencode", "opencode.json", "opencode.jsonc"],
     nesting_variables: &[],
+    facts: super::Facts::NONE,
     configure: super::configure::<Omp>,
     decoder: super::decoder::<pi::Stream>,
 };
@@ -27,7 +30,7 @@ pub static ADAPTER: Adapter = Adapter {
 /// The sources through which a repository's own tools and commands would be loaded.
 const DISCOVERY_PROVIDERS: [&str; 6] = ["native", "agents", "claude", "codex", "claude-plugins", "omp-plugins"];
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 struct Omp {}
 
 fn config_dir(host: &Host) -> PathBuf {
@@ -38,7 +41,7 @@ fn agent_dir(host: &Host) -> PathBuf {
     host.var("PI_CODING_AGENT_DIR").map_or_else(|| config_dir(host).join("agent"), |dir| host.expand_home(dir))
 }
 
-fn read_only_overlay(host: &Host) -> Value {
+fn no_discovery_overlay(host: &Host) -> Value {
     #[derive(Default, Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Settings {
@@ -52,6 +55,19 @@ fn read_only_overlay(host: &Host) -> Value {
     json!({"mcp": {"enableProjectConfig": false}, "disabledProviders": disabled})
 }
 
+fn tool_name(tool: Tool) -> &'static str {
+    match tool {
+        Tool::Read => "read",
+        Tool::Grep => "grep",
+        Tool::Glob => "glob",
+        Tool::Bash => "bash",
+        Tool::Edit => "edit",
+        Tool::Write => "write",
+        Tool::WebFetch => "",
+        Tool::WebSearch => "web_search",
+    }
+}
+
 impl Harness for Omp {
     fn invocation(&self, job: &Job) -> Result<Invocation> {
         let mut run = Invocation::new(&["-p"]);
@@ -59,17 +75,27 @@ impl Harness for Omp {
             .args_if(!job.keep_session, &["--no-session"])
             .path("--cwd", job.workspace)
             .option("--model", job.model)
-            .option("--thinking", job.effort);
+            .option("--thinking", job.effort)
+            .session(job, &["--resume="])
+            .args(&["--approval-mode", if job.read_only { "always-ask" } else { "yolo" }]);
+        // Its tool list covers only its own tools, so the sources of others are turned off with it.
+        if let Some(tools) = job.tool_list(&Tool::READING, tool_name) {
+            run.tools(Some(tools)).args(&["--no-extensions"]).file(
+                "--config",
+                job.files.join("overlay.yml"),
+                no_discovery_overlay(job.host),
+            );
+        }
         if job.read_only {
-            run.args(&["--tools", "read,grep,glob", "--no-extensions", "--no-skills", "--no-rules", "--no-lsp"])
-                .args(&["--approval-mode", "always-ask"])
-                .file("--config", job.files.join("overlay.yml"), read_only_overlay(job.host));
+            run.args(&["--no-skills", "--no-rules", "--no-lsp"]);
             // Its runtime loads `bunfig.toml` and `.env` from the folder that it starts in.
             run.start_in = Some(job.files.to_owned());
-        } else {
-            run.args(&["--approval-mode", "yolo"]);
         }
         Ok(run)
+    }
+
+    fn interactive_resume(&self, _: &Job) -> Option<Vec<String>> {
+        Some(vec!["--resume".into()])
     }
 
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {

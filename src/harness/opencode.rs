@@ -2,15 +2,17 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::event::{Decoded, Unrecognised};
 use super::wire::{self, ToolInput, lenient, parse};
 use super::{
-    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, ToolStatus, Transport, Usage,
+    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, Tool, ToolStatus, Transport,
+    Usage,
 };
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::host::Host;
 
 pub static ADAPTER: Adapter = Adapter {
@@ -18,29 +20,35 @@ pub static ADAPTER: Adapter = Adapter {
     title: "OpenCode",
     binary: "opencode",
     install: "npm install -g opencode-ai",
+    verified: Some("1.19.5"),
     transport: Transport::Stdin,
     efforts: Efforts::PerModel("variant-flag"),
-    features: &[Feature::SafeMode, Feature::SafeSlashCommands, Feature::Agent],
+    features: &[Feature::SafeMode, Feature::Sessions, Feature::ToolList, Feature::SafeSlashCommands, Feature::Agent],
     // No switch keeps it from running the plugins that these hold or name.
     withheld: &[".opencode", "opencode.json", "opencode.jsonc"],
     nesting_variables: &[],
+    facts: super::Facts::NONE,
     configure: super::configure::<OpenCode>,
     decoder: super::decoder::<Stream>,
 };
 
-const READ_ONLY_AGENT: &str = "delegate-read-only";
+const HELD_AGENT: &str = "delegate-held";
 const CONFIG_CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
 
-/// The last rule that matches wins, so `*` must come first, as it does both here and when sorted.
-fn read_only_permissions() -> Value {
+/// The last rule that matches wins, so `*` must come first, as it does when sorted. The rest are named so as to
+/// replace the user's own rules for them.
+fn permissions(allowed: &[Tool], leaves_workspace: bool) -> Value {
+    let rule = |tools: &[Tool]| if tools.iter().any(|tool| allowed.contains(tool)) { "allow" } else { "deny" };
     json!({
-        "*": "deny", "read": "allow", "glob": "allow", "grep": "allow", "edit": "deny", "bash": "deny",
-        "task": "deny", "skill": "deny", "external_directory": "deny", "webfetch": "deny",
+        "*": "deny", "read": rule(&[Tool::Read]), "glob": rule(&[Tool::Glob]), "grep": rule(&[Tool::Grep]),
+        "edit": rule(&[Tool::Edit, Tool::Write]), "bash": rule(&[Tool::Bash]), "webfetch": rule(&[Tool::WebFetch]),
+        "websearch": rule(&[Tool::WebSearch]), "task": "deny", "skill": "deny",
+        "external_directory": if leaves_workspace { "allow" } else { "deny" },
     })
 }
 
 /// Laid over what the user has in the same variable, which may be their whole provider set-up.
-fn read_only_config(agent: &str, host: &Host, warnings: &mut Vec<String>) -> Value {
+fn held_config(agent: &str, permissions: &Value, host: &Host, warnings: &mut Vec<String>) -> Value {
     fn object(value: &mut Value) -> &mut Value {
         if !value.is_object() {
             *value = json!({});
@@ -48,18 +56,18 @@ fn read_only_config(agent: &str, host: &Host, warnings: &mut Vec<String>) -> Val
         value
     }
     let mut config = serde_json::from_str(host.var(CONFIG_CONTENT).unwrap_or("{}")).unwrap_or_else(|_| {
-        warnings.push(format!("{CONFIG_CONTENT} is not plain JSON, so this read-only run goes without it"));
+        warnings.push(format!("{CONFIG_CONTENT} is not plain JSON, so this run goes without it"));
         Value::Null
     });
-    object(&mut config)["permission"] = read_only_permissions();
+    object(&mut config)["permission"] = permissions.clone();
     config["snapshot"] = false.into();
     let agent = object(&mut object(&mut config["agent"])[agent]);
     agent["mode"] = "primary".into();
-    agent["permission"] = read_only_permissions();
+    agent["permission"] = permissions.clone();
     config
 }
 
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 struct OpenCode {
     default_agent: Option<String>,
@@ -75,14 +83,19 @@ impl Harness for OpenCode {
             .option("--model", job.model)
             .option("--variant", job.effort);
         let agent = job.agent.or(self.default_agent.as_deref());
-        if job.read_only {
-            let agent = agent.unwrap_or(READ_ONLY_AGENT);
-            let config = read_only_config(agent, job.host, &mut run.warnings);
-            run.args(&["--pure", "--agent", agent])
-                .env("OPENCODE_DISABLE_PROJECT_CONFIG", 1)
-                .env("OPENCODE_DISABLE_CLAUDE_CODE", 1)
-                .env("OPENCODE_PERMISSION", read_only_permissions())
-                .env(CONFIG_CONTENT, config);
+        run.session(job, &["--session"]);
+        if let Some(allowed) = job.held_to(&Tool::READING) {
+            if allowed.contains(&Tool::Edit) != allowed.contains(&Tool::Write) {
+                return Err(Error::new(Code::UnsupportedRole, "opencode has one permission for both Edit and Write")
+                    .hint("Allow both in the role, or neither."));
+            }
+            let (agent, permissions) =
+                (agent.unwrap_or(HELD_AGENT), permissions(&allowed, !job.read_only && job.sandbox.is_ours()));
+            let config = held_config(agent, &permissions, job.host, &mut run.warnings);
+            run.args(&["--agent", agent]).env("OPENCODE_PERMISSION", permissions).env(CONFIG_CONTENT, config);
+            if job.read_only {
+                run.args(&["--pure"]).env("OPENCODE_DISABLE_PROJECT_CONFIG", 1).env("OPENCODE_DISABLE_CLAUDE_CODE", 1);
+            }
         } else {
             run.args(&["--auto"]).option("--agent", agent);
             // Under our sandbox, this rule would only refuse the folders that `--writable` grants.
@@ -91,6 +104,10 @@ impl Harness for OpenCode {
             }
         }
         Ok(run)
+    }
+
+    fn interactive_resume(&self, _: &Job) -> Option<Vec<String>> {
+        Some(vec!["--session".into()])
     }
 
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {

@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::event::{Decoded, Unrecognised};
 use super::wire::{self, Block, ToolInput, lenient, parse};
 use super::{
-    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, ToolStatus, Transport, Usage,
+    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, Tool, ToolStatus, Transport,
+    Usage,
 };
 use crate::error::Result;
 use crate::host::Host;
@@ -17,20 +19,51 @@ pub static ADAPTER: Adapter = Adapter {
     title: "Pi",
     binary: "pi",
     install: "npm install -g @earendil-works/pi-coding-agent",
+    verified: Some("1.11.0"),
     transport: Transport::Stdin,
     efforts: Efforts::Levels(&["off", "minimal", "low", "medium", "high", "xhigh", "max"], "pi-thinking-flag"),
-    features: &[Feature::SafeMode, Feature::SafeSlashCommands],
+    features: &[Feature::SafeMode, Feature::Sessions, Feature::ToolList, Feature::SafeSlashCommands],
     withheld: &[],
     nesting_variables: &[],
+    facts: super::Facts::NONE,
     configure: super::configure::<Pi>,
     decoder: super::decoder::<Stream>,
 };
 
-#[derive(Deserialize, Serialize)]
+#[derive(Deserialize, Serialize, JsonSchema)]
 struct Pi {}
 
 fn agent_dir(host: &Host) -> PathBuf {
     host.dir("PI_CODING_AGENT_DIR", ".pi/agent")
+}
+
+fn tool_name(tool: Tool) -> &'static str {
+    match tool {
+        Tool::Read => "read",
+        Tool::Grep => "grep",
+        Tool::Glob => "find,ls",
+        Tool::Bash => "bash",
+        Tool::Edit => "edit",
+        Tool::Write => "write",
+        Tool::WebFetch => "",
+        Tool::WebSearch => "",
+    }
+}
+
+/// Otherwise the repository's own settings choose where sessions are written.
+fn session_dir(job: &Job) -> Option<PathBuf> {
+    (job.keep_session && (job.sandbox.is_ours() || job.read_only))
+        .then(|| agent_dir(job.host).join("sessions/delegate"))
+}
+
+impl Invocation {
+    /// The flags that pi and omp share for holding a run to some tools.
+    pub(super) fn tools(&mut self, list: Option<String>) -> &mut Self {
+        match list.as_deref() {
+            Some("") => self.args(&["--no-tools"]),
+            list => self.option("--tools", list),
+        }
+    }
 }
 
 impl Harness for Pi {
@@ -39,17 +72,27 @@ impl Harness for Pi {
         run.args_if(!job.plain_output, &["--mode", "json"])
             .option("--model", job.model)
             .option("--thinking", job.effort);
-        if !job.keep_session {
-            run.args(&["--no-session"]);
-        } else if job.sandbox.is_ours() || job.read_only {
-            // Otherwise the repository's own settings choose where sessions are written.
-            run.path("--session-dir", &agent_dir(job.host).join("sessions/delegate"));
+        run.args_if(!job.keep_session, &["--no-session"])
+            .session(job, &["--session"])
+            .tools(job.tool_list(&Tool::READING, tool_name));
+        if let Some(dir) = session_dir(job) {
+            run.path("--session-dir", &dir);
         }
-        if job.read_only {
-            run.args(&["--tools", "read,grep,find,ls", "--no-extensions", "--no-mcp", "--no-skills"])
-                .args(&["--no-prompt-templates", "--no-approve"]);
-        }
+        run.args_if(
+            job.read_only,
+            &["--no-extensions", "--no-mcp", "--no-skills", "--no-prompt-templates", "--no-approve"],
+        );
         Ok(run)
+    }
+
+    fn interactive_resume(&self, job: &Job) -> Option<Vec<String>> {
+        Some(
+            session_dir(job)
+                .into_iter()
+                .flat_map(|dir| ["--session-dir".into(), dir.to_string_lossy().into()])
+                .chain(["--session".into()])
+                .collect(),
+        )
     }
 
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {

@@ -8,8 +8,9 @@ use serde::Serialize;
 use super::fields::Setting;
 use super::{Page, View};
 use crate::harness::Transport;
-use crate::plan::{Context, Placement, Plan};
+use crate::plan::{Context, Placement, Plan, Prompt};
 use crate::text::shell_word;
+use crate::workspace::worktree::Worktree;
 
 const PROMPT_MASK: &str = "<prompt>";
 
@@ -24,8 +25,16 @@ pub struct DryRun<'a> {
     env_keys: Vec<&'a str>,
     framing: Framing<'a>,
     isolation: &'static str,
-    planned_branch: Option<&'a str>,
+    planned_branch: Option<String>,
     planned_execution_cwd: Option<&'a Path>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    commit_policy: Option<CommitPolicy>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    setup: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    verify: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    fallback: Vec<&'a str>,
     /// What our sandbox lets the run write to.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     writable: Vec<&'a PathBuf>,
@@ -38,6 +47,12 @@ pub struct DryRun<'a> {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct CommitPolicy {
+    forbid_commit: bool,
+}
+
+#[derive(Serialize)]
 struct Framing<'a> {
     before: &'a str,
     after: &'a str,
@@ -45,22 +60,35 @@ struct Framing<'a> {
 
 impl<'a> DryRun<'a> {
     pub fn new(plan: &'a Plan, context: &'a Context) -> Self {
-        let args = plan.args.iter().map(|arg| arg.with_prompt(|| PROMPT_MASK.to_owned()));
+        let args = plan.launch.args.iter().map(|arg| arg.fill(PROMPT_MASK, ""));
         Self {
             dry_run: true,
             setting: Setting::new(&plan.spec),
-            argv: [plan.program.name.clone()].into_iter().chain(args).collect(),
-            prompt_transport: plan.transport,
-            env_keys: plan.environment.set.keys().map(String::as_str).collect(),
-            framing: Framing { before: &plan.prompt.before, after: &plan.prompt.after },
+            argv: [plan.launch.program.name.clone()].into_iter().chain(args).collect(),
+            prompt_transport: plan.launch.transport,
+            env_keys: plan.launch.environment.set.keys().map(String::as_str).collect(),
+            framing: Framing {
+                before: &plan.prompt.before,
+                after: plan.launch.schema_instructions.as_ref().unwrap_or(&plan.prompt.after),
+            },
             isolation: match plan.spec.placement {
                 Placement::InPlace => "none",
                 Placement::Copy => "worktree temporary",
+                Placement::Worktree(_) => "worktree persistent",
                 Placement::EmptyFolder => "call temporary cwd",
             },
-            planned_branch: None,
-            planned_execution_cwd: None,
-            writable: plan.confinement.iter().flat_map(|rules| rules.writable.iter().chain(&rules.state)).collect(),
+            planned_branch: plan.spec.worktree().map(Worktree::branch),
+            planned_execution_cwd: plan.spec.worktree().map(|_| plan.spec.workspace.as_path()),
+            commit_policy: plan.spec.forbid_commit.then_some(CommitPolicy { forbid_commit: true }),
+            setup: plan.spec.setup.as_deref(),
+            verify: plan.spec.verify.as_deref(),
+            fallback: plan.fallbacks.iter().map(|(spec, _)| spec.engine.as_str()).collect(),
+            writable: plan
+                .launch
+                .confinement
+                .iter()
+                .flat_map(|rules| rules.writable.iter().chain(&rules.state))
+                .collect(),
             profile_env: context.profile.as_ref().map(|profile| &profile.env),
             warnings: &plan.spec.warnings,
             plan,
@@ -71,12 +99,19 @@ impl<'a> DryRun<'a> {
 impl View for DryRun<'_> {
     fn text(&self, page: &mut Page) {
         let spec = &self.plan.spec;
-        let place = match spec.placement {
+        let place = match &spec.placement {
+            Placement::Worktree(worktree) => {
+                format!("a new worktree, {}, on {}", spec.workspace.display(), worktree.branch())
+            }
             Placement::InPlace => spec.source.root.display().to_string(),
             Placement::Copy => format!("a copy of {}", spec.source.root.display()),
             Placement::EmptyFolder => "an empty folder".to_owned(),
         };
-        page.field("runs in", place).field("sandbox", spec.sandbox);
+        page.field("engine", &spec.engine).field("runs in", place).field("sandbox", spec.sandbox);
+        let fallback = (!self.fallback.is_empty()).then(|| self.fallback.join(", "));
+        for (label, value) in [("setup", self.setup), ("verify", self.verify), ("fallback", fallback.as_deref())] {
+            value.iter().for_each(|value| _ = page.field(label, value));
+        }
         if !self.writable.is_empty() {
             page.field(
                 "writable",
@@ -93,7 +128,7 @@ impl View for DryRun<'_> {
             .field("prompt", format!("{transport}, framed as:"))
             .block(&format!(
                 "\n{}",
-                crate::plan::Prompt { task: PROMPT_MASK.to_owned(), ..self.plan.prompt.clone() }.text()
+                self.plan.launch.prompt_text(&Prompt { task: PROMPT_MASK.to_owned(), ..self.plan.prompt.clone() })
             ))
             .warnings(self.warnings);
     }

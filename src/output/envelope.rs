@@ -2,12 +2,15 @@
 
 use anstyle::Style;
 use serde::Serialize;
-use serde_json::Value;
 
-use super::fields::{AnswerFields, Ending, Identity, ReportLink, Setting, Standing, error_of};
-use super::{BAD, CAUTION, GOOD, PLAIN, Page, Redactor, View};
+use super::ending::{Ending, error_of, next_actions};
+use super::fields::{AnswerFields, Identity, ReportLink, Setting, Standing};
+use super::worktree::WorktreeFields;
+use super::{BAD, CAUTION, FAINT, GOOD, PLAIN, Page, Redactor, View};
+use crate::harness::Usage;
 use crate::plan::Mode;
 use crate::store::{Run, Status};
+use crate::supervisor::{Finished, Launched};
 use crate::text::count;
 
 #[derive(Serialize)]
@@ -25,8 +28,12 @@ pub struct Envelope<'a> {
     answer: AnswerFields,
     #[serde(flatten)]
     call: Option<CallFields>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    structured: Option<Value>,
+    #[serde(flatten)]
+    worktree: Option<WorktreeFields<'a>>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    reused: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    detached: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     completion_report_path: Option<std::path::PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -47,9 +54,10 @@ struct CallFields {
 }
 
 impl<'a> Envelope<'a> {
-    pub fn new(run: &'a Run, answer: &str, redactor: &Redactor) -> Self {
+    pub fn new(launched: &'a Launched, redactor: &Redactor) -> Self {
+        let Finished { run, answer } = &launched.finished;
         let spec = run.spec();
-        let answer = AnswerFields::new(answer, redactor);
+        let answer = AnswerFields::new(run, answer, redactor);
         let (completion_report_path, completion_report_command) =
             ReportLink::new(run).map(|link| (link.path, link.command)).unzip();
         Self {
@@ -64,9 +72,9 @@ impl<'a> Envelope<'a> {
                 pure: spec.pure,
                 structured_output: spec.structured,
             }),
-            structured: (spec.structured && run.status() == Status::Succeeded)
-                .then(|| serde_json::from_str(&answer.whole).ok())
-                .flatten(),
+            worktree: WorktreeFields::new(run),
+            reused: launched.reused,
+            detached: launched.detached,
             answer,
             completion_report_path,
             completion_report_command,
@@ -75,22 +83,57 @@ impl<'a> Envelope<'a> {
     }
 }
 
-impl View for Envelope<'_> {
-    fn text(&self, page: &mut Page) {
-        page.block(&self.answer.whole).warnings(&self.standing.warnings);
+impl Envelope<'_> {
+    pub fn run(&self) -> &Run {
+        self.run
+    }
+
+    pub fn answer(&self) -> &str {
+        &self.answer.whole
+    }
+
+    /// What the user should know besides the answer and the summary.
+    pub fn notes(&self, page: &mut Page) {
+        if self.run.spec().engine_is_chosen {
+            page.note(FAINT, "auto chose ", &self.run.spec().engine);
+        }
+        page.warnings(&self.standing.warnings);
+        for attempt in self.run.state.iter().flat_map(|state| &state.attempts) {
+            attempt.failure.iter().for_each(|failure| _ = page.note(CAUTION, "tried first: ", &failure.error.message));
+        }
+        let outcome = self.run.outcome();
+        if let Some(check) =
+            outcome.and_then(|outcome| outcome.verify.as_ref()).filter(|check| check.exit_code != Some(0))
+        {
+            page.note(PLAIN, "", &check.output_tail);
+        }
         if let Some(error) = error_of(self.run) {
             page.error(&error);
         }
-        if let Some(kept) = self.run.outcome().and_then(|outcome| outcome.artifacts.as_ref()) {
+        if let Some(kept) = outcome.and_then(|outcome| outcome.artifacts.as_ref()) {
             page.note(PLAIN, "", format!("kept {} in {}", count(kept.file_count, "file"), kept.folder.display()));
         }
+    }
+}
+
+impl View for Envelope<'_> {
+    fn text(&self, page: &mut Page) {
+        if self.detached {
+            page.block(&self.run.manifest.alias).warnings(&self.standing.warnings);
+            return;
+        }
+        self.notes(page.block(&self.answer.whole));
         if !self.run.spec().pass_through {
-            page.note(status_style(self.run.status()), headline(self.run), figures(self.run));
+            let reused = if self.reused { " · from an earlier launch with this key" } else { "" };
+            page.note(status_style(self.run.status()), headline(self.run), figures(self.run) + reused);
+        }
+        if self.run.failure().is_none() {
+            next_actions(self.run).iter().for_each(|action| _ = page.note(FAINT, "next: ", action));
         }
     }
 
     fn exit_code(&self) -> u8 {
-        self.ending.as_ref().map_or(1, |ending| ending.exit_code)
+        if self.detached { 0 } else { self.ending.as_ref().map_or(1, |ending| ending.exit_code) }
     }
 }
 
@@ -109,13 +152,17 @@ pub fn headline(run: &Run) -> String {
 
 /// " in 12.3s · 4.2k tokens · $0.05 · 2 files changed", with whatever of that is known.
 pub fn figures(run: &Run) -> String {
-    let usage = run.state.as_ref().map(|state| state.activity.usage).unwrap_or_default();
+    let usage = run.usage();
     let changes = run.outcome().and_then(|outcome| outcome.changes.as_ref());
     let parts = [
         Ending::new(run).map(|ending| format!(" in {}", duration(ending.duration_ms))),
         usage.tokens().filter(|&used| used > 0).map(|used| format!(" · {}", tokens(used))),
-        usage.cost_usd.filter(|&cost| cost > 0.0).map(|cost| format!(" · ${cost:.*}", if cost < 0.01 { 4 } else { 2 })),
+        usage.cost_usd.filter(|&cost| cost > 0.0).map(|cost| format!(" · {}", dollars(cost))),
         changes.map(|changes| format!(" · {} changed", count(changes.file_count, "file"))),
+        run.outcome()
+            .and_then(|outcome| outcome.verify.as_ref())
+            .filter(|check| check.exit_code == Some(0))
+            .map(|_| " · check passed".to_owned()),
     ];
     parts.into_iter().flatten().collect()
 }
@@ -134,4 +181,14 @@ pub fn tokens(used: u64) -> String {
         1000..1_000_000 => format!("{:.1}k tokens", used as f64 / 1e3),
         _ => format!("{:.1}M tokens", used as f64 / 1e6),
     }
+}
+
+pub fn dollars(cost: f64) -> String {
+    format!("${cost:.*}", if cost < 0.01 { 4 } else { 2 })
+}
+
+/// "4.2k tokens, $0.05", or a dash if neither is known.
+pub fn spending(usage: Usage) -> String {
+    let known: Vec<String> = [usage.tokens().map(tokens), usage.cost_usd.map(dollars)].into_iter().flatten().collect();
+    if known.is_empty() { "-".to_owned() } else { known.join(", ") }
 }

@@ -9,11 +9,10 @@ use serde_json::Value;
 
 use super::Redactor;
 use crate::error::{Code, Error};
-use crate::git::DeltaKind;
 use crate::harness::Usage;
-use crate::plan::{EffortCheck, EffortSource, InstructionMode, Isolation, Mode, Placement, Spec};
+use crate::plan::{EffortCheck, EffortSource, InstructionMode, Isolation, Mode, Placement, RoleUsed, Spec};
 use crate::sandbox::Sandbox;
-use crate::store::{self, Delivery, FailureKind, Part, Quality, ReportSource, Resolution, Resolved, Run, RunId};
+use crate::store::{self, FailureKind, Part, Quality, ReportSource, Resolution, Resolved, Run, RunId, State};
 
 /// A time to the second, in UTC.
 #[derive(Clone, Copy)]
@@ -65,22 +64,13 @@ impl<'a> Problem<'a> {
     }
 }
 
-/// The failure's error, with the commands that show more.
-pub fn error_of(run: &Run) -> Option<Error> {
-    let failure = run.failure()?;
-    let mut error = failure.error.clone();
-    let has_logs = run.outcome().is_some_and(|outcome| outcome.delivery != Delivery::Refused);
-    if run.spec().recorded && has_logs {
-        error = error.hint(format!("{} --stdout --stderr", run.command("run-output")));
-    }
-    Some(error)
-}
-
 /// What was asked for, and where it runs.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Setting<'a> {
     engine: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    engine_requested: Option<&'static str>,
     mode: Mode,
     model: Option<&'a str>,
     model_alias: Option<&'a str>,
@@ -114,6 +104,10 @@ pub struct Setting<'a> {
     workflow_agent_key: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     timeout_seconds: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    role: Option<&'a RoleUsed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resumed_by: Option<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -130,6 +124,7 @@ pub fn lifecycle(spec: &Spec) -> &'static str {
     match spec.placement {
         Placement::InPlace | Placement::EmptyFolder => "none",
         Placement::Copy => "temporary",
+        Placement::Worktree(_) => "persistent",
     }
 }
 
@@ -143,6 +138,7 @@ impl<'a> Setting<'a> {
         let in_git = spec.source.repo.is_some() && spec.placement != Placement::EmptyFolder;
         Self {
             engine: &spec.engine,
+            engine_requested: spec.engine_is_chosen.then_some(crate::config::AUTO),
             mode: spec.mode,
             model: spec.model.resolved.as_deref(),
             model_alias: spec.model.alias.as_deref(),
@@ -178,6 +174,11 @@ impl<'a> Setting<'a> {
             auth_profile: spec.profile.as_deref(),
             workflow_agent_key: spec.workflow_agent_key.as_deref(),
             timeout_seconds: spec.timeout,
+            role: spec.role.as_ref(),
+            resumed_by: spec
+                .resumes
+                .as_ref()
+                .map(|resumes| if resumes.session.is_some() { "session" } else { "brief" }),
         }
     }
 }
@@ -188,6 +189,8 @@ impl<'a> Setting<'a> {
 pub struct Identity<'a> {
     alias: &'a str,
     run_id: &'a RunId,
+    parent_run_id: Option<&'a RunId>,
+    depth: u32,
     snapshot_command: String,
     completion_report_written: bool,
     completion_report_source: Option<ReportSource>,
@@ -199,6 +202,8 @@ impl<'a> Identity<'a> {
         Self {
             alias: &run.manifest.alias,
             run_id: run.id(),
+            parent_run_id: run.spec().parent(),
+            depth: run.spec().tree.depth,
             snapshot_command: run.command("snapshot"),
             completion_report_written: source.is_some(),
             completion_report_source: source,
@@ -249,114 +254,30 @@ pub struct UsageFields {
     pub figures: Usage,
 }
 
+impl UsageFields {
+    pub fn new(figures: Usage) -> Self {
+        Self { basis: if figures == Usage::default() { "unavailable" } else { "reported" }, figures }
+    }
+}
+
 impl<'a> Standing<'a> {
     pub fn new(run: &'a Run) -> Self {
         let state = run.state.as_ref();
         let activity = state.map(|state| &state.activity);
-        let figures = activity.map(|activity| activity.usage).unwrap_or_default();
+        let [earlier_stdout, earlier_stderr] = state.map(State::log_offsets).unwrap_or_default();
         let damaged = ["the run's state.json is damaged".to_owned()];
         Self {
             status: run.status(),
             pid: state.and_then(|state| state.pid),
             pgid: state.and_then(|state| state.pid),
-            stdout_bytes: activity.map_or(0, |activity| activity.stdout_bytes),
-            stderr_bytes: activity.map_or(0, |activity| activity.stderr_bytes),
+            stdout_bytes: earlier_stdout + activity.map_or(0, |activity| activity.stdout_bytes),
+            stderr_bytes: earlier_stderr + activity.map_or(0, |activity| activity.stderr_bytes),
             result_quality: run.outcome().map(|outcome| outcome.quality),
             failure_kind: run.failure().map(|failure| failure.kind),
             failure_reason: run.failure().map(|failure| &failure.error.code),
-            usage: UsageFields { basis: if figures == Usage::default() { "unavailable" } else { "reported" }, figures },
+            usage: UsageFields::new(run.usage()),
             warnings: [run.spec().warnings.as_slice(), state.map_or(&damaged[..], |state| &state.warnings)].concat(),
         }
-    }
-}
-
-/// The rest of what is known of an ended run.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Ending<'a> {
-    pub exit_code: u8,
-    child_exit_code: Option<u8>,
-    finished_at: Time,
-    pub duration_ms: u64,
-    prompt_delivery: Delivery,
-    session_id: Option<&'a str>,
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    denied_tools: &'a [String],
-    #[serde(flatten)]
-    problem: Option<OwnedProblem>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    stderr_tail: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    work_summary: Option<WorkSummary<'a>>,
-    #[serde(flatten)]
-    artifacts: Option<ArtifactFields<'a>>,
-}
-
-struct OwnedProblem(Error);
-
-impl Serialize for OwnedProblem {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Problem::new(&self.0).serialize(serializer)
-    }
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct ArtifactFields<'a> {
-    artifacts_path: &'a Path,
-    artifacts_count: usize,
-    preserved_artifacts: Vec<PathBuf>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct WorkSummary<'a> {
-    base_commit: Option<&'a str>,
-    head_commit: Option<&'a str>,
-    no_changes: bool,
-    changed_files: Vec<ChangedFile>,
-    changed_files_count: usize,
-    changed_files_truncated: bool,
-}
-
-#[derive(Serialize)]
-struct ChangedFile {
-    path: String,
-    status: DeltaKind,
-}
-
-impl<'a> Ending<'a> {
-    pub fn new(run: &'a Run) -> Option<Self> {
-        let (outcome, activity) = (run.outcome()?, &run.state.as_ref()?.activity);
-        Some(Self {
-            exit_code: run.failure().map_or(0, |failure| failure.exit_code),
-            child_exit_code: outcome.child_exit_code,
-            finished_at: Time(outcome.finished_at),
-            duration_ms: u64::try_from(outcome.finished_at.duration_since(run.manifest.started_at).as_millis())
-                .unwrap_or(0),
-            prompt_delivery: outcome.delivery,
-            session_id: activity.session_id.as_deref(),
-            denied_tools: &activity.denied_tools,
-            problem: error_of(run).map(OwnedProblem),
-            stderr_tail: outcome.stderr_tail.as_deref(),
-            work_summary: outcome.changes.as_ref().map(|changes| WorkSummary {
-                base_commit: changes.base_commit.as_deref(),
-                head_commit: changes.head_commit.as_deref(),
-                no_changes: changes.file_count == 0,
-                changed_files: changes
-                    .first_files
-                    .iter()
-                    .map(|delta| ChangedFile { path: delta.path.text().into_owned(), status: delta.kind() })
-                    .collect(),
-                changed_files_count: changes.file_count,
-                changed_files_truncated: changes.file_count > changes.first_files.len(),
-            }),
-            artifacts: outcome.artifacts.as_ref().map(|kept| ArtifactFields {
-                artifacts_path: &kept.folder,
-                artifacts_count: kept.file_count,
-                preserved_artifacts: kept.first_files.iter().map(|file| kept.folder.join(file)).collect(),
-            }),
-        })
     }
 }
 
@@ -369,6 +290,8 @@ pub struct AnswerFields {
     assistant_text_limit_chars: usize,
     assistant_text_omitted_middle_chars: usize,
     pub assistant_text_truncated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    structured: Option<Value>,
     /// The whole of it, redacted.
     #[serde(skip)]
     pub whole: String,
@@ -378,7 +301,7 @@ impl AnswerFields {
     const LIMIT_CHARS: usize = 30_000;
     const GAP: &str = "\n\n[… the middle is left out; run-output has all of it …]\n\n";
 
-    pub fn new(answer: &str, redactor: &Redactor) -> Self {
+    pub fn new(run: &Run, answer: &str, redactor: &Redactor) -> Self {
         // Before cutting, or half a credential would no longer have its shape.
         let whole = redactor.redact(answer).into_owned();
         let chars = whole.chars().count();
@@ -394,6 +317,9 @@ impl AnswerFields {
             assistant_text_limit_chars: Self::LIMIT_CHARS,
             assistant_text_omitted_middle_chars: omitted,
             assistant_text_truncated: omitted > 0,
+            structured: (run.spec().structured && run.status() == store::Status::Succeeded)
+                .then(|| serde_json::from_str(&whole).ok())
+                .flatten(),
             whole,
         }
     }
@@ -422,7 +348,7 @@ impl<'a> Located<'a> {
             resolution_kind: resolved.resolution,
             resolved_run_id: run.id(),
             resolved_alias: &run.manifest.alias,
-            resolved_workspace: &run.spec().source.root,
+            resolved_workspace: &run.spec().store_root,
             resolved_age: Time(run.manifest.started_at).ago(),
             resolved_age_seconds: Time(run.manifest.started_at).age_seconds(),
         })

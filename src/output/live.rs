@@ -1,14 +1,19 @@
 //! What stderr shows while a run goes on: one live line on a terminal, or heartbeats if they were asked for.
 
 use std::io::{self, IsTerminal};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
-use super::envelope::{duration, tokens};
+use super::envelope::{duration, figures, headline, tokens};
 use super::terminal::neutralise;
 use super::{Format, Presenter, Redactor, write_stderr};
+use crate::store::Run;
 use crate::supervisor::Progress;
+
+/// Keeps the lines of several runs apart.
+static SCREEN: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 pub const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -33,6 +38,7 @@ pub struct Live<'a> {
     progress: Progress,
     redactor: &'a Redactor,
     display: Display,
+    is_over: bool,
 }
 
 enum Display {
@@ -43,7 +49,8 @@ enum Display {
 
 impl<'a> Live<'a> {
     pub fn new(engine: &str, wanted: Wanted, presenter: &'a Presenter) -> Self {
-        let line = io::stderr().is_terminal().then(ProgressBar::new_spinner).filter(|line| !line.is_hidden());
+        let line =
+            io::stderr().is_terminal().then(|| SCREEN.add(ProgressBar::new_spinner())).filter(|line| !line.is_hidden());
         let display = match (wanted, line) {
             (Wanted::Default, Some(line)) if presenter.format == Format::Text => Display::Line(line),
             (Wanted::Heartbeats(_), Some(line)) => Display::Line(line),
@@ -56,6 +63,7 @@ impl<'a> Live<'a> {
             progress: Progress::default(),
             redactor: &presenter.redactor,
             display,
+            is_over: false,
         }
     }
 
@@ -67,7 +75,23 @@ impl<'a> Live<'a> {
         self.progress = progress;
     }
 
+    /// Shows how the run ended, for as long as others go on.
+    pub fn finish(&mut self, run: Option<&Run>) {
+        self.is_over = true;
+        if let Display::Line(line) = &self.display {
+            line.set_style(
+                ProgressStyle::with_template("  {wide_msg}").unwrap_or_else(|_| ProgressStyle::default_spinner()),
+            );
+            line.set_message(
+                run.map_or_else(|| format!("{} was refused", self.name), |run| headline(run) + &figures(run)),
+            );
+        }
+    }
+
     pub fn redraw(&mut self) {
+        if self.is_over {
+            return;
+        }
         let elapsed = self.started.elapsed();
         let Progress { alias, copying, current, tokens: used } = &self.progress;
         let head = format!("{} {}", alias.as_ref().unwrap_or(&self.name), duration(elapsed.as_millis() as u64));

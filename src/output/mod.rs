@@ -1,12 +1,16 @@
 //! The only code that prints. Everything passes through redaction, and text through [`terminal::neutralise`].
 
+pub mod changes;
 pub mod dry_run;
+mod ending;
 pub mod envelope;
+pub mod fan_out;
 mod fields;
 pub mod live;
 mod redact;
 pub mod runs;
 mod terminal;
+pub mod worktree;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -15,7 +19,7 @@ use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use serde_json::Value;
 
-pub use self::fields::Located;
+pub use self::fields::{Located, Time};
 pub use self::redact::Redactor;
 use self::terminal::neutralise;
 pub use self::terminal::table;
@@ -49,6 +53,7 @@ pub trait View: Serialize {
 pub struct Page {
     out: Vec<(Style, String)>,
     notes: Vec<(Style, String)>,
+    warned: std::collections::HashSet<String>,
     /// Our own help, already styled.
     help: String,
 }
@@ -77,8 +82,21 @@ impl Page {
         self
     }
 
+    /// What `write` lays out for stdout goes to stderr instead.
+    pub fn aside(&mut self, write: impl FnOnce(&mut Self)) {
+        let mut aside = Self::default();
+        write(&mut aside);
+        self.notes.append(&mut aside.out);
+    }
+
     pub fn warnings(&mut self, warnings: &[String]) -> &mut Self {
-        warnings.iter().fold(self, |page, warning| page.note(CAUTION, "warning: ", warning))
+        for warning in warnings {
+            // The runs of a group often have the same to say.
+            if self.warned.insert(warning.clone()) {
+                self.note(CAUTION, "warning: ", warning);
+            }
+        }
+        self
     }
 
     pub fn error(&mut self, error: &Error) -> &mut Self {
@@ -94,17 +112,60 @@ pub struct Presenter {
 }
 
 /// A result that is ready to print.
+#[derive(Default)]
 pub struct Reply {
     stdout: String,
+    /// For stdout, byte for byte.
+    exact: Vec<u8>,
     stderr: String,
     exit_code: u8,
 }
 
+impl Reply {
+    /// For a command whose output has already been printed.
+    pub fn exit(exit_code: u8) -> Self {
+        Self { exit_code, ..Self::default() }
+    }
+
+    pub fn with_exact(self, exact: Vec<u8>) -> Self {
+        Self { exact, ..self }
+    }
+
+    /// For a client that is not a terminal.
+    pub fn into_stdout(self) -> String {
+        self.stdout
+    }
+}
+
 impl Presenter {
+    pub fn new(format: Format, redact: bool) -> Self {
+        Self { format, redactor: Redactor::new(redact) }
+    }
+
+    /// Prints one item of a stream now. False once nobody is reading.
+    pub fn stream(&self, item: &impl View) -> bool {
+        let text = match self.format {
+            Format::Json => terminal::json_line(&self.redacted(item)),
+            Format::Text => {
+                let mut page = Page::default();
+                item.text(&mut page);
+                self.paint(&page.out)
+            }
+        };
+        write_stdout(&text, self.format).is_ok()
+    }
+
+    fn redacted(&self, view: &impl Serialize) -> Value {
+        let mut json =
+            serde_json::to_value(view).unwrap_or_else(|cause| serde_json::json!({"message": cause.to_string()}));
+        self.redactor.redact_json(&mut json);
+        json
+    }
+
     pub fn reply(&self, view: &impl View) -> Reply {
         let exit_code = view.exit_code();
         match self.format {
-            Format::Json => Reply { stdout: terminal::json_line(&self.json(view)), stderr: String::new(), exit_code },
+            Format::Json => Reply { stdout: terminal::json_line(&self.json(view)), exit_code, ..Reply::default() },
             Format::Text => {
                 let mut page = Page::default();
                 view.text(&mut page);
@@ -116,15 +177,13 @@ impl Presenter {
                         count(hidden, "value")
                     );
                 }
-                Reply { stdout, stderr, exit_code }
+                Reply { stdout, stderr, exit_code, exact: Vec::new() }
             }
         }
     }
 
     pub fn json(&self, view: &impl View) -> Value {
-        let mut json =
-            serde_json::to_value(view).unwrap_or_else(|cause| serde_json::json!({"message": cause.to_string()}));
-        self.redactor.redact_json(&mut json);
+        let mut json = self.redacted(view);
         json["ok"] = (view.exit_code() == 0).into();
         if let hidden @ 1.. = self.redactor.hidden() {
             json["redactedCount"] = hidden.into();
@@ -174,15 +233,8 @@ impl View for Refusal<'_> {
 }
 
 pub fn print(reply: Result<Reply>, format: Format) -> ExitCode {
-    let reply =
-        reply.unwrap_or_else(|error| Presenter { format, redactor: Redactor::new(true) }.reply(&Refusal::new(&error)));
-    let mut stdout = anstream::stdout().lock();
-    let written = match format {
-        // Not through the filter for colours, which has no business in JSON.
-        Format::Json => io::stdout().write_all(reply.stdout.as_bytes()),
-        Format::Text => stdout.write_all(reply.stdout.as_bytes()),
-    };
-    let written = written.and_then(|()| stdout.flush());
+    let reply = reply.unwrap_or_else(|error| Presenter::new(format, true).reply(&Refusal::new(&error)));
+    let written = io::stdout().write_all(&reply.exact).and_then(|()| write_stdout(&reply.stdout, format));
     write_stderr(&reply.stderr);
     match written {
         // A reader that left has all it wanted. An answer lost to a full disk is a failure.
@@ -192,6 +244,15 @@ pub fn print(reply: Result<Reply>, format: Format) -> ExitCode {
         }
         _ => reply.exit_code.into(),
     }
+}
+
+fn write_stdout(text: &str, format: Format) -> io::Result<()> {
+    match format {
+        // Not through the filter for colours, which has no business in JSON.
+        Format::Json => io::stdout().write_all(text.as_bytes())?,
+        Format::Text => anstream::stdout().write_all(text.as_bytes())?,
+    }
+    io::stdout().flush()
 }
 
 fn write_stderr(text: &str) {

@@ -4,12 +4,16 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::envelope::{figures, headline, status_style};
-use super::fields::{self, AnswerFields, Ending, Identity, Located, ReportLink, Setting, Standing, Time, error_of};
+use super::ending::{Ending, next_actions};
+use super::envelope::{figures, headline, spending, status_style};
+use super::fields::{self, AnswerFields, Identity, Located, ReportLink, Setting, Standing, Time, UsageFields};
+use super::worktree::WorktreeFields;
 use super::{FAINT, PLAIN, Page, Redactor, STRONG, View, table};
+use crate::harness::Usage;
 use crate::plan::Mode;
-use crate::store::{EVENTS_KEPT, Part, Resolved, Run, Status, Step};
-use crate::text::gist;
+use crate::store::{EVENTS_KEPT, Part, Resolved, Run, SEALED, Status, Step};
+use crate::text::{gist, shell_word};
+use crate::workspace::worktree::Presence;
 
 /// What a listing and a snapshot both say.
 #[derive(Serialize)]
@@ -58,6 +62,14 @@ pub struct Row<'a> {
     source_git_root: Option<&'a Path>,
     isolation_lifecycle: &'static str,
     activity_at: Time,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    worktree_status: Option<Presence>,
+    /// In a tree: its own and all its descendants'.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tree_usage: Option<UsageFields>,
+    /// In a tree: the lines that lead to it.
+    #[serde(skip)]
+    branches: String,
     #[serde(skip)]
     run: &'a Run,
 }
@@ -74,8 +86,15 @@ impl<'a> Row<'a> {
             source_git_root: fields::git_root(spec),
             isolation_lifecycle: fields::lifecycle(spec),
             activity_at: Time(run.last_activity()),
+            worktree_status: run.worktree_presence(),
+            tree_usage: None,
+            branches: String::new(),
             run,
         }
+    }
+
+    pub fn in_tree(self, branches: String, usage: Usage) -> Self {
+        Self { branches, tree_usage: Some(UsageFields::new(usage)), ..self }
     }
 
     pub fn table(rows: &[Self], page: &mut Page) {
@@ -83,15 +102,16 @@ impl<'a> Row<'a> {
             let status = row.run.status();
             let latest = row.run.failure().map_or(row.summary.current, |failure| &failure.error.message);
             [
-                (STRONG, row.run.manifest.alias.clone()),
+                (STRONG, format!("{}{}", row.branches, row.run.manifest.alias)),
                 (PLAIN, row.mode.to_string()),
                 (status_style(status), status.to_string()),
                 (PLAIN, row.activity_at.ago()),
                 (PLAIN, row.group.unwrap_or("-").to_owned()),
-                (PLAIN, gist(latest, 50)),
+                (PLAIN, row.tree_usage.as_ref().map_or_else(|| gist(latest, 50), |usage| spending(usage.figures))),
             ]
         };
-        table(page, ["RUN", "MODE", "STATUS", "ACTIVE", "GROUP", "LATEST"], rows.iter().map(cells).collect());
+        let last = if rows.iter().any(|row| row.tree_usage.is_some()) { "USAGE, WITH DESCENDANTS" } else { "LATEST" };
+        table(page, ["RUN", "MODE", "STATUS", "ACTIVE", "GROUP", last], rows.iter().map(cells).collect());
     }
 }
 
@@ -111,6 +131,12 @@ pub struct Snapshot<'a> {
     answer: AnswerFields,
     #[serde(flatten)]
     located: Option<Located<'a>>,
+    #[serde(flatten)]
+    worktree: Option<WorktreeFields<'a>>,
+    resume_command: Option<String>,
+    /// The files that no longer match the digests in the outcome.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    seal_mismatch: Vec<&'static str>,
     last_activity_at: Time,
     recent_events: &'a [Step],
     events_total: u64,
@@ -131,13 +157,28 @@ impl<'a> Snapshot<'a> {
         let (events, total) =
             run.state.as_ref().map_or((&[][..], 0), |state| (&state.activity.events, state.activity.events_total));
         let omitted = total.saturating_sub(events.len() as u64);
+        let (mut summary, seal_mismatch) = (Summary::new(run), resolved.stored.record.altered(run, &SEALED));
+        summary.standing.warnings.extend(seal_warning(&seal_mismatch));
+        let session = run.state.as_ref().and_then(|state| state.activity.session_id.as_deref());
         Self {
             schema: "delegate.snapshot.v1",
             ok: true,
-            summary: Summary::new(run),
+            summary,
+            seal_mismatch,
+            worktree: WorktreeFields::new(run),
+            resume_command: run
+                .spec()
+                .interactive_resume
+                .as_ref()
+                .zip(session)
+                .map(|(command, id)| format!("{command} {}", shell_word(id))),
             setting: Setting::new(run.spec()),
             ending: Ending::new(run),
-            answer: AnswerFields::new(&resolved.stored.record.read_text(Part::Answer).unwrap_or_default(), redactor),
+            answer: AnswerFields::new(
+                run,
+                &resolved.stored.record.read_text(Part::Answer).unwrap_or_default(),
+                redactor,
+            ),
             located: Located::new(resolved),
             last_activity_at: Time(run.last_activity()),
             recent_events: events,
@@ -157,6 +198,7 @@ impl<'a> Snapshot<'a> {
         if let Some(failure) = self.run.failure() {
             page.block(&format!("  {}: {}", failure.error.code, failure.error.message));
         }
+        page.warnings(&self.summary.standing.warnings);
     }
 }
 
@@ -183,8 +225,10 @@ impl View for Snapshot<'_> {
         if !self.answer.assistant_text.is_empty() {
             page.span(PLAIN, "\n").block(&self.answer.assistant_text);
         }
-        page.warnings(&self.summary.standing.warnings);
-        for action in error_of(self.run).iter().flat_map(|error| &error.next_actions) {
+        if let Some(command) = &self.resume_command {
+            page.note(FAINT, "to open its session: ", command);
+        }
+        for action in next_actions(self.run) {
             page.note(FAINT, "next: ", action);
         }
     }
@@ -197,4 +241,9 @@ fn describe(step: &Step) -> Option<String> {
         Step::Error { message } => format!("error: {}", gist(message, 100)),
         Step::ToolCompleted { .. } | Step::Unknown { .. } => return None,
     })
+}
+
+pub fn seal_warning(altered: &[&str]) -> Option<String> {
+    (!altered.is_empty())
+        .then(|| format!("digest mismatch: {} changed after the run ended, so do not trust it", altered.join(", ")))
 }

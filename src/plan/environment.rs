@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use super::{Placement, Spec};
 use crate::env_vars as vars;
 use crate::harness::ADAPTERS;
-use crate::host::Host;
 
 /// Changes to our own environment. Only names are ever shown or recorded.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -26,7 +25,7 @@ pub enum Inherit {
 
 impl Environment {
     /// Ours beat the profile's, which could otherwise undo a run's isolation.
-    pub(super) fn for_run(spec: &Spec, profile: &BTreeMap<String, String>, host: &Host) -> Self {
+    pub(super) fn for_run(spec: &Spec, profile: &BTreeMap<String, String>) -> Self {
         let mut set = profile.clone();
         let mut set_path = |name: &str, path: &Path| set.insert(name.to_owned(), path.to_string_lossy().into_owned());
         if spec.pure {
@@ -48,13 +47,14 @@ impl Environment {
                 set_path(name, &spec.scratch.temp);
             }
         }
-        let depth = host.var(vars::DELEGATE_DEPTH).and_then(|depth| depth.parse::<u32>().ok()).unwrap_or(0);
-        set.insert(vars::DELEGATE_DEPTH.to_owned(), depth.saturating_add(1).to_string());
+        set_path(vars::DELEGATE_PARENT, &spec.scratch.root);
+        set.insert(vars::DELEGATE_DEPTH.to_owned(), spec.tree.depth.to_string());
         set.insert(vars::DELEGATE_RUN_ID.to_owned(), spec.id.to_string());
         set.extend(vars::UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())));
 
         let nesting = ADAPTERS.iter().flat_map(|adapter| adapter.nesting_variables);
-        let dropped = vars::GIT_LOCATION.iter().chain(nesting).chain(&[vars::DELEGATE_EXECUTION_ROOT]);
+        let dropped =
+            vars::GIT_LOCATION.iter().chain(nesting).chain(&[vars::DELEGATE_EXECUTION_ROOT, vars::DELEGATE_BROKERED]);
         Self { set, inherit: Inherit::AllBut(dropped.map(|&name| name.to_owned()).collect()) }
     }
 

@@ -7,9 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::{Context, Isolation, Mode, Request, Spec};
 use crate::config::Policy;
 use crate::error::{Code, Error, Result};
-use crate::harness::{Feature, OwnSandbox};
+use crate::harness::{Adapter, Feature, OwnSandbox};
 use crate::input::refuse_windows_path;
 use crate::sandbox::{Rules, Sandbox};
+use crate::store::RunId;
+use crate::workspace::worktree::Worktree;
 use crate::workspace::{Scratch, copy};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,8 +21,10 @@ pub enum Placement {
     /// A throwaway copy of the source.
     Copy,
     EmptyFolder,
+    Worktree(Worktree),
 }
 
+#[derive(Clone)]
 pub(super) struct Place {
     /// As asked for, or as the config's default.
     pub isolation: Isolation,
@@ -31,6 +35,7 @@ pub(super) struct Place {
 pub(super) fn place(
     request: &Request,
     context: &Context,
+    id: &RunId,
     scratch: &Scratch,
     warnings: &mut Vec<String>,
 ) -> Result<Place> {
@@ -41,7 +46,23 @@ pub(super) fn place(
         Mode::Call => {
             Ok(Place { isolation: Isolation::None, placement: Placement::EmptyFolder, workspace: scratch.call_dir() })
         }
-        Mode::Work => Ok(in_place(request.isolation.unwrap_or(defaults.work))),
+        Mode::Work => {
+            let implied = (request.forbid_commit || request.base.is_some()).then_some(Isolation::Worktree);
+            match (
+                request.resume.as_ref().map(|resume| resume.last.spec()),
+                request.isolation.or(implied).unwrap_or(defaults.work),
+            ) {
+                (Some(Spec { isolation, placement: placement @ Placement::Worktree(_), workspace, .. }), _) => {
+                    Ok(Place { isolation: *isolation, placement: placement.clone(), workspace: workspace.clone() })
+                }
+                (None, Isolation::Worktree) => super::worktree::place(request, context, id, warnings),
+                (None, _) if request.include_dirty => {
+                    Err(Error::new(Code::InvalidOptionCombination, "--include-dirty is for a worktree")
+                        .hint("Add --isolation worktree, or drop it."))
+                }
+                (_, isolation) => Ok(in_place(isolation)),
+            }
+        }
         Mode::Safe => {
             let mut isolation = request.isolation.unwrap_or(defaults.safe);
             if isolation == Isolation::None {
@@ -91,23 +112,11 @@ pub(super) fn sandbox(
 }
 
 /// What our sandbox lets the run write to. `None` if it is not ours that is in force.
-pub(super) fn rules(request: &Request, context: &Context, spec: &mut Spec) -> Result<Option<Rules>> {
+pub(super) fn rules(context: &Context, spec: &mut Spec) -> Result<Option<Rules>> {
     if !spec.sandbox.is_ours() {
         return Ok(None);
     }
-    let mut writable = vec![spec.scratch.temp.clone()];
-    if !(spec.read_only && spec.placement == Placement::InPlace) {
-        writable.push(spec.workspace.clone());
-    }
-    writable.extend(spec.git_dirs());
-    for path in &request.writable {
-        refuse_windows_path(path)?;
-        let found = path.canonicalize().ok().filter(|path| path.to_str().is_some());
-        writable.push(found.ok_or_else(|| {
-            Error::new(Code::InvalidOptionValue, format!("--writable {} does not exist", path.display()))
-                .hint("Create it first.")
-        })?);
-    }
+    let writable = spec.reach();
     let state = context.engine.harness.state_dirs(&context.host);
     let git_dirs = spec.source.repo.iter().flat_map(crate::git::Repo::git_dirs);
     let protected = git_dirs.chain([spec.source.root.clone()]).collect();
@@ -120,4 +129,26 @@ pub(super) fn rules(request: &Request, context: &Context, spec: &mut Spec) -> Re
         ));
     }
     Ok(Some(Rules { writable, state, protected }))
+}
+
+pub(super) fn writable_paths(request: &Request) -> Result<Vec<PathBuf>> {
+    let resolve = |path: &PathBuf| {
+        refuse_windows_path(path)?;
+        path.canonicalize().ok().filter(|path| path.to_str().is_some()).ok_or_else(|| {
+            Error::new(Code::InvalidOptionValue, format!("--writable {} does not exist", path.display()))
+                .hint("Create it first.")
+        })
+    };
+    request.writable.iter().map(resolve).collect()
+}
+
+pub(super) fn check_safe_in_place(fallback: &Adapter) -> Result<()> {
+    if fallback.supports(Feature::SafeInPlace) {
+        return Ok(());
+    }
+    Err(Error::new(
+        Code::InvalidOptionCombination,
+        format!("{} reviews only a copy, so it cannot take over a review in place", fallback.name),
+    )
+    .hint("Drop --isolation none."))
 }

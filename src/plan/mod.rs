@@ -2,312 +2,271 @@
 //!
 //! Planning reads config and looks at the machine, but changes nothing.
 
+pub mod auto;
+pub mod brief;
+mod context;
 mod environment;
+mod fan;
 mod isolation;
+mod launch;
 mod model;
 mod prompt;
 mod request;
+mod resume;
+mod role;
 mod schema;
+mod spec;
+mod tree;
 mod validate;
+mod worktree;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::context::Context;
 pub use self::environment::Environment;
+pub use self::fan::Fan;
 pub use self::isolation::Placement;
+use self::launch::Common;
+pub use self::launch::{Launch, Probe, Program};
 pub use self::model::{Effort, EffortCheck, EffortSource, Model};
 pub use self::prompt::Prompt;
-pub use self::request::{InstructionMode, Isolation, Mode, ReportMode, Request};
+pub use self::request::{InstructionMode, Isolation, Mode, ReportMode, Request, SchemaSource};
+pub use self::resume::{Resume, Resumes, Session};
+pub use self::role::{Role, RoleUsed};
 pub use self::schema::Schema;
-pub use self::validate::{adapter_named, check_group};
-use crate::config::{self, Config, Engine};
-use crate::env_vars::PWD;
-use crate::error::{Code, Error, Result};
-use crate::harness::{Adapter, Arg, Job, PlannedFile, Transport};
-use crate::host::Host;
+pub use self::spec::Spec;
+pub use self::tree::TreePosition;
+pub use self::validate::check_group;
+pub use self::worktree::data_home;
+use crate::config::Retention;
+use crate::error::Result;
 use crate::sandbox::{self, Sandbox};
-use crate::store::RunId;
-use crate::text::reroot;
-use crate::workspace::{Scratch, Source, copy};
-
-/// Linux's limit on one argument, its closing NUL aside.
-const LONGEST_ARGUMENT: usize = 128 * 1024 - 1;
-
-/// What a run is. This part of a plan is kept in its record, so it holds no prompt and no variable's value.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Spec {
-    pub id: RunId,
-    pub engine: String,
-    pub mode: Mode,
-    pub read_only: bool,
-    pub pure: bool,
-    pub structured: bool,
-    pub model: Model,
-    pub effort: Option<Effort>,
-    pub fast: Option<bool>,
-    pub agent: Option<String>,
-    pub group: Option<String>,
-    pub profile: Option<String>,
-    pub workflow_agent_key: Option<String>,
-    pub source: Source,
-    pub isolation: Isolation,
-    pub placement: Placement,
-    /// The folder that the child works in.
-    pub workspace: PathBuf,
-    pub scratch: Scratch,
-    pub sandbox: Sandbox,
-    pub instruction_mode: InstructionMode,
-    pub report_requested: bool,
-    /// Seconds.
-    pub timeout: Option<u64>,
-    pub idle_timeout: Option<u64>,
-    /// Whether it gets a record in `.delegate/`.
-    pub recorded: bool,
-    /// The harness prints straight to the user, and we see only its exit status.
-    pub pass_through: bool,
-    pub warnings: Vec<String>,
-}
-
-impl Spec {
-    /// The git directories that the child may commit to.
-    pub fn git_dirs(&self) -> Vec<PathBuf> {
-        self.source
-            .repo
-            .as_ref()
-            .filter(|_| self.mode == Mode::Work)
-            .map(crate::git::Repo::git_dirs)
-            .unwrap_or_default()
-    }
-}
+use crate::store::{Key, RunId};
+use crate::text::{reroot, sha256_hex};
+use crate::workspace::{Scratch, copy};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Plan {
     pub spec: Spec,
-    pub program: Program,
-    pub args: Vec<Arg>,
-    pub start_in: PathBuf,
-    pub environment: Environment,
+    pub launch: Launch,
+    /// Who takes over, in turn, when an account is spent or logged out.
+    pub fallbacks: Vec<Fallback>,
     pub prompt: Prompt,
-    pub transport: Transport,
-    /// Where the prompt is written, for [`Transport::File`].
-    pub prompt_file: PathBuf,
-    pub files: Vec<PlannedFile>,
-    pub confinement: Option<sandbox::Rules>,
+    /// For a resumed session: the task as it must be put to an agent that remembers nothing.
+    pub task_with_brief: Option<String>,
     pub copy: Option<copy::Rules>,
     pub schema: Option<Schema>,
+    /// How often an answer that misses the schema is asked for again.
+    pub corrections: u32,
+    pub shell: Shell,
+    /// As it is recorded, for `resume`: with nothing left that depends on the current folder.
+    pub request: Request,
+    pub key: Option<Key>,
+    pub retention: Retention,
 }
 
-/// The harness's executable.
+/// The run as it will be described once this harness has taken over, and how to start it.
+pub type Fallback = (Spec, Launch);
+
+/// How `--setup` and `--verify` run.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Program {
-    /// As the config gives it.
-    pub name: String,
-    pub config_key: String,
-    /// `None` if it is not installed, which only a dry run accepts.
-    pub path: Option<PathBuf>,
+pub struct Shell {
+    pub environment: Environment,
+    /// Set-up runs only the user's own code, so it is confined only if they ask.
+    pub setup_confinement: Option<sandbox::Rules>,
+    pub verify_confinement: Option<sandbox::Rules>,
 }
 
-/// Everything outside the request that a plan depends on.
-pub struct Context {
-    pub adapter: &'static Adapter,
-    pub config: Config,
-    pub source: Source,
-    /// With the profile's variables set.
-    pub host: Host,
-    pub profile: Option<config::Profile>,
-    engine: Engine,
-    warnings: Vec<String>,
-}
+impl Plan {
+    /// `parent` is the run that this process is inside.
+    pub fn build(request: &Request, context: &Context, parent: Option<&Spec>, probe: Probe) -> Result<Self> {
+        let request = &parent
+            .map_or_else(|| Ok(request.clone()), |parent| tree::narrow(request, &context.source.root, parent))?;
+        let settings = &context.config.settings;
+        let asked = prompt::clean(&request.prompt)?;
+        let schema = request.output_schema.as_ref().map(Schema::read).transpose()?;
+        let role = request.role.as_deref().map(|name| Role::load(name, &context.host)).transpose()?;
+        let tools = role.as_ref().map(Role::tools).transpose()?.flatten();
+        let common = Common { schema: schema.as_ref(), tools: tools.as_deref(), probe };
 
-impl Context {
-    pub fn gather(request: &Request) -> Result<Self> {
-        let adapter = adapter_named(&request.engine, Code::InvalidEngine)?;
-        validate::check(request, adapter)?;
-        let host = Host::current()?;
-        config::require_overlay(&host)?;
-        let config = Config::load(&host)?;
-        let engine = config.engine(adapter)?;
-        let source = Source::locate(request.cwd.as_deref())?;
-        if request.mode != Mode::Call {
-            source.refuse_windows_git(&host)?;
+        let mut spec = outline(request, context, parent, &asked)?;
+        spec.role = role.as_ref().map(|role| role.used.clone());
+        let outline = spec.clone();
+        let launch = Launch::build(request, context, &mut spec, &common)?;
+        if let Some(resume) = &request.resume {
+            let (resumes, notice) = resume.link(&spec, context.adapter, launch.resume_args.is_some());
+            spec.warnings.extend(notice);
+            spec.resumes = Some(resumes);
         }
-        let mut warnings = config.warnings.clone();
-        warnings.extend(unapplied_config(&source, &host, &config));
-        let profile = config.settings.profiles.select(request.auth_profile.as_deref(), &host, &mut warnings)?;
-        profile.as_ref().map_or(Ok(()), |profile| engine.harness.check_profile(profile))?;
-        let host = host.with_variables(profile.as_ref().map_or(&BTreeMap::new(), |profile| &profile.env));
-        Ok(Self { adapter, config, source, host, profile, engine, warnings })
+        let (fallbacks, withheld) =
+            plan_fallbacks(request, context, &Spec { resumes: spec.resumes.clone(), ..outline }, &common)?;
+
+        let in_workspace = |task: String| match spec.mode != Mode::Call && spec.workspace != spec.source.root {
+            true => spec
+                .source
+                .spellings(&context.host)
+                .iter()
+                .fold(task, |task, spelling| reroot(&task, spelling, &spec.workspace)),
+            false => task,
+        };
+        let with_brief = request
+            .resume
+            .as_ref()
+            .map(|resume| in_workspace(format!("{}\n\nThe user now asks:\n\n{asked}", resume.brief)));
+        let (task, task_with_brief) = match with_brief {
+            Some(with_brief) if spec.resumes.as_ref().is_some_and(|resumes| resumes.session.is_none()) => {
+                (with_brief, None)
+            }
+            with_brief => (in_workspace(asked.clone()), with_brief),
+        };
+        let prompt = Prompt::frame(task, role.as_ref().map(|role| role.body.clone()).unwrap_or_default(), &spec);
+        for launch in [&launch].into_iter().chain(fallbacks.iter().map(|(_, launch)| launch)) {
+            launch.arguments(&launch.prompt_text(&prompt), None)?;
+        }
+
+        let recorded = Request {
+            prompt: asked,
+            cwd: Some(spec.source.root.clone()),
+            output_schema: schema.as_ref().map(Schema::inline),
+            role: role.map(|role| role.used.path.to_string_lossy().into_owned()),
+            writable: spec.writable.clone(),
+            detach: false,
+            key: None,
+            progress: None,
+            ..request.clone()
+        };
+        let is_confined =
+            [&spec].into_iter().chain(fallbacks.iter().map(|(spec, _)| spec)).all(|spec| spec.sandbox != Sandbox::None);
+        Ok(Self {
+            key: request.key.clone().map(|name| {
+                let meaning = serde_json::json!([recorded, spec.resumes.as_ref().map(|resumes| &resumes.parent)]);
+                Key { name, request_digest: sha256_hex(meaning.to_string().as_bytes()) }
+            }),
+            request: recorded,
+            copy: (spec.placement == Placement::Copy).then_some(copy::Rules {
+                limits: settings.safe_copy,
+                withheld,
+                confined: is_confined,
+            }),
+            shell: shell(request, context, &spec, &launch),
+            corrections: request.corrections.unwrap_or(settings.workflows.structured_output_retries),
+            retention: settings.tracking.retention,
+            schema: schema.clone(),
+            spec,
+            launch,
+            fallbacks,
+            prompt,
+            task_with_brief,
+        })
     }
 
-    /// The executable, and the words that the config puts before the adapter's.
-    fn program(&self) -> (Program, &[String]) {
-        let binary = std::slice::from_ref(&self.engine.shared.binary);
-        let (key, words) = self.engine.harness.command_prefix().unwrap_or(("binary", binary));
-        let (name, leading) = words.split_first().unwrap_or((&binary[0], &[]));
-        let path = self.host.find_program(name).filter(|path| path.to_str().is_some());
-        (Program { name: name.clone(), config_key: format!("{}.{key}", self.adapter.name), path }, leading)
+    pub fn launches(&self) -> impl Iterator<Item = &Launch> {
+        [&self.launch].into_iter().chain(self.fallbacks.iter().map(|(_, launch)| launch))
     }
 }
 
-fn unapplied_config(source: &Source, host: &Host, config: &Config) -> Option<String> {
-    let path = source.root.join(crate::store::FOLDER).join("config.json").canonicalize().ok()?;
-    let is_applied = [Some(&config::user_path(host)), config.source.as_ref()]
-        .into_iter()
-        .flatten()
-        .any(|applied| applied.canonicalize().is_ok_and(|applied| applied == path));
-    (!is_applied).then(|| {
-        format!(
-            "{} is not applied, as a repository may not configure delegate; to trust it, name it in DELEGATE_CONFIG",
-            path.display()
-        )
+/// The spec, less what [`Launch::build`] fills in.
+fn outline(request: &Request, context: &Context, parent: Option<&Spec>, task: &str) -> Result<Spec> {
+    let Context { adapter, config, source, host, .. } = context;
+    let tracking = &config.settings.tracking;
+    let id = RunId::generate();
+    let earlier = request.resume.as_ref().map(|resume| resume.last.spec());
+    let scratch = Scratch::plan(host, earlier.map_or(&id, Spec::first_run));
+    let tree = TreePosition::of(&id, request, &config.settings.limits, parent)?;
+    let mut warnings = context.warnings.clone();
+    let place = isolation::place(request, context, &id, &scratch, &mut warnings)?;
+    let instruction_mode = prompt::instruction_mode(task, request, adapter)?;
+    let can_report = request.mode != Mode::Call
+        && request.output_schema.is_none()
+        && !request.pass_through
+        && instruction_mode == InstructionMode::Wrapped;
+    Ok(Spec {
+        id,
+        engine: String::new(),
+        engine_is_chosen: request.engine_is_chosen,
+        mode: request.mode,
+        read_only: request.is_read_only(),
+        pure: request.pure,
+        structured: request.output_schema.is_some(),
+        model: Model::default(),
+        effort: None,
+        fast: None,
+        agent: None,
+        role: None,
+        group: request.group.clone(),
+        profile: None,
+        workflow_agent_key: request.workflow_agent_key.clone(),
+        source: source.clone(),
+        store_root: parent.map_or(&source.root, |parent| &parent.store_root).clone(),
+        isolation: place.isolation,
+        placement: place.placement,
+        workspace: place.workspace,
+        scratch,
+        sandbox: Sandbox::None,
+        writable: isolation::writable_paths(request)?,
+        instruction_mode,
+        report_requested: can_report
+            && request.completion_report.unwrap_or(tracking.completion_report.default_mode) == ReportMode::Markdown,
+        forbid_commit: request.forbid_commit,
+        setup: request.setup.clone(),
+        verify: request.verify.clone(),
+        timeout: if parent.is_some() { tree.timeout() } else { request.timeout.map(u64::from) },
+        idle_timeout: Some(request.idle_timeout.unwrap_or(tracking.idle_timeout_sec))
+            .filter(|&limit| limit > 0 && !request.pass_through),
+        resumes: None,
+        tree,
+        interactive_resume: None,
+        recorded: !request.pass_through && (request.asks_for_record() || parent.is_some()),
+        detached: request.detach,
+        pass_through: request.pass_through,
+        warnings,
     })
 }
 
-/// Says whether a program exits 0 when run with these arguments.
-pub type Probe<'a> = &'a dyn Fn(&Host, &Path, &[&str]) -> bool;
-
-impl Plan {
-    pub fn build(request: &Request, context: &Context, probe: Probe) -> Result<Self> {
-        let Context { adapter, config, source, host, profile, engine, .. } = context;
-        let settings = &config.settings;
-        let mut task = prompt::clean(&request.prompt)?;
-        let instruction_mode = prompt::instruction_mode(&task, request, adapter)?;
-        let (model, effort) =
-            model::choose(request, adapter, engine, settings.reasoning.capabilities.get(adapter.name))?;
-        let schema = request.output_schema.as_deref().map(Schema::read).transpose()?;
-        let policy = settings.policy.resolve(adapter.name, request.mode, request.is_read_only());
-        let id = RunId::generate();
-        let scratch = Scratch::plan(host, &id);
-        let mut warnings = context.warnings.clone();
-        let place = isolation::place(request, context, &scratch, &mut warnings)?;
-        let (program, leading) = context.program();
-        let sandbox = isolation::sandbox(request, context, &policy, |args| {
-            let args: Vec<&str> = leading.iter().map(String::as_str).chain(args.iter().copied()).collect();
-            program.path.as_ref().is_none_or(|path| probe(host, path, &args))
-        })?;
-        let report_mode = request.completion_report.unwrap_or(settings.tracking.completion_report.default_mode);
-        let can_report = request.mode != Mode::Call
-            && schema.is_none()
-            && !request.pass_through
-            && instruction_mode == InstructionMode::Wrapped;
-        let mut spec = Spec {
-            id,
-            engine: adapter.name.to_owned(),
-            mode: request.mode,
-            read_only: request.is_read_only(),
-            pure: request.pure,
-            structured: schema.is_some(),
-            model,
-            effort,
-            fast: request.fast,
-            agent: request.agent.clone(),
-            group: request.group.clone(),
-            profile: profile.as_ref().map(|profile| profile.name.clone()),
-            workflow_agent_key: request.workflow_agent_key.clone(),
-            source: source.clone(),
-            isolation: place.isolation,
-            placement: place.placement,
-            workspace: place.workspace,
-            scratch,
-            sandbox,
-            instruction_mode,
-            report_requested: can_report && report_mode == ReportMode::Markdown,
-            timeout: request.timeout.map(u64::from),
-            idle_timeout: Some(request.idle_timeout.unwrap_or(settings.tracking.idle_timeout_sec))
-                .filter(|&limit| limit > 0 && !request.pass_through),
-            recorded: !request.pass_through && (request.mode != Mode::Call || request.group.is_some()),
-            pass_through: request.pass_through,
-            warnings,
-        };
-        let confinement = isolation::rules(request, context, &mut spec)?;
-        if spec.mode != Mode::Call && spec.workspace != source.root {
-            task = source.spellings(host).iter().fold(task, |task, spelling| reroot(&task, spelling, &spec.workspace));
+/// Each is planned now, so that a fallback that could not work is refused before anything starts. Also gives
+/// the names that the safe copy must leave out for any of the harnesses.
+fn plan_fallbacks(
+    request: &Request,
+    context: &Context,
+    outline: &Spec,
+    common: &Common,
+) -> Result<(Vec<Fallback>, Vec<String>)> {
+    let in_force = context.profile.as_ref().map(|profile| profile.name.as_str());
+    let other_account =
+        context.engine.harness.fallback_profile().filter(|name| Some(*name) != in_force && !request.pass_through);
+    let other_account = other_account.map(|name| Request { auth_profile: Some(name.to_owned()), ..request.clone() });
+    let mut withheld = context.adapter.withheld.to_vec();
+    let mut fallbacks = Vec::new();
+    for request in other_account.into_iter().chain(request.fallback.iter().map(|entry| request.for_engine(entry))) {
+        let context = Context::gather(&request)?;
+        prompt::instruction_mode(&request.prompt, &request, context.adapter)?;
+        if outline.mode == Mode::Safe && outline.placement == Placement::InPlace {
+            isolation::check_safe_in_place(context.adapter)?;
         }
-
-        let job = Job {
-            read_only: spec.read_only,
-            pure: spec.pure,
-            keep_session: spec.mode != Mode::Call,
-            plain_output: request.pass_through,
-            model: spec.model.resolved.as_deref(),
-            effort: spec.effort.as_ref().map(|effort| effort.level.as_str()),
-            fast: spec.fast,
-            agent: spec.agent.as_deref(),
-            schema: schema.as_ref().map(|schema| &schema.0),
-            policy,
-            sandbox,
-            workspace: &spec.workspace,
-            git_dirs: &spec.git_dirs(),
-            files: &spec.scratch.files(),
-            host,
-        };
-        let (invocation, prompt_file) = (engine.harness.invocation(&job)?, job.prompt_file());
-        let start_in = invocation.start_in.unwrap_or_else(|| spec.workspace.clone());
-        let mut environment =
-            Environment::for_run(&spec, profile.as_ref().map_or(&BTreeMap::new(), |profile| &profile.env), host);
-        environment.set.extend(invocation.env);
-        environment.set.entry(PWD.to_owned()).and_modify(|pwd| *pwd = start_in.to_string_lossy().into_owned());
-        spec.warnings.extend(invocation.warnings);
-
-        let plan = Self {
-            program,
-            args: leading.iter().cloned().map(Arg::Word).chain(invocation.args).collect(),
-            start_in,
-            environment,
-            prompt: Prompt::frame(task, &spec),
-            transport: adapter.transport,
-            prompt_file,
-            files: invocation.files,
-            confinement,
-            copy: (spec.placement == Placement::Copy).then(|| copy::Rules {
-                limits: settings.safe_copy,
-                withheld: adapter.withheld.iter().map(|&name| name.to_owned()).collect(),
-                confined: sandbox != Sandbox::None,
-            }),
-            schema,
-            spec,
-        };
-        plan.arguments(&plan.prompt)?;
-        Ok(plan)
+        let mut spec = outline.clone();
+        // Another harness, or another account, has no part in the earlier session.
+        spec.resumes.iter_mut().for_each(|resumes| resumes.session = None);
+        let launch = Launch::build(&request, &context, &mut spec, common)?;
+        withheld.extend(context.adapter.withheld);
+        fallbacks.push((spec, launch));
     }
+    Ok((fallbacks, withheld.into_iter().map(str::to_owned).collect()))
+}
 
-    /// The arguments as the harness gets them, the prompt among them if that is its transport.
-    pub fn arguments(&self, prompt: &Prompt) -> Result<Vec<String>> {
-        let engine = &self.spec.engine;
-        let fill = |arg: &Arg| match (arg, arg.with_prompt(|| prompt.text())) {
-            (_, word) if word.len() <= LONGEST_ARGUMENT => Ok(word),
-            (Arg::Prompt { .. }, word) => {
-                let message = format!(
-                    "the prompt is {} bytes, and {engine} takes it as an argument, whose limit is 128 KiB",
-                    word.len()
-                );
-                Err(Error::new(Code::PromptTooLarge, message)
-                    .hint("Put the bulk in a file that the prompt names, or use another engine."))
-            }
-            (Arg::Word(_), _) => {
-                let message = format!("{engine} takes the schema as an argument, whose limit is 128 KiB");
-                Err(Error::new(Code::InvalidOutputSchema, message).hint("Shorten the schema, or use another engine."))
-            }
-        };
-        self.args.iter().map(fill).collect()
-    }
-
-    /// Where the harness is installed.
-    pub fn executable(&self) -> Result<&Path> {
-        let Program { name, config_key, path } = &self.program;
-        path.as_deref().ok_or_else(|| {
-            let place = if name.contains('/') { "is not an executable file" } else { "is not on PATH" };
-            let mut error = Error::new(Code::MissingBinary, format!("{name} {place}"));
-            if let Some(adapter) = crate::harness::find(&self.spec.engine) {
-                error = error.hint(format!("Install {}: {}", adapter.title, adapter.install));
-            }
-            error
-                .hint(format!("Or give its path as {config_key} in your config."))
-                .detail("binary", name.as_str())
-                .detail("configKey", config_key.as_str())
-        })
+fn shell(request: &Request, context: &Context, spec: &Spec, launch: &Launch) -> Shell {
+    let profile_env = context.profile.as_ref().map_or_else(BTreeMap::new, |profile| profile.env.clone());
+    // A check runs code that the agent wrote, so it must not be a way out of the harness's own sandbox.
+    let like_native =
+        (spec.sandbox == Sandbox::Native && spec.verify.is_some() && Sandbox::of_this_machine().is_ours()).then(|| {
+            let temp = [context.host.temp.clone(), PathBuf::from("/tmp")].into_iter().filter(|folder| folder.is_dir());
+            sandbox::Rules { writable: spec.reach().into_iter().chain(temp).collect(), ..sandbox::Rules::default() }
+        });
+    Shell {
+        environment: Environment::for_run(spec, &profile_env),
+        setup_confinement: launch.confinement.clone().filter(|_| request.confine),
+        verify_confinement: launch.confinement.clone().or(like_native),
     }
 }

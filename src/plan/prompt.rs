@@ -16,15 +16,16 @@ const LISTED_FILES: usize = 50;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Prompt {
+    pub role: String,
     pub before: String,
     pub task: String,
     pub after: String,
 }
 
 impl Prompt {
-    pub(super) fn frame(task: String, spec: &Spec) -> Self {
+    pub(super) fn frame(task: String, role: String, spec: &Spec) -> Self {
         if spec.instruction_mode == InstructionMode::SlashPassthrough {
-            return Self { before: String::new(), task, after: String::new() };
+            return Self { role, before: String::new(), task, after: String::new() };
         }
         let mut notes: Vec<String> = Vec::new();
         notes.extend(
@@ -32,6 +33,7 @@ impl Prompt {
                 (Placement::Copy, _) => Some("You are in a throwaway, read-only copy of the user's working tree, uncommitted changes included. Read and report; change nothing."),
                 (Placement::InPlace, true) => Some("You are in the user's working tree. Read and report; change nothing."),
                 (Placement::InPlace, false) => Some("You are in the user's working tree, and nobody is there to answer questions. Keep the uncommitted changes that you find."),
+                (Placement::Worktree(_), _) => Some("You are in a git worktree made for this task, on a branch of its own, and nobody is there to answer questions. Uncommitted changes that you find are the user's. Work only here, and leave the worktree in place."),
                 (Placement::EmptyFolder, true) if !spec.pure => Some("Answer the request below. Change no files."),
                 // A harness takes a leading slash for one of its own commands.
                 (Placement::EmptyFolder, _) => task.trim_start().starts_with('/').then_some("The request:"),
@@ -41,8 +43,9 @@ impl Prompt {
         if spec.mode != Mode::Call && !spec.source.started_in.as_os_str().is_empty() {
             notes.push(format!("The user asked from the subfolder {:?}.", spec.source.started_in));
         }
+        notes.extend(spec.forbid_commit.then(|| "Do not commit.".to_owned()));
         let after = if spec.report_requested { REPORT_REQUEST } else { "" };
-        Self { before: notes.join("\n"), task, after: after.to_owned() }
+        Self { role, before: notes.join("\n"), task, after: after.to_owned() }
     }
 
     /// Says what the copy turned out to hold. An unframed prompt stays unframed.
@@ -61,7 +64,7 @@ impl Prompt {
     }
 
     pub fn text(&self) -> String {
-        let parts = [&self.before, &self.task, &self.after];
+        let parts = [&self.role, &self.before, &self.task, &self.after];
         parts.into_iter().map(String::as_str).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
     }
 }
@@ -85,7 +88,8 @@ pub(super) fn instruction_mode(task: &str, request: &Request, adapter: &Adapter)
             && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
     };
     let first_word = task.split(char::is_whitespace).next().unwrap_or_default();
-    let detected = if first_word.strip_prefix('/').is_some_and(is_command) {
+    // A role leads the prompt, so the harness would not see a command there.
+    let detected = if request.role.is_none() && first_word.strip_prefix('/').is_some_and(is_command) {
         InstructionMode::SlashPassthrough
     } else {
         InstructionMode::Wrapped

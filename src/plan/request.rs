@@ -5,13 +5,15 @@ use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Resume;
 use crate::error::{Code, Error, Result};
 use crate::text::nearest;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
     #[default]
@@ -26,7 +28,7 @@ impl fmt::Display for Mode {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Isolation {
     Auto,
@@ -34,7 +36,7 @@ pub enum Isolation {
     Worktree,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ReportMode {
     #[default]
@@ -42,7 +44,7 @@ pub enum ReportMode {
     None,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum InstructionMode {
     Wrapped,
@@ -50,7 +52,7 @@ pub enum InstructionMode {
 }
 
 /// Its fields are the keys of input JSON.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Request {
     pub engine: String,
@@ -62,7 +64,8 @@ pub struct Request {
     pub reasoning_effort: Option<String>,
     pub fast: Option<bool>,
     pub agent: Option<String>,
-    pub output_schema: Option<PathBuf>,
+    pub output_schema: Option<SchemaSource>,
+    pub role: Option<String>,
     pub timeout: Option<NonZeroU64>,
     pub idle_timeout: Option<u64>,
     pub progress: Option<bool>,
@@ -72,6 +75,13 @@ pub struct Request {
     pub writable: Vec<PathBuf>,
     pub forbid_commit: bool,
     pub include_dirty: bool,
+    pub base: Option<String>,
+    pub setup: Option<String>,
+    pub verify: Option<String>,
+    /// Each is `ENGINE` or `ENGINE:MODEL`.
+    pub fallback: Vec<String>,
+    pub detach: bool,
+    pub key: Option<String>,
     pub completion_report: Option<ReportMode>,
     pub prompt_instruction_mode: Option<InstructionMode>,
     pub auth_profile: Option<String>,
@@ -84,6 +94,21 @@ pub struct Request {
     pub model_is_alias: bool,
     #[serde(skip)]
     pub from_json: bool,
+    /// The user asked for `auto`.
+    #[serde(skip)]
+    pub engine_is_chosen: bool,
+    /// How often a missed schema is corrected, if not as the config says.
+    #[serde(skip)]
+    pub corrections: Option<u32>,
+    #[serde(skip)]
+    pub resume: Option<Box<Resume>>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a file's path, or a schema object")]
+pub enum SchemaSource {
+    File(PathBuf),
+    Inline(serde_json::Map<String, Value>),
 }
 
 impl Request {
@@ -112,6 +137,26 @@ impl Request {
                 .hint(format!("Correct {key}, or leave it out."))
         })?;
         Ok(Self { from_json: true, ..request })
+    }
+
+    /// The same task for `entry`, which is `ENGINE` or `ENGINE:MODEL`. What was chosen for another engine is dropped.
+    pub fn for_engine(&self, entry: &str) -> Self {
+        let (engine, model) =
+            entry.split_once(':').map_or((entry, None), |(engine, model)| (engine, Some(model.to_owned())));
+        let request = Self { engine: engine.to_owned(), ..self.clone() };
+        if engine == self.engine {
+            return Self {
+                model_is_alias: self.model_is_alias && model.is_none(),
+                model: model.or(request.model),
+                ..request
+            };
+        }
+        Self { model, model_is_alias: false, reasoning_effort: None, fast: None, agent: None, ..request }
+    }
+
+    /// A call is recorded only if something will need to find it again.
+    pub fn asks_for_record(&self) -> bool {
+        self.mode != Mode::Call || self.group.is_some() || self.detach || self.key.is_some() || self.resume.is_some()
     }
 
     /// Whether the harness gets its read-only policy.

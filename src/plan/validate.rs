@@ -2,18 +2,8 @@
 
 use super::{Isolation, Mode, ReportMode, Request};
 use crate::error::{Code, Error, Result};
-use crate::harness::{self, ADAPTERS, Adapter, Feature};
-use crate::text::{gist, nearest};
-
-pub fn adapter_named(name: &str, code: Code) -> Result<&'static Adapter> {
-    harness::find(name).ok_or_else(|| {
-        let hint = nearest(name, harness::names()).map_or_else(
-            || format!("The engines are: {}.", harness::names().join(", ")),
-            |meant| format!("Did you mean {meant}?"),
-        );
-        Error::new(code, format!("no engine is named {:?}", gist(name, 80))).hint(hint)
-    })
-}
+use crate::harness::{ADAPTERS, Adapter, Feature};
+use crate::text::gist;
 
 pub fn check_group(name: &str) -> Result<()> {
     if (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) {
@@ -44,7 +34,6 @@ fn check_support(request: &Request, adapter: &Adapter) -> Result<()> {
         (request.mode == Mode::Safe, Feature::SafeMode, "safe mode", Code::UnsupportedMode),
         (request.fast.is_some(), Feature::Fast, "--fast or --no-fast", Code::UnsupportedFast),
         (request.agent.is_some(), Feature::Agent, "--agent", Code::UnsupportedAgent),
-        (request.output_schema.is_some(), Feature::OutputSchema, "--output-schema", Code::UnsupportedOutputSchema),
         (request.pure, Feature::Pure, "--pure", Code::UnsupportedPureCall),
     ];
     let Some((_, feature, what, code)) =
@@ -77,11 +66,18 @@ fn check_combination(request: &Request) -> Result<()> {
         (call && pass_through, Clash, "a call takes no --pass-through"),
         (call && wants_progress, Clash, "a call takes no --progress"),
         (call && request.completion_report == Some(ReportMode::Markdown), Clash, "a call has no completion report"),
-        (call && request.cwd.is_some() && request.group.is_none(), Clash, "a call runs in an empty folder, so it takes --cwd only with --group, to say where to record it"),
+        (call && request.cwd.is_some() && !request.asks_for_record(), Clash, "a call runs in an empty folder, so it takes --cwd only with --group, --detach or --key, to say where to record it"),
         (pass_through && has_limit, Clash, "--pass-through does not watch the harness, so it takes no time limit"),
         (pass_through && wants_progress, Clash, "--pass-through shows the harness's own output, so it takes no --progress"),
         (pass_through && request.output_schema.is_some(), Clash, "--pass-through does not read the answer, so it cannot check an --output-schema"),
-        (request.forbid_commit && request.isolation == Some(Isolation::None), Clash, "--forbid-commit needs a worktree"),
+        (pass_through && (request.detach || request.key.is_some()), Clash, "--pass-through leaves no record, so it takes no --detach or --key"),
+        (pass_through && !request.fallback.is_empty(), Clash, "--pass-through does not see why a run fails, so it takes no --fallback"),
+        (pass_through && (request.verify.is_some() || request.forbid_commit), Clash, "--pass-through checks nothing, so it takes no --verify or --forbid-commit"),
+        (pure && (request.detach || request.key.is_some()), Clash, "--pure leaves no record, so it takes no --detach or --key"),
+        (!work && (request.base.is_some() || request.setup.is_some() || request.verify.is_some()), Clash, "--base, --setup and --verify are for work mode"),
+        (request.base.is_some() && request.isolation == Some(Isolation::None), Clash, "--base is where a worktree starts, so it cannot go with --isolation none"),
+        ([&request.setup, &request.verify].into_iter().flatten().any(|command| command.trim().is_empty() || command.contains('\0')), Code::InvalidOptionValue, "--setup and --verify each need a command"),
+        (request.key.as_ref().is_some_and(|key| !(1..=256).contains(&key.len())), Code::InvalidOptionValue, "a --key has 1 to 256 bytes"),
     ];
     match rules.into_iter().find(|(broken, ..)| *broken) {
         Some((_, code, message)) => {

@@ -47,7 +47,7 @@ impl Sandbox {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Rules {
     /// The run's own folders, and those that the user named.
     pub writable: Vec<PathBuf>,

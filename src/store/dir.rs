@@ -71,12 +71,14 @@ impl Dir {
         self.open_regular(name, OFlags::RDONLY)
     }
 
-    pub fn open_for_writing(&self, name: &str) -> io::Result<File> {
-        self.open_regular(name, OFlags::RDWR)
+    /// Opens a file to read and append to, creating it if need be, and waits for an exclusive lock on it.
+    pub fn lock(&self, name: &str) -> io::Result<File> {
+        let file = self.open_regular(name, OFlags::RDWR | OFlags::APPEND | OFlags::CREATE)?;
+        file.lock().map(|()| file)
     }
 
     fn open_regular(&self, name: &str, access: OFlags) -> io::Result<File> {
-        let file = File::from(rustix::fs::openat(&self.fd, name, access | NO_SURPRISES, Mode::empty())?);
+        let file = File::from(rustix::fs::openat(&self.fd, name, access | NO_SURPRISES, Mode::RUSR | Mode::WUSR)?);
         if file.metadata()?.is_file() {
             Ok(file)
         } else {

@@ -1,16 +1,26 @@
 //! From what the user typed to the run that they mean.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 
-use super::{RunId, Store, Stored, Unreadable};
+use super::{Run, RunId, Store, Stored, Unreadable};
 use crate::error::{Code, Error, Result};
-use crate::harness;
+use crate::plan::Spec;
 use crate::text::gist;
+
+pub type Eligible = fn(&Spec) -> bool;
 
 pub struct Resolved {
     pub stored: Stored,
     pub handle: String,
     pub resolution: Resolution,
+}
+
+impl From<Stored> for Resolved {
+    fn from(stored: Stored) -> Self {
+        Self { handle: stored.run.manifest.alias.clone(), stored, resolution: Resolution::Literal }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -23,11 +33,11 @@ pub enum Resolution {
 
 impl Store {
     /// A run id, an alias, `ENGINE` for its latest run, or `ENGINE:MODEL` for its latest with that model.
-    pub fn resolve(&self, handle: &str) -> Result<Resolved> {
-        if let Some(latest) = self.find_latest(handle)? {
-            return Ok(latest);
-        }
-        let id = handle.parse().ok().or_else(|| self.claimed_id(handle)).ok_or_else(|| self.unknown(handle))?;
+    /// Only runs that are `eligible` count as latest.
+    pub fn resolve(&self, handle: &str, eligible: Eligible) -> Result<Resolved> {
+        let Some(id) = handle.parse().ok().or_else(|| self.claimed_id(handle)) else {
+            return self.find_latest(handle, eligible)?.ok_or_else(|| self.unknown(handle));
+        };
         let record = self.record(&id).map_err(|_| self.unknown(handle))?;
         match record.read() {
             Ok(run) => Ok(Resolved {
@@ -44,28 +54,36 @@ impl Store {
     }
 
     /// For `--latest`.
-    pub fn resolve_latest(&self, engine: &str) -> Result<Resolved> {
-        crate::plan::adapter_named(engine.split(':').next().unwrap_or(engine), Code::InvalidHarness)?;
-        self.find_latest(engine)?
-            .ok_or_else(|| self.nothing_matches(Code::NoMatchingRuns, &format!("{engine} has no run")))
+    pub fn resolve_latest(&self, engine: &str, eligible: Eligible) -> Result<Resolved> {
+        crate::config::check_engine_name(engine.split(':').next().unwrap_or(engine), Code::InvalidHarness)?;
+        self.find_latest(engine, eligible)?
+            .ok_or_else(|| self.nothing_matches(Code::NoMatchingRuns, &format!("{engine} has no such run")))
     }
 
     /// A group's runs, oldest first.
     pub fn resolve_group(&self, group: &str) -> Result<Vec<Resolved>> {
         let members = self.runs()?.flatten().filter(|stored| stored.run.spec().group.as_deref() == Some(group));
-        let mut members: Vec<Resolved> = members
-            .map(|stored| Resolved {
-                handle: stored.run.manifest.alias.clone(),
-                stored,
-                resolution: Resolution::Literal,
-            })
-            .collect();
+        let mut members: Vec<Resolved> = members.map(Resolved::from).collect();
         members.reverse();
         if members.is_empty() {
             Err(self.nothing_matches(Code::NoMatchingRuns, &format!("the group {group} has no run")))
         } else {
             Ok(members)
         }
+    }
+
+    /// The runs that agents started inside these runs, at any depth.
+    pub fn descendants(&self, ancestors: &[&Run]) -> Result<Vec<Stored>> {
+        let oldest = ancestors.iter().map(|run| run.id().second()).min();
+        let later = self.runs()?.flatten().take_while(|stored| Some(stored.run.id().second()) >= oldest);
+        let mut nested: Vec<Stored> = later.filter(|stored| stored.run.spec().tree.parent.is_some()).collect();
+        nested.reverse();
+        let mut family: HashSet<RunId> = ancestors.iter().map(|run| run.id().clone()).collect();
+        nested.retain(|stored| {
+            stored.run.spec().tree.parent.iter().any(|parent| family.contains(parent))
+                && family.insert(stored.run.id().clone())
+        });
+        Ok(nested)
     }
 
     fn nothing_matches(&self, code: Code, problem: &str) -> Error {
@@ -77,19 +95,17 @@ impl Store {
         self.nothing_matches(Code::UnknownHandle, &format!("no run is named {:?}", gist(handle, 80)))
     }
 
-    fn find_latest(&self, handle: &str) -> Result<Option<Resolved>> {
+    fn find_latest(&self, handle: &str, eligible: Eligible) -> Result<Option<Resolved>> {
         let (engine, model) = handle.split_once(':').map_or((handle, None), |(engine, model)| (engine, Some(model)));
-        if harness::find(engine).is_none() {
-            return Ok(None);
-        }
         let matches = |stored: &Stored| {
             let spec = stored.run.spec();
-            spec.engine == engine
+            (spec.engine == engine
+                || stored.run.manifest.alias.rsplit_once('-').is_some_and(|(first, _)| first == engine))
                 && (model.is_none()
                     || [&spec.model.alias, &spec.model.resolved].iter().any(|name| name.as_deref() == model))
         };
         let resolution = if model.is_some() { Resolution::LatestModel } else { Resolution::Latest };
-        Ok(self.runs()?.flatten().find(matches).map(|stored| Resolved {
+        Ok(self.runs()?.flatten().filter(|stored| eligible(stored.run.spec())).find(matches).map(|stored| Resolved {
             stored,
             handle: handle.to_owned(),
             resolution,

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 #[serde(try_from = "String")]
 pub struct RunId(String);
 
+const TIME_FORMAT: &str = "%Y%m%dT%H%M%SZ";
 const FORM: &[u8] = b"del_00000000T000000Z_ffffff";
 
 impl RunId {
@@ -19,11 +20,21 @@ impl RunId {
         // Counting from a random start, one process never repeats itself however fast it launches.
         static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| AtomicU32::new(fastrand::u32(..)));
         let suffix = NEXT.fetch_add(0x9e_3779, Ordering::Relaxed) & 0xff_ffff;
-        Self(format!("del_{}_{suffix:06x}", jiff::Timestamp::now().strftime("%Y%m%dT%H%M%SZ")))
+        Self(format!("del_{}_{suffix:06x}", jiff::Timestamp::now().strftime(TIME_FORMAT)))
     }
 
     pub fn as_str(&self) -> &str {
         &self.0
+    }
+
+    /// Without its prefix, for the names of branches and folders.
+    pub fn short(&self) -> &str {
+        &self.0[4..]
+    }
+
+    /// Whether it was made before `time`, to the second.
+    pub fn is_before(&self, time: jiff::Timestamp) -> bool {
+        *self.second() <= *time.strftime(TIME_FORMAT).to_string()
     }
 
     /// The part that tells the time. Ids sort by launch only to the second.

@@ -3,19 +3,26 @@
 //! There is no index and no global lock. Each run has a folder that only its supervisor writes, and an
 //! alias is claimed by creating a file, so launches cannot collide and one damaged record hides no other.
 
+mod chain;
 mod dir;
 mod handle;
 mod id;
+mod keys;
+pub mod ledger;
 mod record;
+mod retention;
 mod run;
 
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use self::dir::{Dir, Durability};
-pub use self::handle::{Resolution, Resolved};
+pub use self::chain::{Chain, ChainState};
+pub use self::dir::{Dir, Durability};
+pub use self::handle::{Eligible, Resolution, Resolved};
 pub use self::id::RunId;
-pub use self::record::{Part, Record, Supervision, Unreadable};
+pub use self::keys::{Key, KeyClaim};
+pub use self::record::{Part, Record, SEALED, Supervision, Unreadable};
+pub use self::retention::days_ago;
 pub use self::run::*;
 use crate::error::{Code, Error, Result};
 use crate::plan::Spec;
@@ -69,7 +76,23 @@ impl Store {
 
     /// A new private folder for the files that a call left.
     pub fn artifacts_dir(root: &Path, id: &RunId) -> io::Result<PathBuf> {
+        // The Python tool keeps its calls' files here too, and those are not ours to clean away.
+        section(root, "calls")?.lock(id.as_str())?;
         Ok(section(root, "artifacts")?.ensure_child(id.as_str())?.path().to_owned())
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// A folder of the store, if it exists.
+    pub fn existing_section(&self, name: &str) -> Option<Dir> {
+        self.dir.as_ref()?.child(name).ok()
+    }
+
+    pub fn load(&self, id: &RunId) -> Option<Stored> {
+        let record = self.record(id).ok()?;
+        Some(Stored { run: record.read().ok()?, record })
     }
 
     pub fn record(&self, id: &RunId) -> io::Result<Record> {
@@ -107,13 +130,13 @@ impl Store {
     }
 }
 
-fn unusable(root: &Path, cause: &io::Error) -> Error {
+pub fn unusable(root: &Path, cause: &io::Error) -> Error {
     Error::new(Code::InvalidRunRegistry, format!("cannot use {} for run records: {cause}", root.join(FOLDER).display()))
         .hint("It must be a real folder that you can write to. Move away whatever is there now.")
 }
 
 /// A folder of the store, created private and invisible to git.
-fn section(root: &Path, name: &str) -> io::Result<Dir> {
+pub fn section(root: &Path, name: &str) -> io::Result<Dir> {
     let top = Dir::open(root)?.ensure_child(FOLDER)?;
     let ignore = |dir: &Dir| {
         if dir.has(".gitignore") { Ok(()) } else { dir.replace(".gitignore", IGNORE_ALL, Durability::Cached) }

@@ -1,5 +1,6 @@
 //! One run's folder.
 
+use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
 use std::io;
 use std::path::PathBuf;
@@ -10,6 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::RunId;
 use super::dir::{Dir, Durability};
 use super::run::{FORMAT_VERSION, Manifest, Phase, Run, State};
+
+use crate::text::sha256_of;
 
 /// The files of a record.
 #[derive(Debug, Clone, Copy)]
@@ -23,8 +26,18 @@ pub enum Part {
     Answer,
     Report,
     Changes,
-    Patch,
+    /// Both sides of every changed file.
     Pack,
+    Prompt,
+    /// The request, less its prompt.
+    Request,
+    /// Marks that the raw logs were removed for their age.
+    LogsExpired,
+    /// In a chain's first record.
+    Chain,
+    ChainLock,
+    /// A folder, while a worktree's run goes on.
+    Baseline,
 }
 
 impl Part {
@@ -38,11 +51,20 @@ impl Part {
             Self::Answer => "answer.txt",
             Self::Report => "completion-report.md",
             Self::Changes => "changes.json",
-            Self::Patch => "changes.patch",
             Self::Pack => "changes.pack",
+            Self::Prompt => "prompt.txt",
+            Self::Request => "request.json",
+            Self::LogsExpired => "logs-expired",
+            Self::Chain => "chain.json",
+            Self::ChainLock => "chain.lock",
+            Self::Baseline => "baseline",
         }
     }
 }
+
+/// What a finished run's outcome has digests of.
+pub const SEALED: [Part; 7] =
+    [Part::Prompt, Part::Answer, Part::Report, Part::Stdout, Part::Stderr, Part::Changes, Part::Pack];
 
 /// Why a folder under `runs/` gives no run.
 #[derive(Debug, thiserror::Error)]
@@ -99,6 +121,11 @@ impl Record {
         Ok(serde_json::from_slice(&self.dir.read(part.name())?)?)
     }
 
+    pub fn read_bytes(&self, part: Part) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        io::Read::read_to_end(&mut self.open(part)?, &mut bytes).map(|_| bytes)
+    }
+
     pub fn read_text(&self, part: Part) -> Option<String> {
         self.dir.read(part.name()).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
     }
@@ -132,9 +159,39 @@ impl Record {
 
     /// Takes the supervisor's place, once nobody else has it.
     pub fn supervise(&self) -> io::Result<Supervision> {
-        let lock = self.dir.create_file(Part::Lock.name()).or_else(|_| self.dir.open_for_writing(Part::Lock.name()))?;
-        lock.lock()?;
-        Ok(Supervision(lock))
+        self.dir.lock(Part::Lock.name()).map(Supervision)
+    }
+
+    /// The digests that seal a finished run.
+    pub fn digests(&self) -> BTreeMap<String, String> {
+        let digest = |part: Part| Some((part.name().to_owned(), self.open(part).and_then(sha256_of).ok()?));
+        SEALED.into_iter().filter_map(digest).collect()
+    }
+
+    /// Which of these files are no longer as the run left them.
+    pub fn altered(&self, run: &Run, parts: &[Part]) -> Vec<&'static str> {
+        let is_altered = |part: &&Part| {
+            let has_expired = matches!(part, Part::Stdout | Part::Stderr) && self.logs_expired();
+            let sealed = run.outcome().and_then(|outcome| outcome.digests.get(part.name())).filter(|_| !has_expired);
+            sealed.is_some_and(|sealed| self.open(**part).and_then(sha256_of).ok().as_ref() != Some(sealed))
+        };
+        parts.iter().filter(is_altered).map(|part| part.name()).collect()
+    }
+
+    pub fn logs_expired(&self) -> bool {
+        self.dir.has(Part::LogsExpired.name())
+    }
+
+    /// A new private folder in the record.
+    pub fn new_folder(&self, name: &str) -> io::Result<PathBuf> {
+        let fresh = (1..)
+            .map(|number| if number == 1 { name.to_owned() } else { format!("{name}-{number}") })
+            .find(|name| !self.dir.has(name));
+        Ok(self.dir.create_child(&fresh.unwrap_or_default())?.path().to_owned())
+    }
+
+    pub fn folder(&self) -> &std::path::Path {
+        self.dir.path()
     }
 
     /// The lock is liveness: the kernel lets go of it however its holder ends, and no pid can be mistaken.

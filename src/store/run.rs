@@ -1,6 +1,7 @@
 //! What a record says. These types are the stored format: change one only with a new format version, or by
 //! adding a field that has a default.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -8,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::RunId;
 use crate::error::Error;
-use crate::git::Delta;
+use crate::git::{Commit, Delta, Divergence};
 use crate::harness::{ToolStatus, Usage};
 use crate::plan::Spec;
 
@@ -39,8 +40,60 @@ pub struct State {
     pub phase: Phase,
     /// The harness's, which is also its process group's.
     pub pid: Option<u32>,
+    /// Of the latest attempt.
     pub activity: Activity,
+    /// What the harness's figures included from earlier turns of its session, and `activity` does not.
+    pub already_counted: Usage,
+    /// The attempts that failed before the latest, oldest first.
+    pub attempts: Vec<Attempt>,
+    /// How many uncommitted files were carried into a new worktree.
+    pub carried_files: usize,
     pub warnings: Vec<String>,
+}
+
+impl State {
+    pub fn set_activity(&mut self, reported: &Activity) {
+        self.activity = Activity { usage: reported.usage.since(self.already_counted), ..reported.clone() };
+    }
+
+    /// Of all attempts.
+    pub fn usage(&self) -> Usage {
+        self.attempts.iter().fold(self.activity.usage, |sum, attempt| sum.plus(attempt.usage))
+    }
+
+    /// Where the latest attempt's output starts in `stdout.log` and `stderr.log`.
+    pub fn log_offsets(&self) -> [u64; 2] {
+        self.attempts
+            .iter()
+            .fold([0, 0], |[stdout, stderr], attempt| [stdout + attempt.stdout_bytes, stderr + attempt.stderr_bytes])
+    }
+}
+
+/// One start of a harness within a run.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Attempt {
+    pub engine: String,
+    pub model: Option<String>,
+    pub profile: Option<String>,
+    pub failure: Option<Failure>,
+    pub usage: Usage,
+    pub stdout_bytes: u64,
+    pub stderr_bytes: u64,
+}
+
+impl Attempt {
+    pub fn new(spec: &Spec, activity: &Activity, failure: Option<Failure>) -> Self {
+        Self {
+            engine: spec.engine.clone(),
+            model: spec.model.resolved.clone(),
+            profile: spec.profile.clone(),
+            failure,
+            usage: activity.usage,
+            stdout_bytes: activity.stdout_bytes,
+            stderr_bytes: activity.stderr_bytes,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -102,7 +155,45 @@ pub struct Outcome {
     pub stderr_tail: Option<String>,
     /// For a work run, unless they could not be worked out.
     pub changes: Option<ChangeSummary>,
+    /// For a work run in a repository, unless they could not be read.
+    pub commits: Option<Commits>,
+    pub verify: Option<Check>,
     pub artifacts: Option<Artifacts>,
+    /// The SHA-256 of each of the record's other files as the run left it, by name.
+    pub digests: BTreeMap<String, String>,
+}
+
+/// A command of the user's that we ran.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Check {
+    pub command: String,
+    pub exit_code: Option<u8>,
+    pub duration_ms: u64,
+    /// The end of its stdout and stderr together.
+    pub output_tail: String,
+}
+
+/// The commits that a run made.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Commits {
+    pub count: usize,
+    /// The newest few.
+    pub latest: Vec<Commit>,
+    /// For a worktree.
+    pub branch: Option<BranchStanding>,
+}
+
+/// A worktree's HEAD against its base, and against the source's HEAD.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BranchStanding {
+    pub head: String,
+    pub source_head: Option<String>,
+    pub from_base: Divergence,
+    pub from_source: Divergence,
+    pub is_dirty: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -167,6 +258,21 @@ pub struct ChangeSummary {
     pub first_files: Vec<Delta>,
     pub base_commit: Option<String>,
     pub head_commit: Option<String>,
+}
+
+impl ChangeSummary {
+    const LISTED_FILES: usize = 50;
+
+    pub fn new(
+        deltas: &[Delta],
+        without_diff: usize,
+        base_commit: Option<String>,
+        head_commit: Option<String>,
+    ) -> Self {
+        let (insertions, deletions) = crate::git::line_totals(deltas);
+        let first_files = deltas.iter().take(Self::LISTED_FILES).cloned().collect();
+        Self { file_count: deltas.len() + without_diff, insertions, deletions, first_files, base_commit, head_commit }
+    }
 }
 
 /// The files that a call left.
@@ -235,6 +341,10 @@ impl Run {
         }
     }
 
+    pub fn usage(&self) -> Usage {
+        self.state.as_ref().map(State::usage).unwrap_or_default()
+    }
+
     pub fn last_activity(&self) -> Timestamp {
         let last_output = self.state.as_ref().and_then(|state| state.activity.last_at);
         self.outcome().map(|outcome| outcome.finished_at).or(last_output).unwrap_or(self.manifest.started_at)
@@ -244,7 +354,7 @@ impl Run {
     pub fn command(&self, verb: &str) -> String {
         format!(
             "delegate --cwd {} {verb} {}",
-            crate::text::shell_path(&self.spec().source.root),
+            crate::text::shell_path(&self.spec().store_root),
             crate::text::shell_word(&self.manifest.alias)
         )
     }

@@ -6,10 +6,14 @@ use std::os::unix::fs::FileTypeExt;
 use rustix::fs::{Mode, OFlags};
 
 use crate::error::{Code, Error};
-use crate::store::{Failure, FailureKind, Phase, Run, Stored};
+use crate::store::{Failure, FailureKind, Phase, Stored};
 
 /// Asks a live run's supervisor to end it.
-pub fn request_cancel(run: &Run) -> io::Result<()> {
+pub fn request_cancel(Stored { record, run }: &Stored) -> io::Result<()> {
+    // The channel of an ended run may by now be that of the run that resumed it.
+    if !record.is_supervised() {
+        return Ok(());
+    }
     let flags = OFlags::WRONLY | OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::CLOEXEC;
     let mut control = std::fs::File::from(rustix::fs::open(run.spec().scratch.control(), flags, Mode::empty())?);
     // The path comes from a record, which must not be able to make us write to a file.

@@ -14,13 +14,20 @@ use tokio::task::JoinHandle;
 
 use crate::error::Result;
 use crate::plan::Plan;
-use crate::store::Run;
+use crate::store::{Run, RunId};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Message {
     Progress(Progress),
     /// An error means that the run never got a record.
-    Done(Box<Result<Finished>>),
+    Done(Result<Done>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Done {
+    Finished(Box<Finished>),
+    /// Nothing was started, as the key already has this run.
+    Reused(RunId),
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -70,10 +77,10 @@ impl Link {
     }
 
     /// If the launcher is gone, the record has everything.
-    pub async fn finish(self, finished: Result<Finished>) {
+    pub async fn finish(self, finished: Result<Done>) {
         drop(self.progress);
         if let Ok(mut writer) = self.writer.await {
-            let _ = send(&mut writer, &Message::Done(Box::new(finished))).await;
+            let _ = send(&mut writer, &Message::Done(finished)).await;
         }
     }
 }

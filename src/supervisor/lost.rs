@@ -1,20 +1,21 @@
 //! Runs whose supervisor died. Whichever command comes across one first ends it and saves what it can.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 
 use super::conclude::Conclusion;
 use super::link::Finished;
 use super::outcome::End;
 use super::process::Stream;
-use super::recorder::record_root;
 use super::transcript::Transcript;
 use super::tree::kill_remains;
 use crate::error::{Code, Error, Result};
+use crate::git::Repo;
 use crate::harness;
 use crate::host::Host;
-use crate::plan::Plan;
+use crate::plan::Spec;
 use crate::store::{Part, Record, Run, Store, Stored};
 use crate::workspace::Scratch;
+use crate::workspace::changes::Baseline;
 
 /// The run as it really is: one that reads as live but has no supervisor is closed as lost.
 pub fn inspect(stored: Stored) -> Stored {
@@ -27,9 +28,8 @@ pub fn inspect(stored: Stored) -> Stored {
 }
 
 /// For a launcher whose supervisor went silent.
-pub fn recover_launch(plan: &Plan) -> Result<Finished> {
-    let spec = &plan.spec;
-    let record = Store::open(&record_root(spec)).ok().and_then(|store| store.record(&spec.id).ok());
+pub fn recover_launch(spec: &Spec) -> Result<Finished> {
+    let record = Store::open(&spec.record_root()).ok().and_then(|store| store.record(&spec.id).ok());
     let finished = record.and_then(|record| Some(close(&record, record.read().ok()?)));
     if let Ok(host) = Host::current() {
         sweep(&host);
@@ -44,32 +44,41 @@ fn close(record: &Record, run: Run) -> Finished {
     let _supervision = record.supervise();
     // It may have ended properly since it was read, or another command may have closed it.
     let run = record.read().unwrap_or(run);
-    let (true, Some(state), Some(adapter)) =
-        (run.status().is_live(), run.state.clone(), harness::find(&run.spec().engine))
-    else {
+    let Some(state) = run.state.clone().filter(|_| run.status().is_live()) else {
         return Finished { run, answer: record.read_text(Part::Answer).unwrap_or_default() };
     };
     // In a copy of a workspace, the record of a run that is alive and well elsewhere looks lost too.
     if !run.spec().scratch.is_in_use() {
         kill_remains(run.id());
     }
-    let mut transcript = Transcript::new((adapter.decoder)());
-    for (part, stream) in [(Part::Stdout, Stream::Stdout), (Part::Stderr, Stream::Stderr)] {
+    let mut transcript = Transcript::new(harness::decoder_for(&run.spec().engine));
+    for ((part, stream), start) in
+        [(Part::Stdout, Stream::Stdout), (Part::Stderr, Stream::Stderr)].into_iter().zip(state.log_offsets())
+    {
         // As much as can be read is better than nothing.
-        let _ = replay(record, part, |bytes| transcript.feed(stream, bytes));
+        let _ = replay(record, part, start, |bytes| transcript.feed(stream, bytes));
     }
     transcript.finish();
-    let mut conclusion = Conclusion::new(record, &run.manifest, &transcript, state, End::Lost);
+    let activity = &mut transcript.story.activity;
+    activity.session_id = activity.session_id.take().or(state.activity.session_id.clone());
+
+    let (spec, mut conclusion) = (run.spec(), Conclusion::new(End::Lost));
     if let Ok(host) = Host::current() {
-        conclusion.keep_artifacts(&host);
+        conclusion.keep_artifacts(spec, &host);
         sweep(&host);
     }
-    let verdict = conclusion.verdict(None);
-    conclusion.seal(verdict)
+    if spec.worktree().is_some() {
+        let baseline =
+            Repo::at(&spec.workspace).and_then(|repo| Baseline::recover(repo, &record.path(Part::Baseline)).ok());
+        let left = conclusion.capture(record, spec, baseline.as_ref());
+        conclusion.note_in_chain(spec, left);
+    }
+    conclusion.seal(record, &run.manifest, &transcript, state, None)
 }
 
-fn replay(record: &Record, part: Part, mut feed: impl FnMut(&[u8])) -> io::Result<()> {
+fn replay(record: &Record, part: Part, start: u64, mut feed: impl FnMut(&[u8])) -> io::Result<()> {
     let (mut log, mut buffer) = (record.open(part)?, vec![0; 64 * 1024]);
+    log.seek(SeekFrom::Start(start))?;
     loop {
         match log.read(&mut buffer)? {
             0 => return Ok(()),

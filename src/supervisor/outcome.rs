@@ -3,6 +3,7 @@
 use super::lines::CUT_MARK;
 use super::process::Exit;
 use super::report::{self, Claim};
+use super::shell::Ran;
 use super::stops::Stop;
 use super::transcript::Transcript;
 use crate::error::{Code, Error};
@@ -27,6 +28,9 @@ pub struct Evidence<'a> {
     pub end: &'a End,
     /// For a work run, if known.
     pub changed_files: Option<usize>,
+    /// `None` until commits have been looked for, and `Some(None)` if that failed.
+    pub commit_count: Option<Option<usize>>,
+    pub verify: Option<&'a Ran>,
 }
 
 pub struct Verdict {
@@ -74,19 +78,61 @@ pub fn stopped(stop: Stop, spec: &Spec) -> Failure {
     }
 }
 
-impl Evidence<'_> {
-    pub fn verdict(&self) -> Verdict {
+impl<'a> Evidence<'a> {
+    /// What is known as soon as the harness is gone.
+    pub fn of_turn(spec: &'a Spec, transcript: &'a Transcript, end: &'a End, schema: Option<&'a Schema>) -> Self {
+        Self { spec, schema, transcript, end, changed_files: None, commit_count: None, verify: None }
+    }
+
+    fn answer(&self) -> String {
         let story = &self.transcript.story;
-        let answer = if self.spec.structured { story.last_message().to_owned() } else { story.text() };
-        let failure = match self.end {
+        match self.schema {
+            Some(schema) => schema.extract(story.last_message()).unwrap_or(story.last_message()).to_owned(),
+            None => story.text(),
+        }
+    }
+
+    /// Whether the harness ran its turn to the end, whatever the agent then said.
+    pub fn turn_ended(&self) -> bool {
+        matches!(self.end, End::Exited(exit) if self.harness_failure(exit, &self.answer()).is_none())
+    }
+
+    /// Our own checks count for more than the agent's word.
+    pub fn failure(&self) -> Option<Failure> {
+        let answer = self.answer();
+        match self.end {
             End::NotStarted(failure) => Some(failure.clone()),
             End::Exited(Exit { stop: None, code: Some(0), .. }) if self.spec.pass_through => None,
-            End::Exited(exit) => self.harness_failure(exit, &answer).or_else(|| self.answer_failure(&answer)),
+            End::Exited(exit) => self
+                .harness_failure(exit, &answer)
+                .or_else(|| self.commit_failure())
+                .or_else(|| self.verify.and_then(Ran::failure))
+                .or_else(|| self.answer_failure(&answer)),
             End::Lost => Some(failure(
                 FailureKind::Lost,
                 Error::new(Code::RunLost, "the run's supervisor was killed, or the machine restarted"),
             )),
+        }
+    }
+
+    fn commit_failure(&self) -> Option<Failure> {
+        let error = match self.commit_count.filter(|_| self.spec.forbid_commit)? {
+            Some(0) => return None,
+            Some(made) => Error::new(
+                Code::CommitPolicyViolated,
+                format!("the agent made {}, despite --forbid-commit; its work is kept", count(made, "commit")),
+            ),
+            None => Error::new(
+                Code::CommitPolicyUnverified,
+                "whether the agent kept to --forbid-commit could not be checked",
+            ),
         };
+        Some(failure(FailureKind::CheckFailed, error))
+    }
+
+    /// `tried_before` is whether an earlier attempt of this run started a harness.
+    pub fn verdict(&self, tried_before: bool) -> Verdict {
+        let (story, answer, failure) = (&self.transcript.story, self.answer(), self.failure());
         let kind = failure.as_ref().map(|failure| failure.kind);
         let report = match &failure {
             Some(failure) if failure.kind != FailureKind::AgentReported => {
@@ -103,7 +149,7 @@ impl Evidence<'_> {
             Some(_) => Quality::Ok,
         };
         let delivery = match self.end {
-            End::NotStarted(_) => Delivery::Refused,
+            End::NotStarted(_) if !tried_before => Delivery::Refused,
             End::Exited(Exit { input_cut_short: true, .. }) => Delivery::Unknown,
             _ if story.model_replied || story.activity.usage.tokens() > Some(0) => Delivery::Delivered,
             _ => Delivery::Unknown,
@@ -223,7 +269,7 @@ impl Evidence<'_> {
             ));
         }
         if let Some(schema) = self.schema {
-            let miss = schema.check(answer).err()?;
+            let miss = schema.extract(answer).err()?;
             return Some(failure(
                 FailureKind::Schema,
                 Error::new(Code::SchemaMismatch, format!("the answer does not meet the schema: {miss}")),

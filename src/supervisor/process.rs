@@ -37,6 +37,8 @@ pub trait Observer {
     fn tick(&mut self) -> Option<Stop>;
     /// We are about to end the command.
     fn stopping(&mut self) {}
+    /// Whether detached runs that the command starts outlive it, if it ends by itself.
+    fn spares_detached(&self) -> bool;
 }
 
 #[derive(Debug, Default)]
@@ -70,6 +72,7 @@ pub async fn watch(
     observer: &mut impl Observer,
 ) -> io::Result<Exit> {
     let mut tree = Tree::new();
+    tree.spares_detached = observer.spares_detached();
     let mut deaths = signal(SignalKind::child())?;
     // Caught, so that a log that outgrows `ulimit -f` is a failed write and not our death.
     let _oversize = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
@@ -128,7 +131,7 @@ pub async fn watch(
                 phase = match phase {
                     _ if !tree.reap() => break,
                     Phase::Killing { give_up, .. } if now >= give_up => {
-                        exit.survivors = tree.signal(Signal::KILL);
+                        exit.survivors = tree.kill_all();
                         break;
                     }
                     Phase::Running | Phase::Flushing { .. } => {
@@ -147,6 +150,7 @@ pub async fn watch(
         if let Some(stop) = stop {
             exit.stop = Some(stop);
             observer.stopping();
+            tree.spares_detached &= stop == Stop::Lingered;
             tree.signal(Signal::TERM);
             phase = Phase::Terminating { until: Instant::now() + stop.grace() };
         }

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{self, Seek, Write};
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::link::{Link, Progress};
@@ -10,9 +9,10 @@ use super::process::{Observer, Stream};
 use super::stops::Stop;
 use super::transcript::Transcript;
 use crate::error::{Code, Context, Result};
-use crate::harness::Adapter;
-use crate::plan::Spec;
-use crate::store::{Manifest, Part, Phase, Record, State, Store, Stored, Supervision};
+use crate::harness::decoder_for;
+use crate::plan::{Plan, Request, Spec};
+use crate::sandbox::Sandbox;
+use crate::store::{Attempt, Failure, Manifest, Part, Phase, Record, State, Store, Stored, Supervision, ledger};
 
 /// Time for a harness to save its session and exit, once its turn is over.
 const LINGER: Duration = Duration::from_secs(3);
@@ -26,6 +26,7 @@ pub struct Recorder<'a> {
     pub transcript: Transcript,
     pub state: State,
     supervision: Supervision,
+    request: &'a Request,
     link: &'a Link,
     logs: [Log; 2],
     last_output: Instant,
@@ -35,22 +36,24 @@ pub struct Recorder<'a> {
     turn_over_since: Option<Instant>,
 }
 
-/// The workspace whose `.delegate/` has the run. An unrecorded run gets the same record, in its scratch folder.
-pub fn record_root(spec: &Spec) -> PathBuf {
-    if spec.recorded { spec.source.root.clone() } else { spec.scratch.root.clone() }
-}
-
 impl<'a> Recorder<'a> {
-    pub fn start(spec: &Spec, adapter: &Adapter, link: &'a Link) -> Result<Self> {
-        let (Stored { record, run }, supervision) = Store::register(&record_root(spec), spec)?;
+    pub fn start(plan: &'a Plan, link: &'a Link) -> Result<Self> {
+        let spec = &plan.spec;
+        let (Stored { record, run }, supervision) = Store::register(&spec.record_root(), spec)?;
+        if spec.recorded {
+            write_request(&record, &plan.request)
+                .and_then(|()| ledger::note_launch(&run.manifest, &plan.request))
+                .context(Code::InvalidRunRegistry, "cannot record the request")?;
+        }
         let log = |part| record.create(part).map(|file| Log { part, file, length: 0, problem: None });
         let logs = log(Part::Stdout)
             .and_then(|stdout| Ok([stdout, log(Part::Stderr)?]))
             .context(Code::InvalidRunRegistry, "cannot create the run's logs")?;
-        let recorder = Self {
+        Ok(Self {
             record,
             manifest: run.manifest,
-            transcript: Transcript::new((adapter.decoder)()),
+            transcript: Transcript::new(decoder_for(&spec.engine)),
+            request: &plan.request,
             state: State::default(),
             supervision,
             link,
@@ -59,9 +62,27 @@ impl<'a> Recorder<'a> {
             last_save: None,
             unsaved: false,
             turn_over_since: None,
-        };
-        recorder.announce(None);
-        Ok(recorder)
+        })
+    }
+
+    /// Files the attempt that just failed, and goes on as `spec`. The logs go on too.
+    pub fn next_attempt(&mut self, failure: Failure, spec: Spec) -> Result<()> {
+        let ended = std::mem::replace(&mut self.transcript, Transcript::new(decoder_for(&spec.engine)));
+        self.state.set_activity(&ended.story.activity);
+        self.state.attempts.push(Attempt::new(&self.manifest.spec, &self.state.activity, Some(failure)));
+        (self.manifest.spec, self.turn_over_since) = (spec, None);
+        self.save();
+        // The record may be gone, and is then written again at the end.
+        let _ = self.record.write_json(Part::Manifest, &self.manifest);
+        super::parent::publish(&self.manifest.spec)
+            .context(Code::ChildLaunchFailed, "cannot update the run's scratch folder")
+    }
+
+    /// Shows a step of our own as what the run is doing.
+    pub fn note_step(&mut self, step: String) {
+        self.transcript.story.activity.current = Some(step);
+        self.save();
+        self.announce(None);
     }
 
     pub fn announce(&self, copying: Option<(usize, usize)>) {
@@ -77,7 +98,6 @@ impl<'a> Recorder<'a> {
 
     /// Call when the harness is gone, before anything else is written to the record.
     pub fn close_logs(&mut self) {
-        self.transcript.finish();
         if !self.record.exists() {
             let outcome = if self.restore().is_ok() { "was written again" } else { "could not be written again" };
             self.state.warnings.push(format!("the run's record was deleted while it ran, and {outcome}"));
@@ -91,8 +111,9 @@ impl<'a> Recorder<'a> {
 
     /// The logs are still open, so they can be saved even though their names are gone.
     fn restore(&mut self) -> io::Result<()> {
-        let (stored, supervision) = Store::restore(&record_root(&self.manifest.spec), &self.manifest)?;
+        let (stored, supervision) = Store::restore(&self.manifest.spec.record_root(), &self.manifest)?;
         (self.record, self.supervision) = (stored.record, supervision);
+        write_request(&self.record, self.request)?;
         for log in &mut self.logs {
             log.file.rewind()?;
             io::copy(&mut log.file, &mut self.record.create(log.part)?)?;
@@ -102,7 +123,7 @@ impl<'a> Recorder<'a> {
 
     /// A failure to save progress must not stop the run. The final write reports its own.
     fn save(&mut self) {
-        self.state.activity.clone_from(&self.transcript.story.activity);
+        self.state.set_activity(&self.transcript.story.activity);
         let text = self.transcript.story.text();
         if !text.is_empty() {
             let _ = self.record.write_text(Part::Answer, &text);
@@ -110,6 +131,11 @@ impl<'a> Recorder<'a> {
         let _ = self.record.write_state(&self.state);
         self.unsaved = false;
     }
+}
+
+fn write_request(record: &Record, request: &Request) -> io::Result<()> {
+    record.write_text(Part::Prompt, &request.prompt)?;
+    record.write_json(Part::Request, &Request { prompt: String::new(), ..request.clone() })
 }
 
 impl Observer for Recorder<'_> {
@@ -125,6 +151,11 @@ impl Observer for Recorder<'_> {
         (self.last_output, self.unsaved) = (Instant::now(), true);
         let turn_over = self.transcript.story.ending.is_some();
         self.turn_over_since = turn_over.then(|| self.turn_over_since.unwrap_or(self.last_output));
+    }
+
+    /// Those of a confined run depend on its temp folder.
+    fn spares_detached(&self) -> bool {
+        self.manifest.spec.sandbox == Sandbox::None
     }
 
     fn stopping(&mut self) {

@@ -36,7 +36,8 @@ impl Stop {
 
 /// The stops that come from outside the child.
 pub struct Stops {
-    launcher: FromLauncher,
+    /// `None` for a detached run.
+    launcher: Option<FromLauncher>,
     signals: [Signal; 3],
     control: Option<pipe::Receiver>,
     deadline: Option<Instant>,
@@ -45,7 +46,7 @@ pub struct Stops {
 }
 
 impl Stops {
-    pub fn new(launcher: FromLauncher, timeout: Option<u64>) -> io::Result<Self> {
+    pub fn new(launcher: Option<FromLauncher>, timeout: Option<u64>) -> io::Result<Self> {
         Ok(Self {
             launcher,
             signals: [
@@ -77,7 +78,9 @@ impl Stops {
         }
         let [terminate, interrupt, hangup] = &mut self.signals;
         let stop = tokio::select! {
-            byte = self.launcher.read_u8() => if byte.is_ok() { Stop::Cancelled } else { Stop::LauncherDied },
+            Some(byte) = async { Some(self.launcher.as_mut()?.read_u8().await) } => {
+                if byte.is_ok() { Stop::Cancelled } else { Stop::LauncherDied }
+            }
             Some(_) = async { Some(self.control.as_mut()?.read_u8().await) } => Stop::Cancelled,
             () = tokio::time::sleep_until(self.deadline.unwrap_or_else(Instant::now)), if self.deadline.is_some() => Stop::TimedOut,
             _ = terminate.recv() => Stop::Cancelled,

@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -37,77 +38,105 @@ impl Changes {
 }
 
 /// The working files at one moment.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 struct Snapshot {
     head: Option<String>,
-    blobs: BTreeMap<Vec<u8>, Blob>,
+    blobs: BTreeMap<RepoPath, Blob>,
     /// The files that git's index could not vouch for, so that an untouched one is not hashed twice.
-    stamps: BTreeMap<Vec<u8>, Stamp>,
-    /// Too much to save: these have a stamp and no blob.
-    unsaved: BTreeSet<Vec<u8>>,
+    stamps: BTreeMap<RepoPath, Stamp>,
+    /// These have a stamp and no blob.
+    unsaved: BTreeSet<RepoPath>,
 }
 
 /// The tree as the child will find it.
 pub struct Baseline {
     repo: Repo,
     store: ObjectStore,
-    ours: Vec<PathBuf>,
+    scope: Scope,
     snapshot: Snapshot,
 }
 
+/// What a baseline covers.
+#[derive(Serialize, Deserialize)]
+pub struct Scope {
+    /// Our own folders, in case they lie inside the workspace.
+    pub ours: Vec<PathBuf>,
+    /// Files that never count, whatever becomes of the rules that ignore them.
+    pub excluded: BTreeSet<RepoPath>,
+    /// The diff is all that will come back, so nothing is too bulky to save.
+    pub is_worktree: bool,
+}
+
+const SAVED_BASELINE: &str = "baseline.json";
+
 impl Baseline {
-    /// `dir` is ours to keep objects in until [`Baseline::capture`] is done. Files under `ours` never count.
-    pub fn record(workspace: &Source, dir: &Path, ours: Vec<PathBuf>) -> git::Result<Self> {
+    /// `dir` is ours to keep objects in until [`Baseline::capture`] is done.
+    pub fn record(workspace: &Source, dir: &Path, scope: Scope) -> git::Result<Self> {
         let repo = repo_of(workspace, &dir.join("lent.git"))?;
-        let mut baseline = Self { repo, store: ObjectStore::open(dir)?, ours, snapshot: Snapshot::default() };
-        baseline.snapshot = baseline.look(Budget { files: SAVED_FILES, bytes: SAVED_BYTES })?;
+        let budget =
+            if scope.is_worktree { Budget::UNLIMITED } else { Budget { files: SAVED_FILES, bytes: SAVED_BYTES } };
+        let mut baseline = Self { repo, store: ObjectStore::open(dir)?, scope, snapshot: Snapshot::default() };
+        baseline.snapshot = baseline.look(budget)?;
+        // Nobody else edits a worktree, so its changes can still be told if the supervisor dies.
+        if baseline.scope.is_worktree {
+            let saved = serde_json::to_vec(&(&baseline.scope, &baseline.snapshot)).map_err(io::Error::from)?;
+            std::fs::write(dir.join(SAVED_BASELINE), saved)?;
+        }
         Ok(baseline)
     }
 
-    /// Compares the tree with the baseline. If anything changed, the patch and the pack go to the files that `create` gives.
-    pub fn capture(&self, create: impl FnOnce() -> std::io::Result<[File; 2]>) -> git::Result<Changes> {
+    /// The baseline that a dead supervisor left in `dir`.
+    pub fn recover(repo: Repo, dir: &Path) -> git::Result<Self> {
+        let (scope, snapshot) =
+            serde_json::from_slice(&std::fs::read(dir.join(SAVED_BASELINE))?).map_err(io::Error::from)?;
+        Ok(Self { repo, store: ObjectStore::open(dir)?, scope, snapshot })
+    }
+
+    /// Saves both sides of every delta.
+    pub fn write_pack(&self, changes: &Changes, file: File) -> git::Result<()> {
+        self.store.write_pack(&self.repo, &changes.deltas, file)
+    }
+
+    /// Compares the tree with the baseline.
+    pub fn capture(&self) -> git::Result<Changes> {
         let (before, after) = (&self.snapshot, self.look(Budget::UNLIMITED)?);
-        let is_unsaved = |path: &Vec<u8>| before.unsaved.contains(path) || after.unsaved.contains(path);
-        let touched = |path: &&Vec<u8>| before.stamps.get(*path) != after.stamps.get(*path);
-        let without_diff = before.unsaved.union(&after.unsaved).filter(touched).cloned().map(RepoPath).collect();
-        let mut changes = Changes {
-            deltas: Vec::new(),
-            without_diff,
-            base_commit: before.head.clone(),
-            head_commit: after.head.clone(),
+        let counts = |path: &RepoPath| {
+            !before.unsaved.contains(path) && !after.unsaved.contains(path) && !self.scope.excluded.contains(path)
         };
-        let sides = [(before, &after), (&after, before)].map(|(side, other)| {
-            let differs = |(path, blob): &(&Vec<u8>, &Blob)| other.blobs.get(*path) != Some(blob) && !is_unsaved(path);
-            side.blobs.iter().filter(differs).map(|(path, blob)| (path.as_slice(), blob)).collect::<Vec<_>>()
+        let touched = |path: &&RepoPath| before.stamps.get(*path) != after.stamps.get(*path);
+        let without_diff = before.unsaved.union(&after.unsaved).filter(touched).cloned().collect();
+        let (old, new) = differences(&before.blobs, &after.blobs);
+        let [old, new] = [old, new].map(|side| {
+            side.into_iter()
+                .filter(|(path, _)| counts(path))
+                .map(|(path, blob)| (path.0.as_slice(), blob))
+                .collect::<Vec<_>>()
         });
-        if sides.iter().all(Vec::is_empty) {
-            return Ok(changes);
+        let mut deltas = Vec::new();
+        if !old.is_empty() || !new.is_empty() {
+            let trees = [self.store.write_tree(&self.repo, old)?, self.store.write_tree(&self.repo, new)?];
+            deltas = self.store.deltas(&self.repo, &trees)?;
         }
-        let [old, new] = sides;
-        let trees = [self.store.write_tree(&self.repo, old)?, self.store.write_tree(&self.repo, new)?];
-        changes.deltas = self.store.deltas(&self.repo, &trees)?;
-        let [patch, pack] = create()?;
-        self.store.write_patch(&self.repo, &trees, patch)?;
-        self.store.write_pack(&self.repo, &changes.deltas, pack)?;
-        Ok(changes)
+        Ok(Changes { deltas, without_diff, base_commit: before.head.clone(), head_commit: after.head })
     }
 
     fn look(&self, mut budget: Budget) -> git::Result<Snapshot> {
         let seen = SystemTime::now();
-        let repos = survey(&self.repo, &self.ours.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
+        let repos = survey(&self.repo, &self.scope.ours.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
         self.store.borrow_from(repos.iter().map(|surveyed| &surveyed.repo))?;
         let indexed = repos.iter().flat_map(|surveyed| {
             let files = surveyed.tracked.iter().filter(|file| !file.is_submodule());
-            files.filter_map(|file| Some((surveyed.full_path(file.path), file.blob()?)))
+            files.filter_map(|file| Some((RepoPath(surveyed.full_path(file.path)), file.blob()?)))
         });
         let mut now = Snapshot { head: repos[0].status.head.clone(), blobs: indexed.collect(), ..Snapshot::default() };
         // A file that has since been ignored, or taken out of the index, is not thereby deleted.
-        let known = self.snapshot.blobs.keys().chain(&self.snapshot.unsaved);
-        let mut unlisted: BTreeSet<&[u8]> =
-            known.filter(|path| !now.blobs.contains_key(*path)).map(Vec::as_slice).collect();
+        let (vanished, _) = differences(&self.snapshot.blobs, &now.blobs);
+        let known = vanished.into_iter().map(|(path, _)| path).chain(&self.snapshot.unsaved);
+        let mut unlisted: BTreeSet<Vec<u8>> =
+            known.filter(|path| !now.blobs.contains_key(*path)).map(|path| path.0.clone()).collect();
         // Innermost first, so that each path is hashed under its own repository's rules.
         for surveyed in repos.iter().rev() {
-            let strays: Vec<&[u8]> = unlisted.extract_if(.., |path| path.starts_with(&surveyed.prefix)).collect();
+            let strays: Vec<Vec<u8>> = unlisted.extract_if(.., |path| path.starts_with(&surveyed.prefix)).collect();
             let strays = strays.iter().map(|path| &path[surveyed.prefix.len()..]);
             self.look_closer(surveyed, doubtful(surveyed).chain(strays).collect(), seen, &mut budget, &mut now)?;
         }
@@ -127,7 +156,7 @@ impl Baseline {
         let mut to_hash = Vec::new();
         let mut real_folder = PathBuf::new();
         for path in paths {
-            let full = surveyed.full_path(path);
+            let full = RepoPath(surveyed.full_path(path));
             let indexed = now.blobs.remove(&full);
             let on_disk = surveyed.repo.root.join(path_of(path));
             let Some(stamp) = Stamp::at(&on_disk).filter(Stamp::is_content) else { continue };
@@ -154,19 +183,32 @@ impl Baseline {
         }
         let to_hash: Vec<_> = to_hash.iter().map(|(path, known)| (*path, known.as_ref())).collect();
         let hashed = self.store.hash_files(&surveyed.repo, &to_hash)?;
-        now.blobs.extend(hashed.into_iter().map(|(path, blob)| (surveyed.full_path(&path), blob)));
+        now.blobs.extend(hashed.into_iter().map(|(path, blob)| (RepoPath(surveyed.full_path(&path)), blob)));
         Ok(())
     }
 }
 
+type Side<'a> = Vec<(&'a RepoPath, &'a Blob)>;
+
+/// The entries of each map that the other lacks or has otherwise, in one pass over both.
+fn differences<'a>(old: &'a BTreeMap<RepoPath, Blob>, new: &'a BTreeMap<RepoPath, Blob>) -> (Side<'a>, Side<'a>) {
+    let (mut only_old, mut only_new) = (Vec::new(), Vec::new());
+    let mut new = new.iter().peekable();
+    for entry in old {
+        only_new.extend(std::iter::from_fn(|| new.next_if(|(path, _)| *path < entry.0)));
+        if new.next_if_eq(&entry).is_none() {
+            only_old.push(entry);
+        }
+    }
+    only_new.extend(new);
+    (only_old, only_new)
+}
+
 /// The paths for which the index may not match the disk.
 fn doubtful(surveyed: &Surveyed) -> impl Iterator<Item = &[u8]> {
-    let Surveyed { repo, tracked, status, .. } = surveyed;
+    let status = &surveyed.status;
     let modified = status.changed.iter().filter(|change| change.unstaged != b'.').map(|change| change.path.as_slice());
-    // An absent one is outside a sparse checkout, not deleted.
-    let unwatched =
-        tracked.iter().filter(|file| file.is_unwatched() && Stamp::at(&repo.root.join(path_of(file.path))).is_some());
-    modified.chain(unwatched.map(|file| file.path)).chain(status.untracked.iter().map(Vec::as_slice))
+    modified.chain(surveyed.unwatched()).chain(status.untracked.iter().map(Vec::as_slice))
 }
 
 fn is_readable(path: &Path, stamp: &Stamp) -> bool {

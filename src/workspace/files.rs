@@ -10,6 +10,8 @@ use std::time::{Duration, SystemTime};
 use rustix::fs::{FileType, Stat};
 use serde::{Deserialize, Serialize};
 
+use crate::git::{RepoPath, path_of};
+
 /// What `lstat` says of a file. No write can leave all of it unchanged, because nobody can set a ctime.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stamp {
@@ -113,4 +115,41 @@ pub fn in_parallel<T: Send, U: Send, E: Send>(
 
 pub fn joined<T>(thread: std::thread::ScopedJoinHandle<T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+/// The bytes in the files under `path`, following no symlink.
+pub fn size_of_tree(path: &Path) -> u64 {
+    let (mut size, mut pending) = (0, vec![path.to_owned()]);
+    while let Some(path) = pending.pop() {
+        match fs::symlink_metadata(&path) {
+            Ok(found) if found.is_dir() => {
+                pending.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()))
+            }
+            found => size += found.map_or(0, |found| found.len()),
+        }
+    }
+    size
+}
+
+/// Makes the folders that `path` lies in under `root`, and refuses to pass through anything but a real folder.
+pub fn make_way(root: &Path, path: &RepoPath) -> io::Result<()> {
+    for folder in path.folders().map(|folder| root.join(path_of(folder))) {
+        match fs::symlink_metadata(&folder) {
+            Ok(found) if found.is_dir() => {}
+            Ok(_) => return Err(io::Error::other(format!("{} is not a real folder", folder.display()))),
+            Err(_) => fs::create_dir(&folder)?,
+        }
+    }
+    Ok(())
+}
+
+/// What is at `path` under `root`, unless a symlink or a file lies on the way there.
+pub fn stamp_within(root: &Path, path: &RepoPath) -> Option<Stamp> {
+    let is_real = |folder: &[u8]| fs::symlink_metadata(root.join(path_of(folder))).is_ok_and(|found| found.is_dir());
+    path.folders().all(is_real).then(|| Stamp::at(&root.join(path))).flatten()
+}
+
+/// Removes the folders that deleting `path` has left empty, as git does.
+pub fn prune_folders(root: &Path, path: &RepoPath) {
+    let _ = path.folders().rev().try_for_each(|folder| fs::remove_dir(root.join(path_of(folder))));
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::files::{create_private_dir, remove};
+use crate::env_vars::DELEGATE_BROKERED;
 use crate::host::{Host, resolve_existing};
 use crate::store::RunId;
 
@@ -15,6 +16,7 @@ use crate::store::RunId;
 const LONGEST_TEMP_PARENT: usize = 48;
 const TEMP_PREFIX: &str = "dlg-";
 const TEMP_LINK: &str = "temp";
+const RUN_LINK: &str = "run";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Scratch {
@@ -25,12 +27,16 @@ pub struct Scratch {
 }
 
 impl Scratch {
-    /// Only names the folders.
-    pub fn plan(host: &Host, id: &RunId) -> Self {
-        let usable = host.temp.to_str().is_some_and(|temp| temp.len() <= LONGEST_TEMP_PARENT) && host.temp.is_dir();
-        let parent = if usable { host.temp.clone() } else { resolve_existing(Path::new("/tmp")) };
+    /// Only names the folders. All the runs of a chain get the same, as most harnesses resume only where they began.
+    pub fn plan(host: &Host, first_run: &RunId) -> Self {
+        // Inside a run, TMPDIR goes when that run does. A confined run has nowhere else, and its children end with it.
+        let is_confined = host.var(DELEGATE_BROKERED).is_some();
+        let lasting = host.temp.ancestors().find(|folder| is_confined || !is_our_temp(folder)).unwrap_or(&host.temp);
+        let usable =
+            lasting.to_str().is_some_and(|temp| is_confined || temp.len() <= LONGEST_TEMP_PARENT) && lasting.is_dir();
+        let parent = if usable { lasting.to_owned() } else { resolve_existing(Path::new("/tmp")) };
         let name: String = TEMP_PREFIX.chars().chain(std::iter::repeat_with(fastrand::alphanumeric).take(8)).collect();
-        Self { root: host.cache.join("runs").join(id.as_str()), temp: parent.join(name) }
+        Self { root: host.cache.join("runs").join(first_run.as_str()), temp: parent.join(name) }
     }
 
     /// Holds the safe copy, beside what is needed to reuse it.
@@ -52,7 +58,7 @@ impl Scratch {
         self.root.join("control")
     }
 
-    pub fn create(&self) -> io::Result<ScratchGuard> {
+    pub fn create(&self, run: &RunId) -> io::Result<ScratchGuard> {
         self.root.parent().map_or(Ok(()), create_private_dir)?;
         let guard = loop {
             fs::DirBuilder::new().mode(0o700).create(&self.root)?;
@@ -63,6 +69,7 @@ impl Scratch {
                 _ => {}
             }
         };
+        symlink(run.as_str(), self.root.join(RUN_LINK))?;
         symlink(&self.temp, self.root.join(TEMP_LINK))?;
         fs::DirBuilder::new().mode(0o700).create(&self.temp)?;
         create_private_dir(&self.files())?;
@@ -76,13 +83,19 @@ impl Scratch {
     /// Takes over the folders of supervisors that died. Dropping a guard removes them.
     pub fn abandoned(host: &Host) -> impl Iterator<Item = (RunId, ScratchGuard)> {
         fs::read_dir(host.cache.join("runs")).into_iter().flatten().flatten().filter_map(|entry| {
-            let id = entry.file_name().to_str()?.parse().ok()?;
+            let name =
+                fs::read_link(entry.path().join(RUN_LINK)).map_or_else(|_| entry.file_name(), PathBuf::into_os_string);
+            let id = name.to_str()?.parse().ok()?;
             let lock = File::open(entry.path()).ok()?;
             lock.try_lock().ok()?;
             let still_there = lock.metadata().ok()?.ino() == entry.metadata().ok()?.ino();
             still_there.then(|| (id, ScratchGuard { root: entry.path(), _lock: lock }))
         })
     }
+}
+
+fn is_our_temp(folder: &Path) -> bool {
+    folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with(TEMP_PREFIX))
 }
 
 pub struct ScratchGuard {
@@ -92,10 +105,8 @@ pub struct ScratchGuard {
 
 impl Drop for ScratchGuard {
     fn drop(&mut self) {
-        let is_ours =
-            |temp: &PathBuf| temp.file_name().is_some_and(|name| name.to_string_lossy().starts_with(TEMP_PREFIX));
         // What cannot be removed now is tried again by the next sweep.
-        if let Some(temp) = fs::read_link(self.root.join(TEMP_LINK)).ok().filter(is_ours) {
+        if let Some(temp) = fs::read_link(self.root.join(TEMP_LINK)).ok().filter(|temp| is_our_temp(temp)) {
             let _ = remove(&temp);
         }
         let _ = remove(&self.root);

@@ -16,6 +16,12 @@ pub struct Surveyed {
 }
 
 impl Surveyed {
+    /// Files on disk that `git status` was told not to look at. An absent one is outside a sparse checkout.
+    pub fn unwatched(&self) -> impl Iterator<Item = &[u8]> {
+        let marked = self.tracked.iter().filter(|file| file.is_unwatched()).map(|file| file.path);
+        marked.filter(|path| self.repo.root.join(path_of(path)).symlink_metadata().is_ok_and(|found| !found.is_dir()))
+    }
+
     pub fn full_path(&self, path: &[u8]) -> Vec<u8> {
         [&self.prefix, path].concat()
     }

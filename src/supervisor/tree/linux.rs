@@ -3,7 +3,7 @@
 use std::fs;
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rustix::fs::{CWD, Mode};
@@ -39,23 +39,34 @@ fn pids() -> impl Iterator<Item = i32> {
     fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
+fn process(pid: i32) -> Option<Process> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    // The name before the last parenthesis can hold anything.
+    let fields: Vec<&str> =
+        std::str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?.split_whitespace().collect();
+    // A process whose first thread has exited shows as a zombie while its other threads run on.
+    let is_dead = *fields.first()? == "Z" && *fields.get(17)? == "1";
+    let (parent, group) = (fields.get(1)?.parse().ok()?, fields.get(2)?.parse().ok()?);
+    (!is_dead).then_some(Process { pid, parent, group, started: (*fields.get(19)?).to_owned() })
+}
+
 pub(super) fn processes() -> Vec<Process> {
-    let read = |pid: i32| {
-        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-        // The name before the last parenthesis can hold anything.
-        let fields: Vec<&str> =
-            std::str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?.split_whitespace().collect();
-        // A process whose first thread has exited shows as a zombie while its other threads run on.
-        let is_dead = *fields.first()? == "Z" && *fields.get(17)? == "1";
-        let process = Process {
-            pid,
-            parent: fields.get(1)?.parse().ok()?,
-            group: fields.get(2)?.parse().ok()?,
-            started: (*fields.get(19)?).to_owned(),
-        };
-        (!is_dead).then_some(process)
-    };
-    pids().filter_map(read).collect()
+    pids().filter_map(process).collect()
+}
+
+pub fn arguments(pid: i32) -> Vec<String> {
+    let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect()
+}
+
+/// The scratch folder of the nearest supervisor among our ancestors. As it adopts orphans, no fork gets away from it.
+pub fn enclosing_supervisor() -> Option<PathBuf> {
+    let mut ancestors =
+        std::iter::successors(getppid().map(|parent| parent.as_raw_pid()), |&pid| Some(process(pid)?.parent));
+    ancestors.find_map(|pid| match arguments(pid).as_slice() {
+        [_, word, scratch, ..] if word == crate::supervisor::ENTRY_WORD => Some(scratch.into()),
+        _ => None,
+    })
 }
 
 pub fn marked_with(mark: &str) -> Vec<i32> {

@@ -46,6 +46,17 @@ fn parse(pid: i32, rest: &str) -> Option<Process> {
     }
 }
 
+/// Split at spaces, which is good enough to tell a supervisor by.
+pub fn arguments(pid: i32) -> Vec<String> {
+    let rows = ps(&["-ww", "-o", "pid=", "-o", "command=", "-p", &pid.to_string()]);
+    rows.iter().flat_map(|(_, line)| line.split_whitespace()).map(str::to_owned).collect()
+}
+
+/// Orphans lose their ancestors here, so a nested run is known by its environment alone.
+pub fn enclosing_supervisor() -> Option<std::path::PathBuf> {
+    None
+}
+
 pub fn marked_with(mark: &str) -> Vec<i32> {
     let rows = ps(&["-A", "-E", "-ww", "-o", "pid=", "-o", "command="]);
     rows.into_iter().filter(|(_, line)| line.split(' ').any(|word| word == mark)).map(|(pid, _)| pid).collect()

@@ -16,7 +16,8 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process};
 use self::linux as os;
 #[cfg(target_os = "macos")]
 use self::macos as os;
-pub use self::os::{die_with_parent, make_fifo};
+pub use self::os::{die_with_parent, enclosing_supervisor, make_fifo};
+use super::{DETACHED_WORD, ENTRY_WORD};
 use crate::store::RunId;
 
 /// A living process.
@@ -36,12 +37,20 @@ pub struct Tree {
     child_exit: Option<u8>,
     /// Every descendant seen so far, for a system on which orphans do not stay ours.
     known: HashSet<(i32, String)>,
+    /// Runs that the agent started with `--detach` are left to go on.
+    pub spares_detached: bool,
+}
+
+struct Member {
+    pid: Pid,
+    /// Of a nested run. It ends its own processes and writes its own outcome, so it is only asked to stop.
+    is_supervisor: bool,
 }
 
 impl Tree {
     pub fn new() -> Self {
         os::adopt_orphans();
-        Self { child: None, child_exit: None, known: HashSet::new() }
+        Self { child: None, child_exit: None, known: HashSet::new(), spares_detached: false }
     }
 
     pub fn follow(&mut self, child: &std::process::Child) {
@@ -62,8 +71,10 @@ impl Tree {
                     self.child_exit = Some(code.and_then(|code| u8::try_from(code).ok()).unwrap_or(u8::MAX));
                 }
                 Ok(Some(_)) | Err(Errno::INTR) => {}
-                Ok(None) => return true,
-                Err(_) => return !os::ADOPTS_ORPHANS && !self.members().is_empty(),
+                Ok(None) => {
+                    return self.child_exit.is_none() || !self.spares_detached || !self.members(false).is_empty();
+                }
+                Err(_) => return !os::ADOPTS_ORPHANS && !self.members(false).is_empty(),
             }
         }
     }
@@ -71,27 +82,36 @@ impl Tree {
     /// Call now and then while the child runs.
     pub fn keep_track(&mut self) {
         if !os::ADOPTS_ORPHANS {
-            self.members();
+            self.members(false);
         }
     }
 
     /// Returns how many processes there were.
     pub fn signal(&mut self, signal: Signal) -> usize {
-        let members = self.members();
-        for &pid in &members {
-            let _ = kill_process(pid, signal);
+        let members = self.members(false);
+        for &Member { pid, is_supervisor } in &members {
+            let _ = kill_process(pid, if is_supervisor { Signal::TERM } else { signal });
             // A stopped process cannot act on TERM.
             let _ = kill_process(pid, Signal::CONT);
         }
         // Until it is reaped, the child's pid is surely still its own, whatever the process table shows.
-        if let Some(child) = self.child.filter(|child| self.child_exit.is_none() && !members.contains(child)) {
+        if let Some(child) =
+            self.child.filter(|child| self.child_exit.is_none() && !members.iter().any(|member| member.pid == *child))
+        {
             let _ = rustix::process::kill_process_group(child, signal);
         }
         members.len()
     }
 
+    /// The last resort, for nested runs too. Returns how many processes earlier kills had not ended.
+    pub fn kill_all(&mut self) -> usize {
+        let survivors = self.members(false).iter().filter(|member| !member.is_supervisor).count();
+        self.members(true).iter().for_each(|member| _ = kill_process(member.pid, Signal::KILL));
+        survivors
+    }
+
     /// Parents come before their children, so that none outlives its child to start another.
-    fn members(&mut self) -> Vec<Pid> {
+    fn members(&mut self, within_nested_runs: bool) -> Vec<Member> {
         let table = os::processes();
         let us = rustix::process::getpid().as_raw_pid();
         let group = self.child.filter(|_| !os::ADOPTS_ORPHANS).map(Pid::as_raw_pid);
@@ -105,15 +125,21 @@ impl Tree {
         for process in others {
             by_parent.entry(process.parent).or_default().push(process);
         }
-        let mut next = 0;
-        while let Some(member) = members.get(next) {
-            members.extend(by_parent.remove(&member.pid).unwrap_or_default());
+        let (mut next, mut found) = (0, Vec::new());
+        while let Some(&&Process { pid, .. }) = members.get(next) {
             next += 1;
+            let arguments = os::arguments(pid);
+            let is_supervisor = arguments.get(1).is_some_and(|word| word == ENTRY_WORD);
+            if is_supervisor && self.spares_detached && arguments.last().is_some_and(|word| word == DETACHED_WORD) {
+                continue;
+            }
+            members.extend(by_parent.remove(&pid).filter(|_| within_nested_runs || !is_supervisor).unwrap_or_default());
+            found.extend(Pid::from_raw(pid).map(|pid| Member { pid, is_supervisor }));
         }
         if !os::ADOPTS_ORPHANS {
             self.known = members.iter().map(|member| (member.pid, member.started.clone())).collect();
         }
-        members.iter().filter_map(|member| Pid::from_raw(member.pid)).collect()
+        found
     }
 }
 

@@ -11,7 +11,9 @@ use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::{Failure, Progress, Rules, links};
+use crate::config::SafeCopy;
 use crate::git::{RepoPath, path_of};
+use crate::text::{count, some_of};
 use crate::workspace::files::{Stamp, in_parallel};
 use crate::workspace::survey::Surveyed;
 
@@ -94,6 +96,26 @@ impl<'a> Inventory<'a> {
         inventory.mark_inert_links(root, rules.confined);
         progress.total.store(inventory.file_count, Ordering::Relaxed);
         Ok(inventory)
+    }
+
+    /// For a worktree, which has no limits, withholds nothing, and has its tracked symlinks from git.
+    pub fn of_everything(root: &Path, repos: &'a [Surveyed]) -> io::Result<Self> {
+        let limits = SafeCopy { max_files: usize::MAX, max_bytes: u64::MAX, ..SafeCopy::default() };
+        Self::take(root, repos, &Rules { limits, withheld: Vec::new(), confined: true }, &Progress::default())
+            .map_err(io::Error::other)
+    }
+
+    /// What is not as it is in the source.
+    pub fn warnings(&self) -> Vec<String> {
+        let listed = |paths: &[RepoPath], noun: &str, what: &str| {
+            let names: Vec<String> = paths.iter().map(ToString::to_string).collect();
+            (!paths.is_empty()).then(|| format!("{} {what}: {}", count(paths.len(), noun), some_of(&names, 10)))
+        };
+        let links = listed(&self.inert_links, "symlink", "leading outside the copied files became a placeholder");
+        links
+            .into_iter()
+            .chain(listed(&self.unreadable, "path", "could not be read and stayed out of the copy"))
+            .collect()
     }
 
     fn add(&mut self, surveyed: &'a Surveyed, withheld: &[String]) {

@@ -16,9 +16,12 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use indicatif::HumanBytes;
 use serde::{Deserialize, Serialize};
 
-use self::inventory::{Inventory, split};
+pub(super) use self::inventory::Inventory;
+use self::inventory::split;
 use self::ledger::Ledger;
+pub(super) use self::links::PLACEHOLDER;
 use self::pool::Pool;
+pub use self::pool::{discard_idle, idle_copies};
 pub use self::review::Review;
 use super::files::{create_private_dir, joined, remove};
 use super::survey::{Surveyed, repo_of, survey_or};
@@ -27,7 +30,6 @@ use crate::config::SafeCopy;
 use crate::error::{Code, Error, Result};
 use crate::git::{self, GitError, Replica, RepoPath, path_of};
 use crate::host::Host;
-use crate::text::{count, some_of};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Rules {
@@ -193,19 +195,9 @@ fn hide_replaced_files(root: &Path, surveyed: &Surveyed, inventory: &Inventory) 
 fn warnings(source: &Source, inventory: &Inventory) -> Vec<String> {
     let started_in = &source.started_in;
     let is_missing = !inventory.folders.contains_key(started_in.as_os_str().as_encoded_bytes());
-    let listed = |paths: &[RepoPath], noun: &str, what: &str| {
-        let names: Vec<String> = paths.iter().map(ToString::to_string).collect();
-        (!paths.is_empty()).then(|| format!("{} {what}: {}", count(paths.len(), noun), some_of(&names, 10)))
-    };
-    [
-        listed(&inventory.inert_links, "symlink", "leading outside the copied files became a placeholder"),
-        listed(&inventory.unreadable, "path", "could not be read and stayed out of the copy"),
-        is_missing
-            .then(|| format!("the folder {} is ignored or empty, so it is not in the copy", started_in.display())),
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
+    let missing = is_missing
+        .then(|| format!("the folder {} is ignored or empty, so it is not in the copy", started_in.display()));
+    inventory.warnings().into_iter().chain(missing).collect()
 }
 
 #[derive(Debug, thiserror::Error)]

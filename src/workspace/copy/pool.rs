@@ -10,8 +10,9 @@ use std::time::{Duration, SystemTime};
 
 use crate::host::Host;
 use crate::text::sha256_hex;
-use crate::workspace::files::create_private_dir;
+use crate::workspace::files::{create_private_dir, remove};
 
+const FOLDER: &str = "copies";
 const PER_SOURCE: usize = 3;
 const IN_ALL: usize = 8;
 const MAX_AGE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
@@ -23,7 +24,7 @@ pub struct Pool {
 
 impl Pool {
     pub fn new(host: &Host, source: &Path) -> Self {
-        Self { dir: host.cache.join("copies"), source_key: sha256_hex(source.as_os_str().as_bytes())[..16].to_owned() }
+        Self { dir: host.cache.join(FOLDER), source_key: sha256_hex(source.as_os_str().as_bytes())[..16].to_owned() }
     }
 
     fn places(&self) -> impl Iterator<Item = PathBuf> {
@@ -44,10 +45,6 @@ impl Pool {
 
     /// Moves the copies that are too old or too many into `doomed`, a folder about to be removed.
     pub fn evict_into(&self, doomed: &Path) {
-        // Each use writes a new ledger into the folder, so its mtime is that of its last use.
-        let last_used = |entry: &fs::DirEntry| {
-            entry.metadata().and_then(|metadata| metadata.modified()).unwrap_or(SystemTime::UNIX_EPOCH)
-        };
         let mut copies: Vec<_> =
             fs::read_dir(&self.dir).into_iter().flatten().flatten().map(|entry| (last_used(&entry), entry)).collect();
         copies.sort_by_key(|(used, _)| std::cmp::Reverse(*used));
@@ -57,4 +54,21 @@ impl Pool {
             }
         }
     }
+}
+
+/// Each use writes a new ledger into the folder, so its mtime is that of its last use.
+fn last_used(copy: &fs::DirEntry) -> SystemTime {
+    copy.metadata().and_then(|metadata| metadata.modified()).unwrap_or(SystemTime::UNIX_EPOCH)
+}
+
+/// The kept copies, of any source, that have not been used for this long.
+pub fn idle_copies(host: &Host, idle: Duration) -> Vec<PathBuf> {
+    let copies = fs::read_dir(host.cache.join(FOLDER)).into_iter().flatten().flatten();
+    copies.filter(|copy| last_used(copy).elapsed().unwrap_or_default() >= idle).map(|copy| copy.path()).collect()
+}
+
+/// It is renamed first, so that no run can lease it while it is being removed.
+pub fn discard_idle(copy: &Path) {
+    let doomed = copy.with_added_extension("doomed");
+    let _ = fs::rename(copy, &doomed).and_then(|()| remove(&doomed));
 }

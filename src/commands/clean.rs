@@ -1,0 +1,178 @@
+//! `clean`: frees space, and never touches a live run or work that has not come back.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::Session;
+use super::session::locked_chain;
+use super::worktree::Yard;
+use crate::cli::CleanArgs;
+use crate::config::Config;
+use crate::error::Result;
+use crate::host::Host;
+use crate::output::{FAINT, Page, Reply, View};
+use crate::store::{Chain, Part, RunId, days_ago};
+use crate::supervisor;
+use crate::text::count;
+use crate::workspace::worktree::{Forcing, Presence};
+use crate::workspace::{copy, remove, size_of_tree};
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Cleaned {
+    schema: &'static str,
+    dry_run: bool,
+    older_than_days: u32,
+    freed_bytes: u64,
+    removed: Vec<Item>,
+    kept: Vec<Kept>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Item {
+    kind: Kind,
+    path: PathBuf,
+    bytes: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Record,
+    Artifacts,
+    Worktree,
+    KeptCopy,
+    RawLog,
+}
+
+#[derive(Serialize)]
+struct Kept {
+    alias: String,
+    reason: &'static str,
+}
+
+pub fn run(session: &Session, args: &CleanArgs) -> Result<Reply> {
+    let (host, yard, cutoff) = (Host::current()?, Yard::open(session)?, days_ago(args.older_than));
+    let retention = Config::load(&host)?.settings.tracking.retention;
+    let mut cleaned = Cleaned {
+        schema: "delegate.clean.v1",
+        dry_run: args.dry_run,
+        older_than_days: args.older_than,
+        ..Cleaned::default()
+    };
+    let readable = yard.store.runs()?.filter_map(|read| read.map_err(|warning| cleaned.warnings.push(warning)).ok());
+    let firsts: Vec<RunId> = readable
+        .map(supervisor::inspect)
+        .filter(|stored| stored.run.spec().resumes.is_none())
+        .map(|stored| stored.record.id)
+        .collect();
+    for first in &firsts {
+        if let Err(error) = cleaned.chain(&yard, first, cutoff) {
+            cleaned.warnings.push(error.message);
+        }
+    }
+    for (id, folder) in yard.store.artifacts().filter(|(id, _)| {
+        id.is_before(cutoff) && yard.store.load(id).is_none_or(|stored| !stored.record.is_supervised())
+    }) {
+        cleaned.remove(Kind::Artifacts, &folder);
+        (!args.dry_run).then(|| yard.store.forget_artifacts(&id));
+    }
+    for record in yard.store.expiring_logs(retention) {
+        if !cleaned.removed.iter().any(|item| item.path == record.folder()) {
+            [Part::Stdout, Part::Stderr].into_iter().for_each(|part| cleaned.note(Kind::RawLog, &record.path(part)));
+            (!args.dry_run).then(|| record.expire_logs());
+        }
+    }
+    for idle in copy::idle_copies(&host, Duration::from_hours(u64::from(args.older_than) * 24)) {
+        cleaned.note(Kind::KeptCopy, &idle);
+        (!args.dry_run).then(|| copy::discard_idle(&idle));
+    }
+    if !args.dry_run {
+        yard.store.forget_removed_runs();
+        supervisor::sweep(&host);
+    }
+    Ok(session.presenter.reply(&cleaned))
+}
+
+impl Cleaned {
+    /// A chain goes whole, since each run's changes build on those before.
+    fn chain(&mut self, yard: &Yard, first: &RunId, cutoff: Timestamp) -> Result<()> {
+        let chain = yard.store.chain(first)?;
+        if chain.last().last_activity() > cutoff {
+            return Ok(());
+        }
+        if let Some(reason) = reason_to_keep(yard, &chain) {
+            self.kept.push(Kept { alias: chain.first().run.manifest.alias.clone(), reason });
+            return Ok(());
+        }
+        let run = &chain.first().run;
+        if run.worktree_presence().is_some_and(|presence| presence != Presence::Removed) {
+            let (path, bytes) = (run.spec().workspace.clone(), size_of_tree(&run.spec().workspace));
+            (!self.dry_run).then(|| yard.remove(first, Forcing::default())).transpose()?;
+            self.freed_bytes += bytes;
+            self.removed.push(Item { kind: Kind::Worktree, path, bytes });
+        }
+        let chain = if self.dry_run { chain } else { locked_chain(&yard.store, first)? };
+        chain.runs.iter().rev().for_each(|stored| self.remove(Kind::Record, stored.record.folder()));
+        Ok(())
+    }
+
+    fn note(&mut self, kind: Kind, path: &Path) {
+        let bytes = size_of_tree(path);
+        self.freed_bytes += bytes;
+        self.removed.push(Item { kind, path: path.to_owned(), bytes });
+    }
+
+    fn remove(&mut self, kind: Kind, path: &Path) {
+        self.note(kind, path);
+        if let Some(Err(error)) = (!self.dry_run).then(|| remove(path)) {
+            self.freed_bytes -= self.removed.pop().map_or(0, |item| item.bytes);
+            self.warnings.push(format!("cannot remove {}: {error}", path.display()));
+        }
+    }
+}
+
+fn reason_to_keep(yard: &Yard, chain: &Chain) -> Option<&'static str> {
+    if chain.live_run().is_some() {
+        return Some("running");
+    }
+    let came_back = match chain.first().run.worktree_presence()? {
+        Presence::Present => yard.audit(chain).is_ok_and(|audit| audit.is_integrated()),
+        // With the folder gone, the record may be the only place that has the work.
+        Presence::Removed => chain.state.worktree.was_integrated || !chain.has_unapplied_changes(),
+        Presence::Missing | Presence::Unknown => {
+            !chain.has_unapplied_changes() && yard.audit(chain).is_ok_and(|audit| audit.is_integrated())
+        }
+    };
+    let has_salvage = chain.first().record.folder().join("salvage").exists() && !chain.state.is_applied;
+    (!came_back || has_salvage).then_some("its work has not been applied or merged")
+}
+
+impl View for Cleaned {
+    fn text(&self, page: &mut Page) {
+        let kinds = [
+            (Kind::Record, "record"),
+            (Kind::Worktree, "worktree"),
+            (Kind::Artifacts, "artifact folder"),
+            (Kind::KeptCopy, "kept tree"),
+            (Kind::RawLog, "raw log"),
+        ];
+        let counted =
+            kinds.iter().map(|(kind, noun)| (self.removed.iter().filter(|item| item.kind == *kind).count(), noun));
+        let parts: Vec<String> =
+            counted.filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun)).collect();
+        let (verb, size) = (if self.dry_run { "would free" } else { "freed" }, indicatif::HumanBytes(self.freed_bytes));
+        page.block(&if parts.is_empty() {
+            format!("nothing to remove that has been idle for {}", count(self.older_than_days as usize, "day"))
+        } else {
+            format!("{verb} {size}: {}", parts.join(", "))
+        });
+        self.kept.iter().for_each(|Kept { alias, reason }| _ = page.span(FAINT, format!("kept {alias}: {reason}\n")));
+        page.warnings(&self.warnings);
+    }
+}

@@ -1,0 +1,88 @@
+//! `resume`: the earlier run's request again, with a new prompt and what is known of the work so far.
+
+use super::Session;
+use super::request::{finish, prompt, stdin_has_bytes, with_options};
+use super::session::{changes_of, locked_chain, missing_handle};
+use crate::cli::{Leading, ResumeArgs};
+use crate::error::{Code, Context, Error, Result};
+use crate::plan::{Mode, Request, Resume, brief};
+use crate::store::{Chain, Part};
+
+const CARRY_ON: &str = "Carry on with the task from where it stopped.";
+
+pub fn request(session: &Session, leading: Leading, args: ResumeArgs) -> Result<Request> {
+    let ResumeArgs { engine, brief: fresh, mut launch } = args;
+    let (handle, words) = launch.words.split_first().ok_or_else(missing_handle)?;
+    let store = session.store()?;
+    let named = store.resolve(handle, |_| true)?.stored.run;
+    let first = named.spec().first_run();
+    // A repeat of a keyed resume must get as far as its key, even while the run that it started is live.
+    let chain = if launch.key.is_some() {
+        locked_chain(&store, first).or_else(|_| store.chain(first))?
+    } else {
+        locked_chain(&store, first)?
+    };
+    let (last, alias) = (chain.last().clone(), &chain.last().manifest.alias);
+    let recorded = chain.runs[chain.runs.len() - 1].record.read_json::<Request>(Part::Request);
+    let recorded = recorded.context(Code::InvalidRunRegistry, format!("cannot read the request of {alias}"))?;
+
+    let has_prompt =
+        !words.is_empty() || !launch.literal.is_empty() || launch.prompt_file.is_some() || stdin_has_bytes();
+    let asked = has_prompt
+        .then(|| prompt(words, &launch.literal, launch.prompt_file.as_deref(), session.global.cwd.as_deref()))
+        .transpose()?;
+    // A fallback may have moved the task since it was asked for.
+    let (spec, isolation) = (last.spec(), recorded.isolation);
+    let earlier = Request {
+        model: spec.model.requested.clone(),
+        auth_profile: spec.profile.clone(),
+        ..recorded.for_engine(&spec.engine)
+    };
+    let earlier = Request {
+        prompt: asked.unwrap_or_else(|| CARRY_ON.to_owned()),
+        // The store was found here, so a repository that has moved is resumed where it now is.
+        cwd: Some(if spec.source.root == spec.store_root { store.root().to_owned() } else { spec.source.root.clone() }),
+        prompt_instruction_mode: None,
+        base: None,
+        setup: None,
+        include_dirty: false,
+        fallback: Vec::new(),
+        ..engine.map_or_else(|| earlier.clone(), |entry| earlier.for_engine(&entry))
+    };
+    let (cwd, own_leading) = (earlier.cwd.clone(), std::mem::take(&mut launch.leading));
+    let request = finish(session, with_options(earlier, launch), [leading, own_leading])?;
+    if request.base.is_some() || request.pass_through || ![isolation, Some(spec.isolation)].contains(&request.isolation)
+    {
+        return Err(Error::new(
+            Code::InvalidOptionCombination,
+            format!("a resumed run stays in the workspace of {alias}, and is recorded"),
+        )
+        .hint("Drop --base, --isolation and --pass-through."));
+    }
+    let isolation = (spec.mode != Mode::Call).then_some(spec.isolation);
+    let resume = Resume { parent: named.id().clone(), brief: brief_of(session, &chain), last, fresh };
+    Ok(Request { cwd, isolation, resume: Some(Box::new(resume)), ..request })
+}
+
+fn brief_of(session: &Session, chain: &Chain) -> String {
+    let requests: Vec<String> = chain
+        .runs
+        .iter()
+        .filter_map(|stored| stored.record.read_text(Part::Prompt))
+        .filter(|asked| asked != CARRY_ON)
+        .collect();
+    let last_answer = chain
+        .runs
+        .iter()
+        .rev()
+        .filter_map(|stored| stored.record.read_text(Part::Answer))
+        .find(|answer| !answer.is_empty());
+    // The brief is still of use without them, and the agent can see the files.
+    let changes = || changes_of(chain, &session.source().ok()?).ok()?.0.deltas().ok();
+    let progress = brief::Progress {
+        failure: chain.last().failure().map(|failure| failure.error.message.as_str()),
+        last_answer: last_answer.as_deref().unwrap_or_default(),
+        changes: &(chain.last().spec().mode == Mode::Work).then(changes).flatten().unwrap_or_default(),
+    };
+    brief::for_resume(&requests, &progress)
+}

@@ -1,0 +1,139 @@
+//! What every command gets: the global options, how to show its result, and the way to the runs that it names.
+
+use std::collections::HashSet;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+use crate::cli::{Global, Target};
+use crate::error::{Code, Context, Error, Result};
+use crate::output::Presenter;
+use crate::output::runs::seal_warning;
+use crate::plan::Mode;
+use crate::store::{Chain, Eligible, Part, Resolved, RunId, Store, Stored};
+use crate::supervisor;
+use crate::workspace::Source;
+use crate::workspace::changes::Changes;
+use crate::workspace::changeset::Changeset;
+
+pub struct Session {
+    pub global: Global,
+    pub presenter: Presenter,
+}
+
+impl Session {
+    pub fn source(&self) -> Result<Source> {
+        Source::locate(self.global.cwd.as_deref())
+    }
+
+    /// An agent's own runs are recorded with the run that it is in, so that is where it looks for them.
+    pub fn store(&self) -> Result<Store> {
+        let root = self.source()?.root;
+        let parent = supervisor::enclosing_run()
+            .ok()
+            .flatten()
+            .filter(|parent| self.global.cwd.is_none() || root.starts_with(&parent.workspace));
+        Store::open(&parent.map_or(root, |parent| parent.store_root))
+    }
+
+    /// The one run that a command is about. `ambiguous` is that command's code for being given two.
+    pub fn target(&self, target: &Target, ambiguous: Code, eligible: Eligible) -> Result<Resolved> {
+        let resolved = match (&target.handle, &target.latest) {
+            (Some(handle), None) => self.store()?.resolve(handle, eligible),
+            (None, Some(engine)) => self.store()?.resolve_latest(engine, eligible),
+            (None, None) => Err(missing_handle()),
+            (Some(_), Some(_)) => {
+                Err(Error::new(ambiguous, "both a handle and --latest are given").hint("Give one of them."))
+            }
+        };
+        resolved.map(inspected)
+    }
+
+    /// The runs that these handles, an engine's name and `--group` select, each once.
+    pub fn targets(&self, handles: &[String], latest: Option<&str>) -> Result<Vec<Resolved>> {
+        allow_many_open_records();
+        let store = self.store()?;
+        let named = handles.iter().map(|handle| store.resolve(handle, |_| true));
+        let mut runs =
+            named.chain(latest.map(|engine| store.resolve_latest(engine, |_| true))).collect::<Result<Vec<_>>>()?;
+        if let Some(group) = &self.global.group {
+            runs.extend(store.resolve_group(group)?);
+        }
+        let mut seen = HashSet::new();
+        runs.retain(|resolved| seen.insert(resolved.stored.run.id().clone()));
+        if runs.is_empty() { Err(missing_handle()) } else { Ok(runs.into_iter().map(inspected).collect()) }
+    }
+
+    /// The chain of the work run that `target` names, locked.
+    pub fn work_chain(&self, target: &Target) -> Result<Chain> {
+        let run = self.target(target, Code::InvalidOptionCombination, |spec| spec.mode == Mode::Work)?.stored.run;
+        if run.spec().mode != Mode::Work {
+            return Err(Error::new(
+                Code::NotWorkRun,
+                format!("{} is a {} run, which changes nothing", run.manifest.alias, run.spec().mode),
+            )
+            .hint(run.command("run-output")));
+        }
+        locked_chain(&self.store()?, run.spec().first_run())
+    }
+}
+
+/// A chain that nothing else can change. What a lost run of it left running has been ended.
+pub fn locked_chain(store: &Store, first: &RunId) -> Result<Chain> {
+    store.chain(first)?.runs.into_iter().for_each(|stored| drop(supervisor::inspect(stored)));
+    store.lock_chain(first)
+}
+
+/// All that a chain's runs changed, and warnings about what that leaves out.
+pub fn changes_of(chain: &Chain, source: &Source) -> Result<(Changeset, Vec<String>)> {
+    let (mut runs, mut warnings) = (Vec::new(), Vec::new());
+    for Stored { record, run } in &chain.runs {
+        let alias = &run.manifest.alias;
+        if let Some(problem) = seal_warning(&record.altered(run, &[Part::Changes, Part::Pack])) {
+            return Err(Error::new(Code::ChangesUnavailable, format!("{alias}: {problem}"))
+                .hint(format!("The work itself was done in {}.", run.spec().workspace.display())));
+        }
+        match record.read_json::<Changes>(Part::Changes) {
+            Ok(changes) => {
+                warnings.extend(
+                    changes
+                        .without_diff
+                        .iter()
+                        .take(20)
+                        .map(|path| format!("{alias} also changed {path}, which has no diff")),
+                );
+                let pack = (!changes.deltas.is_empty()).then(|| record.read_bytes(Part::Pack)).transpose();
+                runs.push((
+                    changes,
+                    pack.context(Code::ChangesUnavailable, format!("cannot read the changes of {alias}"))?
+                        .unwrap_or_default(),
+                ));
+            }
+            Err(_) if run.state.as_ref().is_some_and(|state| state.pid.is_none()) => {}
+            Err(_) => warnings
+                .push(format!("what {alias} changed was not captured; look in {}", run.spec().workspace.display())),
+        }
+    }
+    if let Some(problem) = warnings.first().filter(|_| runs.is_empty()) {
+        return Err(Error::new(Code::ChangesUnavailable, problem).hint("`git status` there shows what is uncommitted."));
+    }
+    Ok((
+        Changeset::assemble(source, runs).context(Code::ChangesUnavailable, "cannot read the run's changes")?,
+        warnings,
+    ))
+}
+
+/// Each open record holds a descriptor, and the usual limit of 256 or 1024 is less than a large group.
+pub fn allow_many_open_records() {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = Some(maximum.unwrap_or(u64::MAX).min(10_000)).max(current);
+    let _ = current.map(|_| setrlimit(Resource::Nofile, Rlimit { current: wanted, maximum }));
+}
+
+pub fn missing_handle() -> Error {
+    Error::new(Code::MissingHandle, "no run is named")
+        .hint("Give an alias from `delegate runs`, or an engine's name for its latest run.")
+}
+
+pub fn inspected(resolved: Resolved) -> Resolved {
+    Resolved { stored: supervisor::inspect(resolved.stored), ..resolved }
+}

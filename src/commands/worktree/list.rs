@@ -1,0 +1,119 @@
+//! `worktree list`.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+
+use serde::Serialize;
+
+use super::entry::{Entry, presence};
+use super::{Session, Yard, auto_prune};
+use crate::cli::ListArgs;
+use crate::config::Config;
+use crate::error::Result;
+use crate::host::Host;
+use crate::output::{FAINT, PLAIN, Page, Reply, STRONG, View, table};
+use crate::store::Chain;
+use crate::workspace::in_parallel;
+use crate::workspace::worktree::Presence;
+
+#[derive(Serialize)]
+struct Listing {
+    schema: &'static str,
+    limit: usize,
+    entries: Vec<Entry>,
+    summary: Summary,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+    #[serde(skip)]
+    shows_removed: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Summary {
+    total_persistent_worktrees: usize,
+    matched: usize,
+    visible: usize,
+    status_counts: BTreeMap<Presence, usize>,
+    all_status_counts: BTreeMap<Presence, usize>,
+    registry_status_drift_count: usize,
+    warning_count: usize,
+    auto_prune_mode: &'static str,
+    read_only: bool,
+}
+
+pub fn run(session: &Session, args: &ListArgs) -> Result<Reply> {
+    let config = Config::load(&Host::current()?)?;
+    let prunes = config.settings.worktrees.auto_prune.enabled && !args.no_auto_prune;
+    let pruned = if prunes { auto_prune(session, &config, None) } else { Vec::new() };
+    let yard = Yard::open(session)?;
+    let (mut chains, mut warnings) = yard.chains(args.harness.as_deref(), session.global.group.as_deref())?;
+    warnings.extend(pruned.iter().map(|alias| format!("auto-prune removed the worktree of {alias}")));
+    let counts = |chains: &[Chain]| {
+        let mut counts = BTreeMap::new();
+        chains.iter().for_each(|chain| *counts.entry(presence(chain)).or_insert(0) += 1);
+        counts
+    };
+    let (total, all_status_counts) = (chains.len(), counts(&chains));
+    chains.retain(|chain| args.status.is_none_or(|status| presence(chain) == status));
+    let (matched, status_counts) = (chains.len(), counts(&chains));
+    // Those that are gone must not push those that hold work off the list.
+    chains.sort_by_key(|chain| presence(chain) == Presence::Removed);
+    chains.truncate(args.limit.get());
+
+    let audit = |(index, chain)| Ok::<_, Infallible>((index, Entry::new(chain, &yard.audit(chain))));
+    let Ok(mut entries) = in_parallel(chains.iter().enumerate(), audit);
+    entries.sort_by_key(|(index, _)| *index);
+    let entries: Vec<Entry> = entries.into_iter().map(|(_, entry)| entry).collect();
+    let summary = Summary {
+        total_persistent_worktrees: total,
+        matched,
+        visible: entries.len(),
+        status_counts,
+        all_status_counts,
+        registry_status_drift_count: entries
+            .iter()
+            .filter(|entry| entry.worktree_status != entry.registry_worktree_status)
+            .count(),
+        warning_count: entries.iter().map(|entry| entry.warnings.len()).sum(),
+        auto_prune_mode: if prunes {
+            "attempted"
+        } else if args.no_auto_prune {
+            "suppressed"
+        } else {
+            "disabled"
+        },
+        read_only: !prunes,
+    };
+    let shows_removed = args.status == Some(Presence::Removed);
+    Ok(session.presenter.reply(&Listing {
+        schema: "delegate.worktree-list.v1",
+        limit: args.limit.get(),
+        entries,
+        summary,
+        warnings,
+        shows_removed,
+    }))
+}
+
+impl View for Listing {
+    fn text(&self, page: &mut Page) {
+        let shown =
+            self.entries.iter().filter(|entry| self.shows_removed || entry.worktree_status != Presence::Removed);
+        let row = |entry: &Entry| {
+            let (name, branch) = (entry.named.alias.clone(), entry.named.branch.clone().unwrap_or_default());
+            [
+                (STRONG, name),
+                (PLAIN, entry.worktree_status.to_string()),
+                (PLAIN, entry.standing()),
+                (PLAIN, entry.last_activity_at.ago()),
+                (FAINT, branch),
+            ]
+        };
+        match shown.map(row).collect::<Vec<_>>() {
+            rows if rows.is_empty() => _ = page.note(FAINT, "no worktrees in this workspace", ""),
+            rows => table(page, ["RUN", "FOLDER", "WORK", "ACTIVE", "BRANCH"], rows),
+        }
+        self.entries.iter().fold(page.warnings(&self.warnings), |page, entry| page.warnings(&entry.warnings));
+    }
+}

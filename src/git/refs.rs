@@ -1,0 +1,88 @@
+//! Branches and the commit graph.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Repo, Result, fields};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Commit {
+    pub oid: String,
+    pub subject: String,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Divergence {
+    pub ahead: usize,
+    pub behind: usize,
+}
+
+impl Repo {
+    /// The commit that `name` stands for, if there is one.
+    pub fn commit_named(&self, name: &str) -> Result<Option<String>> {
+        self.answer(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")])
+    }
+
+    pub fn branch_tip(&self, branch: &str) -> Result<Option<String>> {
+        self.commit_named(&format!("refs/heads/{branch}"))
+    }
+
+    /// The full name of the branch that is checked out.
+    pub fn head_ref(&self) -> Result<Option<String>> {
+        self.answer(&["symbolic-ref", "--quiet", "HEAD"])
+    }
+
+    /// For a command whose exit code 1 means that there is no such thing.
+    fn answer(&self, args: &[&str]) -> Result<Option<String>> {
+        let (output, code) = self.git(args).run_accepting(0..=1)?;
+        Ok((code == 0).then(|| String::from_utf8_lossy(output.trim_ascii_end()).into_owned()))
+    }
+
+    /// The commits that `tips` reach and `base` does not, newest first.
+    pub fn commits_since(&self, base: Option<&str>, tips: &[&str]) -> Result<Vec<Commit>> {
+        let exclusion = base.map(|base| format!("^{base}"));
+        if tips.iter().all(|tip| Some(*tip) == base) {
+            return Ok(Vec::new());
+        }
+        let log = ["log", "-z", "--no-show-signature", "--format=%H %s", "--end-of-options"];
+        let output = self.git(&log).args(tips).args(exclusion).args(["--"]).run()?;
+        let commit = |record: &[u8]| {
+            let record = String::from_utf8_lossy(record);
+            record
+                .split_once(' ')
+                .map(|(oid, subject)| Commit { oid: oid.to_owned(), subject: crate::text::gist(subject, 200) })
+        };
+        Ok(fields(&output).filter_map(commit).collect())
+    }
+
+    pub fn divergence(&self, tip: &str, other: &str) -> Result<Divergence> {
+        if tip == other {
+            return Ok(Divergence::default());
+        }
+        let counts = self
+            .git(&["rev-list", "--left-right", "--count", "--end-of-options", &format!("{tip}...{other}"), "--"])
+            .line()?;
+        let parsed = counts
+            .split_once('\t')
+            .and_then(|(ahead, behind)| Some(Divergence { ahead: ahead.parse().ok()?, behind: behind.parse().ok()? }));
+        parsed.ok_or(super::GitError::Failed { verb: "rev-list".to_owned(), message: format!("it printed {counts:?}") })
+    }
+
+    /// Whether no branch but `except`, and no tag or remote branch, reaches `commit`.
+    pub fn is_stranded(&self, commit: &str, except: Option<&str>) -> Result<bool> {
+        let holders = self
+            .git(&["for-each-ref", "--count=2", "--format=%(refname)", &format!("--contains={commit}")])
+            .args(["refs/heads", "refs/tags", "refs/remotes"])
+            .line()?;
+        Ok(holders.lines().all(|name| except.is_some() && name.strip_prefix("refs/heads/") == except))
+    }
+
+    /// Fails if the branch exists. Unlike `git branch`, this and deleting need no lock on the config file.
+    pub fn create_branch(&self, branch: &str, commit: &str) -> Result<()> {
+        self.git(&["update-ref", "--create-reflog", &format!("refs/heads/{branch}"), commit, ""]).run().map(drop)
+    }
+
+    /// Fails if the branch has moved from `tip`.
+    pub fn delete_branch(&self, branch: &str, tip: &str) -> Result<()> {
+        self.git(&["update-ref", "-d", &format!("refs/heads/{branch}"), tip]).run().map(drop)
+    }
+}

@@ -1,0 +1,82 @@
+//! Linked worktrees, as git keeps track of them.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use super::command::Git;
+use super::{Repo, Result, fields, path_of};
+
+/// A folder under `.git/worktrees`, and the working tree that it points to.
+pub struct Registration {
+    pub dir: PathBuf,
+    pub worktree: PathBuf,
+}
+
+impl Repo {
+    /// Makes a worktree at `path` and checks `start` out in it: a branch, or a commit to detach at.
+    pub fn add_worktree(&self, path: &Path, start: &str) -> Result<Repo> {
+        // While git registers one worktree, another git that lists them all can fail on the half-made folder.
+        let turn = self.lock_registrations()?;
+        self.git(&["worktree", "add", "--quiet", "--no-checkout", "--"])
+            .args([path.as_os_str(), start.as_ref()])
+            .run()?;
+        drop(turn);
+        let added = Repo::at(path)
+            .ok_or_else(|| std::io::Error::other(format!("git made no worktree at {}", path.display())))?;
+        // A file whose LFS content cannot be had stays a pointer, as it is in the source.
+        added
+            .git(&["reset", "--hard", "--quiet", "--no-recurse-submodules"])
+            .env("GIT_LFS_SKIP_DOWNLOAD_ERRORS", "1")
+            .run()?;
+        Ok(added)
+    }
+
+    fn lock_registrations(&self) -> Result<File> {
+        let lock = File::open(&self.common_dir)?;
+        // Some network file systems cannot lock a folder. The race is then git's own.
+        let _ = lock.lock();
+        Ok(lock)
+    }
+
+    pub fn registrations(&self) -> Vec<Registration> {
+        let read = |dir: PathBuf| {
+            let pointer =
+                crate::host::resolve_existing(&dir.join(path_of(fs::read(dir.join("gitdir")).ok()?.trim_ascii_end())));
+            Some(Registration { worktree: pointer.parent()?.to_owned(), dir })
+        };
+        fs::read_dir(self.common_dir.join("worktrees"))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|entry| read(entry.path()))
+            .collect()
+    }
+
+    /// Forgets the worktrees at or under `path`. `git worktree prune` would also forget the user's own absent ones.
+    pub fn unregister(&self, path: &Path) -> Result<()> {
+        let _turn = self.lock_registrations()?;
+        for registration in self.registrations().iter().filter(|registration| registration.worktree.starts_with(path)) {
+            fs::remove_dir_all(&registration.dir)?;
+        }
+        Ok(())
+    }
+
+    pub fn is_checked_out(&self, branch: &str) -> Result<bool> {
+        let _turn = self.lock_registrations()?;
+        let wanted = format!("refs/heads/{branch}");
+        let output = self.git(&["for-each-ref", "--format=%(worktreepath)%00", &wanted]).run()?;
+        Ok(fields(&output).any(|path| !path.is_empty()))
+    }
+}
+
+impl Registration {
+    /// Its HEAD, which can be read even when its working tree is gone.
+    pub fn head(&self) -> Result<String> {
+        Git::new(&self.dir, &["rev-parse", "--verify", "HEAD"]).env("GIT_DIR", &self.dir).line()
+    }
+
+    /// By `git worktree lock`.
+    pub fn is_locked(&self) -> bool {
+        self.dir.join("locked").exists()
+    }
+}

@@ -1,0 +1,141 @@
+//! What several runs of one task print.
+
+use serde::Serialize;
+
+use super::dry_run::DryRun;
+use super::ending::Ending;
+use super::envelope::{Envelope, duration, spending, status_style};
+use super::fields::UsageFields;
+use super::{BAD, FAINT, PLAIN, Page, Refusal, STRONG, View, table};
+use crate::harness::Usage;
+use crate::store::{Run, Status};
+
+#[derive(Serialize)]
+pub struct FanOut<'a> {
+    group: &'a str,
+    runs: Vec<Member<'a>>,
+    usage: UsageFields,
+    #[serde(skip)]
+    detached: bool,
+}
+
+#[derive(Serialize)]
+pub struct Member<'a> {
+    ok: bool,
+    #[serde(flatten)]
+    result: Fate<'a>,
+    /// As the user wrote it.
+    #[serde(skip)]
+    entry: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum Fate<'a> {
+    Ran(Box<Envelope<'a>>),
+    Refused(Refusal<'a>),
+    Planned(Box<DryRun<'a>>),
+}
+
+impl<'a> FanOut<'a> {
+    pub fn new(group: &'a str, members: impl Iterator<Item = (&'a str, Fate<'a>)>, detached: bool) -> Self {
+        let member = |(entry, result): (&'a str, Fate<'a>)| {
+            let ok = match &result {
+                Fate::Ran(envelope) => envelope.exit_code() == 0,
+                Fate::Refused(_) => false,
+                Fate::Planned(_) => true,
+            };
+            Member { ok, result, entry }
+        };
+        let runs: Vec<Member> = members.map(member).collect();
+        let usage = runs.iter().filter_map(Member::run).fold(Usage::default(), |sum, run| sum.plus(run.usage()));
+        Self { group, runs, usage: UsageFields::new(usage), detached }
+    }
+
+    fn closing_table(&self, page: &mut Page) {
+        let row = |member: &Member| {
+            let Some(run) = member.run() else {
+                return [
+                    (STRONG, member.entry.to_owned()),
+                    (BAD, "refused".to_owned()),
+                    (PLAIN, String::new()),
+                    (PLAIN, String::new()),
+                    (PLAIN, String::new()),
+                ];
+            };
+            let outcome = run.outcome();
+            let verdict = match (run.failure(), outcome.and_then(|outcome| outcome.verify.as_ref())) {
+                (Some(failure), _) => failure.error.code.to_string(),
+                (None, Some(_)) => "check passed".to_owned(),
+                (None, None) => run.status().to_string(),
+            };
+            let changes = outcome.and_then(|outcome| outcome.changes.as_ref());
+            [
+                (STRONG, run.manifest.alias.clone()),
+                (status_style(run.status()), verdict),
+                (
+                    PLAIN,
+                    changes.map_or_else(
+                        || "-".to_owned(),
+                        |changes| {
+                            format!(
+                                "{} +{} -{}",
+                                crate::text::count(changes.file_count, "file"),
+                                changes.insertions,
+                                changes.deletions
+                            )
+                        },
+                    ),
+                ),
+                (PLAIN, Ending::new(run).map(|ending| duration(ending.duration_ms)).unwrap_or_default()),
+                (PLAIN, spending(run.usage())),
+            ]
+        };
+        page.aside(|aside| {
+            table(aside, ["RUN", "VERDICT", "CHANGES", "TIME", "USAGE"], self.runs.iter().map(row).collect())
+        });
+        if let Some(run) = self
+            .runs
+            .iter()
+            .filter_map(Member::run)
+            .find(|run| run.spec().worktree().is_some() && run.status() == Status::Succeeded)
+        {
+            page.note(
+                FAINT,
+                "next: ",
+                format!("delegate diff {0}, and delegate apply {0} or another", run.manifest.alias),
+            );
+        }
+    }
+}
+
+impl Member<'_> {
+    fn run(&self) -> Option<&Run> {
+        if let Fate::Ran(envelope) = &self.result { Some(envelope.run()) } else { None }
+    }
+}
+
+impl View for FanOut<'_> {
+    fn text(&self, page: &mut Page) {
+        for Member { result, entry, .. } in &self.runs {
+            match result {
+                Fate::Ran(envelope) if self.detached => envelope.text(page),
+                Fate::Ran(envelope) => {
+                    let label = format!("== {} ({entry}) ==\n", envelope.run().manifest.alias);
+                    envelope.notes(page.span(STRONG, label).block(envelope.answer()).span(PLAIN, "\n"));
+                }
+                Fate::Refused(refusal) => refusal.text(page),
+                Fate::Planned(plan) => plan.text(page.span(STRONG, format!("== {entry} ==\n"))),
+            }
+        }
+        if self.detached {
+            page.note(FAINT, "next: ", format!("delegate wait --group {}", self.group));
+        } else if self.runs.iter().any(|member| member.run().is_some()) {
+            self.closing_table(page);
+        }
+    }
+
+    fn exit_code(&self) -> u8 {
+        u8::from(!self.runs.iter().all(|member| member.ok))
+    }
+}

@@ -1,0 +1,36 @@
+//! The engine `auto`: the first installed one, in the config's order, that can do what is asked.
+
+use super::{Context, Plan, Program, Request};
+use crate::config::{AUTO, Config};
+use crate::error::{Code, Error, Result};
+use crate::host::Host;
+
+/// Any other request is given back as it is.
+pub fn resolve(request: Request) -> Result<Request> {
+    if request.engine != AUTO {
+        return Ok(request);
+    }
+    let host = Host::current()?;
+    let config = Config::load(&host)?;
+    let mut first_refusal = None;
+    let mut none_installed = Error::new(
+        Code::MissingBinary,
+        format!("none of these coding agents is installed: {}", config.settings.auto.0.join(", ")),
+    );
+    for name in &config.settings.auto.0 {
+        let adapter = config.adapter(name, Code::InvalidEngine)?;
+        if Program::find(adapter, &config.engine(adapter)?, &host, request.is_read_only()).0.path.is_none() {
+            if none_installed.next_actions.len() < 3 && adapter.verified.is_some() {
+                none_installed = none_installed.hint(format!("To get {}: {}", adapter.title, adapter.install));
+            }
+            continue;
+        }
+        let candidate = Request { engine: name.clone(), engine_is_chosen: true, ..request.clone() };
+        // Only to see whether it would be refused. The real plan asks the harness about its sandbox.
+        match Context::gather(&candidate).and_then(|context| Plan::build(&candidate, &context, None, &|_, _, _| true)) {
+            Ok(_) => return Ok(candidate),
+            Err(refusal) => first_refusal = first_refusal.or(Some(refusal)),
+        }
+    }
+    Err(first_refusal.unwrap_or_else(|| none_installed.hint("`delegate doctor` lists them all.")))
+}

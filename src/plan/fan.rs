@@ -1,0 +1,63 @@
+//! One task for several engines: `codex,claude:opus,pi`.
+
+use super::{Isolation, Mode, Request};
+use crate::error::{Code, Error, Result};
+use crate::text::sha256_hex;
+
+const MOST_ENTRIES: usize = 64;
+
+pub struct Fan {
+    /// In the order given. Never empty.
+    pub requests: Vec<Request>,
+    /// `None` if there is only one.
+    pub group: Option<String>,
+    entries: Vec<String>,
+}
+
+impl Fan {
+    pub fn out(request: &Request) -> Result<Self> {
+        let entries: Vec<String> = request.engine.split(',').map(|entry| entry.trim().to_owned()).collect();
+        let is_many = entries.len() > 1;
+        let clash = |message: &str, hint: &str| Err(Error::new(Code::InvalidOptionCombination, message).hint(hint));
+        if entries.len() > MOST_ENTRIES {
+            return clash("one command starts at most 64 runs", "For more, write a workflow.");
+        }
+        if is_many && request.pass_through {
+            return clash("several harnesses cannot share the terminal", "Drop --pass-through.");
+        }
+        if is_many && request.mode == Mode::Work && request.isolation == Some(Isolation::None) {
+            return clash(
+                "several agents would overwrite one another's edits in place",
+                "Drop --isolation none, and each gets a worktree.",
+            );
+        }
+        // With a key, the same command must make the same requests again.
+        let suffix = request
+            .key
+            .as_ref()
+            .map_or_else(|| format!("{:08x}", fastrand::u32(..)), |key| sha256_hex(key.as_bytes())[..8].to_owned());
+        let group = is_many.then(|| request.group.clone().unwrap_or_else(|| format!("fan-{suffix}")));
+        let member = |(index, entry): (usize, &String)| {
+            let (engine, model) = entry
+                .split_once(':')
+                .map_or((entry.as_str(), None), |(engine, model)| (engine, Some(model.to_owned())));
+            let mut member =
+                Request { engine: engine.to_owned(), model: model.or(request.model.clone()), ..request.clone() };
+            if is_many {
+                member.group.clone_from(&group);
+                // The first has the key itself, so that using it for any other request is a conflict.
+                member.key = request.key.as_ref().map(|key| {
+                    if index == 0 { key.clone() } else { format!("{}#{index}", sha256_hex(key.as_bytes())) }
+                });
+                member.isolation = (request.mode == Mode::Work).then_some(Isolation::Worktree).or(request.isolation);
+            }
+            member
+        };
+        let requests = entries.iter().enumerate().map(member).map(super::auto::resolve).collect::<Result<_>>()?;
+        Ok(Self { requests, group, entries })
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().map(String::as_str)
+    }
+}

@@ -1,0 +1,207 @@
+//! How one harness is started for a run.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Environment, Mode, Placement, Request, Schema, Spec, isolation, model};
+use crate::config::Engine;
+use crate::env_vars::PWD;
+use crate::error::{Code, Error, Result};
+use crate::harness::{Adapter, Arg, Feature, Job, PlannedFile, Tool, Transport};
+use crate::host::Host;
+use crate::sandbox;
+use crate::text::{shell_path, shell_word};
+
+/// Linux's limit on one argument, its closing NUL aside.
+const LONGEST_ARGUMENT: usize = 128 * 1024 - 1;
+
+/// Says whether a program exits 0 when run with these arguments.
+pub type Probe<'a> = &'a dyn Fn(&Host, &Path, &[&str]) -> bool;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Launch {
+    pub engine: String,
+    pub program: Program,
+    pub args: Vec<Arg>,
+    /// The same for continuing a session, if the harness keeps one.
+    pub resume_args: Option<Vec<Arg>>,
+    /// The id that `args` give their session.
+    pub new_session: Option<String>,
+    pub start_in: PathBuf,
+    pub environment: Environment,
+    pub transport: Transport,
+    /// Where the prompt is written, for [`Transport::File`].
+    pub prompt_file: PathBuf,
+    pub files: Vec<PlannedFile>,
+    pub confinement: Option<sandbox::Rules>,
+    /// Ends the prompt, if the harness cannot be given the schema by a flag.
+    pub schema_instructions: Option<String>,
+}
+
+/// The harness's executable.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Program {
+    /// As the config gives it.
+    pub name: String,
+    pub config_key: String,
+    /// `None` if it is not installed, which only a dry run accepts.
+    pub path: Option<PathBuf>,
+}
+
+impl Program {
+    /// Also gives the words that the config puts before the adapter's.
+    pub fn find(adapter: &Adapter, engine: &Engine, host: &Host, read_only: bool) -> (Self, Vec<String>) {
+        let (key, mut words) =
+            engine.harness.command_prefix(read_only).unwrap_or_else(|| ("binary", vec![engine.shared.binary.clone()]));
+        let name = if words.is_empty() { String::new() } else { words.remove(0) };
+        let path = host.find_program(&name).filter(|path| path.to_str().is_some());
+        let section = if crate::harness::find(adapter.name).is_some() { "" } else { "engines." };
+        (Self { name, config_key: format!("{section}{}.{key}", adapter.name), path }, words)
+    }
+}
+
+/// What all of a run's launches have in common.
+pub(super) struct Common<'a> {
+    pub schema: Option<&'a Schema>,
+    pub tools: Option<&'a [Tool]>,
+    pub probe: Probe<'a>,
+}
+
+impl Launch {
+    /// Also fills in the parts of `spec` that depend on the harness.
+    pub(super) fn build(request: &Request, context: &Context, spec: &mut Spec, common: &Common) -> Result<Self> {
+        let Context { adapter, config, host, profile, engine, .. } = context;
+        spec.tree.check_engine(adapter.name)?;
+        if let Some(role) =
+            spec.role.as_ref().filter(|_| common.tools.is_some() && !adapter.supports(Feature::ToolList))
+        {
+            return Err(Error::new(
+                Code::UnsupportedRole,
+                format!("{} cannot be held to the allowed-tools of the role {}", adapter.name, role.name),
+            )
+            .hint("Use another engine, or a role with no allowed-tools."));
+        }
+        let policy = config.settings.policy.resolve(adapter.name, spec.mode, spec.read_only);
+        let (program, leading) = Program::find(adapter, engine, host, spec.read_only);
+        spec.engine = adapter.name.to_owned();
+        (spec.model, spec.effort) =
+            model::choose(request, adapter, engine, config.settings.reasoning.capabilities.get(adapter.name))?;
+        (spec.fast, spec.agent) = (request.fast, request.agent.clone());
+        spec.profile = profile.as_ref().map(|profile| profile.name.clone());
+        spec.sandbox = isolation::sandbox(request, context, &policy, |args| {
+            let args: Vec<&str> = leading.iter().map(String::as_str).chain(args.iter().copied()).collect();
+            program.path.as_ref().is_none_or(|path| (common.probe)(host, path, &args))
+        })?;
+        let confinement = isolation::rules(context, spec)?;
+        let native_schema = common.schema.and_then(|schema| engine.harness.native_schema(&schema.0));
+
+        let job = Job {
+            read_only: spec.read_only,
+            pure: spec.pure,
+            keep_session: spec.mode != Mode::Call,
+            resume: false,
+            tools: common.tools,
+            plain_output: spec.pass_through,
+            model: spec.model.resolved.as_deref(),
+            effort: spec.effort.as_ref().map(|effort| effort.level.as_str()),
+            fast: spec.fast,
+            agent: spec.agent.as_deref(),
+            schema: native_schema.as_ref(),
+            policy,
+            sandbox: spec.sandbox,
+            workspace: &spec.workspace,
+            git_dirs: &if spec.forbid_commit { Vec::new() } else { spec.git_dirs() },
+            files: &spec.scratch.files(),
+            host,
+        };
+        let invocation = engine.harness.invocation(&job)?;
+        let interactive = engine.harness.interactive_resume(&job).filter(|_| job.keep_session);
+        let can_resume = interactive.is_some() && adapter.supports(Feature::Sessions);
+        let resumed = can_resume.then(|| engine.harness.invocation(&Job { resume: true, ..job })).transpose()?;
+        let prompt_file = job.prompt_file();
+
+        let no_profile = BTreeMap::new();
+        let profile_env = profile.as_ref().map_or(&no_profile, |profile| &profile.env);
+        let start_in = invocation.start_in.unwrap_or_else(|| spec.workspace.clone());
+        let mut environment = Environment::for_run(spec, profile_env);
+        environment.set.extend(invocation.env);
+        environment.set.entry(PWD.to_owned()).and_modify(|pwd| *pwd = start_in.to_string_lossy().into_owned());
+        spec.warnings.extend(invocation.warnings);
+        spec.interactive_resume = interactive.map(|words| {
+            // A safe run's copy is gone by then.
+            let folder = if spec.placement == Placement::Copy { &spec.source.root } else { &spec.workspace };
+            let variables = profile_env.iter().map(|(name, value)| format!("{name}={value}"));
+            let env = (!profile_env.is_empty()).then(|| "env".to_owned()).into_iter().chain(variables);
+            let command: Vec<String> = env
+                .chain([program.name.clone()])
+                .chain(leading.iter().cloned())
+                .chain(words)
+                .map(|word| shell_word(&word).into_owned())
+                .collect();
+            format!("cd {} && {}", shell_path(folder), command.join(" "))
+        });
+
+        let with_leading = |args: Vec<Arg>| leading.iter().cloned().map(Arg::Word).chain(args).collect();
+        Ok(Self {
+            engine: spec.engine.clone(),
+            program,
+            args: with_leading(invocation.args),
+            resume_args: resumed.map(|resumed| with_leading(resumed.args)),
+            new_session: invocation.new_session,
+            start_in,
+            environment,
+            transport: adapter.transport,
+            prompt_file,
+            files: invocation.files,
+            confinement,
+            schema_instructions: common.schema.filter(|_| native_schema.is_none()).map(Schema::instructions),
+        })
+    }
+
+    /// The text that this harness is sent.
+    pub fn prompt_text(&self, prompt: &super::Prompt) -> String {
+        let text = prompt.text();
+        self.schema_instructions
+            .as_ref()
+            .map_or_else(|| text.clone(), |instructions| format!("{text}\n\n{instructions}"))
+    }
+
+    /// The arguments as the harness gets them, the prompt among them if that is its transport.
+    pub fn arguments(&self, prompt: &str, session: Option<&str>) -> Result<Vec<String>> {
+        let engine = &self.engine;
+        let fill = |arg: &Arg| match (arg, arg.fill(prompt, session.unwrap_or_default())) {
+            (_, word) if word.len() <= LONGEST_ARGUMENT => Ok(word),
+            (Arg::Prompt { .. }, word) => {
+                let message = format!(
+                    "the prompt is {} bytes, and {engine} takes it as an argument, whose limit is 128 KiB",
+                    word.len()
+                );
+                Err(Error::new(Code::PromptTooLarge, message)
+                    .hint("Put the bulk in a file that the prompt names, or use another engine."))
+            }
+            _ => {
+                let message = format!("{engine} takes the schema as an argument, whose limit is 128 KiB");
+                Err(Error::new(Code::InvalidOutputSchema, message).hint("Shorten the schema, or use another engine."))
+            }
+        };
+        session.and(self.resume_args.as_ref()).unwrap_or(&self.args).iter().map(fill).collect()
+    }
+
+    /// Where the harness is installed.
+    pub fn executable(&self) -> Result<&Path> {
+        let Program { name, config_key, path } = &self.program;
+        path.as_deref().ok_or_else(|| {
+            let place = if name.contains('/') { "is not an executable file" } else { "is not on PATH" };
+            let mut error = Error::new(Code::MissingBinary, format!("{name} {place}"));
+            if let Some(adapter) = crate::harness::find(&self.engine) {
+                error = error.hint(format!("Install {}: {}", adapter.title, adapter.install));
+            }
+            error
+                .hint(format!("Or give its path as {config_key} in your config."))
+                .detail("binary", name.as_str())
+                .detail("configKey", config_key.as_str())
+        })
+    }
+}

@@ -1,0 +1,92 @@
+//! Where a new worktree will be, and what it starts from.
+
+use std::path::PathBuf;
+
+use super::isolation::Place;
+use super::{Context, Isolation, Placement, Request};
+use crate::config::Config;
+use crate::error::{Code, Context as _, Error, Result};
+use crate::host::{Host, resolve_existing};
+use crate::store::RunId;
+use crate::text::gist;
+use crate::workspace::worktree::{Worktree, pool_size};
+
+pub fn data_home(config: &Config, host: &Host) -> PathBuf {
+    resolve_existing(
+        &host.expand_home(config.settings.worktrees.data_home.as_deref().unwrap_or("~/.delegate/worktrees")),
+    )
+}
+
+pub(super) fn place(request: &Request, context: &Context, id: &RunId, warnings: &mut Vec<String>) -> Result<Place> {
+    let Context { source, config, host, adapter, .. } = context;
+    if request.pass_through {
+        return Err(Error::new(
+            Code::PassThroughWithPersistentIsolation,
+            "--pass-through leaves no record, by which a worktree would be found again",
+        )
+        .hint("Drop one of the two."));
+    }
+    let repo = source.repo.as_ref().ok_or_else(|| {
+        Error::new(
+            Code::WorktreeRequiresGit,
+            format!("{} is not in a git repository, which a worktree needs", source.root.display()),
+        )
+        .hint("Run `git init` and commit, or work in place with --isolation none.")
+    })?;
+    let commit = |name: &str| repo.commit_named(name).context(Code::WorktreeCreateFailed, "cannot read the repository");
+    let source_commit = commit("HEAD")?.ok_or_else(|| {
+        Error::new(Code::MissingGitHead, "the repository has no commit for a worktree to start from")
+            .hint("Commit once, or use --isolation none.")
+    })?;
+    let base_commit = match &request.base {
+        None => source_commit.clone(),
+        Some(base) => commit(base)?.ok_or_else(|| {
+            Error::new(Code::InvalidBase, format!("--base {:?} is not a commit here", gist(base, 80)))
+                .hint("Give a branch, a tag or a commit's id.")
+        })?,
+    };
+    let alias = request.model.as_ref().filter(|name| {
+        adapter.supports(crate::harness::Feature::PositionalAlias) && context.engine.shared.models.contains_key(*name)
+    });
+    let worktree = Worktree {
+        label: [adapter.name.to_owned()]
+            .into_iter()
+            .chain(alias.into_iter().flat_map(|alias| slug_words(alias)))
+            .collect::<Vec<_>>()
+            .join("-"),
+        owner: id.clone(),
+        base_commit,
+        source_commit,
+        source_ref: repo.head_ref().context(Code::WorktreeCreateFailed, "cannot read the repository")?,
+    };
+    if request.include_dirty && !worktree.carries_changes() {
+        return Err(Error::new(
+            Code::InvalidOptionCombination,
+            "your uncommitted changes are changes to HEAD, and --base is another commit",
+        )
+        .hint("Drop --include-dirty or --base."));
+    }
+    let home = data_home(config, host);
+    let others = pool_size(&home);
+    if others >= config.settings.worktrees.pool_warn_count {
+        warnings.push(format!(
+            "there are now {} worktrees in {}; `delegate worktree prune --merged` removes those that are done",
+            others + 1,
+            home.display()
+        ));
+    }
+    Ok(Place {
+        isolation: Isolation::Worktree,
+        workspace: worktree.path(&home, repo),
+        placement: Placement::Worktree(worktree),
+    })
+}
+
+fn slug_words(alias: &str) -> Vec<String> {
+    let start = &alias[..alias.floor_char_boundary(40)];
+    start
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .map(str::to_ascii_lowercase)
+        .collect()
+}

@@ -1,0 +1,232 @@
+//! Decides, path by path, what an apply would do.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use super::{Applied, Clash, History};
+use crate::git::{self, Blob, Delta, RepoPath, path_of};
+use crate::workspace::changeset::Changeset;
+use crate::workspace::files::{Stamp, stamp_within};
+
+pub struct Merge<'a> {
+    /// The new content of each file that changes. `None` deletes it.
+    pub edits: BTreeMap<RepoPath, Option<Blob>>,
+    /// Those that are in `edits` too get conflict markers. The others are left as the user has them.
+    pub conflicts: BTreeMap<RepoPath, Clash>,
+    /// The history as it will be once the edits are written.
+    pub history: History,
+    pub(super) changeset: &'a Changeset,
+    /// The user's files as they were when read.
+    pub(super) found: BTreeMap<RepoPath, (Stamp, Blob)>,
+    /// Selected or not.
+    all: Vec<Delta>,
+    name: &'a str,
+}
+
+/// One file's fate.
+enum Resolution {
+    Clean(Option<Blob>),
+    Marked(Blob),
+    Unmergeable(Clash),
+}
+
+impl<'a> Merge<'a> {
+    /// Takes the changes whose paths `selected` accepts. `name` labels the agent's side of a conflict.
+    pub fn plan(
+        changeset: &'a Changeset,
+        history: &History,
+        selected: impl Fn(&RepoPath) -> bool,
+        name: &'a str,
+    ) -> git::Result<Self> {
+        let mut merge = Self {
+            edits: BTreeMap::new(),
+            conflicts: BTreeMap::new(),
+            history: history.clone(),
+            changeset,
+            found: BTreeMap::new(),
+            all: changeset.deltas()?,
+            name,
+        };
+        let mut deltas = merge.all.clone();
+        // A later run may have taken back what an earlier one did, after that was applied.
+        let taken_back =
+            changeset.files.iter().filter(|(path, sides)| sides.before == sides.after && history.contains_key(*path));
+        deltas.extend(taken_back.map(|(path, sides)| Delta {
+            path: path.clone(),
+            renamed_from: None,
+            before: sides.before.clone(),
+            after: sides.after.clone(),
+            lines: None,
+        }));
+        deltas.retain(|delta| selected(&delta.path) || selected(delta.old_path()));
+        // The paths come from a record, which is only a file.
+        let forbidden = changeset.files.keys().filter(|path| selected(path) && is_forbidden(path));
+        merge.conflicts.extend(forbidden.map(|path| (path.clone(), Clash::Forbidden)));
+        deltas.retain(|delta| !is_forbidden(&delta.path) && !is_forbidden(delta.old_path()));
+
+        merge.read_user_files(&deltas)?;
+        for delta in &deltas {
+            merge.take(delta)?;
+        }
+        merge.drop_blocked_edits(&deltas, history);
+        Ok(merge)
+    }
+
+    fn root(&self) -> &'a Path {
+        &self.changeset.repo.root
+    }
+
+    fn read_user_files(&mut self, deltas: &[Delta]) -> git::Result<()> {
+        let paths = deltas.iter().flat_map(|delta| {
+            [(delta.old_path(), delta.before.as_ref()), (&delta.path, delta.before.as_ref().or(delta.after.as_ref()))]
+        });
+        let present: BTreeMap<&RepoPath, (Stamp, Option<&Blob>)> = paths
+            .filter_map(|(path, known)| {
+                Some((path, (stamp_within(self.root(), path).filter(Stamp::is_content)?, known)))
+            })
+            .collect();
+        let files: Vec<_> = present.iter().map(|(path, (_, known))| (path.0.as_slice(), *known)).collect();
+        for (path, blob) in self.changeset.store.hash_files(&self.changeset.repo, &files)? {
+            let path = RepoPath(path);
+            self.found.extend(present.get(&path).map(|(stamp, _)| (path.clone(), (*stamp, blob))));
+        }
+        Ok(())
+    }
+
+    fn ours(&self, path: &RepoPath) -> Option<Blob> {
+        self.found.get(path).map(|(_, blob)| blob.clone())
+    }
+
+    fn take(&mut self, delta: &Delta) -> git::Result<()> {
+        let (path, theirs) = (&delta.path, delta.after.as_ref());
+        // If a renamed file is still under its old name, that is the one with the user's edits.
+        let moves_from = delta.renamed_from.as_ref().filter(|old| self.found.contains_key(*old));
+        let ours = self.ours(moves_from.unwrap_or(path));
+        let earlier = [path, delta.old_path()]
+            .into_iter()
+            .find_map(|path| self.history.get(path))
+            .filter(|earlier| earlier.found != ours)
+            .cloned();
+        let resolution = match &earlier {
+            // The user has an earlier version of the agent's, so only what came since is new.
+            Some(earlier) if earlier.theirs.as_ref() != theirs => {
+                self.three_way(ours.as_ref(), earlier.theirs.as_ref(), theirs)?
+            }
+            _ => match self.three_way(ours.as_ref(), delta.before.as_ref(), theirs)? {
+                // It went in before, and the user has worked on it since.
+                Resolution::Marked(_) | Resolution::Unmergeable(_) if earlier.is_some() => return Ok(()),
+                resolution => resolution,
+            },
+        };
+        let result = match resolution {
+            Resolution::Clean(result) => result,
+            Resolution::Marked(blob) => {
+                self.conflicts
+                    .insert(path.clone(), if delta.before.is_some() { Clash::Content } else { Clash::InTheWay });
+                Some(blob)
+            }
+            Resolution::Unmergeable(clash) => {
+                self.conflicts.insert(path.clone(), clash);
+                return Ok(());
+            }
+        };
+        let at_path = self.ours(path);
+        if let Some(old) = moves_from {
+            if at_path.is_some() && at_path != result {
+                self.conflicts.insert(path.clone(), Clash::InTheWay);
+                return Ok(());
+            }
+            self.edits.insert(old.clone(), None);
+        }
+        let found = earlier.filter(|_| result == at_path).map_or(ours, |earlier| earlier.found);
+        self.history.insert(path.clone(), Applied { found, theirs: theirs.cloned() });
+        if result != at_path {
+            self.edits.insert(path.clone(), result);
+        }
+        Ok(())
+    }
+
+    fn three_way(&self, ours: Option<&Blob>, base: Option<&Blob>, theirs: Option<&Blob>) -> git::Result<Resolution> {
+        if let Some(result) = pick(ours, base, theirs) {
+            return Ok(Resolution::Clean(result.cloned()));
+        }
+        let (ours, theirs) = match (ours, theirs) {
+            (None, _) => return Ok(Resolution::Unmergeable(Clash::DeletedByYou)),
+            (_, None) => return Ok(Resolution::Unmergeable(Clash::DeletedByAgent)),
+            (Some(ours), Some(theirs)) => (ours, theirs),
+        };
+        let not_text = Resolution::Unmergeable(if base.is_some() { Clash::NotText } else { Clash::InTheWay });
+        if ours.is_symlink() || theirs.is_symlink() {
+            return Ok(not_text);
+        }
+        let mode = pick(Some(ours.mode), base.map(|base| base.mode), Some(theirs.mode)).flatten().unwrap_or(ours.mode);
+        if let Some(Some(oid)) = pick(Some(&ours.oid), base.map(|base| &base.oid), Some(&theirs.oid)) {
+            return Ok(Resolution::Clean(Some(Blob { mode, oid: oid.clone() })));
+        }
+        Ok(match self.changeset.store.merge(&self.changeset.repo, [Some(ours), base, Some(theirs)], self.name)? {
+            // With no base, even an empty file of the user's is a file in the way.
+            Some(merged) if merged.has_markers || base.is_none() => Resolution::Marked(Blob { mode, oid: merged.oid }),
+            Some(merged) => Resolution::Clean(Some(Blob { mode, oid: merged.oid })),
+            None => not_text,
+        })
+    }
+
+    /// A new file needs real folders above it, and nothing in its place that this apply does not itself delete.
+    fn drop_blocked_edits(&mut self, deltas: &[Delta], earlier: &History) {
+        let deleted: BTreeSet<&[u8]> =
+            self.edits.iter().filter(|(_, edit)| edit.is_none()).map(|(path, _)| path.0.as_slice()).collect();
+        let is_blocked = |path: &RepoPath| {
+            for folder in path.folders() {
+                match self.root().join(path_of(folder)).symlink_metadata() {
+                    Ok(found) if found.is_dir() => {}
+                    Ok(_) => return !deleted.contains(folder),
+                    Err(_) => return false,
+                }
+            }
+            !self.found.contains_key(path) && !is_emptied(self.root(), &path.0, &deleted)
+        };
+        let blocked: Vec<&Delta> = deltas
+            .iter()
+            .filter(|delta| matches!(self.edits.get(&delta.path), Some(Some(_))) && is_blocked(&delta.path))
+            .collect();
+        for delta in blocked {
+            self.edits.remove(&delta.path);
+            self.edits.remove(delta.old_path());
+            self.history.remove(&delta.path);
+            self.history.extend(earlier.get(&delta.path).map(|applied| (delta.path.clone(), applied.clone())));
+            self.conflicts.insert(delta.path.clone(), Clash::InTheWay);
+        }
+    }
+
+    /// Whether all of the agent's work will then be in the tree, by this apply or an earlier one.
+    pub fn is_complete(&self) -> bool {
+        self.all.iter().all(|delta| self.history.get(&delta.path).is_some_and(|applied| applied.theirs == delta.after))
+    }
+}
+
+/// The result of a three-way merge in which at most one side changed, or both changed alike.
+fn pick<T: PartialEq>(ours: T, base: T, theirs: T) -> Option<T> {
+    if ours == base { Some(theirs) } else { (theirs == base || theirs == ours).then_some(ours) }
+}
+
+/// Whether nothing will be at `path` once the `deleted` files, and the folders that they leave empty, are gone.
+fn is_emptied(root: &Path, path: &[u8], deleted: &BTreeSet<&[u8]>) -> bool {
+    let on_disk = root.join(path_of(path));
+    match on_disk.symlink_metadata() {
+        Err(_) => true,
+        Ok(found) if found.is_dir() => std::fs::read_dir(on_disk).is_ok_and(|mut entries| {
+            entries.all(|entry| {
+                entry.is_ok_and(|entry| is_emptied(root, &[path, b"/", entry.file_name().as_bytes()].concat(), deleted))
+            })
+        }),
+        Ok(_) => deleted.contains(path),
+    }
+}
+
+fn is_forbidden(path: &RepoPath) -> bool {
+    let reserved = ["", ".", "..", ".git", crate::store::FOLDER];
+    path.0
+        .split(|&byte| byte == b'/')
+        .any(|name| reserved.iter().any(|reserved| name.eq_ignore_ascii_case(reserved.as_bytes())))
+}

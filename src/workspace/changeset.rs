@@ -1,0 +1,66 @@
+//! The changes of a chain of runs as one change, rebuilt from what their records hold.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use tempfile::TempDir;
+
+use super::Source;
+use super::changes::Changes;
+use super::survey::repo_of;
+use crate::git::{self, Blob, Delta, ObjectStore, Repo, RepoPath};
+
+/// A file before the first run that touched it, and after the last.
+#[derive(Clone)]
+pub struct Sides {
+    pub before: Option<Blob>,
+    pub after: Option<Blob>,
+}
+
+pub struct Changeset {
+    pub files: BTreeMap<RepoPath, Sides>,
+    pub(super) repo: Repo,
+    pub(super) store: ObjectStore,
+    _dir: TempDir,
+}
+
+impl Changeset {
+    /// `runs` are oldest first, each with its pack.
+    pub fn assemble(source: &Source, runs: Vec<(Changes, Vec<u8>)>) -> git::Result<Self> {
+        let dir = tempfile::Builder::new().prefix("delegate-").tempdir()?;
+        let path: &Path = &std::path::absolute(dir.path())?;
+        let (repo, store) = (repo_of(source, &path.join("lent.git"))?, ObjectStore::open(path)?);
+        let mut files: BTreeMap<RepoPath, Sides> = BTreeMap::new();
+        for (changes, pack) in runs.into_iter().filter(|(changes, _)| !changes.deltas.is_empty()) {
+            store.add_pack(&repo, pack)?;
+            for delta in &changes.deltas {
+                files
+                    .entry(delta.old_path().clone())
+                    .or_insert(Sides { before: delta.before.clone(), after: None })
+                    .after = None;
+            }
+            for delta in changes.deltas {
+                files.entry(delta.path).or_insert(Sides { before: None, after: None }).after = delta.after;
+            }
+        }
+        Ok(Self { files, repo, store, _dir: dir })
+    }
+
+    fn trees(&self) -> git::Result<[String; 2]> {
+        let tree = |side: fn(&Sides) -> Option<&Blob>| {
+            self.store.write_tree(
+                &self.repo,
+                self.files.iter().filter_map(|(path, sides)| Some((path.0.as_slice(), side(sides)?))),
+            )
+        };
+        Ok([tree(|sides| sides.before.as_ref())?, tree(|sides| sides.after.as_ref())?])
+    }
+
+    pub fn deltas(&self) -> git::Result<Vec<Delta>> {
+        self.store.deltas(&self.repo, &self.trees()?)
+    }
+
+    pub fn patch(&self) -> git::Result<Vec<u8>> {
+        self.store.patch(&self.repo, &self.trees()?)
+    }
+}

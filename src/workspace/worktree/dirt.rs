@@ -1,0 +1,129 @@
+//! What a worktree holds that no commit does.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use rustix::fs::FileType;
+
+use super::Ledger;
+use crate::git::{self, Repo, RepoPath};
+use crate::text::{sha256_hex, sha256_of};
+use crate::workspace::changes::Changes;
+use crate::workspace::files::stamp_within;
+use crate::workspace::survey::survey;
+
+/// The uncommitted files and the checked-out commits of a worktree and of every repository inside it.
+pub struct Dirt {
+    pub files: BTreeMap<RepoPath, DirtyFile>,
+    /// The top one first.
+    pub repos: Vec<Checkout>,
+}
+
+pub struct DirtyFile {
+    /// As in `git status --short`.
+    pub code: String,
+    digest: String,
+}
+
+pub struct Checkout {
+    pub folder: RepoPath,
+    pub repo: Repo,
+    pub head: Option<String>,
+}
+
+impl Dirt {
+    pub fn of(worktree: &Path) -> git::Result<Self> {
+        let top = Repo::at(worktree).ok_or_else(|| io::Error::other("it is no longer a git worktree"))?;
+        let mut dirt = Self { files: BTreeMap::new(), repos: Vec::new() };
+        for surveyed in survey(&top, &[])? {
+            let status = &surveyed.status;
+            let changed =
+                status.changed.iter().map(|change| (change.path.as_slice(), [change.staged, change.unstaged]));
+            let untracked = status.untracked.iter().map(|path| (path.as_slice(), *b"??"));
+            for (path, letters) in surveyed.unwatched().map(|path| (path, *b".M")).chain(changed).chain(untracked) {
+                let path = RepoPath(surveyed.full_path(path));
+                let code = String::from_utf8_lossy(&letters).replace('.', " ");
+                let Some(content) = digest(worktree, &path)? else { continue };
+                // The index then has a version that the file does not.
+                let is_half_staged = !code.contains([' ', '?']);
+                let digest = if is_half_staged { format!("{code} {content}") } else { content };
+                dirt.files.insert(path, DirtyFile { code, digest });
+            }
+            dirt.repos.push(Checkout {
+                folder: RepoPath(surveyed.prefix),
+                repo: surveyed.repo,
+                head: surveyed.status.head,
+            });
+        }
+        Ok(dirt)
+    }
+
+    /// The files that differ from how they were in `earlier`.
+    fn since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = (RepoPath, String)> + 'a {
+        let is_new = |(path, file): &(&RepoPath, &DirtyFile)| {
+            earlier.files.get(*path).is_none_or(|old| old.digest != file.digest)
+        };
+        self.files.iter().filter(is_new).map(|(path, file)| (path.clone(), file.digest.clone()))
+    }
+}
+
+/// `None` for a folder: a submodule, which is looked at by itself, or a file's successor, whose files are.
+fn digest(root: &Path, path: &RepoPath) -> io::Result<Option<String>> {
+    let Some(stamp) = stamp_within(root, path) else { return Ok(Some("absent".to_owned())) };
+    Ok(match stamp.kind() {
+        FileType::Directory => None,
+        FileType::Symlink => {
+            Some(format!("link {}", sha256_hex(fs::read_link(root.join(path))?.as_os_str().as_bytes())))
+        }
+        FileType::RegularFile => match File::open(root.join(path)).and_then(sha256_of) {
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => Some(format!("{stamp:?}")),
+            content => Some(format!("{:o} {}", stamp.mode & 0o100, content?)),
+        },
+        _ => Some("special".to_owned()),
+    })
+}
+
+impl Ledger {
+    /// For a new worktree, just before its agent starts.
+    pub fn open(dirt: &Dirt) -> Self {
+        Self {
+            presence: super::Presence::Present,
+            disposable: dirt.files.iter().map(|(path, file)| (path.clone(), file.digest.clone())).collect(),
+            first_heads: dirt.repos.iter().map(|checkout| (checkout.folder.clone(), checkout.head.clone())).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// Notes which files a run's changes vouch for. An edit that somebody made between runs is not among them.
+    pub fn note_run(&mut self, changes: &Changes, after: &Dirt) {
+        let changed: BTreeSet<&RepoPath> =
+            changes.deltas.iter().flat_map(|delta| [&delta.path, delta.old_path()]).collect();
+        let vouched = after.files.iter().filter(|(path, _)| changed.contains(path));
+        self.captured.extend(vouched.map(|(path, file)| (path.clone(), file.digest.clone())));
+        self.captured_heads.extend(after.repos.iter().filter_map(|checkout| checkout.head.clone()));
+    }
+
+    /// What a check writes is no work. If it rewrites a file that is work, that file stays so.
+    pub fn note_check(&mut self, before: &Dirt, after: &Dirt) {
+        for (path, digest) in after.since(before) {
+            let earlier = before.files.get(&path).map(|file| &file.digest);
+            if earlier.is_none() || earlier == self.disposable.get(&path) {
+                self.disposable.insert(path, digest);
+            } else if earlier == self.captured.get(&path) {
+                self.captured.insert(path, digest);
+            }
+        }
+    }
+
+    /// The uncommitted files that exist nowhere else.
+    pub(super) fn unsaved<'a>(&'a self, dirt: &'a Dirt, applied: bool) -> impl Iterator<Item = &'a RepoPath> {
+        let is_work = move |(path, file): &(&RepoPath, &DirtyFile)| {
+            self.disposable.get(*path) != Some(&file.digest)
+                && !(applied && self.captured.get(*path) == Some(&file.digest))
+        };
+        dirt.files.iter().filter(is_work).map(|(path, _)| path)
+    }
+}

@@ -1,0 +1,188 @@
+//! Removes a worktree. Work is never lost: it is refused, or kept elsewhere with a word on where.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::{Audit, Presence, Site};
+use crate::error::{Code, Context, Error, Result};
+use crate::git::{self, Repo, RepoPath, path_of};
+use crate::text::{count, shell_path, some_of};
+use crate::workspace::artifacts;
+use crate::workspace::files::{remove, stamp_within};
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Forcing {
+    pub discard_uncommitted: bool,
+    pub force_branch: bool,
+    pub keep_branch: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Removal {
+    pub was_integrated: bool,
+    pub path_removed: bool,
+    pub branch_removed: bool,
+    pub discarded: Vec<RepoPath>,
+    /// How to get back what was forced away, and where commits were kept.
+    pub recovery: Vec<String>,
+}
+
+impl Site<'_> {
+    /// The refusal, if removing it needs more force than is given.
+    pub fn check_removal(&self, audit: &Audit, forcing: Forcing) -> Result<()> {
+        self.guard()?;
+        let registrations = self.source.registrations();
+        if let Some(nested) = registrations.iter().find(|other| {
+            other.worktree != self.path && other.worktree.starts_with(self.path) && other.worktree.exists()
+        }) {
+            return Err(Error::new(
+                Code::DirtyWorktree,
+                format!("it holds another worktree, {}", nested.worktree.display()),
+            )
+            .hint("Move or remove that one first, with `git worktree`."));
+        }
+        if !forcing.discard_uncommitted
+            && registrations.iter().any(|registration| registration.worktree == self.path && registration.is_locked())
+        {
+            return Err(Error::new(Code::WorktreeRemoveFailed, "it is locked")
+                .hint(format!("git worktree unlock {}", shell_path(self.path))));
+        }
+        if !audit.unsaved.is_empty() && !forcing.discard_uncommitted {
+            let names: Vec<String> = audit.unsaved.iter().map(|path| path.text().into_owned()).collect();
+            let message = format!("it has uncommitted work in {}: {}", count(names.len(), "file"), some_of(&names, 5));
+            return Err(Error::new(Code::DirtyWorktree, message).detail("dirtyPaths", &names[..names.len().min(50)]));
+        }
+        if audit.commits_are_integrated() || forcing.force_branch || forcing.keep_branch {
+            return Ok(());
+        }
+        let message = match audit.stranded.first() {
+            Some((_, commit)) => format!("it has the commit {commit}, which no branch has"),
+            None => format!("its branch {} has commits that are not merged", self.worktree.branch()),
+        };
+        Err(Error::new(Code::UnmergedBranch, message))
+    }
+
+    /// `salvage` gives a new folder for the uncommitted work that is forced away.
+    pub fn remove(
+        &self,
+        audit: &Audit,
+        forcing: Forcing,
+        salvage: impl FnOnce() -> io::Result<PathBuf>,
+    ) -> Result<Removal> {
+        self.check_removal(audit, forcing)?;
+        let cannot_remove = format!("cannot remove {}", self.path.display());
+        let mut removal = Removal {
+            path_removed: self.presence() == Presence::Present,
+            was_integrated: audit.dirt.is_some() && audit.is_integrated(),
+            discarded: audit.unsaved.clone(),
+            ..Removal::default()
+        };
+        let to_save = self.files_of(&audit.unsaved).context(Code::WorktreeRemoveFailed, &cannot_remove)?;
+        if !to_save.is_empty() {
+            let saved = salvage().and_then(|folder| artifacts::keep(self.path, &to_save, &folder).map(|()| folder));
+            let folder = saved
+                .context(Code::WorktreeRemoveFailed, "cannot save the uncommitted files, so nothing was removed")?;
+            removal.recovery.push(format!("The uncommitted files are saved in {}", folder.display()));
+        }
+        for (repo, commit) in &audit.stranded {
+            let branch = format!("{}-{}", self.worktree.branch(), &commit[..commit.len().min(8)]);
+            if forcing.force_branch {
+                removal.recovery.push(recreate_command(repo, &branch, commit));
+            } else {
+                repo.create_branch(&branch, commit)
+                    .context(Code::WorktreeRemoveFailed, format!("cannot keep the commit {commit}"))?;
+                removal
+                    .recovery
+                    .push(format!("Its detached commit is kept as the branch {branch} in {}", repo.root.display()));
+            }
+        }
+        remove(self.path).context(Code::WorktreeRemoveFailed, &cannot_remove)?;
+        unregister_everywhere(self.source, self.path).context(Code::WorktreeRemoveFailed, &cannot_remove)?;
+        if let Some(tip) = audit.branch_tip.as_ref().filter(|_| !forcing.keep_branch) {
+            let branch = self.worktree.branch();
+            self.remove_branch(&branch, tip, audit, forcing, &mut removal)
+                .context(Code::BranchRemoveFailed, format!("cannot delete {branch}"))?;
+        }
+        Ok(removal)
+    }
+
+    /// For a folder that git can no longer make sense of: what in it is work is unknown, so all of it is kept.
+    pub fn set_aside(&self) -> Result<Removal> {
+        self.guard()?;
+        let aside = self.path.with_added_extension("discarded");
+        fs::rename(self.path, &aside)
+            .context(Code::WorktreeRemoveFailed, format!("cannot move {}", self.path.display()))?;
+        let recovery = vec![format!(
+            "Its state could not be read, so it was moved to {} and its branch was kept",
+            aside.display()
+        )];
+        Ok(Removal { path_removed: true, recovery, ..Removal::default() })
+    }
+
+    fn remove_branch(
+        &self,
+        branch: &str,
+        tip: &str,
+        audit: &Audit,
+        forcing: Forcing,
+        removal: &mut Removal,
+    ) -> git::Result<()> {
+        if self.source.is_checked_out(branch)? {
+            removal.recovery.push(format!("The branch {branch} is checked out elsewhere, so it was kept"));
+            return Ok(());
+        }
+        // Even a branch with no commit of its own can be all that still reaches its base.
+        let is_last_holder =
+            !audit.branch_merged || (self.source.is_stranded(tip, Some(branch))? && !self.source_head_reaches(tip)?);
+        if is_last_holder && !forcing.force_branch {
+            removal.recovery.push(format!("The branch {branch} was kept, as your HEAD does not have its commits"));
+            return Ok(());
+        }
+        self.source.delete_branch(branch, tip)?;
+        removal.branch_removed = true;
+        removal.recovery.extend(is_last_holder.then(|| recreate_command(self.source, branch, tip)));
+        Ok(())
+    }
+
+    fn source_head_reaches(&self, commit: &str) -> git::Result<bool> {
+        self.source
+            .commit_named("HEAD")?
+            .map_or(Ok(false), |head| Ok(self.source.divergence(commit, &head)?.ahead == 0))
+    }
+
+    /// The files at or under these paths.
+    fn files_of(&self, paths: &[RepoPath]) -> io::Result<Vec<PathBuf>> {
+        let mut files = Vec::new();
+        for path in paths {
+            let relative = path_of(&path.0);
+            match stamp_within(self.path, path) {
+                Some(stamp) if stamp.is_content() => files.push(relative.to_owned()),
+                Some(_) => files.extend(artifacts::list(&self.path.join(path))?.iter().map(|file| relative.join(file))),
+                None => {}
+            }
+        }
+        Ok(files)
+    }
+}
+
+fn recreate_command(repo: &Repo, branch: &str, commit: &str) -> String {
+    format!(
+        "Until git collects them, its commits come back with: git -C {} branch {branch} {commit}",
+        shell_path(&repo.root)
+    )
+}
+
+/// Submodules are worktrees too, each registered with the source's clone of it.
+pub(super) fn unregister_everywhere(source: &Repo, path: &Path) -> git::Result<()> {
+    source.unregister(path)?;
+    if !source.root.join(".gitmodules").exists() {
+        return Ok(());
+    }
+    let tracked = source.tracked_files()?;
+    let submodules = tracked.iter().filter(|file| file.is_submodule()).map(|file| source.root.join(path_of(file.path)));
+    submodules
+        .filter(|root| !root.is_symlink())
+        .filter_map(|root| Repo::at(&root))
+        .try_for_each(|submodule| unregister_everywhere(&submodule, path))
+}

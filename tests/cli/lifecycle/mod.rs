@@ -1,0 +1,1 @@
+//! Runs that are detached, collected, resumed, handed over and cleaned away.

@@ -1,0 +1,1 @@
+//! Many agents at once: fan-out, schemas, roles and trees.

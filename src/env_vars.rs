@@ -8,6 +8,8 @@ pub const DELEGATE_PROFILE: &str = "DELEGATE_PROFILE";
 pub const AI_PROFILE: &str = "AI_PROFILE";
 pub const DELEGATE_PROGRESS_INITIAL_DELAY_SEC: &str = "DELEGATE_PROGRESS_INITIAL_DELAY_SEC";
 pub const DELEGATE_PROGRESS_INTERVAL_SEC: &str = "DELEGATE_PROGRESS_INTERVAL_SEC";
+/// Makes `workflow run` stay until the workflow ends or pauses.
+pub const DELEGATE_WORKFLOW_NO_DAEMON: &str = "DELEGATE_WORKFLOW_NO_DAEMON";
 pub const PATH: &str = "PATH";
 pub const PWD: &str = "PWD";
 /// Either one shows that we run under WSL.

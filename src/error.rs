@@ -196,6 +196,34 @@ pub enum Code {
     ApplyConflict,
     ApplyFailed,
 
+    // Workflows.
+    MissingWorkflow,
+    MissingWorkflowAction,
+    MissingWorkflowArgs,
+    MissingWorkflowName,
+    MissingWorkflowScript,
+    MissingWorkflowSaveArgs,
+    MissingWorkflowResultField,
+    MissingSince,
+    InvalidWorkflowArgs,
+    InvalidWorkflowId,
+    InvalidWorkflowName,
+    InvalidWorkflowScript,
+    InvalidWorkflowTarget,
+    WorkflowNotFound,
+    WorkflowScriptNotFound,
+    WorkflowLocked,
+    WorkflowNotGated,
+    WorkflowExecutionFailed,
+    WorkflowResultMissing,
+    WorkflowResultFieldMissing,
+    WorkflowResultNotObject,
+
+    // Setting up.
+    CapabilityRefreshFailed,
+    SkillInstallFailed,
+    McpFailed,
+
     // Records.
     InvalidRunRegistry,
     UnknownHandle,

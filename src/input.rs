@@ -60,6 +60,14 @@ pub const ROLE: Input = Input {
     too_large: Code::InvalidRole,
 };
 
+pub const WORKFLOW_SCRIPT: Input = Input {
+    name: "workflow script",
+    limit: MIB / 2,
+    missing: Code::WorkflowScriptNotFound,
+    invalid: Code::InvalidWorkflowScript,
+    too_large: Code::InvalidWorkflowScript,
+};
+
 impl Input {
     /// The file's text, with no byte-order mark and with LF line ends.
     pub fn read(&self, path: &Path) -> Result<String> {
@@ -89,7 +97,9 @@ impl Input {
     }
 
     pub fn over_limit(&self, origin: &str) -> Error {
-        Error::new(self.too_large.clone(), format!("the {origin} is larger than the limit of {} MiB", self.limit / MIB))
+        let limit =
+            if self.limit < MIB { format!("{} KiB", self.limit >> 10) } else { format!("{} MiB", self.limit / MIB) };
+        Error::new(self.too_large.clone(), format!("the {origin} is larger than the limit of {limit}"))
             .hint("Check that this is the input you meant. Bulky material can stay in a file that the prompt names.")
     }
 

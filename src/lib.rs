@@ -5,18 +5,21 @@
 mod cli;
 mod commands;
 mod config;
+mod discovery;
 mod env_vars;
 mod error;
 mod git;
 mod harness;
 mod host;
 mod input;
+mod mcp;
 mod output;
 mod plan;
 mod sandbox;
 mod store;
 mod supervisor;
 mod text;
+mod workflow;
 mod workspace;
 
 use std::ffi::OsString;
@@ -29,6 +32,7 @@ pub fn main() -> ExitCode {
     match args.get(1).and_then(|word| word.to_str()) {
         Some(supervisor::ENTRY_WORD) => return supervisor::serve(),
         Some(supervisor::broker::ENTRY_WORD) => return supervisor::broker::serve(),
+        Some(workflow::ENTRY_WORD) => return workflow::serve(&args[2..]),
         _ => {}
     }
     let format = cli::requested_format(&args);

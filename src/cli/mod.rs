@@ -1,14 +1,16 @@
 //! The command line, as a clap tree. Help comes from it too.
 
+pub mod help;
 mod launch;
 mod records;
+mod setup;
 mod usage;
 mod work;
+mod workflow;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::builder::StyledStr;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Args, CommandFactory, Parser, Subcommand};
 
@@ -16,23 +18,18 @@ pub use self::launch::{DryRunArgs, EngineCommand, LaunchArgs, Leading, ResumeArg
 pub use self::records::{
     CancelArgs, CleanArgs, Filter, LedgerArgs, LogsArgs, PsArgs, RunOutputArgs, RunsArgs, Target, WaitArgs,
 };
+pub use self::setup::{CapabilitiesAction, ConfigAction, DoctorArgs, ModelsArgs, SkillAction};
 pub use self::work::{ApplyArgs, DiffArgs, ForceArgs, ListArgs, PruneArgs, RemoveArgs, WorktreeAction};
+pub use self::workflow::{EventsArgs, Which as WorkflowWhich, WorkflowAction, WorkflowRunArgs};
 use crate::config::{AUTO, check_engine_name};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Result};
 use crate::output::Format;
-use crate::text::nearest;
 
 const ENGINES_WORD: &str = "__engines";
 
-const EXAMPLES: &str = "\
-Examples:
-  delegate codex safe \"Review my changes\"     a review, on a throwaway copy
-  delegate claude work \"Fix the failing test\"  edits, in this working tree
-  delegate --json pi call \"Explain EINTR\"      an answer, from an empty folder";
-
-/// Hand a task to a coding-agent CLI, and get back a result that can be trusted.
+/// Hand a task to a coding-agent CLI, and get back a result that can be trusted
 #[derive(Debug, Parser)]
-#[command(name = "delegate", bin_name = "delegate", version, after_help = EXAMPLES, max_term_width = 110)]
+#[command(name = "delegate", bin_name = "delegate", version, max_term_width = 110)]
 #[command(disable_help_subcommand = true, args_override_self = true)]
 #[command(override_usage = "delegate ENGINE safe|work|call [OPTIONS] PROMPT...\n       delegate COMMAND [OPTIONS]")]
 pub struct Cli {
@@ -107,7 +104,43 @@ pub enum Command {
     Cancel(CancelArgs),
     /// Show the profile in force, and the variables that it sets
     Profiles,
-    /// Write config files
+    /// Run Python scripts that direct many agents
+    #[command(subcommand, arg_required_else_help = false)]
+    Workflow(WorkflowAction),
+    /// Check which engines work here, and why not
+    Doctor(DoctorArgs),
+    /// List models and their aliases
+    Models(ModelsArgs),
+    /// List the reasoning efforts of each engine and model
+    Capabilities {
+        #[command(subcommand)]
+        action: Option<CapabilitiesAction>,
+    },
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
+    /// Serve a lead agent over MCP, on stdio
+    Mcp {
+        /// How long a tool call waits for its run, before it gives the alias back
+        #[arg(long, value_name = "SECONDS", default_value = "45")]
+        wait: u64,
+    },
+    /// Show or install the skill that teaches an agent to delegate
+    #[command(subcommand)]
+    Skill(SkillAction),
+    /// Describe every command and option, for programs
+    Describe {
+        /// In under 6 KB
+        #[arg(long)]
+        summary: bool,
+        /// All of it, as is the default
+        #[arg(long, conflicts_with = "summary")]
+        full: bool,
+    },
+    /// Print a short guide for a lead agent
+    AgentHelp,
+    /// Write, check and show the config
     #[command(subcommand, arg_required_else_help = true)]
     Config(ConfigAction),
     /// Show help for a command
@@ -117,21 +150,10 @@ pub enum Command {
     },
 }
 
-#[derive(Debug, Subcommand)]
-pub enum ConfigAction {
-    /// Write ~/.delegate/config.json, with every key at its default
-    Init {
-        /// Replace an existing file, keeping it as a backup
-        #[arg(long)]
-        force: bool,
-    },
-    /// Write the missing overlay files for AI_PROFILE=work and AI_PROFILE=personal
-    SyncProfiles,
-}
-
 pub enum Parsed {
     Command(Box<Cli>),
-    Help(StyledStr),
+    /// With the words that name its topic.
+    Help(Vec<String>),
     Version,
 }
 
@@ -150,7 +172,7 @@ pub fn parse(args: &[OsString]) -> Result<Parsed> {
         Err(error) => match error.kind() {
             ErrorKind::InvalidSubcommand if let Some(args) = with_engines_word(&error, args) => parse(&args),
             ErrorKind::DisplayHelp | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
-                Ok(Parsed::Help(error.render()))
+                Ok(Parsed::Help(command_words(args)))
             }
             ErrorKind::DisplayVersion => Ok(Parsed::Version),
             _ => Err(usage::explain(&error, args)),
@@ -158,46 +180,31 @@ pub fn parse(args: &[OsString]) -> Result<Parsed> {
     }
 }
 
-/// The arguments with the hidden command put before a word such as `codex,pi:model`.
-fn with_engines_word(error: &clap::Error, args: &[OsString]) -> Option<Vec<OsString>> {
-    let Some(ContextValue::String(word)) = error.get(ContextKind::InvalidSubcommand) else { return None };
-    let tree = Cli::command();
-    if args
-        .iter()
-        .take_while(|arg| *arg != word.as_str())
-        .skip(1)
-        .any(|arg| tree.find_subcommand(arg).is_some_and(clap::Command::has_subcommands))
-    {
-        return None;
+/// The words of `args` that name a command and its subcommands.
+fn command_words(args: &[OsString]) -> Vec<String> {
+    let (tree, mut words) = (Cli::command(), Vec::new());
+    let mut command = &tree;
+    for pair in args.windows(2).filter(|pair| !usage::takes_value(&tree, &pair[0])) {
+        if let Some(found) = command.find_subcommand(&pair[1]) {
+            command = found;
+            words.push(if found.get_name() == ENGINES_WORD { AUTO } else { found.get_name() }.to_owned());
+        }
     }
-    // If the config is broken, the word may well be one of its engines, and the launch says what is wrong.
-    let is_configured =
-        || !matches!(check_engine_name(word, Code::InvalidEngine), Err(error) if error.code == Code::InvalidEngine);
-    let names_engines = word.contains([',', ':']) || word == AUTO || is_configured();
-    let place = args
-        .iter()
-        .rposition(|arg| arg == ENGINES_WORD)
-        .is_none()
-        .then(|| args.iter().position(|arg| arg == word.as_str()))
-        .flatten()?;
-    names_engines.then(|| [&args[..place], &[ENGINES_WORD.into()], &args[place..]].concat())
+    words
 }
 
-pub fn help_for(path: &[String]) -> Result<StyledStr> {
-    let mut command = Cli::command();
-    command.build();
-    for word in path {
-        // What follows a command that has no subcommands, such as an engine's mode, is covered by its help.
-        if !command.has_subcommands() {
-            break;
-        }
-        command = command.find_subcommand(word).cloned().ok_or_else(|| {
-            let meant = nearest(word, command.get_subcommands().map(clap::Command::get_name));
-            Error::new(Code::UnknownHelpTopic, format!("there is no help on {word:?}"))
-                .hint(meant.map_or_else(|| "See `delegate help`.".to_owned(), |meant| format!("Did you mean {meant}?")))
-        })?;
-    }
-    Ok(command.render_help())
+/// The arguments with the hidden command put before a word such as `auto` or `codex,pi:model`.
+fn with_engines_word(error: &clap::Error, args: &[OsString]) -> Option<Vec<OsString>> {
+    let Some(ContextValue::String(word)) = error.get(ContextKind::InvalidSubcommand) else { return None };
+    let place = args.iter().skip(1).position(|arg| arg == word.as_str())? + 1;
+    let is_configured = || match check_engine_name(word, Code::InvalidEngine) {
+        Ok(()) => true,
+        // If the config is broken, the word may well be one of its engines, and the launch says what is wrong.
+        Err(error) => error.code != Code::InvalidEngine && args.len() > place + 2,
+    };
+    let names_engines =
+        command_words(&args[..place]).is_empty() && (word.contains([',', ':']) || word == AUTO || is_configured());
+    names_engines.then(|| [&args[..place], &[ENGINES_WORD.into()], &args[place..]].concat())
 }
 
 #[cfg(test)]

@@ -14,6 +14,11 @@ fn codes_for(option: &str) -> (Code, Code) {
     use Code::*;
     match option {
         "--agent" => (MissingAgent, InvalidAgent),
+        "--args" => (MissingWorkflowArgs, InvalidWorkflowArgs),
+        "--field" => (MissingWorkflowResultField, InvalidOptionValue),
+        "--name" => (MissingWorkflowName, InvalidWorkflowName),
+        "--resume" => (MissingWorkflow, InvalidWorkflowId),
+        "--since" => (MissingSince, InvalidOptionValue),
         "--auth-profile" => (MissingAuthProfile, InvalidOptionValue),
         "--completion-report" => (MissingCompletionReport, InvalidCompletionReport),
         "--cwd" => (MissingCwd, InvalidCwd),
@@ -71,6 +76,9 @@ pub fn explain(error: &clap::Error, args: &[OsString]) -> Error {
         ErrorKind::MissingSubcommand if name == Some("worktree") => {
             (Code::MissingWorktreeAction, gist(parsers_words, 300))
         }
+        ErrorKind::MissingSubcommand if name == Some("workflow") => {
+            (Code::MissingWorkflowAction, gist(parsers_words, 300))
+        }
         ErrorKind::MissingSubcommand => (Code::MissingSubcommand, gist(parsers_words, 300)),
         ErrorKind::UnknownArgument if argument.starts_with('-') => {
             (Code::UnknownOption, format!("unknown option {}", gist(argument, 80)))
@@ -109,7 +117,7 @@ fn option_named<'a>(command: &'a Command, word: &OsStr) -> Option<&'a Arg> {
     command.get_arguments().find(|arg| arg.get_long() == Some(long))
 }
 
-fn takes_value(command: &Command, word: &OsStr) -> bool {
+pub(super) fn takes_value(command: &Command, word: &OsStr) -> bool {
     option_named(command, word).is_some_and(|arg| arg.get_action().takes_values())
 }
 

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Session;
+use super::help::Document;
 use crate::cli::ConfigAction;
 use crate::config::{self, EXAMPLE, OVERLAY_PROFILES};
 use crate::env_vars::DELEGATE_CONFIG;
@@ -38,6 +39,12 @@ pub fn run(session: &Session, action: &ConfigAction) -> Result<Reply> {
     let host = Host::current()?;
     let path = host.var(DELEGATE_CONFIG).map_or_else(|| config::user_path(&host), |named| host.expand_home(named));
     let written = match *action {
+        ConfigAction::Check { ref file } => return super::config_report::check(session, file.as_deref()),
+        ConfigAction::Show => return super::config_report::show(session),
+        ConfigAction::Schema { input } => {
+            let schema = if input { config::schema::input() } else { config::schema::config() };
+            return Ok(session.presenter.reply(&Document { text: format!("{schema:#}") }));
+        }
         ConfigAction::Init { force } => {
             let backup = init(&path, force)?;
             Written { action: "init", path, force: Some(force), backup, profile_configs: Overlays::default() }

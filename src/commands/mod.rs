@@ -4,11 +4,16 @@ mod apply;
 mod cancel;
 mod clean;
 mod config;
+mod config_report;
+mod describe;
 mod diff;
+mod doctor;
 mod help;
 mod launch;
 mod ledger;
 mod logs;
+mod mcp;
+mod models;
 mod profiles;
 mod request;
 mod resume;
@@ -16,10 +21,13 @@ mod roles;
 mod run_output;
 mod runs;
 mod session;
+mod skill;
 mod snapshot;
 mod wait;
+mod workflow;
 mod worktree;
 
+use self::help::{Document, Help};
 use self::session::Session;
 use crate::cli::{Cli, Command, Parsed};
 use crate::env_vars::DELEGATE_BROKERED;
@@ -29,10 +37,12 @@ use crate::sandbox::Sandbox;
 use crate::supervisor;
 
 pub fn run(parsed: Parsed, format: Format) -> Result<Reply> {
+    // Our own texts have no secrets in them, only the names of some.
+    let verbatim = Presenter::new(format, false);
     let Cli { global, leading, command } = match parsed {
         Parsed::Command(cli) => *cli,
-        Parsed::Help(text) => return Ok(Presenter::new(format, false).reply(&help::Help::new(text))),
-        Parsed::Version => return Ok(Presenter::new(format, false).reply(&help::VERSION)),
+        Parsed::Help(words) => return Ok(verbatim.reply(&Help::on(&words)?)),
+        Parsed::Version => return Ok(verbatim.reply(&help::VERSION)),
     };
     let command = command.unwrap_or(Command::Help { path: Vec::new() });
     if let Some(exit_code) = hand_to_supervisor(&command)? {

@@ -25,12 +25,13 @@ struct Profiles {
 pub fn run(session: &Session) -> Result<Reply> {
     Source::locate(session.global.cwd.as_deref())?;
     let host = Host::current()?;
-    let Config { settings, source: config_file, mut warnings, .. } = Config::load(&host)?;
+    let config = Config::load(&host)?;
+    let (config_source, Config { settings, mut warnings, .. }) = (config.source_name(), config);
     warnings.extend(config::require_overlay(&host).err().map(|error| error.message));
     let selected = settings.profiles.select(session.global.auth_profile.as_deref(), &host, &mut warnings)?;
     let (profile, source, env) =
         selected.map(|profile| (Some(profile.name), Some(profile.source), profile.env)).unwrap_or_default();
-    let config_source = config_file.map_or_else(|| "embedded-default".to_owned(), |path| path.display().to_string());
+
     Ok(session.presenter.reply(&Profiles {
         profile,
         source,

@@ -13,7 +13,7 @@ use crate::output::runs::Snapshot;
 use crate::output::{CAUTION, PLAIN, Page, Reply, View};
 use crate::store::{Part, Resolved, Status};
 
-const TIMED_OUT: u8 = 124;
+pub(super) const TIMED_OUT: u8 = 124;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -30,11 +30,11 @@ const UNSUPPORTED: [&str; 19] = [
 ];
 
 /// One warning for each unknown key of `written`, and one for all its unsupported keys.
-pub(super) fn unknown(written: &Value, understood: &Value, file: &Path) -> Vec<String> {
+pub(super) fn strays(written: &Value, understood: &Value, file: &Path) -> (Vec<String>, Option<String>) {
     let mut strays = Vec::new();
     find_strays(written, understood, "", &mut strays);
     let (unsupported, unknown): (Vec<Stray>, Vec<Stray>) = strays.into_iter().partition(Stray::is_unsupported);
-    let mut warnings: Vec<String> = unknown
+    let warnings: Vec<String> = unknown
         .iter()
         .take(20)
         .map(|Stray { key, meant }| {
@@ -42,11 +42,11 @@ pub(super) fn unknown(written: &Value, understood: &Value, file: &Path) -> Vec<S
             format!("{}: unknown key {key} is ignored{guess}", file.display())
         })
         .collect();
-    if !unsupported.is_empty() {
-        let keys: Vec<&str> = unsupported.iter().map(|stray| stray.key.as_str()).collect();
-        warnings.push(format!("{}: unsupported keys are ignored: {}", file.display(), keys.join(", ")));
-    }
-    warnings
+    let keys: Vec<&str> = unsupported.iter().map(|stray| stray.key.as_str()).collect();
+    (
+        warnings,
+        (!keys.is_empty()).then(|| format!("{}: unsupported keys are ignored: {}", file.display(), keys.join(", "))),
+    )
 }
 
 struct Stray {

@@ -5,6 +5,7 @@ mod files;
 mod keys;
 mod policy;
 mod profiles;
+pub mod schema;
 mod settings;
 
 use std::path::{Path, PathBuf};
@@ -30,26 +31,36 @@ pub struct Config {
     /// The topmost file that was applied.
     pub source: Option<PathBuf>,
     pub warnings: Vec<String>,
+    /// Those of the warnings that are about a key that nothing knows.
+    pub unknown_keys: Vec<String>,
+    /// Lowest first.
+    layers: Vec<(PathBuf, Value)>,
     merged: Value,
 }
 
 impl Config {
     pub fn load(host: &Host) -> Result<Self> {
+        Self::from_files(files::layers(host)?)
+    }
+
+    pub fn from_files(paths: Vec<PathBuf>) -> Result<Self> {
         let mut merged = Value::Object(Map::new());
-        let mut warnings = Vec::new();
-        let mut paths = files::layers(host)?;
-        for path in &paths {
-            let layer = read_layer(path)?;
+        let (mut warnings, mut unknown_keys, mut layers) = (Vec::new(), Vec::new(), Vec::new());
+        for path in paths {
+            let layer = read_layer(&path)?;
             // Each file is checked alone, so that a complaint can name it.
-            warnings.extend(keys::unknown(&layer, &understood(&layer, path)?, path));
-            merge(&mut merged, layer);
+            let (unknown, unsupported) = keys::strays(&layer, &understood(&layer, &path)?, &path);
+            warnings.extend(unknown.iter().cloned().chain(unsupported));
+            unknown_keys.extend(unknown);
+            merge(&mut merged, layer.clone());
+            layers.push((path, layer));
         }
-        let source = paths.pop();
-        let path = source.clone().unwrap_or_else(|| user_path(host));
+        let source = layers.last().map(|(path, _)| path.clone());
+        let path = source.clone().unwrap_or_default();
         let settings: Settings =
             serde_path_to_error::deserialize(&merged).map_err(|cause| invalid(&path, None, &cause))?;
         settings.profiles.check_default(&path)?;
-        let config = Self { settings, source, warnings, merged };
+        let config = Self { settings, source, warnings, unknown_keys, layers, merged };
         for (key, names) in
             [("auto", Some(&config.settings.auto.0)), ("limits.engines", config.settings.limits.engines.as_ref())]
         {
@@ -59,6 +70,25 @@ impl Config {
             }
         }
         Ok(config)
+    }
+
+    pub fn source_name(&self) -> String {
+        self.source.as_ref().map_or_else(|| "embedded-default".to_owned(), |path| path.display().to_string())
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &PathBuf> {
+        self.layers.iter().map(|(path, _)| path)
+    }
+
+    /// Every key, with the value in force.
+    pub fn effective(&self) -> Result<Value> {
+        understood(&self.merged, self.source.as_deref().unwrap_or(Path::new("")))
+    }
+
+    /// The topmost file that sets a key.
+    pub fn origin(&self, key: &[&str]) -> Option<&Path> {
+        let sets = |layer: &Value| key.iter().try_fold(layer, |value, name| value.get(name)).is_some();
+        self.layers.iter().rev().find(|(_, layer)| sets(layer)).map(|(path, _)| path.as_path())
     }
 
     pub fn engine(&self, adapter: &Adapter) -> Result<Engine> {

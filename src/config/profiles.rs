@@ -14,8 +14,8 @@ use crate::host::Host;
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
 pub struct Profiles {
-    detect_from: Vec<String>,
-    default: Option<String>,
+    pub detect_from: Vec<String>,
+    pub default: Option<String>,
     definitions: BTreeMap<String, Definition>,
 }
 
@@ -69,6 +69,13 @@ impl Profiles {
             }
         }
         Ok(())
+    }
+
+    pub fn variable_names(&self) -> BTreeMap<String, Vec<String>> {
+        self.definitions
+            .iter()
+            .map(|(name, definition)| (name.clone(), definition.env.keys().cloned().collect()))
+            .collect()
     }
 
     /// The variables of every profile.

@@ -103,3 +103,7 @@ fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut start = 0;
     memchr::memchr_iter(0, output).map(move |end| &output[std::mem::replace(&mut start, end + 1)..end])
 }
+
+pub fn version() -> Result<String> {
+    Git::new(Path::new("/"), &["version"]).line()
+}

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::event::{Decoded, Unrecognised};
+use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
 use super::wire::{self, Block, Tokens, lenient, parse};
 use super::{
     Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, Tool, ToolStatus, Transport,
@@ -35,10 +36,35 @@ pub static ADAPTER: Adapter = Adapter {
         "CLAUDE_CODE_SSE_PORT",
         "CLAUDE_CODE_TMPDIR",
     ],
-    facts: super::Facts::NONE,
+    facts: Facts {
+        help: &["--help"],
+        unlisted_flags: &[],
+        overriding_keys: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
+        skills: Some(SkillDirs {
+            user: |host| host.dir("CLAUDE_CONFIG_DIR", ".claude").join("skills"),
+            project: ".claude/skills",
+        }),
+        listing: Some(Listing {
+            args: &[
+                "-p",
+                "--input-format",
+                "stream-json",
+                "--output-format",
+                "stream-json",
+                "--verbose",
+                "--strict-mcp-config",
+            ],
+            stdin: LIST_MODELS,
+            parse: models,
+        }),
+    },
     configure: super::configure::<Claude>,
     decoder: super::decoder::<Stream>,
 };
+
+/// It has no command that lists models, but its answer to this does.
+const LIST_MODELS: &str =
+    concat!(r#"{"type":"control_request","request_id":"1","request":{"subtype":"initialize"}}"#, "\n");
 
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -56,6 +82,16 @@ enum PermissionMode {
     Default,
     DontAsk,
     Plan,
+}
+
+fn models(listing: &str) -> Option<Vec<ModelInfo>> {
+    let mut events = listing.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let models = events.find_map(|event| event["response"]["response"]["models"].as_array().cloned())?;
+    let none = Value::Array(Vec::new());
+    let efforts = |model: &Value| {
+        if model["supportsEffort"] == false { none.clone() } else { model["supportedEffortLevels"].clone() }
+    };
+    Some(models.iter().filter_map(|model| ModelInfo::from_json(&model["value"], &efforts(model))).collect())
 }
 
 impl Harness for Claude {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::event::{Decoded, Unrecognised};
+use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
 use super::wire::{self, Tokens, lenient, parse};
 use super::{
     Adapter, Decoder, Efforts, Ending, Event, Fault, FaultClass, Feature, Harness, Invocation, Job, OwnSandbox,
@@ -38,7 +39,16 @@ pub static ADAPTER: Adapter = Adapter {
     ],
     withheld: &[],
     nesting_variables: &["CODEX_THREAD_ID"],
-    facts: super::Facts::NONE,
+    facts: Facts {
+        help: &["exec", "--help"],
+        unlisted_flags: &[],
+        overriding_keys: &["CODEX_API_KEY", "OPENAI_API_KEY"],
+        skills: Some(SkillDirs {
+            user: |host| host.dir(CODEX_HOME, ".codex").join("skills"),
+            project: ".agents/skills",
+        }),
+        listing: Some(Listing { args: &["debug", "models"], stdin: "", parse: models }),
+    },
     configure: super::configure::<Codex>,
     decoder: super::decoder::<Stream>,
 };
@@ -100,6 +110,17 @@ impl Invocation {
     fn setting(&mut self, key: &str, value: impl Serialize) -> &mut Self {
         self.args(&["-c", &format!("{key}={}", json!(value))])
     }
+}
+
+fn models(listing: &str) -> Option<Vec<ModelInfo>> {
+    let listing: Value = serde_json::from_str(listing).ok()?;
+    Some(
+        listing["models"]
+            .as_array()?
+            .iter()
+            .filter_map(|model| ModelInfo::from_json(&model["slug"], &model["supported_reasoning_levels"]))
+            .collect(),
+    )
 }
 
 impl Harness for Codex {

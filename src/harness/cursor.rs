@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::event::{Decoded, Unrecognised};
+use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
 use super::wire::{self, Block, Tokens, ToolInput, lenient, parse};
 use super::{
     Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, ToolStatus, Transport,
@@ -27,7 +28,13 @@ pub static ADAPTER: Adapter = Adapter {
     // Its hooks fire in print mode, with no switch to stop them, and it imports those written for claude.
     withheld: &[".cursor", ".claude"],
     nesting_variables: &["CURSOR_AGENT"],
-    facts: super::Facts::NONE,
+    facts: Facts {
+        help: &["--help"],
+        unlisted_flags: &[],
+        overriding_keys: &["CURSOR_API_KEY"],
+        skills: Some(SkillDirs { user: |host| host.home.join(".cursor/skills"), project: ".cursor/skills" }),
+        listing: Some(Listing { args: &["models"], stdin: "", parse: models }),
+    },
     configure: super::configure::<Cursor>,
     decoder: super::decoder::<Stream>,
 };
@@ -37,6 +44,11 @@ pub static ADAPTER: Adapter = Adapter {
 struct Cursor {
     argv_prefix: Vec<String>,
     reasoning_effort_models: BTreeMap<String, String>,
+}
+
+fn models(listing: &str) -> Option<Vec<ModelInfo>> {
+    let ids = listing.lines().filter_map(|line| Some(line.split_once(" - ")?.0.trim())).filter(|id| !id.contains(' '));
+    Some(ids.map(ModelInfo::named).collect::<Vec<_>>()).filter(|models| !models.is_empty())
 }
 
 impl Harness for Cursor {

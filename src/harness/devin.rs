@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::event::Decoded;
+use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
 use super::{Adapter, Decoder, Efforts, Event, Harness, Invocation, Job, OwnSandbox, Transport};
 use crate::config::Policy;
 use crate::error::Result;
@@ -24,13 +25,28 @@ pub static ADAPTER: Adapter = Adapter {
     features: &[],
     withheld: &[],
     nesting_variables: &[],
-    facts: super::Facts::NONE,
+    facts: Facts {
+        help: &["--help"],
+        unlisted_flags: &[],
+        overriding_keys: &[],
+        skills: Some(SkillDirs {
+            user: |host| host.dir("XDG_CONFIG_HOME", ".config").join("devin/skills"),
+            project: ".devin/skills",
+        }),
+        listing: Some(Listing { args: &["models", "list", "--format", "json"], stdin: "", parse: models }),
+    },
     configure: super::configure::<Devin>,
     decoder: super::decoder::<PlainText>,
 };
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 struct Devin {}
+
+fn models(listing: &str) -> Option<Vec<ModelInfo>> {
+    let listing: Value = serde_json::from_str(listing).ok()?;
+    let variants = listing["families"].as_array()?.iter().flat_map(|family| family["variants"].as_array()).flatten();
+    Some(variants.filter_map(|variant| ModelInfo::from_json(&variant["model_uid"], &json!([]))).collect())
+}
 
 impl Harness for Devin {
     fn invocation(&self, job: &Job) -> Result<Invocation> {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::event::{Decoded, Unrecognised};
+use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
 use super::wire::{self, Tokens, ToolInput, lenient, parse};
 use super::{
     Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, Tool, ToolStatus, Transport,
@@ -29,7 +30,16 @@ pub static ADAPTER: Adapter = Adapter {
     // Its settings can name a model of their own, at any address, and no switch turns that off.
     withheld: &[".factory"],
     nesting_variables: &[],
-    facts: super::Facts::NONE,
+    facts: Facts {
+        help: &["exec", "--help"],
+        unlisted_flags: &[],
+        overriding_keys: &["FACTORY_API_KEY"],
+        skills: Some(SkillDirs {
+            user: |host| host.dir("FACTORY_HOME_OVERRIDE", "").join(".factory/skills"),
+            project: ".factory/skills",
+        }),
+        listing: Some(Listing { args: &["exec", "--help"], stdin: "", parse: models }),
+    },
     configure: super::configure::<Droid>,
     decoder: super::decoder::<Stream>,
 };
@@ -48,6 +58,32 @@ fn tool_name(tool: Tool) -> &'static str {
         Tool::WebFetch => "FetchUrl",
         Tool::WebSearch => "WebSearch",
     }
+}
+
+fn models(listing: &str) -> Option<Vec<ModelInfo>> {
+    let section = |title: &str| {
+        listing
+            .split_once(title)
+            .into_iter()
+            .flat_map(|(_, rest)| rest.lines().skip(1).take_while(|line| line.starts_with(' ')))
+    };
+    // The details go by a model's label, and the lists by its id.
+    let efforts = |label: &str| {
+        let details = section("Model details:")
+            .find_map(|line| line.trim().strip_prefix("- ")?.strip_prefix(label)?.strip_prefix(": "))?;
+        let levels = details.split_once('[')?.1.split_once(']')?.0.split(", ").map(str::to_owned);
+        Some(levels.filter(|_| details.contains("reasoning: Yes")).collect())
+    };
+    let model = |line: &str| {
+        let (id, label) = line.trim().split_once(' ')?;
+        Some(ModelInfo {
+            reasoning_efforts: efforts(label.trim().trim_end_matches(" (default)")),
+            ..ModelInfo::named(id)
+        })
+    };
+    listing
+        .contains("Available Models:")
+        .then(|| section("Available Models:").chain(section("Custom Models:")).filter_map(model).collect())
 }
 
 impl Harness for Droid {

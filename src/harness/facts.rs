@@ -1,6 +1,11 @@
 //! What `doctor`, `models` and `skill` need to know of a harness, and a launch does not.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::host::Host;
 
 pub struct Facts {
     /// The arguments that print the help for the flags that we pass.
@@ -9,14 +14,19 @@ pub struct Facts {
     pub unlisted_flags: &'static [&'static str],
     /// Variables that, when set, are billed in place of a subscription login.
     pub overriding_keys: &'static [&'static str],
-    /// Where it looks for skills: under the home folder, and under a project.
-    pub skill_dirs: Option<(&'static str, &'static str)>,
+    pub skills: Option<SkillDirs>,
     pub listing: Option<Listing>,
 }
 
 impl Facts {
-    pub const NONE: Self =
-        Self { help: &[], unlisted_flags: &[], overriding_keys: &[], skill_dirs: None, listing: None };
+    pub const NONE: Self = Self { help: &[], unlisted_flags: &[], overriding_keys: &[], skills: None, listing: None };
+}
+
+/// Where a harness looks for skills.
+pub struct SkillDirs {
+    pub user: fn(&Host) -> PathBuf,
+    /// From a project's root.
+    pub project: &'static str,
 }
 
 /// How to ask a harness for its models. What it prints can hold keys, so only what `parse` gives is ever kept.
@@ -38,5 +48,14 @@ pub struct ModelInfo {
 impl ModelInfo {
     pub(super) fn named(id: &str) -> Self {
         Self { id: id.to_owned(), reasoning_efforts: None }
+    }
+
+    /// From a listing's own JSON. Efforts are a list of names, or of objects that have one as `effort`.
+    pub(super) fn from_json(id: &Value, efforts: &Value) -> Option<Self> {
+        let name = |level: &Value| level.as_str().or(level["effort"].as_str()).map(str::to_owned);
+        Some(Self {
+            reasoning_efforts: efforts.as_array().map(|levels| levels.iter().filter_map(name).collect()),
+            ..Self::named(id.as_str()?)
+        })
     }
 }

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::event::{Decoded, Unrecognised};
+use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
 use super::wire::{self, Tokens, ToolInput, lenient, parse};
 use super::{
     Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, OwnSandbox, Tool, ToolStatus,
@@ -27,7 +28,13 @@ pub static ADAPTER: Adapter = Adapter {
     features: &[Feature::SafeMode, Feature::Sessions, Feature::ToolList, Feature::SafeSlashCommands],
     withheld: &[],
     nesting_variables: &[],
-    facts: super::Facts::NONE,
+    facts: Facts {
+        help: &["--help"],
+        unlisted_flags: &[],
+        overriding_keys: &["XAI_API_KEY"],
+        skills: Some(SkillDirs { user: |host| host.dir("GROK_HOME", ".grok").join("skills"), project: ".grok/skills" }),
+        listing: Some(Listing { args: &["models"], stdin: "", parse: models }),
+    },
     configure: super::configure::<Grok>,
     decoder: super::decoder::<Stream>,
 };
@@ -101,6 +108,16 @@ fn tool_name(tool: Tool) -> &'static str {
 fn random_uuid() -> String {
     let hex = |digits: usize| std::iter::repeat_with(|| fastrand::digit(16)).take(digits).collect::<String>();
     format!("{}-{}-4{}-8{}-{}", hex(8), hex(4), hex(3), hex(3), hex(12))
+}
+
+fn models(listing: &str) -> Option<Vec<ModelInfo>> {
+    let lines = listing.split_once("Available models:")?.1.lines();
+    Some(
+        lines
+            .filter_map(|line| line.trim_start_matches([' ', '*', '-']).split_whitespace().next())
+            .map(ModelInfo::named)
+            .collect(),
+    )
 }
 
 impl Harness for Grok {

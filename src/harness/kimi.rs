@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::event::{Decoded, Unrecognised};
+use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
 use super::wire::{ToolInput, lenient, parse};
 use super::{
     Adapter, Arg, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, Tool, ToolStatus,
@@ -25,7 +27,16 @@ pub static ADAPTER: Adapter = Adapter {
     features: &[Feature::SafeMode, Feature::Sessions, Feature::ToolList],
     withheld: &[],
     nesting_variables: &[],
-    facts: super::Facts::NONE,
+    facts: Facts {
+        help: &["--help"],
+        unlisted_flags: &[],
+        overriding_keys: &[],
+        skills: Some(SkillDirs {
+            user: |host| host.dir("KIMI_CODE_HOME", ".kimi-code").join("skills"),
+            project: ".kimi-code/skills",
+        }),
+        listing: Some(Listing { args: &["provider", "list", "--json"], stdin: "", parse: models }),
+    },
     configure: super::configure::<Kimi>,
     decoder: super::decoder::<Stream>,
 };
@@ -51,6 +62,18 @@ fn tool_name(tool: Tool) -> &'static str {
         Tool::WebFetch => "FetchURL",
         Tool::WebSearch => "WebSearch",
     }
+}
+
+fn models(listing: &str) -> Option<Vec<ModelInfo>> {
+    // Its providers come with their keys in clear, so nothing but the names of models is taken.
+    let listing: Value = serde_json::from_str(listing).ok()?;
+    Some(
+        listing["models"]
+            .as_object()?
+            .iter()
+            .filter_map(|(alias, model)| ModelInfo::from_json(&alias.as_str().into(), &model["supportEfforts"]))
+            .collect(),
+    )
 }
 
 impl Harness for Kimi {

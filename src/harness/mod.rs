@@ -32,7 +32,7 @@ use serde_json::Value;
 
 pub use self::custom::CustomEngine;
 pub use self::event::{Decoder, Ending, Event, ToolStatus, Usage};
-pub use self::facts::{Facts, Listing, ModelInfo};
+pub use self::facts::{Facts, ModelInfo};
 pub use self::fault::{Fault, FaultClass};
 pub use self::invocation::{Arg, Invocation, Job, PlannedFile, Transport};
 pub use self::tools::Tool;

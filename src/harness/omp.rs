@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
 use super::{Adapter, Efforts, Feature, Harness, Invocation, Job, Tool, Transport, pi};
 use crate::error::Result;
 use crate::host::Host;
@@ -22,7 +23,13 @@ pub static ADAPTER: Adapter = Adapter {
     // It takes settings, such as the model, from all of these, and does so before it reads our overlay.
     withheld: &[".omp", ".claude", ".codex", ".cursor", ".gemini", ".opencode", "opencode.json", "opencode.jsonc"],
     nesting_variables: &[],
-    facts: super::Facts::NONE,
+    facts: Facts {
+        help: &["--help"],
+        unlisted_flags: &[],
+        overriding_keys: &[],
+        skills: Some(SkillDirs { user: |host| agent_dir(host).join("skills"), project: ".omp/skills" }),
+        listing: Some(Listing { args: &["models", "--json"], stdin: "", parse: models }),
+    },
     configure: super::configure::<Omp>,
     decoder: super::decoder::<pi::Stream>,
 };
@@ -66,6 +73,18 @@ fn tool_name(tool: Tool) -> &'static str {
         Tool::WebFetch => "",
         Tool::WebSearch => "web_search",
     }
+}
+
+fn models(listing: &str) -> Option<Vec<ModelInfo>> {
+    let listing: Value = serde_json::from_str(listing).ok()?;
+    let efforts = |model: &Value| if model["reasoning"] == false { json!([]) } else { model["thinking"].clone() };
+    Some(
+        listing["models"]
+            .as_array()?
+            .iter()
+            .filter_map(|model| ModelInfo::from_json(&model["selector"], &efforts(model)))
+            .collect(),
+    )
 }
 
 impl Harness for Omp {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::event::{Decoded, Unrecognised};
+use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
 use super::wire::{self, ToolInput, lenient, parse};
 use super::{
     Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, Tool, ToolStatus, Transport,
@@ -27,7 +28,16 @@ pub static ADAPTER: Adapter = Adapter {
     // No switch keeps it from running the plugins that these hold or name.
     withheld: &[".opencode", "opencode.json", "opencode.jsonc"],
     nesting_variables: &[],
-    facts: super::Facts::NONE,
+    facts: Facts {
+        help: &["run", "--help"],
+        unlisted_flags: &[],
+        overriding_keys: &[],
+        skills: Some(SkillDirs {
+            user: |host| host.dir("XDG_CONFIG_HOME", ".config").join("opencode/skills"),
+            project: ".opencode/skills",
+        }),
+        listing: Some(Listing { args: &["models", "--verbose"], stdin: "", parse: models }),
+    },
     configure: super::configure::<OpenCode>,
     decoder: super::decoder::<Stream>,
 };
@@ -71,6 +81,18 @@ fn held_config(agent: &str, permissions: &Value, host: &Host, warnings: &mut Vec
 #[serde(default, rename_all = "camelCase")]
 struct OpenCode {
     default_agent: Option<String>,
+}
+
+fn models(listing: &str) -> Option<Vec<ModelInfo>> {
+    // Each is its name on a line, and then its details as JSON.
+    let (mut models, mut rest) = (Vec::new(), listing.trim());
+    while let Some((id, after)) = rest.split_once('\n') {
+        let mut details = serde_json::Deserializer::from_str(after).into_iter::<Value>();
+        let variants = details.next()?.ok()?["variants"].as_object().map(|variants| variants.keys().cloned().collect());
+        models.push(ModelInfo { reasoning_efforts: variants, ..ModelInfo::named(id.trim()) });
+        rest = after[details.byte_offset()..].trim_start();
+    }
+    rest.is_empty().then_some(models)
 }
 
 impl Harness for OpenCode {

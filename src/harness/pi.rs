@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::event::{Decoded, Unrecognised};
+use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
 use super::wire::{self, Block, ToolInput, lenient, parse};
 use super::{
     Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, Tool, ToolStatus, Transport,
@@ -25,7 +26,13 @@ pub static ADAPTER: Adapter = Adapter {
     features: &[Feature::SafeMode, Feature::Sessions, Feature::ToolList, Feature::SafeSlashCommands],
     withheld: &[],
     nesting_variables: &[],
-    facts: super::Facts::NONE,
+    facts: Facts {
+        help: &["--help"],
+        unlisted_flags: &[],
+        overriding_keys: &[],
+        skills: Some(SkillDirs { user: |host| agent_dir(host).join("skills"), project: ".pi/skills" }),
+        listing: Some(Listing { args: &["--list-models"], stdin: "", parse: models }),
+    },
     configure: super::configure::<Pi>,
     decoder: super::decoder::<Stream>,
 };
@@ -64,6 +71,20 @@ impl Invocation {
             list => self.option("--tools", list),
         }
     }
+}
+
+fn models(listing: &str) -> Option<Vec<ModelInfo>> {
+    let mut rows = listing.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
+    if rows.find(|row| row.starts_with(&["provider", "model"])).is_none() {
+        return listing.contains("No models").then(Vec::new);
+    }
+    let model = |row: Vec<&str>| match row.as_slice() {
+        [provider, model, _, _, thinking, ..] => {
+            Some(ModelInfo { id: format!("{provider}/{model}"), reasoning_efforts: (*thinking == "no").then(Vec::new) })
+        }
+        _ => None,
+    };
+    Some(rows.filter_map(model).collect())
 }
 
 impl Harness for Pi {

@@ -130,11 +130,6 @@ impl Reply {
     pub fn with_exact(self, exact: Vec<u8>) -> Self {
         Self { exact, ..self }
     }
-
-    /// For a client that is not a terminal.
-    pub fn into_stdout(self) -> String {
-        self.stdout
-    }
 }
 
 impl Presenter {

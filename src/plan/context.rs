@@ -30,7 +30,7 @@ impl Context {
         let engine = config.engine(adapter)?;
         let source = Source::locate(request.cwd.as_deref())?;
         if request.mode != Mode::Call {
-            source.refuse_windows_git(&host)?;
+            Source::refuse_windows_git(&host)?;
         }
         let mut warnings = config.warnings.clone();
         warnings.extend(unapplied_config(&source, &host, &config));

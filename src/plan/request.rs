@@ -55,32 +55,46 @@ pub enum InstructionMode {
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Request {
+    /// An engine's name, `auto`, `ENGINE:MODEL`, or several with commas.
     pub engine: String,
     pub mode: Mode,
     pub prompt: String,
+    /// A folder in the workspace to use.
     pub cwd: Option<PathBuf>,
+    /// For work, `worktree` keeps its edits apart until they are applied.
     pub isolation: Option<Isolation>,
     pub model: Option<String>,
     pub reasoning_effort: Option<String>,
     pub fast: Option<bool>,
     pub agent: Option<String>,
+    /// The answer must meet this JSON Schema, given whole or as a file's path.
     pub output_schema: Option<SchemaSource>,
+    /// A role's name or path.
     pub role: Option<String>,
+    /// Seconds after which the run is ended.
     pub timeout: Option<NonZeroU64>,
+    /// Seconds of silence after which it is ended. Zero for never.
     pub idle_timeout: Option<u64>,
     pub progress: Option<bool>,
+    /// For call: confine it as safe mode is confined.
     pub read_only: bool,
     pub pure: bool,
+    /// For work and call: have the kernel refuse writes outside the workspace and `writable`.
     pub confine: bool,
     pub writable: Vec<PathBuf>,
     pub forbid_commit: bool,
     pub include_dirty: bool,
+    /// The commit that a worktree starts from.
     pub base: Option<String>,
+    /// For work: a shell command to run first.
     pub setup: Option<String>,
+    /// For work: a shell command that must pass afterwards.
     pub verify: Option<String>,
-    /// Each is `ENGINE` or `ENGINE:MODEL`.
+    /// Who takes over on a usage limit or a rejected login. Each is `ENGINE` or `ENGINE:MODEL`.
     pub fallback: Vec<String>,
+    /// Return at once, and let the run go on.
     pub detach: bool,
+    /// Repeating a request with the same key gives the same run.
     pub key: Option<String>,
     pub completion_report: Option<ReportMode>,
     pub prompt_instruction_mode: Option<InstructionMode>,
@@ -112,6 +126,8 @@ pub enum SchemaSource {
 }
 
 impl Request {
+    pub const REQUIRED_KEYS: [&str; 3] = ["engine", "mode", "prompt"];
+
     pub fn from_json(input: &Value, file: &Path) -> Result<Self> {
         let file = file.display();
         let Value::Object(given) = input else {
@@ -127,7 +143,7 @@ impl Request {
             );
             return Err(Error::new(Code::UnknownInputKey, format!("{file}: unknown key {key}")).hint(hint));
         }
-        if let Some(key) = ["engine", "mode", "prompt"].into_iter().find(|key| !given.contains_key(*key)) {
+        if let Some(key) = Self::REQUIRED_KEYS.into_iter().find(|key| !given.contains_key(*key)) {
             return Err(Error::new(code_for_key(key), format!("{file}: {key} is missing"))
                 .hint("Give engine, mode and prompt."));
         }

@@ -3,6 +3,7 @@
 //! Each run has a supervisor process of its own, which is this binary again. The `delegate` that the user
 //! started only launches it and listens, so no signal to that process can leave the run unattended.
 
+mod ask;
 mod attempts;
 pub mod broker;
 mod cancel;
@@ -26,15 +27,15 @@ mod tree;
 
 use std::process::ExitCode;
 
+pub use self::ask::{Said, ask};
 pub use self::cancel::{request_cancel, seal_as_cancelled};
 pub use self::launcher::{Launched, as_it_stands, ended, launch, plan_launch};
 pub use self::lines::Lines;
-pub use self::link::{Finished, Progress};
+pub use self::link::{Finished, Progress, send as send_line};
 pub use self::lost::{inspect, sweep};
 pub use self::parent::enclosing_run;
-use self::probe::probe;
-pub use self::probe::remembered_probe;
-pub use self::tree::keep_exit_statuses;
+pub use self::probe::{probe, remembered_probe};
+pub use self::tree::{arguments as arguments_of, die_with_parent, keep_exit_statuses};
 
 /// The first argument of a supervisor process.
 pub const ENTRY_WORD: &str = "__supervise";

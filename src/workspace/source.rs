@@ -64,7 +64,7 @@ impl Source {
     }
 
     /// Windows git cannot read Linux paths, and says so in ways that hide the cause.
-    pub fn refuse_windows_git(&self, host: &Host) -> Result<()> {
+    pub fn refuse_windows_git(host: &Host) -> Result<()> {
         let git =
             host.find_program("git").or_else(|| host.find_program("git.exe")).and_then(|git| git.canonicalize().ok());
         match git {

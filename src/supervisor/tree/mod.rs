@@ -16,7 +16,7 @@ use rustix::process::{Pid, Signal, WaitOptions, kill_process};
 use self::linux as os;
 #[cfg(target_os = "macos")]
 use self::macos as os;
-pub use self::os::{die_with_parent, enclosing_supervisor, make_fifo};
+pub use self::os::{arguments, die_with_parent, enclosing_supervisor, make_fifo};
 use super::{DETACHED_WORD, ENTRY_WORD};
 use crate::store::RunId;
 

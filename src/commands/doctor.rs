@@ -1,0 +1,168 @@
+//! `doctor`.
+
+use serde::Serialize;
+
+use super::Session;
+use crate::cli::DoctorArgs;
+use crate::discovery::health::Health;
+use crate::discovery::{Installation, Surroundings, concurrently};
+use crate::error::{Code, Context, Result};
+use crate::git;
+use crate::output::{BAD, CAUTION, FAINT, GOOD, PLAIN, Page, Reply, STRONG, View, table};
+use crate::plan::{Mode, Request};
+use crate::sandbox::Sandbox;
+use crate::supervisor;
+use crate::workspace::Source;
+
+const LIVE_TIMEOUT: Option<std::num::NonZeroU64> = std::num::NonZeroU64::new(120);
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Diagnosis {
+    schema: &'static str,
+    engines: Vec<Examined>,
+    git: Finding,
+    sandbox: Sandbox,
+    config: Finding,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Examined {
+    #[serde(flatten)]
+    health: Health,
+    /// Whether it answered a prompt, if it was sent one.
+    live: Option<bool>,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    ok: bool,
+    detail: String,
+}
+
+impl From<Result<String, String>> for Finding {
+    fn from(found: Result<String, String>) -> Self {
+        Self { ok: found.is_ok(), detail: found.unwrap_or_else(|problem| problem) }
+    }
+}
+
+pub fn run(session: &Session, args: &DoctorArgs) -> Result<Reply> {
+    let git = Source::refuse_windows_git(&crate::host::Host::current()?)
+        .map_err(|error| error.message)
+        .and_then(|()| git::version().map_err(|error| error.to_string()));
+    let mut diagnosis = Diagnosis {
+        schema: "delegate.doctor.v1",
+        engines: Vec::new(),
+        git: git.into(),
+        sandbox: Sandbox::of_this_machine(),
+        config: Err(String::new()).into(),
+        warnings: Vec::new(),
+    };
+    // With a broken config nothing launches, and which programs it means is unknown.
+    match Surroundings::gather(session.global.auth_profile.as_deref()) {
+        Err(error) => diagnosis.config.detail = error.message,
+        Ok(surroundings) => {
+            let engines: Vec<Installation> = surroundings
+                .engines(args.engine.as_deref())?
+                .into_iter()
+                .map(|(installation, _)| installation)
+                .collect();
+            diagnosis.engines = concurrently(&engines, |installation| examine(installation, args.live));
+            diagnosis.config = Ok(surroundings.config.source_name()).into();
+            diagnosis.warnings.clone_from(&surroundings.warnings);
+        }
+    }
+    for Health { engine, stray_keys, .. } in
+        diagnosis.engines.iter().map(|examined| &examined.health).filter(|health| health.path.is_some())
+    {
+        diagnosis.warnings.extend(
+            stray_keys
+                .iter()
+                .map(|name| format!("{name} is set, so {engine} may bill that key instead of your subscription")),
+        );
+    }
+    Ok(session.presenter.reply(&diagnosis))
+}
+
+fn examine(installation: &Installation, live: bool) -> Examined {
+    let mut health = installation.health();
+    let answered = (live && health.usable).then(|| send_prompt(installation, health.sandbox.is_some()));
+    if let Some(Err(error)) = &answered {
+        health.usable = false;
+        health.problems.push(error.message.clone());
+    }
+    Examined { health, live: answered.map(|answered| answered.is_ok()) }
+}
+
+fn send_prompt(installation: &Installation, read_only: bool) -> Result<()> {
+    let (plan, _) = supervisor::plan_launch(&Request {
+        engine: installation.adapter.name.to_owned(),
+        mode: Mode::Call,
+        prompt: "Reply with the one word: ok".to_owned(),
+        read_only,
+        timeout: LIVE_TIMEOUT,
+        auth_profile: installation.profile.map(str::to_owned),
+        ..Request::default()
+    })?;
+    let runtime = supervisor::runtime().context(Code::ChildLaunchFailed, "cannot start")?;
+    let run = runtime.block_on(supervisor::launch(&plan, std::future::pending(), drop))?.finished.run;
+    run.failure().map_or(Ok(()), |failure| Err(failure.error.clone()))
+}
+
+impl View for Diagnosis {
+    fn text(&self, page: &mut Page) {
+        let row = |Examined { health, live }: &Examined| {
+            let status = match (&health.path, health.usable, live) {
+                (None, ..) => (FAINT, "not installed"),
+                (_, false, _) => (BAD, "unusable"),
+                (_, _, Some(_)) => (GOOD, "answered"),
+                _ => (GOOD, "ready"),
+            };
+            let version = match (&health.version, health.verified_version) {
+                (None, _) => String::new(),
+                (Some(found), Some(verified)) if found == verified => format!("{found} (verified)"),
+                (Some(found), Some(verified)) => format!("{found} (we verified {verified})"),
+                (Some(found), None) => format!("{found} (unverified)"),
+            };
+            let flags = health
+                .missing_flags
+                .as_ref()
+                .map_or((PLAIN, ""), |missing| if missing.is_empty() { (PLAIN, "ok") } else { (CAUTION, "missing") });
+            let place = health
+                .path
+                .as_ref()
+                .map_or_else(|| health.install.unwrap_or_default().to_owned(), |path| path.display().to_string());
+            [
+                (STRONG, health.engine.to_owned()),
+                (status.0, status.1.to_owned()),
+                (PLAIN, version),
+                (flags.0, flags.1.to_owned()),
+                (PLAIN, health.modes.iter().map(Mode::to_string).collect::<Vec<_>>().join(" ")),
+                (PLAIN, health.sandbox.map(|sandbox| sandbox.to_string()).unwrap_or_default()),
+                (FAINT, place),
+            ]
+        };
+        if !self.engines.is_empty() {
+            table(
+                page,
+                ["ENGINE", "STATUS", "VERSION", "FLAGS", "MODES", "SANDBOX", "FOUND AT, OR HOW TO GET IT"],
+                self.engines.iter().map(row).collect(),
+            );
+            page.span(PLAIN, "\n");
+        }
+        page.field("git", &self.git.detail).field("sandbox", self.sandbox).field("config", &self.config.detail);
+        for Health { engine, problems, missing_flags, .. } in self.engines.iter().map(|examined| &examined.health) {
+            problems.iter().for_each(|problem| _ = page.span(BAD, format!("{engine}: ")).block(problem));
+            if let Some(flags) = missing_flags.as_ref().filter(|flags| !flags.is_empty()) {
+                page.span(CAUTION, format!("{engine}: "))
+                    .block(&format!("its help no longer lists {}, which we pass", flags.join(" ")));
+            }
+        }
+        self.warnings.iter().for_each(|warning| _ = page.span(CAUTION, "warning: ").block(warning));
+    }
+
+    fn exit_code(&self) -> u8 {
+        u8::from(!self.engines.iter().any(|examined| examined.health.usable))
+    }
+}

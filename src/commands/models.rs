@@ -1,0 +1,300 @@
+//! `models` and `capabilities`. Null always means unknown, and an empty list means none.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Session;
+use crate::cli::ModelsArgs;
+use crate::config::Engine;
+use crate::discovery::models::{Catalogue, cache_dir};
+use crate::discovery::{Installation, Surroundings, concurrently};
+use crate::error::{Code, Error, Result};
+use crate::harness::{Efforts, Feature};
+use crate::output::{FAINT, PLAIN, Page, Reply, STRONG, Time, View, table};
+
+/// A name that `--model` takes or, with no model, an engine's own default.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Alias {
+    alias: String,
+    provider: &'static str,
+    command: String,
+    available: bool,
+    safe_supported: bool,
+    work_supported: bool,
+    default_model: Option<String>,
+    reasoning_efforts: Option<Vec<String>>,
+}
+
+fn aliases(installation: &Installation, engine: &Engine) -> Vec<Alias> {
+    let (name, catalogue) = (installation.adapter.name, installation.remembered_models());
+    let entry = |alias: &str, model: Option<&str>, option: String| {
+        let listed =
+            catalogue.iter().flat_map(|catalogue| &catalogue.models).find(|listed| Some(listed.id.as_str()) == model);
+        Alias {
+            alias: alias.to_owned(),
+            provider: name,
+            command: format!("delegate {name} MODE{option}"),
+            available: installation.is_present(),
+            safe_supported: installation.adapter.supports(Feature::SafeMode),
+            work_supported: true,
+            default_model: model.map(str::to_owned),
+            reasoning_efforts: listed
+                .and_then(|listed| listed.reasoning_efforts.clone())
+                .or_else(|| levels(installation)),
+        }
+    };
+    let named = engine.shared.models.iter().map(|(alias, model)| {
+        entry(alias, Some(model.model()), format!(" --model {}", crate::text::shell_word(alias)))
+    });
+    [entry(name, engine.shared.default_model.as_deref(), String::new())].into_iter().chain(named).collect()
+}
+
+/// The efforts that the harness takes, whatever the model.
+fn levels(installation: &Installation) -> Option<Vec<String>> {
+    match installation.adapter.efforts {
+        Efforts::Unsupported => Some(Vec::new()),
+        Efforts::Levels(levels, _) => Some(levels.iter().map(|&level| level.to_owned()).collect()),
+        Efforts::PerModel(_) | Efforts::ByModel => None,
+    }
+}
+
+fn efforts_text(efforts: Option<&Vec<String>>) -> String {
+    efforts.map_or_else(
+        || "unknown".to_owned(),
+        |efforts| if efforts.is_empty() { "(none)".to_owned() } else { efforts.join(" ") },
+    )
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Overview {
+    summary: bool,
+    version: &'static str,
+    config_source: String,
+    counts: Counts,
+    /// How many models each engine last listed.
+    discovery: BTreeMap<&'static str, Option<usize>>,
+    aliases: Vec<Alias>,
+    /// Each engine's section of the config, unless this is the summary.
+    #[serde(flatten)]
+    sections: BTreeMap<&'static str, Value>,
+}
+
+#[derive(Serialize)]
+struct Counts {
+    aliases: usize,
+    providers: usize,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct EngineModels {
+    schema: &'static str,
+    engine: &'static str,
+    default: Option<String>,
+    live: bool,
+    /// Whether `models` has the harness's own list.
+    known: bool,
+    listed_at: Option<Time>,
+    harness_version: Option<String>,
+    aliases: Vec<Alias>,
+    models: Vec<Listed>,
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Listed {
+    id: String,
+    source: &'static str,
+    reasoning_efforts: Option<Vec<String>>,
+}
+
+pub fn run(session: &Session, args: &ModelsArgs) -> Result<Reply> {
+    let surroundings = Surroundings::gather(session.global.auth_profile.as_deref())?;
+    let engines = surroundings.engines(args.engine.as_deref())?;
+    if let (Some(_), [(installation, engine)]) = (&args.engine, engines.as_slice()) {
+        return Ok(session.presenter.reply(&of_engine(installation, engine, args.live)));
+    }
+    let aliases: Vec<Alias> = engines.iter().flat_map(|(installation, engine)| aliases(installation, engine)).collect();
+    let effective = surroundings.config.effective()?;
+    let names = engines.iter().map(|(installation, _)| installation.adapter.name);
+    Ok(session.presenter.reply(&Overview {
+        summary: args.summary,
+        version: env!("CARGO_PKG_VERSION"),
+        config_source: surroundings.config.source_name(),
+        counts: Counts { aliases: aliases.len(), providers: engines.len() },
+        discovery: engines
+            .iter()
+            .map(|(installation, _)| {
+                (installation.adapter.name, installation.remembered_models().map(|catalogue| catalogue.models.len()))
+            })
+            .collect(),
+        aliases,
+        sections: names
+            .filter(|_| !args.summary)
+            .filter_map(|name| Some((name, effective.get(name)?.clone())))
+            .collect(),
+    }))
+}
+
+fn of_engine(installation: &Installation, engine: &Engine, live: bool) -> EngineModels {
+    let (name, mut warnings) = (installation.adapter.name, Vec::new());
+    let fresh = live
+        .then(|| {
+            installation
+                .list_models()
+                .map_err(|problem| warnings.push(format!("{name}'s models could not be listed: {problem}")))
+                .ok()
+        })
+        .flatten();
+    let (live, catalogue) = (fresh.is_some(), fresh.or_else(|| installation.cached_models()));
+    let source = if live { "live" } else { "cache" };
+    let mut models: Vec<Listed> = catalogue
+        .iter()
+        .flat_map(|catalogue| catalogue.models.clone())
+        .map(|model| Listed { id: model.id, source, reasoning_efforts: model.reasoning_efforts })
+        .collect();
+    let mut aliases = aliases(installation, engine);
+    for id in aliases.iter().filter_map(|alias| alias.default_model.clone()) {
+        if !models.iter().any(|model| model.id == id) {
+            models.push(Listed { id, source: "config", reasoning_efforts: None });
+        }
+    }
+    let (listed_at, harness_version) =
+        catalogue.map(|catalogue| (Time(catalogue.listed_at), catalogue.version)).unzip();
+    let default = aliases.remove(0).default_model;
+    EngineModels {
+        schema: "delegate.engine-models.v1",
+        engine: name,
+        default,
+        live,
+        known: listed_at.is_some(),
+        listed_at,
+        harness_version,
+        aliases,
+        models,
+        warnings,
+    }
+}
+
+impl View for Overview {
+    fn text(&self, page: &mut Page) {
+        let row = |alias: &Alias| {
+            [
+                (STRONG, alias.provider.to_owned()),
+                (PLAIN, if alias.alias == alias.provider { "-".to_owned() } else { alias.alias.clone() }),
+                (PLAIN, alias.default_model.clone().unwrap_or_else(|| "its own default".to_owned())),
+                (PLAIN, if alias.available { "yes" } else { "no" }.to_owned()),
+                (FAINT, efforts_text(alias.reasoning_efforts.as_ref())),
+            ]
+        };
+        table(page, ["ENGINE", "ALIAS", "MODEL", "INSTALLED", "EFFORTS"], self.aliases.iter().map(row).collect());
+        page.note(FAINT, "for an engine's own list: ", "delegate models ENGINE --live");
+    }
+}
+
+impl View for EngineModels {
+    fn text(&self, page: &mut Page) {
+        let row = |model: &Listed| {
+            let aliases = self
+                .aliases
+                .iter()
+                .filter(|alias| alias.default_model.as_ref() == Some(&model.id))
+                .map(|alias| alias.alias.as_str());
+            let names: Vec<&str> =
+                (self.default.as_ref() == Some(&model.id)).then_some("(default)").into_iter().chain(aliases).collect();
+            [
+                (STRONG, model.id.clone()),
+                (PLAIN, efforts_text(model.reasoning_efforts.as_ref())),
+                (PLAIN, names.join(" ")),
+            ]
+        };
+        if !self.models.is_empty() {
+            table(page, ["MODEL", "EFFORTS", "ALIASES"], self.models.iter().map(row).collect());
+        }
+        match (self.known, self.models.is_empty()) {
+            (false, _) => {
+                page.block(&format!("{0}'s own list is unknown; `delegate models {0} --live` asks for it", self.engine))
+            }
+            (true, true) => page.block(&format!("{} lists no models", self.engine)),
+            (true, false) => page,
+        };
+        page.warnings(&self.warnings);
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Capabilities {
+    config_source: String,
+    cache_path: PathBuf,
+    reasoning: Reasoning,
+    warnings: Vec<String>,
+}
+
+#[derive(Default, Serialize)]
+struct Reasoning {
+    aliases: BTreeMap<&'static str, BTreeMap<String, Option<Vec<String>>>>,
+    harnesses: BTreeMap<&'static str, HarnessEfforts>,
+}
+
+#[derive(Serialize)]
+struct HarnessEfforts {
+    installed: bool,
+    supported: Option<Vec<String>>,
+    version: Option<String>,
+    models: Option<BTreeMap<String, Option<Vec<String>>>>,
+}
+
+pub fn capabilities(session: &Session, refresh: bool) -> Result<Reply> {
+    let surroundings = Surroundings::gather(session.global.auth_profile.as_deref())?;
+    let (installations, engines): (Vec<Installation>, Vec<Engine>) = surroundings.engines(None)?.into_iter().unzip();
+    let askable: Vec<&Installation> = installations
+        .iter()
+        .filter(|installation| refresh && installation.is_present() && installation.adapter.facts.listing.is_some())
+        .collect();
+    let refreshed = concurrently(&askable, |installation| {
+        installation.list_models().map_err(|problem| format!("{}: {problem}", installation.adapter.name))
+    });
+    let warnings: Vec<String> = refreshed.into_iter().filter_map(Result::err).collect();
+    if refresh && warnings.len() == askable.len() {
+        let cause = if askable.is_empty() { "none is installed".to_owned() } else { warnings.join("; ") };
+        return Err(Error::new(Code::CapabilityRefreshFailed, format!("no engine listed its models: {cause}"))
+            .hint("See `delegate doctor`."));
+    }
+    let (mut reasoning, catalogues) = (Reasoning::default(), concurrently(&installations, Installation::cached_models));
+    for ((installation, engine), catalogue) in installations.iter().zip(&engines).zip(catalogues) {
+        let name = installation.adapter.name;
+        let by_model = |Catalogue { version, models, .. }| {
+            (version, models.into_iter().map(|model| (model.id, model.reasoning_efforts)).collect())
+        };
+        let (version, models) = catalogue.map(by_model).unzip();
+        reasoning.harnesses.insert(
+            name,
+            HarnessEfforts { installed: installation.is_present(), supported: levels(installation), version, models },
+        );
+        reasoning.aliases.insert(
+            name,
+            aliases(installation, engine).into_iter().map(|alias| (alias.alias, alias.reasoning_efforts)).collect(),
+        );
+    }
+    let (config_source, cache_path) = (surroundings.config.source_name(), cache_dir(&surroundings.host));
+    Ok(session.presenter.reply(&Capabilities { config_source, cache_path, reasoning, warnings }))
+}
+
+impl View for Capabilities {
+    fn text(&self, page: &mut Page) {
+        let row = |(name, harness): (&&str, &HarnessEfforts)| {
+            let models =
+                harness.models.as_ref().map_or_else(|| "unknown".to_owned(), |models| models.len().to_string());
+            [(STRONG, (*name).to_owned()), (PLAIN, models), (PLAIN, efforts_text(harness.supported.as_ref()))]
+        };
+        table(page, ["ENGINE", "MODELS", "EFFORTS"], self.reasoning.harnesses.iter().map(row).collect());
+        page.warnings(&self.warnings);
+    }
+}

@@ -1,0 +1,63 @@
+//! JSON Schemas for the config and for input JSON, made from the types that read them.
+
+use schemars::SchemaGenerator;
+use schemars::generate::SchemaSettings;
+use serde_json::{Value, json};
+
+use super::engine::Shared;
+use super::{Settings, merge};
+use crate::harness::{ADAPTERS, CustomEngine};
+use crate::plan::Request;
+
+fn generator() -> SchemaGenerator {
+    SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true).into_generator()
+}
+
+pub fn config() -> Value {
+    let mut schema = generator().into_root_schema_for::<Settings>().to_value();
+    let with_shared = |own: schemars::Schema| {
+        let mut section = generator().subschema_for::<Shared>().to_value();
+        merge(&mut section, own.to_value());
+        section
+    };
+    for adapter in ADAPTERS {
+        if let Ok(configured) = (adapter.configure)(&json!({})) {
+            schema["properties"][adapter.name] = with_shared((configured.schema)(&mut generator()));
+        }
+    }
+    schema["properties"]["engines"]["additionalProperties"] = with_shared(generator().subschema_for::<CustomEngine>());
+    finish(schema, "delegate config")
+}
+
+pub fn input() -> Value {
+    let mut schema = generator().into_root_schema_for::<Request>().to_value();
+    schema["required"] = json!(Request::REQUIRED_KEYS);
+    finish(schema, "delegate input JSON")
+}
+
+fn finish(mut schema: Value, title: &str) -> Value {
+    schema["title"] = title.into();
+    schema["properties"]["$schema"] = json!({"type": "string"});
+    tidy(&mut schema);
+    schema
+}
+
+/// Unknown keys are mistakes, and `config.example.json` is where the defaults are.
+fn tidy(schema: &mut Value) {
+    match schema {
+        Value::Array(choices) => choices.iter_mut().for_each(tidy),
+        Value::Object(keywords) => {
+            keywords.retain(|keyword, _| !["default", "format"].contains(&keyword.as_str()));
+            if keywords.contains_key("properties") {
+                keywords.entry("additionalProperties").or_insert(false.into());
+            }
+            for (keyword, value) in keywords {
+                match value.as_object_mut().filter(|_| keyword == "properties") {
+                    Some(properties) => properties.values_mut().for_each(tidy),
+                    None => tidy(value),
+                }
+            }
+        }
+        _ => {}
+    }
+}

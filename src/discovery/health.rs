@@ -1,0 +1,110 @@
+//! Whether an engine would work here, found out without sending it a prompt.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::Installation;
+use crate::error::Result;
+use crate::harness::{Arg, Efforts, Feature};
+use crate::plan::{Context, Mode, Plan, Request};
+use crate::sandbox::Sandbox;
+use crate::supervisor;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Health {
+    pub engine: &'static str,
+    pub usable: bool,
+    pub path: Option<PathBuf>,
+    pub version: Option<String>,
+    pub verified_version: Option<&'static str>,
+    /// The flags that we pass and its help does not list. `None` if that is unknown.
+    pub missing_flags: Option<Vec<String>>,
+    pub modes: Vec<Mode>,
+    /// Of its read-only runs.
+    pub sandbox: Option<Sandbox>,
+    /// By name only.
+    pub stray_keys: Vec<&'static str>,
+    pub problems: Vec<String>,
+    pub install: Option<&'static str>,
+}
+
+impl Installation<'_> {
+    pub fn health(&self) -> Health {
+        let adapter = self.adapter;
+        let mut health = Health {
+            engine: adapter.name,
+            usable: false,
+            path: self.program.path.clone(),
+            version: None,
+            verified_version: adapter.verified,
+            missing_flags: None,
+            modes: Vec::new(),
+            sandbox: None,
+            stray_keys: adapter
+                .facts
+                .overriding_keys
+                .iter()
+                .copied()
+                .filter(|name| self.host.var(name).is_some())
+                .collect(),
+            problems: Vec::new(),
+            install: Some(adapter.install).filter(|install| !self.is_present() && !install.is_empty()),
+        };
+        if !self.is_present() {
+            return health;
+        }
+        // Nothing is known of what an engine from the config would make of a flag.
+        let is_built_in = !adapter.facts.help.is_empty();
+        let (version, help, plans) = std::thread::scope(|scope| {
+            let version = scope.spawn(|| is_built_in.then(|| self.version()).transpose());
+            let help = scope.spawn(|| is_built_in.then(|| self.ask(adapter.facts.help, "").ok()).flatten());
+            let plans = [false, true].map(|read_only| self.sample_plan(read_only));
+            (crate::workspace::joined(version), crate::workspace::joined(help), plans)
+        });
+        let [writing, reading] = plans.map(|plan| plan.map_err(|error| health.problems.push(error.message)).ok());
+        health.modes.extend((reading.is_some() && adapter.supports(Feature::SafeMode)).then_some(Mode::Safe));
+        health.modes.extend(writing.iter().flat_map(|_| [Mode::Work, Mode::Call]));
+        health.sandbox = reading.as_ref().map(|plan| plan.spec.sandbox);
+        health.usable = version.is_ok() && !health.modes.is_empty();
+        health.version = version.map_err(|problem| health.problems.push(problem)).ok().flatten();
+        health.problems.dedup();
+
+        let args = writing.iter().chain(&reading).flat_map(|plan| &plan.launch.args[self.leading.len()..]);
+        let flags: BTreeSet<&str> = args
+            .map(flag_in)
+            .filter(|flag| flag.len() > 1 && flag.starts_with('-') && !adapter.facts.unlisted_flags.contains(flag))
+            .collect();
+        health.missing_flags = help.filter(|said| said.succeeded).map(|said| {
+            let listed: BTreeSet<&str> = [&said.stdout, &said.stderr]
+                .into_iter()
+                .flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-'))
+                .collect();
+            flags.difference(&listed).map(|&flag| flag.to_owned()).collect()
+        });
+        health
+    }
+
+    /// A call with a model and an effort, since it has the flags of the other modes and needs no workspace.
+    fn sample_plan(&self, read_only: bool) -> Result<Plan> {
+        let request = Request {
+            engine: self.adapter.name.to_owned(),
+            mode: Mode::Call,
+            prompt: "sample".to_owned(),
+            read_only,
+            model: (!self.adapter.facts.help.is_empty()).then(|| "sample".to_owned()),
+            reasoning_effort: matches!(self.adapter.efforts, Efforts::Levels(..) | Efforts::PerModel(_))
+                .then(|| "high".to_owned()),
+            auth_profile: self.profile.map(str::to_owned),
+            ..Request::default()
+        };
+        Plan::build(&request, &Context::gather(&request)?, None, &supervisor::probe)
+    }
+}
+
+fn flag_in(arg: &Arg) -> &str {
+    let (Arg::Word(word) | Arg::Prompt { prefix: word } | Arg::Session { prefix: word }) = arg;
+    word.split('=').next().unwrap_or(word)
+}

@@ -1,0 +1,93 @@
+//! What the installed harnesses say of themselves. It advises, and never blocks a launch.
+
+pub mod health;
+pub mod models;
+
+use std::time::Duration;
+
+use crate::config::{Config, Engine};
+use crate::error::{Code, Result};
+use crate::harness::Adapter;
+use crate::host::Host;
+use crate::plan::Program;
+use crate::supervisor::{self, Said};
+use crate::text::gist;
+
+/// Several harnesses starting at once on a small machine can take this long.
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// The config and the machine, as a launch under one profile would see them.
+pub struct Surroundings {
+    pub config: Config,
+    pub host: Host,
+    pub profile: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Surroundings {
+    pub fn gather(auth_profile: Option<&str>) -> Result<Self> {
+        let host = Host::current()?;
+        let config = Config::load(&host)?;
+        let mut warnings = config.warnings.clone();
+        let (profile, env) = config
+            .settings
+            .profiles
+            .select(auth_profile, &host, &mut warnings)?
+            .map(|profile| (profile.name, profile.env))
+            .unzip();
+        Ok(Self { config, host: host.with_variables(&env.unwrap_or_default()), profile, warnings })
+    }
+
+    /// The named engine, or else all.
+    pub fn engines(&self, name: Option<&str>) -> Result<Vec<(Installation<'_>, Engine)>> {
+        let look_up = |name: &str| {
+            let adapter = self.config.adapter(name, Code::InvalidEngine)?;
+            let engine = self.config.engine(adapter)?;
+            let (program, leading) = Program::find(adapter, &engine, &self.host, false);
+            Ok((Installation { adapter, program, leading, host: &self.host, profile: self.profile.as_deref() }, engine))
+        };
+        name.map_or_else(|| self.config.engine_names(), |name| vec![name]).into_iter().map(look_up).collect()
+    }
+}
+
+/// An engine's program, which may not be there.
+pub struct Installation<'a> {
+    pub adapter: &'static Adapter,
+    pub program: Program,
+    pub leading: Vec<String>,
+    pub host: &'a Host,
+    pub profile: Option<&'a str>,
+}
+
+impl Installation<'_> {
+    pub fn is_present(&self) -> bool {
+        self.program.path.is_some()
+    }
+
+    fn ask(&self, args: &[&str], stdin: &str) -> Result<Said, String> {
+        let program = self.program.path.as_ref().ok_or_else(|| format!("{} is not installed", self.program.name))?;
+        let args: Vec<&str> = self.leading.iter().map(String::as_str).chain(args.iter().copied()).collect();
+        supervisor::ask(self.host, program, &args, stdin, PATIENCE)
+    }
+
+    /// The first word of `--version` that reads as one.
+    pub fn version(&self) -> Result<String, String> {
+        let Said { succeeded, stdout, stderr } = self.ask(&["--version"], "")?;
+        if !succeeded {
+            return Err(format!("--version failed: {}", gist(&stderr, 200)));
+        }
+        let mut words = stdout.split([' ', '\n', '/', '(', ')']).map(|word| word.trim().trim_start_matches('v'));
+        Ok(gist(
+            words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()) && word.contains('.')).unwrap_or(&stdout),
+            40,
+        ))
+    }
+}
+
+/// Does `work` for every item at once, since each mostly waits, and keeps their order.
+pub fn concurrently<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = items.iter().map(|item| scope.spawn(|| work(item))).collect();
+        threads.into_iter().map(crate::workspace::joined).collect()
+    })
+}

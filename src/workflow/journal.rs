@@ -1,0 +1,147 @@
+//! `journal.jsonl`: everything that a workflow has done, in order. It is only ever appended to.
+
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::plan::Mode;
+use crate::store::RunId;
+use crate::store::ledger::append_line;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Entry {
+    pub seq: u64,
+    pub at: Timestamp,
+    /// What the call, note or gate is known by.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub key: String,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
+pub enum Event {
+    WorkflowStarted,
+    Phase {
+        phase: String,
+    },
+    Log {
+        message: String,
+    },
+    /// An exception that `parallel`, `pipeline` or a gate turned into `None`.
+    ItemFailed {
+        message: String,
+    },
+    AgentStarted {
+        scope: String,
+        label: Option<String>,
+        phase: Option<String>,
+        engine: Vec<String>,
+        mode: Mode,
+    },
+    AgentChild {
+        run_id: RunId,
+        alias: String,
+    },
+    AgentFinished {
+        label: Option<String>,
+        result: Value,
+        error: Option<String>,
+    },
+    Gate {
+        child: String,
+        result: Value,
+    },
+    GateApproved,
+    WorkflowFinished,
+    WorkflowFailed {
+        error: String,
+    },
+    WorkflowKilled,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NoteKind {
+    Phase,
+    Log,
+    ItemFailed,
+}
+
+impl NoteKind {
+    pub fn event(self, text: String) -> Event {
+        match self {
+            Self::Phase => Event::Phase { phase: text },
+            Self::Log => Event::Log { message: text },
+            Self::ItemFailed => Event::ItemFailed { message: text },
+        }
+    }
+}
+
+/// A line that a kill left unfinished is skipped.
+pub fn read(file: File) -> Vec<Entry> {
+    BufReader::new(file)
+        .split(b'\n')
+        .map_while(io::Result::ok)
+        .filter_map(|line| serde_json::from_slice(&line).ok())
+        .collect()
+}
+
+/// The journal, for whoever holds the workflow's lock.
+pub struct Journal {
+    file: File,
+    last_seq: u64,
+    /// Each key with each kind of event that it has had, so that a replay writes nothing twice.
+    written: HashSet<(String, std::mem::Discriminant<Event>)>,
+    results: HashMap<String, Value>,
+}
+
+impl Journal {
+    pub(super) fn new(file: File, entries: Vec<Entry>) -> Self {
+        let mut journal = Self { file, last_seq: 0, written: HashSet::new(), results: HashMap::new() };
+        entries.into_iter().for_each(|entry| journal.remember(entry));
+        journal
+    }
+
+    fn remember(&mut self, Entry { seq, key, event, .. }: Entry) {
+        self.last_seq = seq;
+        self.written.insert((key.clone(), std::mem::discriminant(&event)));
+        if let Event::AgentFinished { result, .. } = event {
+            self.results.insert(key, result);
+        }
+    }
+
+    pub fn has(&self, key: &str, event: &Event) -> bool {
+        self.written.contains(&(key.to_owned(), std::mem::discriminant(event)))
+    }
+
+    pub fn result(&self, key: &str) -> Option<&Value> {
+        self.results.get(key)
+    }
+
+    /// Not synced: were a power cut to lose an entry, the call's own record would give it again.
+    pub fn append(&mut self, key: &str, event: Event) -> io::Result<()> {
+        let entry = Entry { seq: self.last_seq + 1, at: Timestamp::now(), key: key.to_owned(), event };
+        append_line(&mut self.file, &entry)?;
+        self.remember(entry);
+        Ok(())
+    }
+
+    pub fn append_once(&mut self, key: &str, event: Event) -> io::Result<()> {
+        if self.has(key, &event) { Ok(()) } else { self.append(key, event) }
+    }
+}
+
+/// The keys of the calls that have been started.
+pub fn started(entries: &[Entry]) -> HashSet<String> {
+    entries
+        .iter()
+        .filter(|entry| matches!(entry.event, Event::AgentStarted { .. }))
+        .map(|entry| entry.key.clone())
+        .collect()
+}

@@ -1,0 +1,17 @@
+//! Workflows: Python scripts whose `agent()` calls become ordinary runs.
+//!
+//! Each call is a detached run with a key made from its place in the script. So after any kill, running
+//! the script again finds each run that it had started, live or ended, instead of repeating it.
+
+mod call;
+mod driver;
+pub mod journal;
+mod record;
+mod rehearsal;
+mod script;
+mod shim;
+
+pub use self::driver::{ENTRY_WORD, serve, start, stop};
+pub use self::record::{Budget, Settings, Stage, Workflow, WorkflowId};
+pub use self::rehearsal::{PlannedCall, Rehearsal, rehearse};
+pub use self::script::Script;

@@ -1,0 +1,125 @@
+//! A dry run: the script runs, each call is planned and gets a blank answer, and nothing is started or recorded.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::call::{Call, Tally, is_mistake};
+use super::shim::{Message, Op, Shim, Start};
+use super::{Script, Settings};
+use crate::config::Config;
+use crate::error::{Code, Error, Result};
+use crate::host::Host;
+use crate::plan::{Context, Isolation, Mode, Plan, auto};
+use crate::supervisor::remembered_probe;
+
+#[derive(Default)]
+pub struct Rehearsal {
+    pub calls: Vec<PlannedCall>,
+    pub gates: Vec<String>,
+    pub result: Value,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PlannedCall {
+    scope: String,
+    pub label: Option<String>,
+    pub phase: Option<String>,
+    pub engine: Vec<String>,
+    pub mode: Mode,
+    model: Option<String>,
+    effort: Option<String>,
+    fast: Option<bool>,
+    isolation: Option<Isolation>,
+    schema: bool,
+    pub prompt_bytes: usize,
+}
+
+pub async fn rehearse(script: &Script, args: &Value, settings: &Settings, host: &Host) -> Result<Rehearsal> {
+    let config = Config::load(host)?;
+    // One item at a time, so that the calls are listed in the script's order.
+    let mut shim =
+        Shim::spawn(&Start { args, dry_run: true, ..Start::new(script) }, &settings.workspace, None, host).await?;
+    let (mut rehearsal, mut tally) = (Rehearsal::default(), Tally::new(settings.budget_total, Default::default()));
+    loop {
+        let Message { id, op } = shim.next().await?;
+        let reply = match op {
+            Op::Agent { scope, call } => Call::parse(&call, &config).and_then(|call| {
+                let key = tally.key(&scope, &call);
+                tally.spend(&key)?;
+                rehearsal.plan(scope, call, settings)
+            }),
+            Op::Note { kind: super::journal::NoteKind::ItemFailed, text, .. } => {
+                rehearsal.warnings.push(text);
+                Ok(Value::Null)
+            }
+            Op::Note { .. } => Ok(Value::Null),
+            Op::Budget => Ok(json!(tally.budget())),
+            Op::Load { name, beside } => Script::nested(&name, &beside, host).map(|script| json!(script)),
+            Op::Gate { child, .. } => {
+                rehearsal.gates.push(child);
+                Ok(Value::Null)
+            }
+            Op::Return { value } => return Ok(Rehearsal { result: value, ..rehearsal }),
+            Op::Fail { message, .. } => {
+                return Err(Error::new(Code::WorkflowExecutionFailed, message)
+                    .hint("In a dry run every answer is blank; the global `dry_run` is then True."));
+            }
+        };
+        shim.reply(id, reply).await;
+    }
+}
+
+impl Rehearsal {
+    fn plan(&mut self, scope: String, call: Call, settings: &Settings) -> Result<Value> {
+        for request in call.requests(settings) {
+            match auto::resolve(request)
+                .and_then(|request| Plan::build(&request, &Context::gather(&request)?, None, &remembered_probe))
+            {
+                Err(error) if is_mistake(&error) => return Err(error),
+                planned => {
+                    self.warnings.extend(planned.err().map(|error| format!("{scope} would fail: {}", error.message)))
+                }
+            }
+        }
+        let answer = call.schema.as_ref().map_or_else(|| json!(""), |schema| blank(&Value::Object(schema.clone())));
+        let Call { prompt, engine, mode, model, effort, schema, isolation, fast, label, phase, .. } = call;
+        self.calls.push(PlannedCall {
+            scope,
+            label,
+            phase,
+            engine,
+            mode,
+            model,
+            effort,
+            fast,
+            isolation,
+            schema: schema.is_some(),
+            prompt_bytes: prompt.len(),
+        });
+        Ok(answer)
+    }
+}
+
+/// The emptiest value of a schema's shape, so that the script can index into it.
+fn blank(schema: &Value) -> Value {
+    if let Some(value) = schema.get("const").or(schema["enum"].get(0)) {
+        return value.clone();
+    }
+    match schema["type"].as_str().or(schema["type"][0].as_str()) {
+        Some("string") => json!(""),
+        Some("integer" | "number") => json!(0),
+        Some("boolean") => json!(false),
+        Some("array") => json!([]),
+        Some("null") => Value::Null,
+        _ => Value::Object(
+            schema["properties"]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(name, property)| (name.clone(), blank(property)))
+                .collect(),
+        ),
+    }
+}

@@ -1,0 +1,144 @@
+//! The Python process that runs a script, and the JSON lines that pass between us.
+
+use std::fs::File;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::io::{AsyncBufReadExt, BufReader, Lines};
+use tokio::net::UnixStream;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+
+use super::Script;
+use super::journal::NoteKind;
+use crate::error::{Code, Context, Error, Result};
+use crate::host::Host;
+use crate::supervisor::{die_with_parent, send_line};
+
+const SOURCE: &str = include_str!("shim.py");
+/// Python would otherwise look for its own modules in the workspace first.
+const BOOTSTRAP: &str =
+    "import sys; sys.path[:] = filter(None, sys.path); exec(compile(sys.argv.pop(), '<delegate>', 'exec'))";
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Start<'a> {
+    #[serde(flatten)]
+    pub script: &'a Script,
+    pub args: &'a Value,
+    pub item_threads: u32,
+    pub dry_run: bool,
+    pub check_only: bool,
+}
+
+impl<'a> Start<'a> {
+    pub fn new(script: &'a Script) -> Self {
+        Self { script, args: &Value::Null, item_threads: 1, dry_run: false, check_only: false }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Message {
+    pub id: u64,
+    #[serde(flatten)]
+    pub op: Op,
+}
+
+#[derive(Deserialize)]
+#[serde(tag = "op", rename_all = "lowercase")]
+pub enum Op {
+    /// `call` is as the script gave it, so that a wrong type can be raised there.
+    Agent {
+        scope: String,
+        call: Value,
+    },
+    Note {
+        scope: String,
+        kind: NoteKind,
+        text: String,
+    },
+    Budget,
+    Load {
+        name: String,
+        beside: PathBuf,
+    },
+    Gate {
+        scope: String,
+        child: String,
+        result: Value,
+    },
+    Return {
+        value: Value,
+    },
+    Fail {
+        message: String,
+        traceback: String,
+    },
+}
+
+/// Dropping it ends the script.
+pub struct Shim {
+    process: Child,
+    lines: Lines<BufReader<OwnedReadHalf>>,
+    writer: OwnedWriteHalf,
+}
+
+impl Shim {
+    /// What the script prints goes to `output`, or nowhere.
+    pub async fn spawn(start: &Start<'_>, cwd: &Path, output: Option<File>, host: &Host) -> Result<Self> {
+        let python = host.find_program("python3").ok_or_else(|| {
+            Error::new(Code::MissingBinary, "workflows are Python scripts, and python3 is not on PATH")
+                .hint("Install Python 3.8 or later. Nothing else in delegate needs it.")
+                .detail("binary", "python3")
+        })?;
+        let spawn = async {
+            let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+            let stream = || output.as_ref().map_or(Ok(Stdio::null()), |file| file.try_clone().map(Stdio::from));
+            let mut command = Command::new(&python);
+            command
+                .args(["-B", "-u", "-c", BOOTSTRAP, SOURCE])
+                .current_dir(cwd)
+                .stdin(OwnedFd::from(theirs))
+                .stdout(stream()?)
+                .stderr(stream()?);
+            die_with_parent(&mut command);
+            let process = command.spawn()?;
+            drop(command);
+            ours.set_nonblocking(true)?;
+            let (reader, writer) = UnixStream::from_std(ours)?.into_split();
+            let mut shim = Self { process, lines: BufReader::new(reader).lines(), writer };
+            send_line(&mut shim.writer, start).await.map(|()| shim)
+        };
+        spawn.await.context(Code::WorkflowExecutionFailed, format!("cannot start {}", python.display()))
+    }
+
+    pub async fn next(&mut self) -> Result<Message> {
+        match self.lines.next_line().await {
+            Ok(Some(line)) => serde_json::from_str(&line)
+                .context(Code::WorkflowExecutionFailed, "the script gave a value that cannot be read"),
+            _ => Err(Error::new(Code::WorkflowExecutionFailed, "Python ended before the script did")
+                .hint("Check that `python3 --version` is 3.8 or later.")),
+        }
+    }
+
+    /// An error is raised in the script. If Python is gone, the next read says so.
+    pub async fn reply(&mut self, id: u64, reply: Result<Value>) {
+        let reply = match reply {
+            Ok(value) => json!({"id": id, "value": value}),
+            Err(error) => {
+                let kind = if error.code == Code::BudgetExceeded { "budget" } else { "value" };
+                json!({"id": id, "raise": kind, "message": ([error.message].into_iter().chain(error.next_actions).collect::<Vec<_>>().join(". "))})
+            }
+        };
+        let _ = send_line(&mut self.writer, &reply).await;
+    }
+}
+
+impl Drop for Shim {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}

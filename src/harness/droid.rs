@@ -1,6 +1,7 @@
 //! Factory's Droid.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -101,5 +102,10 @@ impl Decoder for Stream {
             }
             _ => return Err(Unrecognised),
         })
+    }
+
+    /// The watchdog of each shell command leaves a `sleep 2` behind.
+    fn wind_down(&self) -> Duration {
+        Duration::from_secs(2)
     }
 }

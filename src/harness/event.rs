@@ -1,5 +1,7 @@
 //! The one event type that every harness's output is decoded to.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::fault::Fault;
@@ -105,6 +107,11 @@ pub trait Decoder {
     /// Whether a run that finishes its turn always says so. If so, a stream with no end was cut short.
     fn announces_end(&self) -> bool {
         true
+    }
+
+    /// How long the harness's own helpers may outlive it. What ends by itself in that time is no leftover.
+    fn wind_down(&self) -> Duration {
+        Duration::ZERO
     }
 
     /// The cause of a failure that the events did not explain, from the end of stderr.

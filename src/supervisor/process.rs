@@ -37,6 +37,10 @@ pub trait Observer {
     fn tick(&mut self) -> Option<Stop>;
     /// We are about to end the command.
     fn stopping(&mut self) {}
+    /// How long the command's own helpers may outlive it.
+    fn wind_down(&self) -> Duration {
+        Duration::ZERO
+    }
 }
 
 #[derive(Debug, Default)]
@@ -117,7 +121,7 @@ pub async fn watch(
                     break;
                 }
                 if running && tree.child_exit().is_some() {
-                    phase = Phase::Flushing { until: Instant::now() + FLUSH_TIME };
+                    phase = Phase::Flushing { until: Instant::now() + FLUSH_TIME + observer.wind_down() };
                 }
                 None
             }

@@ -127,6 +127,10 @@ impl Observer for Recorder<'_> {
         self.turn_over_since = turn_over.then(|| self.turn_over_since.unwrap_or(self.last_output));
     }
 
+    fn wind_down(&self) -> Duration {
+        self.transcript.wind_down()
+    }
+
     fn stopping(&mut self) {
         self.transcript.story.interrupted = true;
     }

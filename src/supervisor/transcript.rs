@@ -86,6 +86,10 @@ impl Transcript {
         self.decoder.fault_in_stderr(&self.stderr_tail())
     }
 
+    pub fn wind_down(&self) -> std::time::Duration {
+        self.decoder.wind_down()
+    }
+
     /// The stream stopped without the closing event that this harness always sends.
     pub fn was_cut_short(&self) -> bool {
         self.story.ending.is_none() && self.decoder.announces_end()

@@ -12,7 +12,10 @@ from scripted_model import TOKENS_IN, TOKENS_OUT, Json
 class Modes(LiveCase):
     def commit(self) -> list[Json]:
         # droid refuses a commit unless it is a command of its own, with the repository spelt out.
-        commands = "echo made >made.txt && git add made.txt", f"git -C {self.world.repo} commit -qm 'Add a file'"
+        commands = (
+            "echo made >made.txt && git add made.txt && sleep 0.2",
+            f"git -C {self.world.repo} commit -qm 'Add a file'",
+        )
         return [self.engine.shell(command) for command in commands]
 
     def test_call_takes_a_model_and_an_effort(self) -> None:

@@ -40,6 +40,8 @@ pub static ADAPTER: Adapter = Adapter {
 };
 
 const CODEX_HOME: &str = "CODEX_HOME";
+/// How a command's output starts when it is the sandbox that failed.
+const SANDBOX_FAILURES: [&str; 3] = ["bwrap: ", "sandbox-exec: ", "error building bubblewrap command: "];
 
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -232,7 +234,7 @@ impl Stream {
         let mut events = vec![Event::ToolResult { tool: Some(tool.to_owned()), status }];
         if let Some(output) = &item.aggregated_output {
             self.a_command_succeeded |= status == ToolStatus::Succeeded;
-            if !self.a_command_succeeded && ["bwrap: ", "sandbox-exec: "].iter().any(|name| output.starts_with(name)) {
+            if !self.a_command_succeeded && SANDBOX_FAILURES.iter().any(|name| output.starts_with(name)) {
                 events.push(Event::Error(Fault::of_class(FaultClass::Sandbox, output)));
             }
         }

@@ -39,6 +39,10 @@ pub trait Observer {
     fn stopping(&mut self) {}
     /// Whether detached runs that the command starts outlive it, if it ends by itself.
     fn spares_detached(&self) -> bool;
+    /// How long the command's own helpers may outlive it.
+    fn wind_down(&self) -> Duration {
+        Duration::ZERO
+    }
 }
 
 #[derive(Debug, Default)]
@@ -122,7 +126,7 @@ pub async fn watch(
                     break;
                 }
                 if running && tree.child_exit().is_some() {
-                    phase = Phase::Flushing { until: Instant::now() + FLUSH_TIME };
+                    phase = Phase::Flushing { until: Instant::now() + FLUSH_TIME + observer.wind_down() };
                 }
                 None
             }

@@ -158,6 +158,10 @@ impl Observer for Recorder<'_> {
         self.manifest.spec.sandbox == Sandbox::None
     }
 
+    fn wind_down(&self) -> Duration {
+        self.transcript.wind_down()
+    }
+
     fn stopping(&mut self) {
         self.transcript.story.interrupted = true;
     }

@@ -14,6 +14,7 @@ from measure import Command
 ANSWER = "stand-in-answer"
 FILES_PER_FOLDER = 15
 FOLDERS_PER_FOLDER = 12
+FILES_PER_PACK = 10_000
 
 
 def message(text: str) -> str:
@@ -94,8 +95,10 @@ class World:
         # Git rehashes, on every status, a file that is no older than the index.
         time.sleep(1.1)
         self.git(repo, "init", "--quiet", "--initial-branch=main")
-        # This writes one pack, as a clone has, and no loose objects.
-        self.git(repo, "-c", "core.bigFileThreshold=1", "add", "--all")
+        # This writes packs, as a clone has, and no loose objects. It takes time quadratic in the size of a batch.
+        for start in range(0, files, FILES_PER_PACK):
+            batch = [str(path.relative_to(repo)) for path in paths[start : start + FILES_PER_PACK]]
+            self.git(repo, "-c", "core.bigFileThreshold=1", "update-index", "--add", *batch)
         self.git(repo, "commit", "--quiet", "--message=files")
         for path in [*paths[:: files // 5], repo / "new.txt"]:
             with path.open("a") as file:

@@ -50,7 +50,7 @@ struct Conflict {
 
 pub fn run(session: &Session, args: &ApplyArgs) -> Result<Reply> {
     let (mut chain, source) = (session.work_chain(&args.target)?, session.source()?);
-    let (changeset, warnings) = changes_of(&chain, &source)?;
+    let (changeset, mut warnings) = changes_of(&chain, &source)?;
     let last = chain.last().clone();
     let alias = &last.manifest.alias;
     let selection = args.paths.iter().map(|path| from_root(path, &source)).collect::<Vec<_>>();
@@ -96,6 +96,7 @@ pub fn run(session: &Session, args: &ApplyArgs) -> Result<Reply> {
     }
 
     let complete = warnings.is_empty() && merge.is_complete();
+    warnings.extend(left_by_interruptions(staging.path()));
     if !args.check {
         merge.write(&staging.path().join(RunId::generate().short())).context(Code::ApplyFailed, "cannot apply")?;
         // An agent that applies into its own workspace has not brought the work back to the user.
@@ -139,6 +140,14 @@ pub fn run(session: &Session, args: &ApplyArgs) -> Result<Reply> {
         next_actions: can_remove.then(|| last.command("worktree remove")).into_iter().collect(),
         warnings,
     }))
+}
+
+/// An apply that ends removes its staging folder, so any that is there is of one that was killed.
+fn left_by_interruptions(staging: &Path) -> impl Iterator<Item = String> {
+    let folders = std::fs::read_dir(staging).into_iter().flatten().flatten().map(|entry| entry.path().join("old"));
+    folders.filter(|old| old.read_dir().is_ok_and(|mut files| files.next().is_some())).map(|old| {
+        format!("an earlier apply was interrupted; the files that it replaced are in {} until you delete it", old.display())
+    })
 }
 
 /// As in git, a path starts from the folder that the user is in.

@@ -158,7 +158,9 @@ impl ObjectStore {
     }
 
     fn diff(&self, repo: &Repo, trees: &[String; 2]) -> Git {
-        self.git(repo, &["diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv"]).args(trees)
+        // Two empty files have nothing to do with each other, and a rename would move the user's edits.
+        let renames = ["--find-renames", "--no-rename-empty"];
+        self.git(repo, &["diff-tree", "-r", "--no-ext-diff", "--no-textconv"]).args(renames).args(trees)
     }
 
     pub fn deltas(&self, repo: &Repo, trees: &[String; 2]) -> Result<Vec<Delta>> {

@@ -76,6 +76,28 @@ impl Repo {
         Ok(holders.lines().all(|name| except.is_some() && name.strip_prefix("refs/heads/") == except))
     }
 
+    /// What HEAD and every ref point at.
+    pub fn tips(&self) -> Result<Vec<String>> {
+        Ok(self.git(&["rev-list", "--no-walk", "--all"]).line()?.lines().map(str::to_owned).collect())
+    }
+
+    /// Whether it has commits that neither a remote branch, a tag nor any of `known` reaches.
+    pub fn has_unpushed(&self, known: &[String]) -> Result<bool> {
+        let known: String = known.iter().map(|commit| format!("^{commit}\n")).collect();
+        let list = self.git(&["rev-list", "-1", "--ignore-missing", "--stdin", "--all", "--not", "--remotes", "--tags"]);
+        Ok(!list.input(known.into_bytes()).run()?.is_empty())
+    }
+
+    /// Saves its whole history as one file, which `git clone` and `git fetch` take.
+    pub fn bundle(&self, file: &std::path::Path) -> Result<()> {
+        self.git(&["bundle", "create"]).args([file]).args(["--all"]).run().map(drop)
+    }
+
+    /// Whether HEAD is seen to be on `branch` without asking git, which a reftable does not allow.
+    pub fn is_plainly_on(&self, branch: &str) -> bool {
+        std::fs::read_to_string(self.git_dir.join("HEAD")).is_ok_and(|head| head == format!("ref: refs/heads/{branch}\n"))
+    }
+
     /// Fails if the branch exists. Unlike `git branch`, this and deleting need no lock on the config file.
     pub fn create_branch(&self, branch: &str, commit: &str) -> Result<()> {
         self.git(&["update-ref", "--create-reflog", &format!("refs/heads/{branch}"), commit, ""]).run().map(drop)

@@ -61,6 +61,31 @@ impl Repo {
         Ok(())
     }
 
+    /// Whether the index is seen to have no submodule and no file that `git status` skips, without asking git.
+    pub fn has_plain_index(&self) -> bool {
+        const ASSUME_UNCHANGED: u16 = 1 << 15;
+        const SKIP_WORKTREE: u16 = 1 << 14;
+        let is_plain = |entry: git2::IndexEntry| {
+            entry.mode != 0o160000 && entry.flags & ASSUME_UNCHANGED == 0 && entry.flags_extended & SKIP_WORKTREE == 0
+        };
+        git2::Index::open(&self.git_dir.join("index")).is_ok_and(|index| index.iter().all(is_plain))
+    }
+
+    /// The submodules that are checked out, at any depth.
+    pub fn submodules(&self) -> Result<Vec<Repo>> {
+        let mut found = Vec::new();
+        if self.root.join(".gitmodules").exists() {
+            for file in self.tracked_files()?.iter().filter(|file| file.is_submodule()) {
+                let root = self.root.join(path_of(file.path));
+                if let Some(submodule) = Repo::at(&root).filter(|_| !root.is_symlink()) {
+                    found.extend(submodule.submodules()?);
+                    found.push(submodule);
+                }
+            }
+        }
+        Ok(found)
+    }
+
     pub fn is_checked_out(&self, branch: &str) -> Result<bool> {
         let _turn = self.lock_registrations()?;
         let wanted = format!("refs/heads/{branch}");
@@ -73,6 +98,11 @@ impl Registration {
     /// Its HEAD, which can be read even when its working tree is gone.
     pub fn head(&self) -> Result<String> {
         Git::new(&self.dir, &["rev-parse", "--verify", "HEAD"]).env("GIT_DIR", &self.dir).line()
+    }
+
+    /// Git keeps here the clones of submodules that were first checked out in the worktree.
+    pub fn holds_clones(&self) -> bool {
+        self.dir.join("modules").exists()
     }
 
     /// By `git worktree lock`.

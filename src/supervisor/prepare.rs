@@ -17,7 +17,7 @@ use crate::error::{Code, Context, Error, Result};
 use crate::git::RepoPath;
 use crate::host::Host;
 use crate::plan::{Mode, Placement, Spec};
-use crate::store::{ChainState, Failure, FailureKind, Part};
+use crate::store::{ChainState, Failure, FailureKind, Part, Store};
 use crate::workspace::Source;
 use crate::workspace::changes::{Baseline, Scope};
 use crate::workspace::copy::{self, Copy};
@@ -50,6 +50,9 @@ impl Prepared {
             let made = self.new_worktree(supervisor).await;
             made.inspect_err(|_| abandon_worktree(supervisor))?;
         } else if spec.mode == Mode::Work {
+            if spec.worktree().is_some() {
+                off_thread(supervisor, |spec, _, _| note_resume(spec)).await?;
+            }
             self.ready_for_work(supervisor, BTreeSet::new()).await?;
         }
         Ok(())
@@ -122,6 +125,13 @@ impl Prepared {
         });
         Ok(())
     }
+}
+
+fn note_resume(spec: &Spec) -> Result<()> {
+    let dirt = Dirt::of(&spec.workspace).context(Code::DirtyCheckFailed, "cannot read the worktree")?;
+    let mut chain = Store::open(&spec.store_root)?.chain(spec.first_run())?;
+    chain.state.worktree.note_resume(&dirt);
+    chain.save()
 }
 
 fn abandon_worktree(supervisor: &Supervisor) {

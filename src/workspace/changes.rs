@@ -40,6 +40,8 @@ impl Changes {
 /// The working files at one moment.
 #[derive(Default, Serialize, Deserialize)]
 struct Snapshot {
+    /// A moment before any file was looked at.
+    seen: Option<SystemTime>,
     head: Option<String>,
     blobs: BTreeMap<RepoPath, Blob>,
     /// The files that git's index could not vouch for, so that an untouched one is not hashed twice.
@@ -105,7 +107,11 @@ impl Baseline {
         };
         let touched = |path: &&RepoPath| before.stamps.get(*path) != after.stamps.get(*path);
         let without_diff = before.unsaved.union(&after.unsaved).filter(touched).cloned().collect();
-        let (old, new) = differences(&before.blobs, &after.blobs);
+        let (old, mut new) = differences(&before.blobs, &after.blobs);
+        if old.iter().chain(&new).any(|(path, _)| path_of(&path.0).ends_with(".gitignore")) {
+            let moved: BTreeSet<&str> = old.iter().map(|(_, blob)| blob.oid.as_str()).collect();
+            new.retain(|(path, blob)| moved.contains(blob.oid.as_str()) || !self.was_only_ignored(path));
+        }
         let [old, new] = [old, new].map(|side| {
             side.into_iter()
                 .filter(|(path, _)| counts(path))
@@ -120,6 +126,20 @@ impl Baseline {
         Ok(Changes { deltas, without_diff, base_commit: before.head.clone(), head_commit: after.head })
     }
 
+    /// Whether a file that git now lists was there all along, so that only the ignore rules changed.
+    fn was_only_ignored(&self, path: &RepoPath) -> bool {
+        let Snapshot { seen, blobs, .. } = &self.snapshot;
+        let is_old = |path: &[u8]| {
+            Stamp::at(&self.repo.root.join(path_of(path))).zip(*seen).is_some_and(|(stamp, seen)| stamp.is_settled(seen))
+        };
+        // Moving a folder leaves the times of the files in it as they were.
+        let was_there = |folder: &[u8]| {
+            let inside = RepoPath([folder, b"/"].concat());
+            is_old(folder) || blobs.range(inside.clone()..).next().is_some_and(|(file, _)| file.0.starts_with(&inside.0))
+        };
+        !blobs.contains_key(path) && is_old(&path.0) && path.folders().all(was_there)
+    }
+
     fn look(&self, mut budget: Budget) -> git::Result<Snapshot> {
         let seen = SystemTime::now();
         let repos = survey(&self.repo, &self.scope.ours.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
@@ -128,7 +148,7 @@ impl Baseline {
             let files = surveyed.tracked.iter().filter(|file| !file.is_submodule());
             files.filter_map(|file| Some((RepoPath(surveyed.full_path(file.path)), file.blob()?)))
         });
-        let mut now = Snapshot { head: repos[0].status.head.clone(), blobs: indexed.collect(), ..Snapshot::default() };
+        let mut now = Snapshot { seen: Some(seen), head: repos[0].status.head.clone(), blobs: indexed.collect(), ..Snapshot::default() };
         // A file that has since been ignored, or taken out of the index, is not thereby deleted.
         let (vanished, _) = differences(&self.snapshot.blobs, &now.blobs);
         let known = vanished.into_iter().map(|(path, _)| path).chain(&self.snapshot.unsaved);

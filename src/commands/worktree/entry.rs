@@ -91,7 +91,7 @@ impl Entry {
             dirty,
             has_uncommitted_changes: dirty,
             uncommitted_changes_integrated: audit.map(|audit| audit.unsaved.is_empty()),
-            merged_into_source: audit.map(|audit| audit.branch_merged),
+            merged_into_source: audit.map(|audit| audit.branch_merged && audit.head_merged),
             branch_merged_into_source: audit.map(|audit| audit.branch_merged),
             fully_integrated: audit.map(Audit::is_integrated),
             integration_status: audit.map(|audit| match (audit.commits_are_integrated(), audit.unsaved.is_empty()) {
@@ -108,7 +108,7 @@ impl Entry {
 
     /// Where its work stands, for people.
     pub fn standing(&self) -> String {
-        let words = match (self.fully_integrated, self.uncommitted_changes_integrated, self.branch_merged_into_source) {
+        let words = match (self.fully_integrated, self.uncommitted_changes_integrated, self.merged_into_source) {
             _ if self.live => "running",
             (None, ..) => "unknown",
             (Some(true), ..) if self.applied => "applied",

@@ -101,7 +101,7 @@ impl Collected {
                     let mut locked = locked_chain(&yard.store, &named.run_id)?;
                     if stranded.is_empty()
                         && site.guard().is_ok()
-                        && site.registration().is_some_and(|registration| !registration.is_locked())
+                        && site.registration().is_some_and(|left| !left.is_locked() && !left.holds_clones())
                     {
                         site.source
                             .unregister(site.path)

@@ -113,6 +113,8 @@ impl<'a> Merge<'a> {
             Some(earlier) if earlier.theirs.as_ref() != theirs => {
                 self.three_way(ours.as_ref(), earlier.theirs.as_ref(), theirs)?
             }
+            // A file whose content did not change is still wanted under its new name.
+            None if delta.renamed_from.is_some() && ours.is_none() => Resolution::Unmergeable(Clash::DeletedByYou),
             _ => match self.three_way(ours.as_ref(), delta.before.as_ref(), theirs)? {
                 // It went in before, and the user has worked on it since.
                 Resolution::Marked(_) | Resolution::Unmergeable(_) if earlier.is_some() => return Ok(()),
@@ -138,6 +140,10 @@ impl<'a> Merge<'a> {
                 return Ok(());
             }
             self.edits.insert(old.clone(), None);
+            self.history.insert(old.clone(), Applied { found: ours.clone(), theirs: None });
+        }
+        if let Some(applied) = delta.renamed_from.as_ref().and_then(|old| self.history.get_mut(old)) {
+            applied.theirs = None;
         }
         let found = earlier.filter(|_| result == at_path).map_or(ours, |earlier| earlier.found);
         self.history.insert(path.clone(), Applied { found, theirs: theirs.cloned() });
@@ -191,17 +197,21 @@ impl<'a> Merge<'a> {
             .filter(|delta| matches!(self.edits.get(&delta.path), Some(Some(_))) && is_blocked(&delta.path))
             .collect();
         for delta in blocked {
-            self.edits.remove(&delta.path);
-            self.edits.remove(delta.old_path());
-            self.history.remove(&delta.path);
-            self.history.extend(earlier.get(&delta.path).map(|applied| (delta.path.clone(), applied.clone())));
+            for path in [&delta.path, delta.old_path()] {
+                self.edits.remove(path);
+                self.history.remove(path);
+                self.history.extend(earlier.get(path).map(|applied| (path.clone(), applied.clone())));
+            }
             self.conflicts.insert(delta.path.clone(), Clash::InTheWay);
         }
     }
 
     /// Whether all of the agent's work will then be in the tree, by this apply or an earlier one.
     pub fn is_complete(&self) -> bool {
-        self.all.iter().all(|delta| self.history.get(&delta.path).is_some_and(|applied| applied.theirs == delta.after))
+        let is_current = |(path, applied): (&RepoPath, &Applied)| {
+            self.changeset.files.get(path).is_none_or(|sides| sides.after == applied.theirs)
+        };
+        self.all.iter().all(|delta| self.history.contains_key(&delta.path)) && self.history.iter().all(is_current)
     }
 }
 

@@ -20,14 +20,19 @@ pub struct Site<'a> {
     pub applied: bool,
 }
 
+#[derive(Default)]
 pub struct Audit {
     /// `None` if the folder is gone.
     pub dirt: Option<Dirt>,
     /// Files, and whole repositories, that exist nowhere else.
     pub unsaved: Vec<RepoPath>,
+    /// Those repositories, by folder.
+    pub histories: Vec<(RepoPath, Repo)>,
     pub branch_tip: Option<String>,
     /// The source's HEAD has all of the branch's commits, or it has none of its own.
     pub branch_merged: bool,
+    /// The same for what is checked out, if the agent left the branch.
+    pub head_merged: bool,
     /// Checked-out commits that no ref reaches, each with its repository in the source.
     pub stranded: Vec<(Repo, String)>,
     /// What all these commits changed has been applied.
@@ -36,7 +41,7 @@ pub struct Audit {
 
 impl Audit {
     pub fn commits_are_integrated(&self) -> bool {
-        self.commits_applied || (self.branch_merged && self.stranded.is_empty())
+        self.commits_applied || (self.branch_merged && self.head_merged && self.stranded.is_empty())
     }
 
     pub fn is_integrated(&self) -> bool {
@@ -114,55 +119,74 @@ impl Site<'_> {
             }
             _ => Some(Dirt::of(self.path).context(Code::DirtyCheckFailed, unknown("the uncommitted changes"))?),
         };
-        let mut unsaved: Vec<RepoPath> =
-            dirt.iter().flat_map(|dirt| self.ledger.unsaved(dirt, self.applied)).cloned().collect();
-        // A repository that lives wholly inside the worktree would take its history with it.
-        let (own, linked): (Vec<&Checkout>, Vec<&Checkout>) = dirt
-            .iter()
-            .flat_map(|dirt| &dirt.repos)
-            .partition(|checkout| checkout.repo.common_dir.starts_with(self.path));
-        let has_moved = |checkout: &&Checkout| {
-            checkout.head.is_some() && self.ledger.first_heads.get(&checkout.folder) != Some(&checkout.head)
+        let mut audit = Audit {
+            unsaved: dirt.iter().flat_map(|dirt| self.ledger.unsaved(dirt, self.applied)).cloned().collect(),
+            dirt,
+            ..Audit::default()
         };
-        unsaved.extend(
-            own.into_iter()
-                .filter(has_moved)
-                .map(|checkout| RepoPath([checkout.folder.0.as_slice(), b".git"].concat())),
-        );
+        self.audit_commits(&mut audit, source_head).context(Code::MergeCheckFailed, unknown("the unmerged commits"))?;
+        Ok(audit)
+    }
 
-        let heads = linked
-            .into_iter()
-            .filter(has_moved)
-            .filter_map(|checkout| Some((checkout.repo.seen_from_common_dir(), checkout.head.clone()?)));
-        let mut heads: Vec<(Repo, String)> = heads.collect();
-        let commits = || {
-            if dirt.is_none() {
-                heads.extend(
-                    self.registration().and_then(|registration| Some((self.source.clone(), registration.head().ok()?))),
-                );
+    fn audit_commits(&self, audit: &mut Audit, source_head: Option<&str>) -> git::Result<()> {
+        let checkouts = audit.dirt.as_ref().map_or(&[][..], |dirt| &dirt.repos);
+        for checkout in checkouts {
+            if self.has_history_to_lose(checkout)? {
+                audit.unsaved.push(RepoPath([checkout.folder.0.as_slice(), b".git"].concat()));
+                audit.histories.push((checkout.folder.clone(), checkout.repo.clone()));
             }
-            let branch_tip = self.source.branch_tip(&self.worktree.branch())?;
-            let is_new = |commit: &String| *commit != self.worktree.base_commit;
-            let branch_merged = match (branch_tip.as_ref().filter(|tip| is_new(tip)), source_head) {
-                (Some(tip), Some(head)) => self.source.divergence(tip, head)?.ahead == 0,
-                (tip, _) => tip.is_none(),
-            };
-            let mut stranded = Vec::new();
-            for (repo, head) in heads {
-                if is_new(&head)
-                    && Some(&head) != branch_tip.as_ref()
-                    && Some(head.as_str()) != source_head
-                    && repo.is_stranded(&head, None)?
-                {
-                    stranded.push((repo, head));
-                }
-            }
-            git::Result::Ok((branch_tip, branch_merged, stranded))
+        }
+        let (branch, top) = (self.worktree.branch(), checkouts.first());
+        let top_head = top.and_then(|top| top.head.as_ref());
+        audit.branch_tip = match top_head {
+            Some(head) if top.is_some_and(|top| top.repo.is_plainly_on(&branch)) => Some(head.clone()),
+            _ => self.source.branch_tip(&branch)?,
         };
-        let (branch_tip, branch_merged, stranded) =
-            commits().context(Code::MergeCheckFailed, unknown("the unmerged commits"))?;
-        let mut pending = stranded.iter().map(|(_, head)| head).chain(branch_tip.iter().filter(|_| !branch_merged));
-        let commits_applied = self.applied && pending.all(|commit| self.ledger.captured_heads.contains(commit));
-        Ok(Audit { dirt, unsaved, branch_tip, branch_merged, stranded, commits_applied })
+        let is_merged = |commit: Option<&String>| match (commit, source_head) {
+            (Some(commit), _) if *commit == self.worktree.base_commit => git::Result::Ok(true),
+            (Some(commit), Some(head)) => Ok(self.source.divergence(commit, head)?.ahead == 0),
+            (commit, _) => Ok(commit.is_none()),
+        };
+        audit.branch_merged = is_merged(audit.branch_tip.as_ref())?;
+        audit.head_merged = is_merged(top_head.filter(|head| audit.branch_tip.as_ref() != Some(head)))?;
+
+        let linked = checkouts.iter().filter(|checkout| checkout.own_tips.is_none());
+        let heads = match audit.dirt {
+            Some(_) => {
+                linked.filter_map(|checkout| Some((checkout.repo.seen_from_common_dir(), checkout.head.clone()?))).collect()
+            }
+            None => self.registered_heads()?,
+        };
+        for (repo, head) in heads {
+            let is_held = head == self.worktree.base_commit
+                || [audit.branch_tip.as_deref(), source_head].contains(&Some(&head))
+                || self.ledger.first_heads.values().flatten().any(|first| *first == head);
+            if !is_held && repo.is_stranded(&head, None)? {
+                audit.stranded.push((repo, head));
+            }
+        }
+        let unmerged_tip = audit.branch_tip.iter().filter(|_| !audit.branch_merged);
+        let mut pending = audit.stranded.iter().map(|(_, head)| head).chain(unmerged_tip);
+        audit.commits_applied = self.applied && pending.all(|commit| self.ledger.captured_heads.contains(commit));
+        Ok(())
+    }
+
+    fn has_history_to_lose(&self, checkout: &Checkout) -> git::Result<bool> {
+        let (Some(tips), first) = (&checkout.own_tips, &self.ledger.first_tips) else { return Ok(false) };
+        let is_new = tips.iter().any(|tip| !first.contains(tip));
+        // A submodule that was only fetched can be fetched again.
+        Ok(is_new && (checkout.repo.common_dir.starts_with(self.path) || checkout.repo.has_unpushed(first)?))
+    }
+
+    /// What was checked out in a folder that is gone, and in its submodules.
+    fn registered_heads(&self) -> git::Result<Vec<(Repo, String)>> {
+        let mut heads = Vec::new();
+        if self.presence() == Presence::Missing {
+            for repo in [self.source.clone()].into_iter().chain(self.source.submodules()?) {
+                let ours = repo.registrations().into_iter().filter(|found| found.worktree.starts_with(self.path));
+                heads.extend(ours.filter_map(|found| Some((repo.clone(), found.head().ok()?))));
+            }
+        }
+        Ok(heads)
     }
 }

@@ -4,16 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::FileType;
 
 use super::Ledger;
-use crate::git::{self, Repo, RepoPath};
+use crate::git::{self, Repo, RepoPath, Status, path_of};
+use crate::workspace::artifacts;
 use crate::text::{sha256_hex, sha256_of};
 use crate::workspace::changes::Changes;
 use crate::workspace::files::stamp_within;
-use crate::workspace::survey::survey;
+use crate::workspace::survey::{Surveyed, survey};
 
 /// The uncommitted files and the checked-out commits of a worktree and of every repository inside it.
 pub struct Dirt {
@@ -32,33 +33,61 @@ pub struct Checkout {
     pub folder: RepoPath,
     pub repo: Repo,
     pub head: Option<String>,
+    /// What its refs point at, if its history is kept in the worktree and would go with it.
+    pub own_tips: Option<Vec<String>>,
 }
 
 impl Dirt {
     pub fn of(worktree: &Path) -> git::Result<Self> {
         let top = Repo::at(worktree).ok_or_else(|| io::Error::other("it is no longer a git worktree"))?;
         let mut dirt = Self { files: BTreeMap::new(), repos: Vec::new() };
+        // A listing does this for every worktree, and for most of them one git command tells all.
+        let status = top.has_plain_index().then(|| top.status()).transpose()?;
+        if let Some(mut status) = status.filter(|status| status.nested.is_empty()) {
+            status.untracked.retain(|path| !path_of(path).starts_with(crate::store::FOLDER));
+            dirt.add(&top, RepoPath(Vec::new()), &top, &status, Vec::new())?;
+            return Ok(dirt);
+        }
         for surveyed in survey(&top, &[])? {
-            let status = &surveyed.status;
-            let changed =
-                status.changed.iter().map(|change| (change.path.as_slice(), [change.staged, change.unstaged]));
-            let untracked = status.untracked.iter().map(|path| (path.as_slice(), *b"??"));
-            for (path, letters) in surveyed.unwatched().map(|path| (path, *b".M")).chain(changed).chain(untracked) {
-                let path = RepoPath(surveyed.full_path(path));
-                let code = String::from_utf8_lossy(&letters).replace('.', " ");
-                let Some(content) = digest(worktree, &path)? else { continue };
-                // The index then has a version that the file does not.
-                let is_half_staged = !code.contains([' ', '?']);
-                let digest = if is_half_staged { format!("{code} {content}") } else { content };
-                dirt.files.insert(path, DirtyFile { code, digest });
+            let Surveyed { prefix, repo, tracked, status } = &surveyed;
+            let mut unseen: Vec<_> = surveyed.unwatched().map(|path| (path.to_vec(), *b".M")).collect();
+            // Git does not look into the folder of a submodule that is not checked out.
+            for path in tracked.iter().filter(|file| file.is_submodule()).map(|file| RepoPath(file.path.to_vec())) {
+                let folder = repo.root.join(&path);
+                if stamp_within(&repo.root, &path).is_some() && Repo::at(&folder).is_none() {
+                    let from_repo = |file: &PathBuf| [&path.0, &b"/"[..], file.as_os_str().as_bytes()].concat();
+                    unseen.extend(artifacts::list(&folder)?.iter().map(|file| (from_repo(file), *b"??")));
+                }
             }
-            dirt.repos.push(Checkout {
-                folder: RepoPath(surveyed.prefix),
-                repo: surveyed.repo,
-                head: surveyed.status.head,
-            });
+            dirt.add(&top, RepoPath(prefix.clone()), repo, status, unseen)?;
         }
         Ok(dirt)
+    }
+
+    /// `unseen` are files that `status` does not cover, with their letters.
+    fn add(
+        &mut self,
+        top: &Repo,
+        folder: RepoPath,
+        repo: &Repo,
+        status: &Status,
+        unseen: Vec<(Vec<u8>, [u8; 2])>,
+    ) -> git::Result<()> {
+        let changed = status.changed.iter().map(|change| (change.path.clone(), [change.staged, change.unstaged]));
+        let untracked = status.untracked.iter().map(|path| (path.clone(), *b"??"));
+        for (path, letters) in unseen.into_iter().chain(changed).chain(untracked) {
+            let path = RepoPath([folder.0.clone(), path].concat());
+            let code = String::from_utf8_lossy(&letters).replace('.', " ");
+            let Some(content) = digest(&top.root, &path)? else { continue };
+            // The index then has a version that the file does not.
+            let is_half_staged = !code.contains([' ', '?']);
+            let digest = if is_half_staged { format!("{code} {content}") } else { content };
+            self.files.insert(path, DirtyFile { code, digest });
+        }
+        let goes_with_it = repo != top && [&top.root, &top.git_dir].iter().any(|gone| repo.common_dir.starts_with(gone));
+        let own_tips = goes_with_it.then(|| repo.tips()).transpose()?;
+        self.repos.push(Checkout { folder, repo: repo.clone(), head: status.head.clone(), own_tips });
+        Ok(())
     }
 
     /// The files that differ from how they were in `earlier`.
@@ -93,15 +122,22 @@ impl Ledger {
             presence: super::Presence::Present,
             disposable: dirt.files.iter().map(|(path, file)| (path.clone(), file.digest.clone())).collect(),
             first_heads: dirt.repos.iter().map(|checkout| (checkout.folder.clone(), checkout.head.clone())).collect(),
+            first_tips: dirt.repos.iter().flat_map(|checkout| checkout.own_tips.clone()).flatten().collect(),
             ..Self::default()
         }
+    }
+
+    /// Notes what somebody has edited since the last run. The next run's changes will not have those edits.
+    pub fn note_resume(&mut self, dirt: &Dirt) {
+        let edited: Vec<RepoPath> = self.unsaved(dirt, true).cloned().collect();
+        self.edited_between_runs.extend(edited.into_iter().filter(|path| !self.captured.contains_key(path)));
     }
 
     /// Notes which files a run's changes vouch for. An edit that somebody made between runs is not among them.
     pub fn note_run(&mut self, changes: &Changes, after: &Dirt) {
         let changed: BTreeSet<&RepoPath> =
             changes.deltas.iter().flat_map(|delta| [&delta.path, delta.old_path()]).collect();
-        let vouched = after.files.iter().filter(|(path, _)| changed.contains(path));
+        let vouched = after.files.iter().filter(|(path, _)| changed.contains(path) && !self.edited_between_runs.contains(*path));
         self.captured.extend(vouched.map(|(path, file)| (path.clone(), file.digest.clone())));
         self.captured_heads.extend(after.repos.iter().filter_map(|checkout| checkout.head.clone()));
     }

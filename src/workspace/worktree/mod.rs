@@ -7,7 +7,7 @@ mod dirt;
 mod include;
 mod remove;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -97,6 +97,10 @@ pub struct Ledger {
     pub disposable: BTreeMap<RepoPath, String>,
     /// Uncommitted files as a run left them. They are safe to remove once the run's changes are applied.
     pub captured: BTreeMap<RepoPath, String>,
+    /// Files with edits that are in no run's changes.
+    pub edited_between_runs: BTreeSet<RepoPath>,
+    /// What refs pointed at, when it was made, in the repositories that live wholly inside it.
+    pub first_tips: Vec<String>,
     /// HEAD of each repository in it when it was made, by folder. The top one's folder is empty.
     pub first_heads: BTreeMap<RepoPath, Option<String>>,
     /// The commits that were checked out when runs ended, whose content is therefore in their changes.

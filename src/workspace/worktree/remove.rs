@@ -48,6 +48,12 @@ impl Site<'_> {
             return Err(Error::new(Code::WorktreeRemoveFailed, "it is locked")
                 .hint(format!("git worktree unlock {}", shell_path(self.path))));
         }
+        if let Some(left) = self.registration().filter(|left| audit.dirt.is_none() && left.holds_clones())
+            && !forcing.discard_uncommitted
+        {
+            let message = format!("its folder is gone, but {} still has its submodules' commits", left.dir.display());
+            return Err(Error::new(Code::DirtyWorktree, message));
+        }
         if !audit.unsaved.is_empty() && !forcing.discard_uncommitted {
             let names: Vec<String> = audit.unsaved.iter().map(|path| path.text().into_owned()).collect();
             let message = format!("it has uncommitted work in {}: {}", count(names.len(), "file"), some_of(&names, 5));
@@ -58,6 +64,7 @@ impl Site<'_> {
         }
         let message = match audit.stranded.first() {
             Some((_, commit)) => format!("it has the commit {commit}, which no branch has"),
+            None if audit.branch_merged => "it is on another branch, with commits that are not merged".to_owned(),
             None => format!("its branch {} has commits that are not merged", self.worktree.branch()),
         };
         Err(Error::new(Code::UnmergedBranch, message))
@@ -78,12 +85,10 @@ impl Site<'_> {
             discarded: audit.unsaved.clone(),
             ..Removal::default()
         };
-        let to_save = self.files_of(&audit.unsaved).context(Code::WorktreeRemoveFailed, &cannot_remove)?;
-        if !to_save.is_empty() {
-            let saved = salvage().and_then(|folder| artifacts::keep(self.path, &to_save, &folder).map(|()| folder));
-            let folder = saved
+        if !audit.unsaved.is_empty() {
+            removal.recovery = self
+                .save(audit, salvage)
                 .context(Code::WorktreeRemoveFailed, "cannot save the uncommitted files, so nothing was removed")?;
-            removal.recovery.push(format!("The uncommitted files are saved in {}", folder.display()));
         }
         for (repo, commit) in &audit.stranded {
             let branch = format!("{}-{}", self.worktree.branch(), &commit[..commit.len().min(8)]);
@@ -105,6 +110,23 @@ impl Site<'_> {
                 .context(Code::BranchRemoveFailed, format!("cannot delete {branch}"))?;
         }
         Ok(removal)
+    }
+
+    /// Copies away what exists nowhere else, and says where to.
+    fn save(&self, audit: &Audit, salvage: impl FnOnce() -> io::Result<PathBuf>) -> git::Result<Vec<String>> {
+        let files = self.files_of(&audit.unsaved)?;
+        if files.is_empty() {
+            return Ok(Vec::new());
+        }
+        let folder = salvage()?;
+        artifacts::keep(self.path, &files, &folder)?;
+        let mut notes = vec![format!("The uncommitted files are saved in {}", folder.display())];
+        for (inner, repo) in &audit.histories {
+            let bundle = folder.join(inner).join(".git.bundle");
+            repo.bundle(&bundle)?;
+            notes.push(format!("The commits of {inner} come back with: git clone {}", shell_path(&bundle)));
+        }
+        Ok(notes)
     }
 
     /// For a folder that git can no longer make sense of: what in it is work is unknown, so all of it is kept.
@@ -176,13 +198,5 @@ fn recreate_command(repo: &Repo, branch: &str, commit: &str) -> String {
 /// Submodules are worktrees too, each registered with the source's clone of it.
 pub(super) fn unregister_everywhere(source: &Repo, path: &Path) -> git::Result<()> {
     source.unregister(path)?;
-    if !source.root.join(".gitmodules").exists() {
-        return Ok(());
-    }
-    let tracked = source.tracked_files()?;
-    let submodules = tracked.iter().filter(|file| file.is_submodule()).map(|file| source.root.join(path_of(file.path)));
-    submodules
-        .filter(|root| !root.is_symlink())
-        .filter_map(|root| Repo::at(&root))
-        .try_for_each(|submodule| unregister_everywhere(&submodule, path))
+    source.submodules()?.iter().try_for_each(|submodule| submodule.unregister(path))
 }

@@ -146,7 +146,10 @@ pub fn run(session: &Session, args: &ApplyArgs) -> Result<Reply> {
 fn left_by_interruptions(staging: &Path) -> impl Iterator<Item = String> {
     let folders = std::fs::read_dir(staging).into_iter().flatten().flatten().map(|entry| entry.path().join("old"));
     folders.filter(|old| old.read_dir().is_ok_and(|mut files| files.next().is_some())).map(|old| {
-        format!("an earlier apply was interrupted; the files that it replaced are in {} until you delete it", old.display())
+        format!(
+            "an earlier apply was interrupted; the files that it replaced are in {} until you delete it",
+            old.display()
+        )
     })
 }
 

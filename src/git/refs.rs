@@ -84,7 +84,8 @@ impl Repo {
     /// Whether it has commits that neither a remote branch, a tag nor any of `known` reaches.
     pub fn has_unpushed(&self, known: &[String]) -> Result<bool> {
         let known: String = known.iter().map(|commit| format!("^{commit}\n")).collect();
-        let list = self.git(&["rev-list", "-1", "--ignore-missing", "--stdin", "--all", "--not", "--remotes", "--tags"]);
+        let list =
+            self.git(&["rev-list", "-1", "--ignore-missing", "--stdin", "--all", "--not", "--remotes", "--tags"]);
         Ok(!list.input(known.into_bytes()).run()?.is_empty())
     }
 
@@ -95,7 +96,8 @@ impl Repo {
 
     /// Whether HEAD is seen to be on `branch` without asking git, which a reftable does not allow.
     pub fn is_plainly_on(&self, branch: &str) -> bool {
-        std::fs::read_to_string(self.git_dir.join("HEAD")).is_ok_and(|head| head == format!("ref: refs/heads/{branch}\n"))
+        std::fs::read_to_string(self.git_dir.join("HEAD"))
+            .is_ok_and(|head| head == format!("ref: refs/heads/{branch}\n"))
     }
 
     /// Fails if the branch exists. Unlike `git branch`, this and deleting need no lock on the config file.

@@ -71,6 +71,12 @@ impl Repo {
         git2::Index::open(&self.git_dir.join("index")).is_ok_and(|index| index.iter().all(is_plain))
     }
 
+    /// What is staged, as a patch to HEAD.
+    pub fn staged_patch(&self) -> Result<Vec<u8>> {
+        self.git(&["diff-index", "--cached", "--patch", "--binary", "--no-ext-diff", "--no-textconv", "HEAD", "--"])
+            .run()
+    }
+
     /// The submodules that are checked out, at any depth.
     pub fn submodules(&self) -> Result<Vec<Repo>> {
         let mut found = Vec::new();

@@ -130,12 +130,15 @@ impl Baseline {
     fn was_only_ignored(&self, path: &RepoPath) -> bool {
         let Snapshot { seen, blobs, .. } = &self.snapshot;
         let is_old = |path: &[u8]| {
-            Stamp::at(&self.repo.root.join(path_of(path))).zip(*seen).is_some_and(|(stamp, seen)| stamp.is_settled(seen))
+            Stamp::at(&self.repo.root.join(path_of(path)))
+                .zip(*seen)
+                .is_some_and(|(stamp, seen)| stamp.is_settled(seen))
         };
         // Moving a folder leaves the times of the files in it as they were.
         let was_there = |folder: &[u8]| {
             let inside = RepoPath([folder, b"/"].concat());
-            is_old(folder) || blobs.range(inside.clone()..).next().is_some_and(|(file, _)| file.0.starts_with(&inside.0))
+            is_old(folder)
+                || blobs.range(inside.clone()..).next().is_some_and(|(file, _)| file.0.starts_with(&inside.0))
         };
         !blobs.contains_key(path) && is_old(&path.0) && path.folders().all(was_there)
     }
@@ -148,7 +151,12 @@ impl Baseline {
             let files = surveyed.tracked.iter().filter(|file| !file.is_submodule());
             files.filter_map(|file| Some((RepoPath(surveyed.full_path(file.path)), file.blob()?)))
         });
-        let mut now = Snapshot { seen: Some(seen), head: repos[0].status.head.clone(), blobs: indexed.collect(), ..Snapshot::default() };
+        let mut now = Snapshot {
+            seen: Some(seen),
+            head: repos[0].status.head.clone(),
+            blobs: indexed.collect(),
+            ..Snapshot::default()
+        };
         // A file that has since been ignored, or taken out of the index, is not thereby deleted.
         let (vanished, _) = differences(&self.snapshot.blobs, &now.blobs);
         let known = vanished.into_iter().map(|(path, _)| path).chain(&self.snapshot.unsaved);

@@ -98,16 +98,20 @@ impl<'a> Merge<'a> {
         self.found.get(path).map(|(_, blob)| blob.clone())
     }
 
+    /// What an earlier apply did to `path`, unless the user has undone it.
+    fn standing(&self, path: &RepoPath) -> Option<&Applied> {
+        self.history.get(path).filter(|applied| applied.found != self.ours(path))
+    }
+
     fn take(&mut self, delta: &Delta) -> git::Result<()> {
         let (path, theirs) = (&delta.path, delta.after.as_ref());
         // If a renamed file is still under its old name, that is the one with the user's edits.
-        let moves_from = delta.renamed_from.as_ref().filter(|old| self.found.contains_key(*old));
+        let moves_from = delta.renamed_from.as_ref().filter(|old| {
+            let was_moved = self.standing(path).is_some() && self.standing(old).is_some_and(|old| old.theirs.is_none());
+            self.found.contains_key(*old) && !was_moved
+        });
         let ours = self.ours(moves_from.unwrap_or(path));
-        let earlier = [path, delta.old_path()]
-            .into_iter()
-            .find_map(|path| self.history.get(path))
-            .filter(|earlier| earlier.found != ours)
-            .cloned();
+        let earlier = self.standing(moves_from.unwrap_or(path)).or_else(|| self.standing(delta.old_path())).cloned();
         let resolution = match &earlier {
             // The user has an earlier version of the agent's, so only what came since is new.
             Some(earlier) if earlier.theirs.as_ref() != theirs => {
@@ -140,12 +144,13 @@ impl<'a> Merge<'a> {
                 return Ok(());
             }
             self.edits.insert(old.clone(), None);
-            self.history.insert(old.clone(), Applied { found: ours.clone(), theirs: None });
+            self.history.insert(old.clone(), Applied { found: ours, theirs: None });
         }
         if let Some(applied) = delta.renamed_from.as_ref().and_then(|old| self.history.get_mut(old)) {
             applied.theirs = None;
         }
-        let found = earlier.filter(|_| result == at_path).map_or(ours, |earlier| earlier.found);
+        let unchanged = self.history.get(path).filter(|_| result == at_path);
+        let found = unchanged.map_or(at_path.clone(), |applied| applied.found.clone());
         self.history.insert(path.clone(), Applied { found, theirs: theirs.cloned() });
         if result != at_path {
             self.edits.insert(path.clone(), result);

@@ -152,9 +152,9 @@ impl Site<'_> {
 
         let linked = checkouts.iter().filter(|checkout| checkout.own_tips.is_none());
         let heads = match audit.dirt {
-            Some(_) => {
-                linked.filter_map(|checkout| Some((checkout.repo.seen_from_common_dir(), checkout.head.clone()?))).collect()
-            }
+            Some(_) => linked
+                .filter_map(|checkout| Some((checkout.repo.seen_from_common_dir(), checkout.head.clone()?)))
+                .collect(),
             None => self.registered_heads()?,
         };
         for (repo, head) in heads {

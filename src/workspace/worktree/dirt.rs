@@ -10,8 +10,8 @@ use rustix::fs::FileType;
 
 use super::Ledger;
 use crate::git::{self, Repo, RepoPath, Status, path_of};
-use crate::workspace::artifacts;
 use crate::text::{sha256_hex, sha256_of};
+use crate::workspace::artifacts;
 use crate::workspace::changes::Changes;
 use crate::workspace::files::stamp_within;
 use crate::workspace::survey::{Surveyed, survey};
@@ -79,12 +79,11 @@ impl Dirt {
             let path = RepoPath([folder.0.clone(), path].concat());
             let code = String::from_utf8_lossy(&letters).replace('.', " ");
             let Some(content) = digest(&top.root, &path)? else { continue };
-            // The index then has a version that the file does not.
-            let is_half_staged = !code.contains([' ', '?']);
-            let digest = if is_half_staged { format!("{code} {content}") } else { content };
+            let digest = if is_half_staged(&code) { format!("{code} {content}") } else { content };
             self.files.insert(path, DirtyFile { code, digest });
         }
-        let goes_with_it = repo != top && [&top.root, &top.git_dir].iter().any(|gone| repo.common_dir.starts_with(gone));
+        let goes_with_it =
+            repo != top && [&top.root, &top.git_dir].iter().any(|gone| repo.common_dir.starts_with(gone));
         let own_tips = goes_with_it.then(|| repo.tips()).transpose()?;
         self.repos.push(Checkout { folder, repo: repo.clone(), head: status.head.clone(), own_tips });
         Ok(())
@@ -97,6 +96,11 @@ impl Dirt {
         };
         self.files.iter().filter(is_new).map(|(path, file)| (path.clone(), file.digest.clone()))
     }
+}
+
+/// Whether the index has a version that neither HEAD nor the file does.
+pub fn is_half_staged(code: &str) -> bool {
+    !code.contains([' ', '?'])
 }
 
 /// `None` for a folder: a submodule, which is looked at by itself, or a file's successor, whose files are.
@@ -137,7 +141,8 @@ impl Ledger {
     pub fn note_run(&mut self, changes: &Changes, after: &Dirt) {
         let changed: BTreeSet<&RepoPath> =
             changes.deltas.iter().flat_map(|delta| [&delta.path, delta.old_path()]).collect();
-        let vouched = after.files.iter().filter(|(path, _)| changed.contains(path) && !self.edited_between_runs.contains(*path));
+        let vouched =
+            after.files.iter().filter(|(path, _)| changed.contains(path) && !self.edited_between_runs.contains(*path));
         self.captured.extend(vouched.map(|(path, file)| (path.clone(), file.digest.clone())));
         self.captured_heads.extend(after.repos.iter().filter_map(|checkout| checkout.head.clone()));
     }

@@ -4,12 +4,13 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Audit, Presence, Site};
+use super::dirt::is_half_staged;
+use super::{Audit, Dirt, Presence, Site};
 use crate::error::{Code, Context, Error, Result};
 use crate::git::{self, Repo, RepoPath, path_of};
 use crate::text::{count, shell_path, some_of};
 use crate::workspace::artifacts;
-use crate::workspace::files::{remove, stamp_within};
+use crate::workspace::files::{create_private_dir, remove, stamp_within};
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Forcing {
@@ -115,12 +116,22 @@ impl Site<'_> {
     /// Copies away what exists nowhere else, and says where to.
     fn save(&self, audit: &Audit, salvage: impl FnOnce() -> io::Result<PathBuf>) -> git::Result<Vec<String>> {
         let files = self.files_of(&audit.unsaved)?;
-        if files.is_empty() {
+        let half_staged = |dirt: &&Dirt| dirt.files.values().any(|file| is_half_staged(&file.code));
+        let staged_in = audit.dirt.as_ref().filter(half_staged).map_or(&[][..], |dirt| &dirt.repos);
+        if files.is_empty() && staged_in.is_empty() {
             return Ok(Vec::new());
         }
         let folder = salvage()?;
         artifacts::keep(self.path, &files, &folder)?;
         let mut notes = vec![format!("The uncommitted files are saved in {}", folder.display())];
+        for checkout in staged_in.iter().filter(|checkout| checkout.head.is_some()) {
+            let (patch, beside) = (checkout.repo.staged_patch()?, folder.join(&checkout.folder));
+            if !patch.is_empty() {
+                create_private_dir(&beside)?;
+                fs::write(beside.join(".git.staged.patch"), patch)?;
+                notes.push(format!("What was staged is in {}", beside.join(".git.staged.patch").display()));
+            }
+        }
         for (inner, repo) in &audit.histories {
             let bundle = folder.join(inner).join(".git.bundle");
             repo.bundle(&bundle)?;

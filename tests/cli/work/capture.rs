@@ -1,0 +1,89 @@
+//! What a work run is said to have changed.
+
+use super::*;
+
+#[test]
+fn every_kind_of_edit_in_place_is_reported_and_nothing_else() {
+    for (state, script, wanted) in EDITS {
+        assert_eq!(changed(&launch(&world_with(state), script, &[]).ok()), *wanted, "{script}");
+    }
+}
+
+#[test]
+fn what_ends_as_it_began_is_no_change() {
+    for (state, script, wanted) in [
+        ("echo mine >>a.txt; mkdir u; echo u >u/u", "touch a.txt b.txt u/u; echo key >.env", ""),
+        ("", &format!("{COMMIT}; git reset -q --hard HEAD~"), ""),
+        ("echo u >u", "git rm -q --cached b.txt; printf 'b.txt\\nu\\n' >>.gitignore", "M .gitignore"),
+        ("echo key >.env; sleep 0.1", "echo other >.gitignore", "M .gitignore"),
+        (
+            "mkdir .env; echo k >.env/k; sleep 0.1",
+            "mv .env out; mv b.txt z; : >.gitignore",
+            "M .gitignore, A out/k, R z",
+        ),
+    ] {
+        let world = world_with(state);
+        // Where times are in whole seconds, a fresh file cannot be told from a new one.
+        if std::os::unix::fs::MetadataExt::ctime_nsec(&world.repo.metadata().unwrap()) != 0 {
+            assert_eq!(changed(&launch(&world, script, &[]).ok()), wanted, "{script}");
+        }
+    }
+}
+
+#[test]
+fn capturing_leaves_the_repository_as_it_was() {
+    let world = world_with("echo s >s; git add s; echo mine >>a.txt; touch b.txt");
+    let state = || (git_state(&world), world.sh("git count-objects"));
+    let before = state();
+    assert_eq!(changed(&launch(&world, "echo x >>s; echo n >n", &[]).ok()), "A n, M s");
+    world.text(&["diff", "claude"]);
+    assert_eq!(state(), before);
+}
+
+#[test]
+fn a_plain_folder_has_changes_too() {
+    let world = world_with("rm -rf .git");
+    assert_eq!(changed(&launch(&world, "echo x >>a.txt; rm b.txt", &[]).ok()), "M a.txt, D b.txt");
+    assert!(world.text(&["diff", "claude"]).stdout.contains(" two\n+x\n") && !world.repo.join(".git").exists());
+}
+
+#[test]
+fn work_is_kept_however_the_run_ends() {
+    for options in [&[][..], &WORKTREE] {
+        for ending in ["failed", "cancelled", "timed out", "lost"] {
+            let (world, script) = (World::new(), "echo x >n");
+            let ended = match ending {
+                "failed" => launch(&world, "echo x >n; exit 7", options),
+                "timed out" => {
+                    let ended = launch(&world, "echo x >n; sleep 600", &[options, &["--timeout", "2"]].concat());
+                    // A loaded machine may not have got as far as the edit.
+                    if !folder(&ended.object()).join("n").exists() {
+                        continue;
+                    }
+                    ended
+                }
+                "cancelled" => {
+                    let (process, _) = hanging(&world, script, options);
+                    run(&world, "cancel claude-1").ok();
+                    process.wait()
+                }
+                _ if options.is_empty() => continue,
+                _ => {
+                    let (process, _) = hanging(&world, script, options);
+                    world.sh("read -r supervisor _ <~/.claude/mark; kill -9 \"$supervisor\"");
+                    process.wait()
+                }
+            };
+            assert!(ended.code != 0 && changed(&ended.object()) == "A n", "{ending}: {ended:?}");
+            assert_eq!(listed(&run(&world, "diff claude").ok()["files"]), "A n", "{ending}");
+        }
+    }
+}
+
+#[test]
+fn a_broken_git_is_not_reported_as_no_change() {
+    let world = World::new();
+    let ended = launch(&world, "echo x >n; echo broken >.git/index", &[]).object();
+    assert!(ended["workSummary"]["noChanges"] != true && ended["warnings"].to_string().contains("unknown"), "{ended}");
+    run(&world, "diff claude").fails(2, "changes_unavailable");
+}

@@ -72,7 +72,7 @@ impl Conclusion {
         if !changes.without_diff.is_empty() {
             let names: Vec<String> = changes.without_diff.iter().map(ToString::to_string).collect();
             self.warnings.push(format!(
-                "these changed too, but are too bulky or unreadable to have a diff: {}",
+                "these changed too, but have no diff, being too bulky, unreadable or refused by git: {}",
                 some_of(&names, 10)
             ));
         }

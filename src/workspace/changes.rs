@@ -24,7 +24,7 @@ const SAVED_BYTES: u64 = 256 << 20;
 #[serde(rename_all = "camelCase")]
 pub struct Changes {
     pub deltas: Vec<Delta>,
-    /// Changed files of which one side could not be saved: too bulky, or unreadable.
+    /// Changed files of which one side could not be saved: too bulky, unreadable, or with a name that git refuses.
     pub without_diff: Vec<RepoPath>,
     /// HEAD before and after.
     pub base_commit: Option<String>,
@@ -144,6 +144,10 @@ impl Baseline {
     }
 
     fn look(&self, mut budget: Budget) -> git::Result<Snapshot> {
+        // Git would go on to a repository further up, and tell of that one's files.
+        if !self.repo.is_lent() && Repo::at(&self.repo.root).is_none() {
+            return Err(io::Error::other("its .git is gone").into());
+        }
         let seen = SystemTime::now();
         let repos = survey(&self.repo, &self.scope.ours.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
         self.store.borrow_from(repos.iter().map(|surveyed| &surveyed.repo))?;
@@ -212,6 +216,13 @@ impl Baseline {
         let to_hash: Vec<_> = to_hash.iter().map(|(path, known)| (*path, known.as_ref())).collect();
         let hashed = self.store.hash_files(&surveyed.repo, &to_hash)?;
         now.blobs.extend(hashed.into_iter().map(|(path, blob)| (RepoPath(surveyed.full_path(&path)), blob)));
+        // Git passes over a name that it will not hold, such as `.GIT`.
+        for full in to_hash.iter().map(|(path, _)| RepoPath(surveyed.full_path(path))) {
+            if let Some(stamp) = Stamp::at(&self.repo.root.join(&full)).filter(|_| !now.blobs.contains_key(&full)) {
+                now.stamps.insert(full.clone(), stamp);
+                now.unsaved.insert(full);
+            }
+        }
         Ok(())
     }
 }

@@ -31,9 +31,11 @@ impl Changeset {
         let path: &Path = &std::path::absolute(dir.path())?;
         let (repo, store) = (repo_of(source, &path.join("lent.git"))?, ObjectStore::open(path)?);
         let mut files: BTreeMap<RepoPath, Sides> = BTreeMap::new();
-        for (changes, pack) in runs.into_iter().filter(|(changes, _)| !changes.deltas.is_empty()) {
+        for (mut changes, pack) in runs.into_iter().filter(|(changes, _)| !changes.deltas.is_empty()) {
             store.add_pack(&repo, pack)?;
-            for delta in &changes.deltas {
+            for delta in &mut changes.deltas {
+                let earlier = files.get(delta.old_path()).and_then(|sides| sides.after.as_ref());
+                leave_out_others_edits(&repo, &store, earlier, delta)?;
                 files
                     .entry(delta.old_path().clone())
                     .or_insert(Sides { before: delta.before.clone(), after: None })
@@ -63,4 +65,23 @@ impl Changeset {
     pub fn patch(&self) -> git::Result<Vec<u8>> {
         self.store.patch(&self.repo, &self.trees()?)
     }
+}
+
+/// Between two runs, a person or a check may have edited the file that the first left as `earlier`.
+/// Their edits stay in only where the second run built on them.
+fn leave_out_others_edits(
+    repo: &Repo,
+    store: &ObjectStore,
+    earlier: Option<&Blob>,
+    delta: &mut Delta,
+) -> git::Result<()> {
+    if let (Some(earlier), Some(before), Some(after)) = (earlier, &delta.before, &mut delta.after)
+        && earlier.oid != before.oid
+        && ![earlier, before, after].iter().any(|blob| blob.is_symlink())
+        && let Some(merged) = store.merge(repo, [Some(earlier), Some(before), Some(after)], "")?
+        && !merged.has_markers
+    {
+        after.oid = merged.oid;
+    }
+    Ok(())
 }

@@ -149,7 +149,9 @@ pub fn stamp_within(root: &Path, path: &RepoPath) -> Option<Stamp> {
     path.folders().all(is_real).then(|| Stamp::at(&root.join(path))).flatten()
 }
 
-/// Removes the folders that deleting `path` has left empty, as git does.
+/// Removes the folders that deleting `path` has left empty, as git does: all but the one that the user is in.
 pub fn prune_folders(root: &Path, path: &RepoPath) {
-    let _ = path.folders().rev().try_for_each(|folder| fs::remove_dir(root.join(path_of(folder))));
+    let current = std::env::current_dir().unwrap_or_default();
+    let folders = path.folders().rev().map(|folder| root.join(path_of(folder)));
+    let _ = folders.take_while(|folder| *folder != current).try_for_each(fs::remove_dir);
 }

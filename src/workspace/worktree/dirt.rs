@@ -134,7 +134,7 @@ impl Ledger {
     /// Notes what somebody has edited since the last run. The next run's changes will not have those edits.
     pub fn note_resume(&mut self, dirt: &Dirt) {
         let edited: Vec<RepoPath> = self.unsaved(dirt, true).cloned().collect();
-        self.edited_between_runs.extend(edited.into_iter().filter(|path| !self.captured.contains_key(path)));
+        self.edited_between_runs.extend(edited);
     }
 
     /// Notes which files a run's changes vouch for. An edit that somebody made between runs is not among them.

@@ -131,3 +131,12 @@ fn after_a_resume_only_what_is_new_goes_in() {
         run(&world, "worktree remove claude").ok();
     }
 }
+
+#[test]
+fn the_folder_that_the_user_is_in_stays() {
+    let mut world = World::new();
+    in_worktree(&world, "rm -r src");
+    world.repo.push("src");
+    assert_eq!(strings(&run(&world, "apply claude").ok()["deleted"]), ["src/c.txt"]);
+    assert!(world.repo.is_dir());
+}

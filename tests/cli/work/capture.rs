@@ -82,8 +82,33 @@ fn work_is_kept_however_the_run_ends() {
 
 #[test]
 fn a_broken_git_is_not_reported_as_no_change() {
+    for damage in ["echo broken >.git/index", "rm -rf .git"] {
+        let world = world_with("git init -q ..");
+        let ended = launch(&world, &format!("echo x >n; {damage}"), &[]).object();
+        assert!(
+            ended["workSummary"]["noChanges"] != true && ended["warnings"].to_string().contains("unknown"),
+            "{ended}"
+        );
+        world.sh("git init -q");
+        run(&world, "diff claude").fails(2, "changes_unavailable");
+    }
+}
+
+#[test]
+fn a_name_that_git_refuses_is_still_reported() {
     let world = World::new();
-    let ended = launch(&world, "echo x >n; echo broken >.git/index", &[]).object();
-    assert!(ended["workSummary"]["noChanges"] != true && ended["warnings"].to_string().contains("unknown"), "{ended}");
-    run(&world, "diff claude").fails(2, "changes_unavailable");
+    let made = in_worktree(&world, "mkdir src/.GIT; echo x | tee src/.GIT/x n");
+    assert_eq!(made["workSummary"]["changedFilesCount"], 2 - usize::from(world.repo.join("A.TXT").exists()));
+    assert_eq!(strings(&run(&world, "apply claude").ok()["written"]), ["n"]);
+}
+
+#[test]
+fn edits_between_runs_are_not_the_agents() {
+    let world = world_with(LONG);
+    launch(&world, "line 2 A", &["--verify", "echo checked >>long"]).ok();
+    user(&world, "line 10 U");
+    resume(&world, "line 20 B");
+    let patch = world.text(&["diff", "claude"]).stdout;
+    assert_eq!(patch.lines().filter(|line| line.starts_with('+')).collect::<Vec<_>>(), ["+++ b/long", "+A", "+B"]);
+    assert_eq!(run(&world, "apply claude").ok()["noop"], true);
 }

@@ -72,10 +72,11 @@ fn an_apply_does_not_vouch_for_edits_made_by_hand() {
     for (edit, resumed, error) in [
         ("echo hand >>n", "", "dirty_worktree"),
         ("git commit -qm hand --allow-empty", "", "unmerged_branch"),
+        ("line 10 hand mine", "line 20 agent mine", "dirty_worktree"),
         ("line 2 hand", "line 20 agent", "dirty_worktree"),
     ] {
         let world = world_with(LONG);
-        let path = folder(&in_worktree(&world, "echo x >n"));
+        let path = folder(&in_worktree(&world, "echo x >n; seq 40 >mine"));
         user(&world, &format!("cd '{}'; {edit}", path.display()));
         if !resumed.is_empty() {
             resume(&world, resumed);

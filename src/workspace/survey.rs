@@ -48,21 +48,15 @@ pub fn survey_or(
     while let Some((prefix, repo)) = pending.pop() {
         let listed = std::thread::scope(|scope| {
             let tracked = scope.spawn(|| repo.tracked_files());
-            repo.status().and_then(|status| Ok((joined(tracked)?, status)))
+            status_without(&repo, ours).and_then(|status| Ok((joined(tracked)?, status)))
         });
-        let (tracked, mut status) = match listed {
+        let (tracked, status) = match listed {
             Ok(listed) => listed,
             Err(error) => {
                 excuse(&prefix, error)?;
                 continue;
             }
         };
-        // A source such as a home folder or /tmp has our own scratch space inside it.
-        let inside = ours.iter().filter_map(|folder| folder.strip_prefix(&repo.root).ok());
-        for folder in inside.chain([Path::new(crate::store::FOLDER)]) {
-            status.untracked.retain(|path| !path_of(path).starts_with(folder));
-            status.nested.retain(|path| !path_of(path).starts_with(folder));
-        }
         let submodules = tracked.iter().filter(|file| file.is_submodule()).map(|file| file.path);
         for path in submodules.chain(status.nested.iter().map(Vec::as_slice)) {
             let root = repo.root.join(path_of(path));
@@ -74,4 +68,16 @@ pub fn survey_or(
         surveyed.push(Surveyed { prefix, repo, tracked, status });
     }
     Ok(surveyed)
+}
+
+/// `git status`, less the untracked files under `ours`.
+pub fn status_without(repo: &Repo, ours: &[&Path]) -> git::Result<Status> {
+    let mut status = repo.status()?;
+    // A source such as a home folder or /tmp has our own scratch space inside it.
+    let inside = ours.iter().filter_map(|folder| folder.strip_prefix(&repo.root).ok());
+    for folder in inside.chain([Path::new(crate::store::FOLDER)]) {
+        status.untracked.retain(|path| !path_of(path).starts_with(folder));
+        status.nested.retain(|path| !path_of(path).starts_with(folder));
+    }
+    Ok(status)
 }

@@ -1,6 +1,7 @@
 //! Linked worktrees, as git keeps track of them.
 
 use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::command::Git;
@@ -69,6 +70,19 @@ impl Repo {
             entry.mode != 0o160000 && entry.flags & ASSUME_UNCHANGED == 0 && entry.flags_extended & SKIP_WORKTREE == 0
         };
         git2::Index::open(&self.git_dir.join("index")).is_ok_and(|index| index.iter().all(is_plain))
+    }
+
+    /// Git reads, on every status, each file written in the same second as the index, as those of a new worktree
+    /// are. Writing the index once more ends that. One that was written just now is in use, and is left alone.
+    pub fn settle_index(&self) {
+        let path = self.git_dir.join("index");
+        let is_idle =
+            |file: &fs::Metadata| file.modified().is_ok_and(|at| at.elapsed().is_ok_and(|age| age.as_secs() > 0));
+        let Some(written) = fs::metadata(&path).ok().filter(is_idle).map(|file| file.mtime()) else { return };
+        let is_racy = |entry: git2::IndexEntry| i64::from(entry.mtime.seconds()) == written;
+        if git2::Index::open(&path).is_ok_and(|index| index.iter().any(is_racy)) {
+            let _ = self.git(&["update-index", "-q", "--refresh"]).run();
+        }
     }
 
     /// What is staged, as a patch to HEAD.

@@ -2,6 +2,7 @@
 //!
 //! Commits play no part, so it makes no difference whether the agent committed, staged or reset.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io;
@@ -12,8 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Source;
 use super::files::Stamp;
-use super::survey::{Surveyed, repo_of, survey};
-use crate::git::{self, Blob, Delta, ObjectStore, Repo, RepoPath, path_of};
+use super::survey::{repo_of, status_without, survey};
+use crate::git::{self, Blob, Delta, ObjectStore, Repo, RepoPath, Status, path_of};
 
 /// How much uncommitted content is saved before a run in place. Past it, a change is noticed but has no diff.
 const SAVED_FILES: usize = 20_000;
@@ -48,6 +49,12 @@ struct Snapshot {
     stamps: BTreeMap<RepoPath, Stamp>,
     /// These have a stamp and no blob.
     unsaved: BTreeSet<RepoPath>,
+    /// The index file, if while it stays the same `git status` tells of every change.
+    #[serde(skip)]
+    index: Option<Stamp>,
+    /// The files that did not match that index.
+    #[serde(skip)]
+    doubtful: Vec<Vec<u8>>,
 }
 
 /// The tree as the child will find it.
@@ -67,6 +74,12 @@ pub struct Scope {
     pub excluded: BTreeSet<RepoPath>,
     /// The diff is all that will come back, so nothing is too bulky to save.
     pub is_worktree: bool,
+}
+
+impl Scope {
+    fn ours(&self) -> Vec<&Path> {
+        self.ours.iter().map(PathBuf::as_path).collect()
+    }
 }
 
 const SAVED_BASELINE: &str = "baseline.json";
@@ -101,13 +114,21 @@ impl Baseline {
 
     /// Compares the tree with the baseline.
     pub fn capture(&self) -> git::Result<Changes> {
-        let (before, after) = (&self.snapshot, self.look(Budget::UNLIMITED)?);
+        // Git would go on to a repository further up, and tell of that one's files.
+        if !self.repo.is_lent() && Repo::at(&self.repo.root).is_none() {
+            return Err(io::Error::other("its .git is gone").into());
+        }
+        let before = &self.snapshot;
+        let (compared, after) = match self.glance()? {
+            Some((compared, after)) => (Cow::Owned(compared), after),
+            None => (Cow::Borrowed(&before.blobs), self.look(Budget::UNLIMITED)?),
+        };
         let counts = |path: &RepoPath| {
             !before.unsaved.contains(path) && !after.unsaved.contains(path) && !self.scope.excluded.contains(path)
         };
         let touched = |path: &&RepoPath| before.stamps.get(*path) != after.stamps.get(*path);
         let without_diff = before.unsaved.union(&after.unsaved).filter(touched).cloned().collect();
-        let (old, mut new) = differences(&before.blobs, &after.blobs);
+        let (old, mut new) = differences(&compared, &after.blobs);
         if old.iter().chain(&new).any(|(path, _)| path_of(&path.0).ends_with(".gitignore")) {
             let moved: BTreeSet<&str> = old.iter().map(|(_, blob)| blob.oid.as_str()).collect();
             new.retain(|(path, blob)| moved.contains(blob.oid.as_str()) || !self.was_only_ignored(path));
@@ -143,13 +164,32 @@ impl Baseline {
         !blobs.contains_key(path) && is_old(&path.0) && path.folders().all(was_there)
     }
 
-    fn look(&self, mut budget: Budget) -> git::Result<Snapshot> {
-        // Git would go on to a repository further up, and tell of that one's files.
-        if !self.repo.is_lent() && Repo::at(&self.repo.root).is_none() {
-            return Err(io::Error::other("its .git is gone").into());
+    fn index_stamp(&self) -> Option<Stamp> {
+        Stamp::at(&self.repo.git_dir.join("index"))
+    }
+
+    /// With the index untouched, only what differs from it, then or now, can have changed.
+    /// Gives just those files, as they were and as they are.
+    fn glance(&self) -> git::Result<Option<(BTreeMap<RepoPath, Blob>, Snapshot)>> {
+        let (before, seen) = (&self.snapshot, SystemTime::now());
+        if before.index.is_none() || before.index != self.index_stamp() {
+            return Ok(None);
         }
-        let seen = SystemTime::now();
-        let repos = survey(&self.repo, &self.scope.ours.iter().map(PathBuf::as_path).collect::<Vec<_>>())?;
+        let status = status_without(&self.repo, &self.scope.ours())?;
+        if !status.nested.is_empty() || before.index != self.index_stamp() {
+            return Ok(None);
+        }
+        let paths: BTreeSet<&[u8]> = differing(&status).chain(before.doubtful.iter().map(Vec::as_slice)).collect();
+        let known = paths.iter().filter_map(|path| before.blobs.get_key_value(*path));
+        let compared = known.map(|(path, blob)| (path.clone(), blob.clone())).collect();
+        let mut now = Snapshot { head: status.head.clone(), ..Snapshot::default() };
+        self.look_closer(&self.repo, b"", paths, seen, &mut { Budget::UNLIMITED }, &mut now)?;
+        Ok(Some((compared, now)))
+    }
+
+    fn look(&self, mut budget: Budget) -> git::Result<Snapshot> {
+        let (seen, index) = (SystemTime::now(), self.index_stamp());
+        let repos = survey(&self.repo, &self.scope.ours())?;
         self.store.borrow_from(repos.iter().map(|surveyed| &surveyed.repo))?;
         let indexed = repos.iter().flat_map(|surveyed| {
             let files = surveyed.tracked.iter().filter(|file| !file.is_submodule());
@@ -170,7 +210,14 @@ impl Baseline {
         for surveyed in repos.iter().rev() {
             let strays: Vec<Vec<u8>> = unlisted.extract_if(.., |path| path.starts_with(&surveyed.prefix)).collect();
             let strays = strays.iter().map(|path| &path[surveyed.prefix.len()..]);
-            self.look_closer(surveyed, doubtful(surveyed).chain(strays).collect(), seen, &mut budget, &mut now)?;
+            let paths = differing(&surveyed.status).chain(surveyed.unwatched()).chain(strays).collect();
+            self.look_closer(&surveyed.repo, &surveyed.prefix, paths, seen, &mut budget, &mut now)?;
+        }
+        if let [top] = repos.as_slice()
+            && !top.tracked.iter().any(|file| file.is_submodule() || file.is_unwatched())
+        {
+            now.index = index.filter(|index| index.is_settled(seen));
+            now.doubtful = differing(&top.status).map(<[u8]>::to_vec).collect();
         }
         Ok(now)
     }
@@ -178,19 +225,21 @@ impl Baseline {
     /// Replaces what the index says of `paths` with what is on disk.
     fn look_closer(
         &self,
-        surveyed: &Surveyed,
+        repo: &Repo,
+        prefix: &[u8],
         paths: BTreeSet<&[u8]>,
         seen: SystemTime,
         budget: &mut Budget,
         now: &mut Snapshot,
     ) -> git::Result<()> {
         let before = &self.snapshot;
+        let full_path = |path: &[u8]| RepoPath([prefix, path].concat());
         let mut to_hash = Vec::new();
         let mut real_folder = PathBuf::new();
         for path in paths {
-            let full = RepoPath(surveyed.full_path(path));
+            let full = full_path(path);
             let indexed = now.blobs.remove(&full);
-            let on_disk = surveyed.repo.root.join(path_of(path));
+            let on_disk = repo.root.join(path_of(path));
             let Some(stamp) = Stamp::at(&on_disk).filter(Stamp::is_content) else { continue };
             // What lies behind a symlink that replaced a folder is not this file.
             let folder = on_disk.parent().unwrap_or(&on_disk);
@@ -214,10 +263,10 @@ impl Baseline {
             }
         }
         let to_hash: Vec<_> = to_hash.iter().map(|(path, known)| (*path, known.as_ref())).collect();
-        let hashed = self.store.hash_files(&surveyed.repo, &to_hash)?;
-        now.blobs.extend(hashed.into_iter().map(|(path, blob)| (RepoPath(surveyed.full_path(&path)), blob)));
+        let hashed = self.store.hash_files(repo, &to_hash)?;
+        now.blobs.extend(hashed.into_iter().map(|(path, blob)| (full_path(&path), blob)));
         // Git passes over a name that it will not hold, such as `.GIT`.
-        for full in to_hash.iter().map(|(path, _)| RepoPath(surveyed.full_path(path))) {
+        for full in to_hash.iter().map(|(path, _)| full_path(path)) {
             if let Some(stamp) = Stamp::at(&self.repo.root.join(&full)).filter(|_| !now.blobs.contains_key(&full)) {
                 now.stamps.insert(full.clone(), stamp);
                 now.unsaved.insert(full);
@@ -243,11 +292,10 @@ fn differences<'a>(old: &'a BTreeMap<RepoPath, Blob>, new: &'a BTreeMap<RepoPath
     (only_old, only_new)
 }
 
-/// The paths for which the index may not match the disk.
-fn doubtful(surveyed: &Surveyed) -> impl Iterator<Item = &[u8]> {
-    let status = &surveyed.status;
+/// The paths for which the index does not match the disk.
+fn differing(status: &Status) -> impl Iterator<Item = &[u8]> {
     let modified = status.changed.iter().filter(|change| change.unstaged != b'.').map(|change| change.path.as_slice());
-    modified.chain(surveyed.unwatched()).chain(status.untracked.iter().map(Vec::as_slice))
+    modified.chain(status.untracked.iter().map(Vec::as_slice))
 }
 
 fn is_readable(path: &Path, stamp: &Stamp) -> bool {

@@ -14,7 +14,7 @@ use crate::host::Host;
 use crate::output::{FAINT, PLAIN, Page, Reply, STRONG, View, table};
 use crate::store::Chain;
 use crate::workspace::in_parallel;
-use crate::workspace::worktree::Presence;
+use crate::workspace::worktree::{Presence, Site};
 
 #[derive(Serialize)]
 struct Listing {
@@ -61,7 +61,10 @@ pub fn run(session: &Session, args: &ListArgs) -> Result<Reply> {
     chains.sort_by_key(|chain| presence(chain) == Presence::Removed);
     chains.truncate(args.limit.get());
 
-    let audit = |(index, chain)| Ok::<_, Infallible>((index, Entry::new(chain, &yard.audit(chain))));
+    let audit = |(index, chain): (usize, &Chain)| {
+        yard.site(chain).iter().filter(|_| chain.live_run().is_none()).for_each(Site::settle);
+        Ok::<_, Infallible>((index, Entry::new(chain, &yard.audit(chain))))
+    };
     let Ok(mut entries) = in_parallel(chains.iter().enumerate(), audit);
     entries.sort_by_key(|(index, _)| *index);
     let entries: Vec<Entry> = entries.into_iter().map(|(_, entry)| entry).collect();

@@ -69,13 +69,20 @@ impl Site<'_> {
         self.source.registrations().into_iter().find(|registration| registration.worktree == self.path)
     }
 
-    fn is_linked(&self) -> bool {
-        Repo::at(self.path)
-            .is_some_and(|repo| repo.common_dir == self.source.common_dir && repo.git_dir != repo.common_dir)
+    /// Its repository, if that is still a worktree of the source.
+    fn linked(&self) -> Option<Repo> {
+        Repo::at(self.path).filter(|repo| repo.common_dir == self.source.common_dir && repo.git_dir != repo.common_dir)
+    }
+
+    /// Makes later audits quicker. This can lock the worktree's index, so no run may be live in it.
+    pub fn settle(&self) {
+        if let Some(repo) = self.linked().filter(|_| self.guard().is_ok()) {
+            repo.settle_index();
+        }
     }
 
     pub fn orphan(&self, recorded_source: &Path) -> git::Result<Option<Orphan>> {
-        Ok(if self.is_linked() {
+        Ok(if self.linked().is_some() {
             self.source.branch_tip(&self.worktree.branch())?.is_none().then_some(Orphan::BranchMissing)
         } else if !recorded_source.exists() {
             Some(Orphan::SourceRootMissing)
@@ -107,7 +114,7 @@ impl Site<'_> {
         let unknown = |what| format!("cannot tell {what} of {}", self.path.display());
         let dirt = match self.presence() {
             Presence::Removed | Presence::Missing => None,
-            _ if !self.is_linked() => {
+            _ if self.linked().is_none() => {
                 return Err(Error::new(
                     Code::DirtyCheckFailed,
                     format!("{} is no longer a worktree of this repository", self.path.display()),

@@ -9,12 +9,12 @@ use std::path::{Path, PathBuf};
 use rustix::fs::FileType;
 
 use super::Ledger;
-use crate::git::{self, Repo, RepoPath, Status, path_of};
+use crate::git::{self, Repo, RepoPath, Status};
 use crate::text::{sha256_hex, sha256_of};
 use crate::workspace::artifacts;
 use crate::workspace::changes::Changes;
 use crate::workspace::files::stamp_within;
-use crate::workspace::survey::{Surveyed, survey};
+use crate::workspace::survey::{Surveyed, status_without, survey};
 
 /// The uncommitted files and the checked-out commits of a worktree and of every repository inside it.
 pub struct Dirt {
@@ -42,9 +42,8 @@ impl Dirt {
         let top = Repo::at(worktree).ok_or_else(|| io::Error::other("it is no longer a git worktree"))?;
         let mut dirt = Self { files: BTreeMap::new(), repos: Vec::new() };
         // A listing does this for every worktree, and for most of them one git command tells all.
-        let status = top.has_plain_index().then(|| top.status()).transpose()?;
-        if let Some(mut status) = status.filter(|status| status.nested.is_empty()) {
-            status.untracked.retain(|path| !path_of(path).starts_with(crate::store::FOLDER));
+        let status = top.has_plain_index().then(|| status_without(&top, &[])).transpose()?;
+        if let Some(status) = status.filter(|status| status.nested.is_empty()) {
             dirt.add(&top, RepoPath(Vec::new()), &top, &status, Vec::new())?;
             return Ok(dirt);
         }

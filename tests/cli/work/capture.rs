@@ -5,15 +5,25 @@ use super::*;
 #[test]
 fn every_kind_of_edit_in_place_is_reported_and_nothing_else() {
     for (state, script, wanted) in EDITS {
-        assert_eq!(changed(&launch(&world_with(state), script, &[]).ok()), *wanted, "{script}");
+        // An index that has settled is trusted to say what has not changed.
+        assert_eq!(
+            changed(&launch(&world_with(&format!("{state}\nsleep 0.05")), script, &[]).ok()),
+            *wanted,
+            "{script}"
+        );
     }
 }
 
 #[test]
-fn what_ends_as_it_began_is_no_change() {
+fn files_are_compared_with_how_the_agent_found_them() {
     for (state, script, wanted) in [
         ("echo mine >>a.txt; mkdir u; echo u >u/u", "touch a.txt b.txt u/u; echo key >.env", ""),
         ("", &format!("{COMMIT}; git reset -q --hard HEAD~"), ""),
+        (
+            "echo mine >>a.txt; rm b.txt; echo u >u; sleep 0.1",
+            "git show :a.txt >a.txt; echo b >b.txt; rm u",
+            "M a.txt, A b.txt, D u",
+        ),
         ("echo u >u", "git rm -q --cached b.txt; printf 'b.txt\\nu\\n' >>.gitignore", "M .gitignore"),
         ("echo key >.env; sleep 0.1", "echo other >.gitignore", "M .gitignore"),
         (

@@ -85,3 +85,13 @@ fn auto_prune_takes_only_what_has_come_back() {
     run(&world, "worktree list").ok();
     assert_eq!(paths.map(|path| path.exists()), [false, true, true]);
 }
+
+#[test]
+fn listing_does_not_hide_an_edit_made_in_the_second_of_the_checkout() {
+    let world = World::new();
+    in_worktree(&world, "echo x >b.txt");
+    std::thread::sleep(std::time::Duration::from_millis(1100));
+    for _ in 0..2 {
+        assert_eq!(strings(&run(&world, "worktree list").ok()["entries"][0]["dirtyPaths"]), ["b.txt"]);
+    }
+}

@@ -1,6 +1,7 @@
 //! Linked worktrees, as git keeps track of them.
 
 use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::command::Git;
@@ -61,6 +62,50 @@ impl Repo {
         Ok(())
     }
 
+    /// Whether the index is seen to have no submodule and no file that `git status` skips, without asking git.
+    pub fn has_plain_index(&self) -> bool {
+        const ASSUME_UNCHANGED: u16 = 1 << 15;
+        const SKIP_WORKTREE: u16 = 1 << 14;
+        let is_plain = |entry: git2::IndexEntry| {
+            entry.mode != 0o160000 && entry.flags & ASSUME_UNCHANGED == 0 && entry.flags_extended & SKIP_WORKTREE == 0
+        };
+        git2::Index::open(&self.git_dir.join("index")).is_ok_and(|index| index.iter().all(is_plain))
+    }
+
+    /// Git reads, on every status, each file written in the same second as the index, as those of a new worktree
+    /// are. Writing the index once more ends that. One that was written just now is in use, and is left alone.
+    pub fn settle_index(&self) {
+        let path = self.git_dir.join("index");
+        let is_idle =
+            |file: &fs::Metadata| file.modified().is_ok_and(|at| at.elapsed().is_ok_and(|age| age.as_secs() > 0));
+        let Some(written) = fs::metadata(&path).ok().filter(is_idle).map(|file| file.mtime()) else { return };
+        let is_racy = |entry: git2::IndexEntry| i64::from(entry.mtime.seconds()) == written;
+        if git2::Index::open(&path).is_ok_and(|index| index.iter().any(is_racy)) {
+            let _ = self.git(&["update-index", "-q", "--refresh"]).run();
+        }
+    }
+
+    /// What is staged, as a patch to HEAD.
+    pub fn staged_patch(&self) -> Result<Vec<u8>> {
+        self.git(&["diff-index", "--cached", "--patch", "--binary", "--no-ext-diff", "--no-textconv", "HEAD", "--"])
+            .run()
+    }
+
+    /// The submodules that are checked out, at any depth.
+    pub fn submodules(&self) -> Result<Vec<Repo>> {
+        let mut found = Vec::new();
+        if self.root.join(".gitmodules").exists() {
+            for file in self.tracked_files()?.iter().filter(|file| file.is_submodule()) {
+                let root = self.root.join(path_of(file.path));
+                if let Some(submodule) = Repo::at(&root).filter(|_| !root.is_symlink()) {
+                    found.extend(submodule.submodules()?);
+                    found.push(submodule);
+                }
+            }
+        }
+        Ok(found)
+    }
+
     pub fn is_checked_out(&self, branch: &str) -> Result<bool> {
         let _turn = self.lock_registrations()?;
         let wanted = format!("refs/heads/{branch}");
@@ -73,6 +118,11 @@ impl Registration {
     /// Its HEAD, which can be read even when its working tree is gone.
     pub fn head(&self) -> Result<String> {
         Git::new(&self.dir, &["rev-parse", "--verify", "HEAD"]).env("GIT_DIR", &self.dir).line()
+    }
+
+    /// Git keeps here the clones of submodules that were first checked out in the worktree.
+    pub fn holds_clones(&self) -> bool {
+        self.dir.join("modules").exists()
     }
 
     /// By `git worktree lock`.

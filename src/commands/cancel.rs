@@ -26,8 +26,9 @@ pub fn run(session: &Session, args: &CancelArgs) -> Result<Reply> {
     let mut runs = session.targets(&args.handles, None)?;
     // A detached descendant may have outlived the run that started it, and with it that run's hold on it.
     let named: Vec<&Run> = runs.iter().map(|resolved| &resolved.stored.run).collect();
-    let descendants = session.store()?.descendants(&named)?;
-    runs.extend(descendants.into_iter().filter(|stored| stored.record.is_supervised()).map(Resolved::from));
+    let mut descendants = session.store()?.descendants(&named)?;
+    descendants.retain(|stored| stored.record.is_supervised() && named.iter().all(|run| run.id() != stored.run.id()));
+    runs.extend(descendants.into_iter().map(Resolved::from));
     let is_open = |resolved: &Resolved| {
         matches!(resolved.stored.run.status(), Status::Stale) || resolved.stored.record.is_supervised()
     };

@@ -7,13 +7,13 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::Session;
+use super::run_output::LOGS_EXPIRED;
 use crate::cli::LogsArgs;
 use crate::error::{Code, Context, Result};
 use crate::harness::{self, Decoder, Ending, Event, ToolStatus, Usage};
 use crate::output::envelope::{figures, headline, status_style};
-use crate::output::runs::seal_warning;
 use crate::output::{BAD, CAUTION, FAINT, PLAIN, Page, Presenter, Reply, STRONG, View};
-use crate::store::{FailureKind, Part, Run, Status, Stored};
+use crate::store::{FailureKind, Part, Run, Status, Stored, seal_warning};
 use crate::supervisor::{self, Lines};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
@@ -77,29 +77,14 @@ pub fn run(session: &Session, args: &LogsArgs) -> Result<Reply> {
         last_tool: String::new(),
     };
     let unreadable = format!("cannot read {}", stored.record.path(Part::Stdout).display());
-    if stored.record.logs_expired() {
-        printer.print(&Entry::Warning {
-            message: "the raw logs were removed for their age, as tracking.retention says".to_owned(),
-        });
-    } else {
-        let log = stored.record.open(Part::Stdout).context(Code::InvalidRunRegistry, &unreadable)?;
-        let mut reader = Reader { log, position: 0, attempts_begun: 0, decoder: None, lines: Lines::default() };
-        loop {
-            // The order matters: a run that is seen ended has written everything, and has filed every attempt.
-            let was_live = stored.run.status().is_live();
-            let size = reader.log.metadata().context(Code::InvalidRunRegistry, &unreadable)?.len();
-            stored =
-                supervisor::inspect(Stored { run: stored.record.read().unwrap_or(stored.run), record: stored.record });
-            reader.read_to(size, &stored.run, &mut printer).context(Code::InvalidRunRegistry, &unreadable)?;
-            if !was_live {
-                reader.finish(&mut printer);
-            }
-            if !(was_live && args.follow && printer.is_read) {
-                break;
-            }
-            std::thread::sleep(FOLLOW_INTERVAL);
+    match stored.record.open(Part::Stdout) {
+        Ok(log) => {
+            stored = transcribe(log, stored, args.follow, &mut printer).context(Code::InvalidRunRegistry, unreadable)?
         }
-        printer.flush();
+        Err(_) if stored.record.logs_expired() => printer.print(&Entry::Warning { message: LOGS_EXPIRED.to_owned() }),
+        // The seal reports it.
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => {}
+        Err(cause) => return Err(cause).context(Code::InvalidRunRegistry, unreadable),
     }
     let Stored { record, run } = &stored;
     seal_warning(&record.altered(run, &[Part::Stdout]))
@@ -111,6 +96,30 @@ pub fn run(session: &Session, args: &LogsArgs) -> Result<Reply> {
         printer.print(&Entry::End { status: run.status(), failure_kind, message, run });
     }
     Ok(Reply::exit(0))
+}
+
+/// Prints the log, and gives the run as it stood at the end of that.
+fn transcribe(log: File, mut stored: Stored, follow: bool, printer: &mut Printer) -> io::Result<Stored> {
+    let mut reader = Reader { log, position: 0, attempts_begun: 0, decoder: None, lines: Lines::default() };
+    loop {
+        // The order matters: a run that is seen ended has written everything, and an attempt is filed before its output.
+        let had_ended = !stored.run.status().is_live();
+        let size = reader.log.metadata()?.len();
+        stored = supervisor::inspect(stored.reread());
+        reader.read_to(size, &stored.run, printer)?;
+        if had_ended {
+            reader.finish(printer);
+            break;
+        }
+        if stored.run.status().is_live() {
+            if !(follow && printer.is_read) {
+                break;
+            }
+            std::thread::sleep(FOLLOW_INTERVAL);
+        }
+    }
+    printer.flush();
+    Ok(stored)
 }
 
 /// One log holds all of a run's attempts, each in the format of its own harness.
@@ -133,10 +142,13 @@ impl Reader {
         for (index, (engine, length)) in earlier.chain([(run.spec().engine.as_str(), u64::MAX)]).enumerate() {
             let start = end;
             end = end.saturating_add(length);
-            if index == self.attempts_begun && self.position >= start {
+            // Until a later attempt has printed, the record may still name the engine before it.
+            let is_certain = index == 0 || size > start || !run.status().is_live();
+            if index == self.attempts_begun && self.position >= start && is_certain {
                 self.finish(printer);
                 printer.flush();
                 printer.print(&Entry::Start { engine, attempt: index + 1 });
+                printer.last_text.clear();
                 (self.decoder, self.attempts_begun) = (Some(harness::decoder_for(engine)), index + 1);
             }
             while let Some(decoder) = self.decoder.as_mut().filter(|_| printer.is_read) {

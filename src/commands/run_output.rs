@@ -8,10 +8,10 @@ use serde::Serialize;
 use super::Session;
 use crate::cli::{RunOutputArgs, Target};
 use crate::error::{Code, Context, Error, Result};
-use crate::output::runs::seal_warning;
 use crate::output::{FAINT, Located, Page, Redactor, Reply, STRONG, View};
-use crate::store::{Part, Quality, Record, ReportSource, Resolved, RunId, SEALED, Status, Stored};
+use crate::store::{Part, Quality, Record, ReportSource, Resolved, RunId, SEALED, Status, Stored, seal_warning};
 
+pub(super) const LOGS_EXPIRED: &str = "the raw logs were removed for their age, as tracking.retention says";
 const SCHEMA: &str = "delegate.run-output.v1";
 const TAIL_LINES: usize = 80;
 const TAIL_CHARS: usize = 60_000;
@@ -125,7 +125,7 @@ fn output<'a>(session: &Session, args: &RunOutputArgs, resolved: &'a Resolved) -
     };
     let seal_mismatch = record.altered(run, &SEALED);
     let expired = (record.logs_expired() && (sections.stdout.is_some() || sections.stderr.is_some()))
-        .then(|| "the raw logs were removed for their age, as tracking.retention says".to_owned());
+        .then(|| LOGS_EXPIRED.to_owned());
     Ok(Output {
         schema: SCHEMA,
         alias: &run.manifest.alias,

@@ -1,7 +1,7 @@
 //! `wait`.
 
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
@@ -14,6 +14,7 @@ use crate::output::{CAUTION, PLAIN, Page, Reply, View};
 use crate::store::{Part, Resolved, Status};
 
 const TIMED_OUT: u8 = 124;
+const RECHECK_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -26,7 +27,8 @@ struct Waited<'a> {
 pub fn run(session: &Session, args: &WaitArgs) -> Result<Reply> {
     let (targets, patience) =
         (session.targets(&args.handles, args.latest.as_deref())?, Duration::from_secs(args.timeout.get()));
-    let runs = until_ended(targets, patience, if args.any { Until::Any } else { Until::All });
+    let until = if args.any { Until::Any } else { Until::All };
+    let runs = until_ended(targets, patience, until);
     let snapshot = |resolved| {
         let mut snapshot = Snapshot::new(resolved, &session.presenter.redactor);
         if args.completion_report {
@@ -34,11 +36,9 @@ pub fn run(session: &Session, args: &WaitArgs) -> Result<Reply> {
         }
         snapshot
     };
-    let is_live = |resolved: &Resolved| resolved.stored.run.status().is_live();
-    let timed_out = if args.any { runs.iter().all(is_live) } else { runs.iter().any(is_live) };
     Ok(session.presenter.reply(&Waited {
         schema: "delegate.wait.v1",
-        timed_out,
+        timed_out: !until.is_met(&runs),
         runs: runs.iter().map(snapshot).collect(),
     }))
 }
@@ -49,8 +49,34 @@ pub(super) enum Until {
     Any,
 }
 
+impl Until {
+    fn is_met(self, runs: &[Resolved]) -> bool {
+        let mut ended = runs.iter().map(|resolved| !resolved.stored.run.status().is_live());
+        match self {
+            Self::All => ended.all(|has_ended| has_ended),
+            Self::Any => ended.any(|has_ended| has_ended),
+        }
+    }
+}
+
 /// The runs as they stand once they have ended, or once `patience` has run out.
-pub(super) fn until_ended(runs: Vec<Resolved>, patience: Duration, until: Until) -> Vec<Resolved> {
+pub(super) fn until_ended(mut runs: Vec<Resolved>, patience: Duration, until: Until) -> Vec<Resolved> {
+    let started = Instant::now();
+    loop {
+        block(&runs, patience.saturating_sub(started.elapsed()), until);
+        runs = runs
+            .into_iter()
+            .map(|resolved| inspected(Resolved { stored: resolved.stored.reread(), ..resolved }))
+            .collect();
+        if until.is_met(&runs) || started.elapsed() >= patience {
+            return runs;
+        }
+        // Only a run whose record its agent deleted gets here: it has no lock to wait for, or has a new one.
+        std::thread::sleep(RECHECK_INTERVAL);
+    }
+}
+
+fn block(runs: &[Resolved], patience: Duration, until: Until) {
     let live = runs.iter().filter(|resolved| resolved.stored.run.status().is_live());
     let ends: Vec<_> = live.map(|resolved| resolved.stored.record.end_of_supervision()).collect();
     // A wait for a lock has no time limit, so it gets a thread, which is left behind if time runs out.
@@ -71,11 +97,6 @@ pub(super) fn until_ended(runs: Vec<Resolved>, patience: Duration, until: Until)
         }
     }
     let _ = over.recv_timeout(patience);
-    let reread = |mut resolved: Resolved| {
-        resolved.stored.run = resolved.stored.record.read().unwrap_or(resolved.stored.run);
-        inspected(resolved)
-    };
-    runs.into_iter().map(reread).collect()
 }
 
 impl View for Waited<'_> {

@@ -11,7 +11,7 @@ use super::worktree::WorktreeFields;
 use super::{FAINT, PLAIN, Page, Redactor, STRONG, View, table};
 use crate::harness::Usage;
 use crate::plan::Mode;
-use crate::store::{EVENTS_KEPT, Part, Resolved, Run, SEALED, Status, Step};
+use crate::store::{EVENTS_KEPT, Part, Resolved, Run, SEALED, Status, Step, seal_warning};
 use crate::text::{gist, shell_word};
 use crate::workspace::worktree::Presence;
 
@@ -241,9 +241,4 @@ fn describe(step: &Step) -> Option<String> {
         Step::Error { message } => format!("error: {}", gist(message, 100)),
         Step::ToolCompleted { .. } | Step::Unknown { .. } => return None,
     })
-}
-
-pub fn seal_warning(altered: &[&str]) -> Option<String> {
-    (!altered.is_empty())
-        .then(|| format!("digest mismatch: {} changed after the run ended, so do not trust it", altered.join(", ")))
 }

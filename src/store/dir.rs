@@ -73,8 +73,12 @@ impl Dir {
 
     /// Opens a file to read and append to, creating it if need be, and waits for an exclusive lock on it.
     pub fn lock(&self, name: &str) -> io::Result<File> {
-        let file = self.open_regular(name, OFlags::RDWR | OFlags::APPEND | OFlags::CREATE)?;
+        let file = self.append_to(name)?;
         file.lock().map(|()| file)
+    }
+
+    pub fn append_to(&self, name: &str) -> io::Result<File> {
+        self.open_regular(name, OFlags::RDWR | OFlags::APPEND | OFlags::CREATE)
     }
 
     fn open_regular(&self, name: &str, access: OFlags) -> io::Result<File> {
@@ -107,6 +111,14 @@ impl Dir {
             .and_then(|()| if durability == Durability::Synced { file.sync_data() } else { Ok(()) })
             .and_then(|()| Ok(rustix::fs::renameat(&self.fd, &draft, &self.fd, name)?));
         written.inspect_err(|_| self.remove(&draft))
+    }
+
+    /// Removes what a killed [`Dir::replace`] of one of these files left.
+    pub fn remove_drafts(&self, of: &[&str]) {
+        let is_draft = |name: &&String| {
+            name.strip_prefix('.').and_then(|name| name.rsplit_once('.')).is_some_and(|(name, _)| of.contains(&name))
+        };
+        self.names().unwrap_or_default().iter().filter(is_draft).for_each(|draft| self.remove(draft));
     }
 
     pub fn remove(&self, name: &str) {

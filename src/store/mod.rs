@@ -21,11 +21,11 @@ pub use self::dir::{Dir, Durability};
 pub use self::handle::{Eligible, Resolution, Resolved};
 pub use self::id::RunId;
 pub use self::keys::{Key, KeyClaim};
-pub use self::record::{Part, Record, SEALED, Supervision, Unreadable};
+pub use self::record::{Part, Record, SEALED, Supervision, Unreadable, seal_warning};
 pub use self::retention::days_ago;
 pub use self::run::*;
 use crate::error::{Code, Error, Result};
-use crate::plan::Spec;
+use crate::plan::{Request, Spec};
 
 pub const FOLDER: &str = ".delegate";
 const IGNORE_ALL: &[u8] = b"*\n";
@@ -43,6 +43,19 @@ pub struct Stored {
     pub run: Run,
 }
 
+impl Stored {
+    /// As it now stands. A record that an agent deleted is followed to the one written in its place.
+    pub fn reread(self) -> Self {
+        match self.record.read() {
+            Ok(run) => Self { run, ..self },
+            Err(_) => Store::open(&self.run.spec().store_root)
+                .ok()
+                .and_then(|store| store.load(self.run.id()))
+                .unwrap_or(self),
+        }
+    }
+}
+
 impl Store {
     /// For reading. Creates nothing.
     pub fn open(root: &Path) -> Result<Self> {
@@ -54,7 +67,7 @@ impl Store {
     }
 
     /// Creates the record of a new run under `root`, supervised by the caller.
-    pub fn register(root: &Path, spec: &Spec) -> Result<(Stored, Supervision)> {
+    pub fn register(root: &Path, spec: &Spec, request: &Request) -> Result<(Stored, Supervision)> {
         let register = || {
             let manifest = Manifest {
                 format_version: FORMAT_VERSION,
@@ -62,16 +75,16 @@ impl Store {
                 alias: claim_alias(&section(root, "aliases")?, spec)?,
                 spec: spec.clone(),
             };
-            create_record(root, manifest)
+            create_record(root, manifest, request)
         };
         register().map_err(|error| unusable(root, &error))
     }
 
     /// Creates again a record that was deleted while its run went on.
-    pub fn restore(root: &Path, manifest: &Manifest) -> io::Result<(Stored, Supervision)> {
+    pub fn restore(root: &Path, manifest: &Manifest, request: &Request) -> io::Result<(Stored, Supervision)> {
         // If another run has taken the alias meanwhile, this one is still found by its id.
         let _ = write_claim(&section(root, "aliases")?, &manifest.alias, &manifest.spec.id);
-        create_record(root, manifest.clone())
+        create_record(root, manifest.clone(), request)
     }
 
     /// A new private folder for the files that a call left.
@@ -150,11 +163,17 @@ pub fn section(root: &Path, name: &str) -> io::Result<Dir> {
     Ok(section)
 }
 
-/// The manifest comes last, so a reader that finds it also finds the state and a held lock.
-fn create_record(root: &Path, manifest: Manifest) -> io::Result<(Stored, Supervision)> {
+/// The manifest comes last, so a reader that finds it also finds the request, the logs, the state and a held lock.
+fn create_record(root: &Path, manifest: Manifest, request: &Request) -> io::Result<(Stored, Supervision)> {
     let id = manifest.spec.id.clone();
     let record = Record { dir: section(root, "runs")?.ensure_child(id.as_str())?, id };
     let supervision = record.supervise()?;
+    if manifest.spec.recorded {
+        record.write_text(Part::Prompt, &request.prompt)?;
+        record.write_json(Part::Request, &Request { prompt: String::new(), ..request.clone() })?;
+    }
+    record.create(Part::Stdout)?;
+    record.create(Part::Stderr)?;
     let state = State::default();
     record.write_state(&state)?;
     record.write_json(Part::Manifest, &manifest)?;

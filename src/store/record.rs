@@ -21,6 +21,8 @@ pub enum Part {
     State,
     /// Locked by the supervisor for as long as it lives.
     Lock,
+    /// Locked by the command that closes a lost run.
+    RecoveryLock,
     Stdout,
     Stderr,
     Answer,
@@ -46,6 +48,7 @@ impl Part {
             Self::Manifest => "manifest.json",
             Self::State => "state.json",
             Self::Lock => "lock",
+            Self::RecoveryLock => "recovery.lock",
             Self::Stdout => "stdout.log",
             Self::Stderr => "stderr.log",
             Self::Answer => "answer.txt",
@@ -65,6 +68,11 @@ impl Part {
 /// What a finished run's outcome has digests of.
 pub const SEALED: [Part; 7] =
     [Part::Prompt, Part::Answer, Part::Report, Part::Stdout, Part::Stderr, Part::Changes, Part::Pack];
+
+pub fn seal_warning(altered: &[&str]) -> Option<String> {
+    (!altered.is_empty())
+        .then(|| format!("digest mismatch: {} changed after the run ended, so do not trust it", altered.join(", ")))
+}
 
 /// Why a folder under `runs/` gives no run.
 #[derive(Debug, thiserror::Error)]
@@ -105,12 +113,17 @@ impl Record {
             io::ErrorKind::NotFound => Unreadable::Unfinished,
             _ => damaged(&cause),
         })?;
-        match serde_json::from_slice::<Versioned>(&bytes).map_err(|cause| damaged(&cause))?.format_version {
+        let manifest = serde_json::from_slice::<Manifest>(&bytes);
+        let version = match &manifest {
+            Ok(manifest) => Some(manifest.format_version),
+            Err(_) => serde_json::from_slice::<Versioned>(&bytes).map_err(|cause| damaged(&cause))?.format_version,
+        };
+        match version {
             None => return Err(Unreadable::Foreign),
             Some(version) if version > FORMAT_VERSION => return Err(Unreadable::Newer(version)),
             Some(_) => {}
         }
-        let manifest: Manifest = serde_json::from_slice(&bytes).map_err(|cause| damaged(&cause))?;
+        let manifest = manifest.map_err(|cause| damaged(&cause))?;
         if manifest.spec.id != self.id {
             return Err(damaged(&"it describes another run"));
         }
@@ -139,6 +152,10 @@ impl Record {
         self.dir.create_file(part.name())
     }
 
+    pub fn append_to(&self, part: Part) -> io::Result<File> {
+        self.dir.append_to(part.name())
+    }
+
     pub fn write_text(&self, part: Part, text: &str) -> io::Result<()> {
         self.dir.replace(part.name(), text.as_bytes(), Durability::Cached)
     }
@@ -157,9 +174,17 @@ impl Record {
         self.dir.has(Part::Manifest.name()) && self.path(Part::Manifest).exists()
     }
 
-    /// Takes the supervisor's place, once nobody else has it.
-    pub fn supervise(&self) -> io::Result<Supervision> {
+    pub(super) fn supervise(&self) -> io::Result<Supervision> {
         self.dir.lock(Part::Lock.name()).map(Supervision)
+    }
+
+    /// Takes over from a dead supervisor, and removes the files that it was halfway through. The lock is not the
+    /// supervisor's, so that other readers wait for the outcome and do not take the run for live.
+    pub fn take_over(&self) -> io::Result<File> {
+        let lock = self.dir.lock(Part::RecoveryLock.name())?;
+        self.dir
+            .remove_drafts(&[Part::Manifest, Part::State, Part::Answer, Part::Report, Part::Changes].map(Part::name));
+        Ok(lock)
     }
 
     /// The digests that seal a finished run.

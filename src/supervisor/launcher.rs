@@ -11,7 +11,7 @@ use super::link::{self, Done, Finished, Message, Progress};
 use super::{DETACHED_WORD, ENTRY_WORD, lost};
 use crate::error::{Code, Context, Error, Result};
 use crate::plan::{self, Plan, Request, Spec};
-use crate::store::{Part, RunId, Store, Stored, ledger};
+use crate::store::{Part, RunId, SEALED, Store, Stored, ledger, seal_warning};
 
 /// A run as its launcher last saw it. It is still live only if it is detached, or was not ours to cancel.
 pub struct Launched {
@@ -113,7 +113,11 @@ fn look_up(spec: &Spec, id: &RunId) -> Result<Stored> {
 }
 
 pub fn as_it_stands(stored: Stored) -> Finished {
-    let Stored { record, run } = lost::inspect(stored);
+    let Stored { record, mut run } = lost::inspect(stored);
+    let mismatch = seal_warning(&record.altered(&run, &SEALED));
+    if let Some(state) = &mut run.state {
+        state.warnings.extend(mismatch);
+    }
     Finished { run, answer: record.read_text(Part::Answer).unwrap_or_default() }
 }
 

@@ -20,7 +20,8 @@ use crate::workspace::changes::Baseline;
 /// The run as it really is: one that reads as live but has no supervisor is closed as lost.
 pub fn inspect(stored: Stored) -> Stored {
     let Stored { record, run } = stored;
-    if !run.status().is_live() || record.is_supervised() {
+    // A record that the agent deleted has no lock to show, until the supervisor writes it again.
+    if !run.status().is_live() || record.is_supervised() || (!record.exists() && run.spec().scratch.is_in_use()) {
         return Stored { record, run };
     }
     let run = close(&record, run).run;
@@ -41,7 +42,7 @@ pub fn recover_launch(spec: &Spec) -> Result<Finished> {
 
 fn close(record: &Record, run: Run) -> Finished {
     // A store that we cannot write to gives no lock. The run is then reported as lost each time it is read.
-    let _supervision = record.supervise();
+    let _lock = record.take_over();
     // It may have ended properly since it was read, or another command may have closed it.
     let run = record.read().unwrap_or(run);
     let Some(state) = run.state.clone().filter(|_| run.status().is_live()) else {

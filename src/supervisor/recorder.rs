@@ -39,16 +39,15 @@ pub struct Recorder<'a> {
 impl<'a> Recorder<'a> {
     pub fn start(plan: &'a Plan, link: &'a Link) -> Result<Self> {
         let spec = &plan.spec;
-        let (Stored { record, run }, supervision) = Store::register(&spec.record_root(), spec)?;
+        let (Stored { record, run }, supervision) = Store::register(&spec.record_root(), spec, &plan.request)?;
         if spec.recorded {
-            write_request(&record, &plan.request)
-                .and_then(|()| ledger::note_launch(&run.manifest, &plan.request))
+            ledger::note_launch(&run.manifest, &plan.request)
                 .context(Code::InvalidRunRegistry, "cannot record the request")?;
         }
-        let log = |part| record.create(part).map(|file| Log { part, file, length: 0, problem: None });
+        let log = |part| record.append_to(part).map(|file| Log { part, file, length: 0, problem: None });
         let logs = log(Part::Stdout)
             .and_then(|stdout| Ok([stdout, log(Part::Stderr)?]))
-            .context(Code::InvalidRunRegistry, "cannot create the run's logs")?;
+            .context(Code::InvalidRunRegistry, "cannot open the run's logs")?;
         Ok(Self {
             record,
             manifest: run.manifest,
@@ -111,12 +110,11 @@ impl<'a> Recorder<'a> {
 
     /// The logs are still open, so they can be saved even though their names are gone.
     fn restore(&mut self) -> io::Result<()> {
-        let (stored, supervision) = Store::restore(&self.manifest.spec.record_root(), &self.manifest)?;
+        let (stored, supervision) = Store::restore(&self.manifest.spec.record_root(), &self.manifest, self.request)?;
         (self.record, self.supervision) = (stored.record, supervision);
-        write_request(&self.record, self.request)?;
         for log in &mut self.logs {
             log.file.rewind()?;
-            io::copy(&mut log.file, &mut self.record.create(log.part)?)?;
+            io::copy(&mut log.file, &mut self.record.append_to(log.part)?)?;
         }
         Ok(())
     }
@@ -131,11 +129,6 @@ impl<'a> Recorder<'a> {
         let _ = self.record.write_state(&self.state);
         self.unsaved = false;
     }
-}
-
-fn write_request(record: &Record, request: &Request) -> io::Result<()> {
-    record.write_text(Part::Prompt, &request.prompt)?;
-    record.write_json(Part::Request, &Request { prompt: String::new(), ..request.clone() })
 }
 
 impl Observer for Recorder<'_> {

@@ -62,6 +62,8 @@ pub async fn supervise(plan: &Plan, link: &Link, launcher: FromLauncher) -> Resu
     drop(scratch);
     let Recorder { record, manifest, transcript, state, .. } = &supervisor.recorder;
     let finished = conclusion.seal(record, manifest, transcript, state.clone(), plan.schema.as_ref());
+    // Those who wait for the run need not wait for the housekeeping.
+    drop(supervisor);
     if let Ok(store) = Store::open(&spec.record_root()) {
         store.expire_logs_if_due(plan.retention);
     }

@@ -1,33 +1,35 @@
 //! `resume`: the earlier run's request again, with a new prompt and what is known of the work so far.
 
+use std::io::{self, IsTerminal};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
 use super::Session;
 use super::request::{finish, prompt, stdin_has_bytes, with_options};
 use super::session::{changes_of, locked_chain, missing_handle};
 use crate::cli::{Leading, ResumeArgs};
 use crate::error::{Code, Context, Error, Result};
 use crate::plan::{Mode, Request, Resume, brief};
-use crate::store::{Chain, Part};
+use crate::store::{Chain, Part, Resolution, RunId, Store, Stored, seal_warning};
 
 const CARRY_ON: &str = "Carry on with the task from where it stopped.";
+const STDIN_PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 300_000_000 };
 
 pub fn request(session: &Session, leading: Leading, args: ResumeArgs) -> Result<Request> {
     let ResumeArgs { engine, brief: fresh, mut launch } = args;
+    if engine.as_ref().is_some_and(|engine| engine.contains(',')) {
+        return Err(Error::new(Code::InvalidOptionCombination, "a task is handed to one engine at a time")
+            .hint("Name one, and give the others with --fallback."));
+    }
     let (handle, words) = launch.words.split_first().ok_or_else(missing_handle)?;
     let store = session.store()?;
-    let named = store.resolve(handle, |_| true)?.stored.run;
-    let first = named.spec().first_run();
-    // A repeat of a keyed resume must get as far as its key, even while the run that it started is live.
-    let chain = if launch.key.is_some() {
-        locked_chain(&store, first).or_else(|_| store.chain(first))?
-    } else {
-        locked_chain(&store, first)?
-    };
+    let (parent, chain) = locate(&store, handle, launch.key.as_deref())?;
     let (last, alias) = (chain.last().clone(), &chain.last().manifest.alias);
     let recorded = chain.runs[chain.runs.len() - 1].record.read_json::<Request>(Part::Request);
     let recorded = recorded.context(Code::InvalidRunRegistry, format!("cannot read the request of {alias}"))?;
 
     let has_prompt =
-        !words.is_empty() || !launch.literal.is_empty() || launch.prompt_file.is_some() || stdin_has_bytes();
+        !words.is_empty() || !launch.literal.is_empty() || launch.prompt_file.is_some() || stdin_brings_text();
     let asked = has_prompt
         .then(|| prompt(words, &launch.literal, launch.prompt_file.as_deref(), session.global.cwd.as_deref()))
         .transpose()?;
@@ -60,8 +62,40 @@ pub fn request(session: &Session, leading: Leading, args: ResumeArgs) -> Result<
         .hint("Drop --base, --isolation and --pass-through."));
     }
     let isolation = (spec.mode != Mode::Call).then_some(spec.isolation);
-    let resume = Resume { parent: named.id().clone(), brief: brief_of(session, &chain), last, fresh };
+    let mismatch = |Stored { record, run }: &Stored| {
+        let warning = seal_warning(&record.altered(run, &[Part::Prompt, Part::Answer]))?;
+        Some(format!("{}: {warning}", run.manifest.alias))
+    };
+    let warnings = chain.runs.iter().filter_map(mismatch).collect();
+    let resume = Resume { parent, brief: brief_of(session, &chain), warnings, last, fresh };
     Ok(Request { cwd, isolation, resume: Some(Box::new(resume)), ..request })
+}
+
+/// The run to resume, and its chain. A repeat of a keyed resume sees both as the first one did, and so makes the
+/// same request, whatever has happened since.
+fn locate(store: &Store, handle: &str, key: Option<&str>) -> Result<(RunId, Chain)> {
+    let named = store.resolve(handle, |_| true)?;
+    let run = &named.stored.run;
+    let locked = locked_chain(store, run.spec().first_run());
+    let holder = key.and_then(|key| store.load(&store.key_holder(key)?));
+    let Some(resumes) = holder.and_then(|holder| holder.run.manifest.spec.resumes) else {
+        return Ok((run.id().clone(), locked?));
+    };
+    let mut chain = store.chain(run.spec().first_run())?;
+    let Some(place) = chain.runs.iter().position(|stored| *stored.run.id() == resumes.previous) else {
+        return Ok((run.id().clone(), chain));
+    };
+    chain.runs.truncate(place + 1);
+    Ok((if named.resolution == Resolution::Literal { run.id().clone() } else { resumes.parent }, chain))
+}
+
+/// The prompt is optional, so a pipe that nobody writes to must not hold us up. Its writer gets a moment to start.
+fn stdin_brings_text() -> bool {
+    let stdin = io::stdin();
+    if !stdin.is_terminal() {
+        let _ = poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&STDIN_PATIENCE));
+    }
+    stdin_has_bytes()
 }
 
 fn brief_of(session: &Session, chain: &Chain) -> String {

@@ -134,15 +134,17 @@ impl<'a> Ending<'a> {
 }
 
 fn is_resumable(run: &Run) -> bool {
-    run.spec().recorded && run.worktree_presence().is_none_or(|presence| presence == Presence::Present)
+    let never_began =
+        run.spec().resumes.is_none() && run.outcome().is_some_and(|outcome| outcome.delivery == Delivery::Refused);
+    run.spec().recorded && !never_began && run.worktree_presence().is_none_or(|presence| presence == Presence::Present)
 }
 
 /// What to do about a run: the failure's own advice, and then the commands that apply.
 pub fn next_actions(run: &Run) -> Vec<String> {
     let Some(outcome) = run.outcome() else { return Vec::new() };
     let mut actions = outcome.failure.iter().flat_map(|failure| failure.error.next_actions.clone()).collect::<Vec<_>>();
-    if run.spec().recorded && outcome.failure.is_some() && outcome.delivery != Delivery::Refused {
-        actions.push(run.command("logs"));
+    if run.spec().recorded && outcome.failure.is_some() {
+        actions.extend((outcome.delivery != Delivery::Refused).then(|| run.command("logs")));
         actions.extend(is_resumable(run).then(|| run.command("resume")));
     }
     if run.spec().worktree().is_some() && outcome.changes.as_ref().is_some_and(|changes| changes.file_count > 0) {

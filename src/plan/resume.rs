@@ -14,6 +14,8 @@ pub struct Resume {
     /// The latest run of its chain.
     pub last: Run,
     pub brief: String,
+    /// About the records that the brief was made from.
+    pub warnings: Vec<String>,
     /// The user does not want the old session.
     pub fresh: bool,
 }
@@ -50,14 +52,8 @@ impl Session {
 
 impl Resume {
     /// `spec` is the new run's, and `can_continue` says whether its harness keeps sessions as it is set up.
-    pub(super) fn link(&self, spec: &Spec, adapter: &Adapter, can_continue: bool) -> (Resumes, Option<String>) {
+    pub(super) fn link(&self, spec: &Spec, adapter: &Adapter, can_continue: bool) -> (Resumes, Vec<String>) {
         let last = self.last.spec();
-        let state = self.last.state.as_ref();
-        let id = state.and_then(|state| state.activity.session_id.as_deref());
-        let used = state.map(|state| state.activity.usage.plus(state.already_counted)).unwrap_or_default();
-        let was_continued = last.resumes.as_ref().is_some_and(|resumes| resumes.session.is_some());
-        let has_the_task =
-            was_continued || self.last.outcome().is_some_and(|outcome| outcome.delivery == Delivery::Delivered);
         let obstacles = [
             (self.fresh, "you asked for that".to_owned()),
             (last.engine != spec.engine, format!("the task moves from {} to {}", last.engine, spec.engine)),
@@ -69,13 +65,10 @@ impl Resume {
                 "the folder or the sandbox is another".to_owned(),
             ),
             (last.role != spec.role, "the role is another".to_owned()),
-            (!has_the_task, "the earlier run never got an answer from the model".to_owned()),
         ];
         let session = match obstacles.into_iter().find(|(applies, _)| *applies) {
             Some((_, obstacle)) => Err(obstacle),
-            None => id
-                .and_then(|id| Session::new(id, used, adapter))
-                .ok_or_else(|| format!("{} gave no id for its session", spec.engine)),
+            None => self.session(adapter).ok_or_else(|| format!("{} gave no id for its session", spec.engine)),
         };
         let notice = session
             .as_ref()
@@ -88,7 +81,22 @@ impl Resume {
                 previous: last.id.clone(),
                 session: session.ok(),
             },
-            notice,
+            notice.into_iter().chain(self.warnings.iter().cloned()).collect(),
         )
+    }
+
+    /// The last run's session, or else the one that it was to continue.
+    fn session(&self, adapter: &Adapter) -> Option<Session> {
+        // We choose some ids ourselves, and a harness that printed nothing may never have made that session.
+        let own = self.last.state.as_ref().filter(|state| state.activity.stdout_bytes > 0).and_then(|state| {
+            Session::new(state.activity.session_id.as_ref()?, state.activity.usage.plus(state.already_counted), adapter)
+        });
+        own.or_else(|| self.last.spec().resumes.as_ref()?.session.clone())
+    }
+
+    /// Even a session needs the brief if the last request may never have reached the model.
+    pub(super) fn needs_brief(&self, spec: &Spec) -> bool {
+        spec.resumes.as_ref().is_none_or(|resumes| resumes.session.is_none())
+            || self.last.outcome().is_none_or(|outcome| outcome.delivery != Delivery::Delivered)
     }
 }

@@ -1,7 +1,7 @@
 //! `--key`: a launch that can be repeated without running twice.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -23,18 +23,30 @@ pub enum KeyClaim {
     Granted(#[expect(dead_code, reason = "held for its lock")] File),
 }
 
+/// The run that has a key, and the digest of its request.
+fn read_claim(mut file: &File) -> io::Result<Option<(RunId, String)>> {
+    let mut claim = Vec::new();
+    file.read_to_end(&mut claim)?;
+    Ok(String::from_utf8_lossy(&claim).split_once(' ').and_then(|(id, digest)| Some((id.parse().ok()?, digest.into()))))
+}
+
+impl Store {
+    /// Takes no lock, as the caller may hold a chain that the claimant is waiting for.
+    pub fn key_holder(&self, key: &str) -> Option<RunId> {
+        let file = self.existing_section("keys")?.open_file(&sha256_hex(key.as_bytes())).ok()?;
+        Some(read_claim(&file).ok()??.0)
+    }
+}
+
 impl Key {
     pub fn claim(&self, root: &Path, id: &RunId) -> Result<KeyClaim> {
         let io = |cause| unusable(root, &cause);
         let mut file =
             section(root, "keys").and_then(|keys| keys.lock(&sha256_hex(self.name.as_bytes()))).map_err(io)?;
-        let mut claim = Vec::new();
-        file.read_to_end(&mut claim).map_err(io)?;
+        let claim = read_claim(&file).map_err(io)?;
         let store = Store::open(root)?;
         // A claim whose run has no record is one that failed or was cleaned away.
-        let holder = String::from_utf8_lossy(&claim)
-            .split_once(' ')
-            .and_then(|(id, digest)| Some((store.load(&id.parse().ok()?)?.run, digest == self.request_digest)));
+        let holder = claim.and_then(|(id, digest)| Some((store.load(&id)?.run, digest == self.request_digest)));
         match holder {
             Some((run, true)) => Ok(KeyClaim::Taken(run.id().clone())),
             Some((run, false)) => Err(Error::new(

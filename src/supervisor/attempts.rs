@@ -49,19 +49,11 @@ pub async fn run(supervisor: &mut Supervisor<'_>, prepared: &Prepared) -> End {
         turn = match failure.kind {
             FailureKind::Auth | FailureKind::UsageLimit => {
                 let Some((fallback, launch)) = fallbacks.next() else { return end };
-                next_spec = Spec { warnings: next_spec.warnings, ..fallback.clone() };
-                let progress = last_words.as_ref().map(|last_answer| {
-                    // If they cannot be read now, the capture at the end says so.
-                    let changes =
-                        prepared.work.iter().flatten().find_map(|baseline| baseline.capture().ok()).unwrap_or_default();
-                    let progress = brief::Progress {
-                        failure: Some(&failure.error.message),
-                        last_answer,
-                        changes: &changes.deltas,
-                    };
-                    format!("\n\nAnother agent began this task. {}", progress.describe())
-                });
-                Turn { launch, prompt: asking(format!("{whole_task}{}", progress.unwrap_or_default())), session: None }
+                let mut warnings = next_spec.warnings;
+                warnings.extend(fallback.warnings.iter().filter(|new| !spec.warnings.contains(new)).cloned());
+                next_spec = Spec { warnings, ..fallback.clone() };
+                let task = hand_over(whole_task, &failure, last_words.as_deref(), prepared);
+                Turn { launch, prompt: asking(task), session: None }
             }
             FailureKind::Schema if corrections.next().is_some() => {
                 let id = story.activity.session_id.as_ref().or(turn.session.as_ref().map(|session| &session.id));
@@ -93,6 +85,21 @@ pub async fn run(supervisor: &mut Supervisor<'_>, prepared: &Prepared) -> End {
             return End::NotStarted(not_started(FailureKind::HarnessError, error));
         }
     }
+}
+
+/// The task for a fallback, with whatever the agents before it got done.
+fn hand_over(task: &str, failure: &Failure, last_words: Option<&str>, prepared: &Prepared) -> String {
+    // If they cannot be read now, the capture at the end says so.
+    let changes = prepared.work.iter().flatten().find_map(|baseline| baseline.capture().ok()).unwrap_or_default();
+    if last_words.is_none() && changes.deltas.is_empty() {
+        return task.to_owned();
+    }
+    let progress = brief::Progress {
+        failure: Some(&failure.error.message),
+        last_answer: last_words.unwrap_or_default(),
+        changes: &changes.deltas,
+    };
+    format!("{task}\n\nAnother agent began this task. {}", progress.describe())
 }
 
 async fn start(supervisor: &mut Supervisor<'_>, turn: &Turn<'_>) -> Result<Exit, Failure> {

@@ -117,7 +117,7 @@ impl Plan {
             .as_ref()
             .map(|resume| in_workspace(format!("{}\n\nThe user now asks:\n\n{asked}", resume.brief)));
         let (task, task_with_brief) = match with_brief {
-            Some(with_brief) if spec.resumes.as_ref().is_some_and(|resumes| resumes.session.is_none()) => {
+            Some(with_brief) if request.resume.as_ref().is_some_and(|resume| resume.needs_brief(&spec)) => {
                 (with_brief, None)
             }
             with_brief => (in_workspace(asked.clone()), with_brief),

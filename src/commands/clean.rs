@@ -1,5 +1,6 @@
 //! `clean`: frees space, and never touches a live run or work that has not come back.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -14,7 +15,7 @@ use crate::config::Config;
 use crate::error::Result;
 use crate::host::Host;
 use crate::output::{FAINT, Page, Reply, View};
-use crate::store::{Chain, Part, RunId, days_ago};
+use crate::store::{Chain, Part, Run, RunId, Store, days_ago};
 use crate::supervisor;
 use crate::text::count;
 use crate::workspace::worktree::{Forcing, Presence};
@@ -66,31 +67,38 @@ pub fn run(session: &Session, args: &CleanArgs) -> Result<Reply> {
         ..Cleaned::default()
     };
     let readable = yard.store.runs()?.filter_map(|read| read.map_err(|warning| cleaned.warnings.push(warning)).ok());
-    let firsts: Vec<RunId> = readable
-        .map(supervisor::inspect)
-        .filter(|stored| stored.run.spec().resumes.is_none())
-        .map(|stored| stored.record.id)
+    let group = session.global.group.as_ref();
+    let runs: Vec<Run> = readable
+        .filter(|stored| group.is_none() || stored.run.spec().group.as_ref() == group)
+        .map(|stored| supervisor::inspect(stored).run)
         .collect();
-    for first in &firsts {
-        if let Err(error) = cleaned.chain(&yard, first, cutoff) {
-            cleaned.warnings.push(error.message);
-        }
+    for run in &runs {
+        let done = match &run.spec().resumes {
+            None => cleaned.chain(&yard, run.id(), cutoff),
+            Some(_) => cleaned.stray(&yard.store, run, cutoff),
+        };
+        cleaned.warnings.extend(done.err().map(|error| error.message));
     }
-    for (id, folder) in yard.store.artifacts().filter(|(id, _)| {
-        id.is_before(cutoff) && yard.store.load(id).is_none_or(|stored| !stored.record.is_supervised())
-    }) {
+    let is_selected = |id: &RunId| group.is_none() || runs.iter().any(|run| run.id() == id);
+    let is_live = |id: &RunId| yard.store.record(id).is_ok_and(|record| record.is_supervised());
+    for (id, folder) in yard.store.artifacts().filter(|(id, _)| id.is_before(cutoff) && is_selected(id) && !is_live(id))
+    {
         cleaned.remove(Kind::Artifacts, &folder);
         (!args.dry_run).then(|| yard.store.forget_artifacts(&id));
     }
-    for record in yard.store.expiring_logs(retention) {
-        if !cleaned.removed.iter().any(|item| item.path == record.folder()) {
-            [Part::Stdout, Part::Stderr].into_iter().for_each(|part| cleaned.note(Kind::RawLog, &record.path(part)));
-            (!args.dry_run).then(|| record.expire_logs());
-        }
+    let gone: HashSet<PathBuf> = cleaned.removed.iter().map(|item| item.path.clone()).collect();
+    for record in
+        yard.store.expiring_logs(retention).filter(|record| is_selected(&record.id) && !gone.contains(record.folder()))
+    {
+        [Part::Stdout, Part::Stderr].into_iter().for_each(|part| cleaned.note(Kind::RawLog, &record.path(part)));
+        (!args.dry_run).then(|| record.expire_logs());
     }
-    for idle in copy::idle_copies(&host, Duration::from_hours(u64::from(args.older_than) * 24)) {
-        cleaned.note(Kind::KeptCopy, &idle);
-        (!args.dry_run).then(|| copy::discard_idle(&idle));
+    // Kept copies belong to no group.
+    if group.is_none() {
+        for idle in copy::idle_copies(&host, Duration::from_hours(u64::from(args.older_than) * 24)) {
+            cleaned.note(Kind::KeptCopy, &idle);
+            (!args.dry_run).then(|| copy::discard_idle(&idle));
+        }
     }
     if !args.dry_run {
         yard.store.forget_removed_runs();
@@ -119,6 +127,20 @@ impl Cleaned {
         }
         let chain = if self.dry_run { chain } else { locked_chain(&yard.store, first)? };
         chain.runs.iter().rev().for_each(|stored| self.remove(Kind::Record, stored.record.folder()));
+        Ok(())
+    }
+
+    /// A resume whose supervisor died before it joined its chain. It did nothing, and no chain would take it along.
+    fn stray(&mut self, store: &Store, run: &Run, cutoff: Timestamp) -> Result<()> {
+        let never_started = run.outcome().is_some() && run.state.as_ref().is_some_and(|state| state.pid.is_none());
+        let Some(record) = store.record(run.id()).ok().filter(|_| never_started && run.last_activity() <= cutoff)
+        else {
+            return Ok(());
+        };
+        let first = run.spec().first_run();
+        if store.record(first).is_err() || !store.chain(first)?.state.resumes.contains(run.id()) {
+            self.remove(Kind::Record, record.folder());
+        }
         Ok(())
     }
 

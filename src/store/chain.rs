@@ -97,8 +97,14 @@ impl Store {
             Some(live) => Err(Error::new(Code::RunActive, format!("{} is still running", live.manifest.alias))
                 .hint(live.command("wait"))
                 .hint(live.command("cancel"))),
-            // Read again, in case a run ended between the two looks.
-            None => Ok(Chain { _lock: Some(lock), ..self.chain(first)? }),
+            None => {
+                // A killed resume may have left a draft here, outside its own record.
+                if chain.first().run.outcome().is_some() {
+                    chain.first().record.remove_drafts();
+                }
+                // Read again, in case a run ended between the two looks.
+                Ok(Chain { _lock: Some(lock), ..self.chain(first)? })
+            }
         }
     }
 }

@@ -113,10 +113,11 @@ impl Dir {
         written.inspect_err(|_| self.remove(&draft))
     }
 
-    /// Removes what a killed [`Dir::replace`] of one of these files left.
-    pub fn remove_drafts(&self, of: &[&str]) {
+    /// Removes what any killed [`Dir::replace`] left.
+    pub fn remove_drafts(&self) {
         let is_draft = |name: &&String| {
-            name.strip_prefix('.').and_then(|name| name.rsplit_once('.')).is_some_and(|(name, _)| of.contains(&name))
+            let suffix = name.strip_prefix('.').and_then(|name| name.rsplit_once('.'));
+            suffix.is_some_and(|(_, suffix)| suffix.len() == 8 && u32::from_str_radix(suffix, 16).is_ok())
         };
         self.names().unwrap_or_default().iter().filter(is_draft).for_each(|draft| self.remove(draft));
     }

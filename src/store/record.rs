@@ -178,13 +178,15 @@ impl Record {
         self.dir.lock(Part::Lock.name()).map(Supervision)
     }
 
-    /// Takes over from a dead supervisor, and removes the files that it was halfway through. The lock is not the
-    /// supervisor's, so that other readers wait for the outcome and do not take the run for live.
+    /// Takes over from a dead supervisor. The lock is not the supervisor's, so that other readers wait for the
+    /// outcome and do not take the run for live.
     pub fn take_over(&self) -> io::Result<File> {
-        let lock = self.dir.lock(Part::RecoveryLock.name())?;
-        self.dir
-            .remove_drafts(&[Part::Manifest, Part::State, Part::Answer, Part::Report, Part::Changes].map(Part::name));
-        Ok(lock)
+        self.dir.lock(Part::RecoveryLock.name())
+    }
+
+    /// Removes the files that a killed writer was halfway through. Nobody else may be writing.
+    pub fn remove_drafts(&self) {
+        self.dir.remove_drafts();
     }
 
     /// The digests that seal a finished run.

@@ -52,6 +52,7 @@ fn close(record: &Record, run: Run) -> Finished {
     if !run.spec().scratch.is_in_use() {
         kill_remains(run.id());
     }
+    record.remove_drafts();
     let mut transcript = Transcript::new(harness::decoder_for(&run.spec().engine));
     for ((part, stream), start) in
         [(Part::Stdout, Stream::Stdout), (Part::Stderr, Stream::Stderr)].into_iter().zip(state.log_offsets())

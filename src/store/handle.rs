@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde::Serialize;
 
-use super::{Run, RunId, Store, Stored, Unreadable};
+use super::{Run, RunId, Store, Stored, Unreadable, claims_made};
 use crate::error::{Code, Error, Result};
 use crate::plan::Spec;
 use crate::text::gist;
@@ -105,17 +105,32 @@ impl Store {
                     || [&spec.model.alias, &spec.model.resolved].iter().any(|name| name.as_deref() == model))
         };
         let resolution = if model.is_some() { Resolution::LatestModel } else { Resolution::Latest };
-        Ok(self.runs()?.flatten().filter(|stored| eligible(stored.run.spec())).find(matches).map(|stored| Resolved {
-            stored,
-            handle: handle.to_owned(),
-            resolution,
-        }))
+        let is_wanted = |stored: &Stored| eligible(stored.run.spec()) && matches(stored);
+        // Aliases are numbered in order, so they lead to the latest without a list of every record.
+        let claims = self
+            .existing_section("aliases")
+            .filter(|_| is_plain(engine))
+            .map_or(0, |aliases| claims_made(&aliases, engine));
+        let by_alias = (1..=claims)
+            .rev()
+            .filter_map(|number| self.load(&self.claimed_id(&format!("{engine}-{number}"))?))
+            .find(is_wanted);
+        let found = match by_alias {
+            // It may have taken a run over as a fallback.
+            None => self.runs()?.flatten().find(is_wanted),
+            found => found,
+        };
+        Ok(found.map(|stored| Resolved { stored, handle: handle.to_owned(), resolution }))
     }
 
     fn claimed_id(&self, alias: &str) -> Option<RunId> {
-        // It is about to be used as a file name.
-        alias.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)).then_some(())?;
+        is_plain(alias).then_some(())?;
         let claim = self.dir.as_ref()?.child("aliases").ok()?.read(alias).ok()?;
         std::str::from_utf8(&claim).ok()?.trim().parse().ok()
     }
+}
+
+/// Whether it is safe as part of a file's name.
+fn is_plain(name: &str) -> bool {
+    name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
 }

@@ -180,18 +180,24 @@ fn create_record(root: &Path, manifest: Manifest, request: &Request) -> io::Resu
     Ok((Stored { record, run: Run { manifest, state: Some(state) } }, supervision))
 }
 
-/// Claims are never removed, so they have no gaps, and the first free number is found by bisection.
-/// The Python tool claims its aliases in the same way, which keeps ours apart from its.
-fn claim_alias(aliases: &Dir, spec: &Spec) -> io::Result<String> {
-    let alias = |number: u64| format!("{}-{number}", spec.engine);
+/// Claims are never removed, so they have no gaps, and the last is found by bisection.
+fn claims_made(aliases: &Dir, engine: &str) -> u64 {
+    let is_taken = |number: u64| aliases.has(&format!("{engine}-{number}"));
     let (mut taken, mut free) = (0, 1);
-    while free < 1 << 40 && aliases.has(&alias(free)) {
+    while free < 1 << 40 && is_taken(free) {
         (taken, free) = (free, free * 2);
     }
     while free - taken > 1 {
         let middle = taken.midpoint(free);
-        *(if aliases.has(&alias(middle)) { &mut taken } else { &mut free }) = middle;
+        *(if is_taken(middle) { &mut taken } else { &mut free }) = middle;
     }
+    taken
+}
+
+/// The Python tool claims its aliases in the same way, which keeps ours apart from its.
+fn claim_alias(aliases: &Dir, spec: &Spec) -> io::Result<String> {
+    let alias = |number: u64| format!("{}-{number}", spec.engine);
+    let mut free = claims_made(aliases, &spec.engine) + 1;
     loop {
         match write_claim(aliases, &alias(free), &spec.id) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => free += 1,

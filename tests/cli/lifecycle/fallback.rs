@@ -29,6 +29,9 @@ fn only_a_spent_or_rejected_account_falls_back_and_only_when_asked() {
         if falls_back {
             includes(&run, json!({"ok": true, "engine": "codex", "alias": "claude-1", "assistantText": "pong"}));
             assert_eq!(column(&run["attempts"], "failureKind"), [kind, "null"]);
+            for handle in ["claude", "codex"] {
+                assert_eq!(stage.json(&["snapshot", handle]).ok()["runId"], run["runId"]);
+            }
         } else {
             includes(&run, json!({"failureKind": kind, "attempts": null}));
         }

@@ -11,6 +11,7 @@ from pathlib import Path
 
 sys.dont_write_bytecode = True
 
+import records  # noqa: F401 (adds its cases)
 from cases import CASES
 from report import HEADER
 from world import World

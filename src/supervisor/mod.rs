@@ -7,6 +7,7 @@ mod attempts;
 pub mod broker;
 mod cancel;
 mod conclude;
+mod footprint;
 mod launcher;
 mod lines;
 mod link;

@@ -11,7 +11,8 @@ from pathlib import Path
 
 sys.dont_write_bytecode = True
 
-import work_cases  # noqa: F401 (it adds its cases)
+import records  # noqa: F401 (adds its cases)
+import work_cases  # noqa: F401 (adds its cases)
 from cases import CASES
 from report import HEADER
 from world import World

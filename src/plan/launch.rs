@@ -132,8 +132,10 @@ impl Launch {
         spec.interactive_resume = interactive.map(|words| {
             // A safe run's copy is gone by then.
             let folder = if spec.placement == Placement::Copy { &spec.source.root } else { &spec.workspace };
-            let variables = profile_env.iter().map(|(name, value)| format!("{name}={value}"));
-            let env = (!profile_env.is_empty()).then(|| "env".to_owned()).into_iter().chain(variables);
+            // A folder says where the session is kept. Any other value may be private, and this is recorded.
+            let folders = profile_env.iter().filter(|(_, value)| Path::new(value).is_absolute());
+            let variables: Vec<String> = folders.map(|(name, value)| format!("{name}={value}")).collect();
+            let env = (!variables.is_empty()).then(|| "env".to_owned()).into_iter().chain(variables);
             let command: Vec<String> = env
                 .chain([program.name.clone()])
                 .chain(leading.iter().cloned())

@@ -25,6 +25,7 @@ fn describe(world: &World, lines: impl IntoIterator<Item = String>) -> String {
         format!("{line}\n  argv: {argv}\n  prompt: {}\n  sets: {variables}\n", plan["promptTransport"])
     };
     let text = lines.into_iter().map(describe).collect::<String>().replace(world.root.to_str().unwrap(), "");
+    let text = Regex::new(r"--session-id \S+").unwrap().replace_all(&text, "--session-id UUID");
     Regex::new(r"/home/\S*?/runs/del_\w+").unwrap().replace_all(&text, "/scratch").into_owned()
 }
 
@@ -49,7 +50,10 @@ fn read_only_runs_have_these_invocations_under_a_kernel_sandbox() {
 #[test]
 fn options_and_aliases_reach_the_harness_in_these_forms() {
     let world = World::new();
-    world.write("repo/schema.json", r#"{"type": "object"}"#);
+    world.write(
+        "repo/schema.json",
+        r#"{"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}"#,
+    );
     world.config(&json!({
         "cursor": {"argvPrefix": ["wrapper", "agent"], "reasoningEffortModels": {"high": "deep"}},
         "droid": {"models": {"quick": "custom:quick"}},

@@ -11,7 +11,7 @@ const INHERITED: [(&str, &str); 7] = [
     ("GIT_INDEX_FILE", "/elsewhere/index"),
     ("PAGER", "less"),
     ("PWD", "/stale"),
-    ("DELEGATE_DEPTH", "1"),
+    ("DELEGATE_DEPTH", "7"),
     ("DELEGATE_EXECUTION_ROOT", "/outer"),
 ];
 
@@ -31,7 +31,7 @@ fn every_mode_is_unattended_and_free_of_its_callers_markers() {
     for mode in ["safe", "work", "call"] {
         let (run, variables) = launch(&world, &format!("claude {mode} x"));
         assert_keys(&variables, json!({"PWD": run["executionCwd"], "WORKSPACE_ROOT": run["executionCwd"]}));
-        assert_keys(&variables, json!({"MINE": "kept", "DELEGATE_DEPTH": "2"}));
+        assert_keys(&variables, json!({"MINE": "kept", "DELEGATE_DEPTH": "1"}));
         assert_keys(&variables, json!({"PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0"}));
         assert!(variables["CLAUDECODE"].is_null() && variables["GIT_INDEX_FILE"].is_null(), "{variables}");
     }

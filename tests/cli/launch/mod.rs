@@ -11,7 +11,7 @@ mod prompts;
 mod records;
 mod replay;
 mod supervision;
-mod terminal;
+pub mod terminal;
 mod usage;
 
 use std::fs;
@@ -23,30 +23,30 @@ use serde_json::Value;
 use crate::support::{Output, Process, World, eventually};
 
 /// A command line with no quoting.
-fn words(line: &str) -> Vec<&str> {
+pub fn words(line: &str) -> Vec<&str> {
     line.split_whitespace().collect()
 }
 
-fn finish(command: &mut Command) -> Output {
+pub fn finish(command: &mut Command) -> Output {
     Process::start(command).wait()
 }
 
 #[track_caller]
-fn assert_has(value: &Value, part: &str) {
+pub fn assert_has(value: &Value, part: &str) {
     let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     assert!(text.contains(part), "{part:?} is not in {text}");
 }
 
 /// `value` has every key of `expected`, with the same value.
 #[track_caller]
-fn assert_keys(value: &Value, expected: Value) {
+pub fn assert_keys(value: &Value, expected: Value) {
     for (key, wanted) in expected.as_object().unwrap() {
         assert_eq!(value.get(key), Some(wanted), "{key} in {value}");
     }
 }
 
 /// One key of each run in a listing.
-fn column(listing: &Value, key: &str) -> Vec<String> {
+pub fn column(listing: &Value, key: &str) -> Vec<String> {
     listing["runs"].as_array().unwrap().iter().map(|run| run[key].as_str().unwrap().to_owned()).collect()
 }
 

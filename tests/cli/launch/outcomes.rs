@@ -122,7 +122,7 @@ fn an_answer_is_checked_against_its_schema() {
         world.json(&words("claude call x --output-schema schema.json"))
     };
     assert_eq!(launch(r#"{"n": 3}"#).ok()["structured"], json!({"n": 3}));
-    for (answer, cause) in [(r#"{"n": "3"}"#, "#/n"), ("{}", "required"), ("It is [3].", "not JSON")] {
+    for (answer, cause) in [(r#"{"n": "3"}"#, "#/n"), ("{}", "required"), ("It is 3.", "no JSON")] {
         let run = launch(answer).fails(1, "schema_mismatch");
         assert_keys(&run, json!({"failureKind": "schema", "text": answer}));
         assert_has(&run["message"], cause);

@@ -127,13 +127,13 @@ fn a_large_prompt_arrives_whole_on_stdin_or_in_a_private_file() {
 }
 
 #[test]
-fn a_prompt_in_argv_is_bounded_and_never_shown_or_recorded() {
+fn a_prompt_in_argv_is_bounded_and_never_shown() {
     let world = World::new();
     world.harness("kimi", r#"echo "$@" >~/heard; echo '{"role":"assistant","content":"done"}'"#);
     for line in ["dry-run kimi work xyzzy", "kimi work xyzzy", "snapshot kimi"] {
         assert!(!world.json(&words(line)).ok().to_string().contains("xyzzy"), "{line}");
     }
-    assert_eq!(world.sh("grep -rl xyzzy .delegate ~/heard | wc -l").trim(), "1");
+    assert_eq!(world.sh("grep -rl --exclude=prompt.txt xyzzy .delegate ~/heard | wc -l").trim(), "1");
 
     world.write("repo/task.md", "x".repeat(200_000));
     world.json(&words("kimi work --prompt-file task.md")).fails(2, "prompt_too_large");

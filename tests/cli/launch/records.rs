@@ -17,11 +17,11 @@ fn records_are_private_under_any_umask_and_invisible_to_git() {
 }
 
 #[test]
-fn neither_the_prompt_nor_a_variables_value_is_recorded() {
+fn the_prompt_is_recorded_in_one_file_and_a_variables_value_in_none() {
     let world = World::new();
     world.config(&json!({"profiles": {"default": "p", "definitions": {"p": {"env": {"ACCOUNT": "xyzzy"}}}}}));
     finish(world.delegate(&words("--json claude work xyzzy")).env("SOME_API_KEY", "xyzzy")).ok();
-    assert_eq!(world.sh("grep -rl xyzzy .delegate || true"), "");
+    assert_eq!(world.sh("grep -rl xyzzy .delegate | sed s,.*/,,"), "prompt.txt\n");
 }
 
 #[test]

@@ -14,7 +14,7 @@ use crate::support::{Process, World, eventually};
 const HOLD: &str = "until [ -e ~/.claude/go ]; do sleep 0.05; done";
 
 /// All that a command wrote to its terminal. The harness is released once `cue` is on the screen.
-fn screen(world: &World, line: &str, variables: &[(&str, &str)], cue: &str) -> String {
+pub fn screen(world: &World, line: &str, variables: &[(&str, &str)], cue: &str) -> String {
     let ours = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
     grantpt(&ours).and_then(|()| unlockpt(&ours)).unwrap();
     let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;

@@ -70,7 +70,7 @@ const REFUSALS: &str = r"
     unsupported_mode               devin safe x
     unsupported_fast               claude safe x --fast
     unsupported_agent              claude safe x --agent plan
-    unsupported_output_schema      pi call x --output-schema a.txt
+    invalid_output_schema          pi call x --output-schema a.txt
     unsupported_pure_call          codex call x --pure
     unsupported_reasoning_effort   kimi safe x --reasoning-effort high
     unsupported_reasoning_effort   claude safe x --reasoning-effort heroic

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -9,6 +10,7 @@ use tokio::net::UnixStream;
 
 use super::link::{self, Done, Finished, Message, Progress};
 use super::{DETACHED_WORD, ENTRY_WORD, lost};
+use crate::env_vars::DELEGATE_CONFIG;
 use crate::error::{Code, Context, Error, Result};
 use crate::plan::{self, Plan, Request, Spec};
 use crate::store::{Part, RunId, Store, Stored, ledger};
@@ -121,11 +123,15 @@ fn spawn(spec: &Spec) -> io::Result<(Child, UnixStream)> {
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
     // Otherwise the supervisor holds none of the caller's pipes.
     let output = || if spec.pass_through { Stdio::inherit() } else { Stdio::null() };
+    // A nested `delegate` starts in another folder, where a relative path could name a file of the agent's.
+    let config = std::env::var_os(DELEGATE_CONFIG).map(PathBuf::from).filter(|path| !path.starts_with("~"));
+    let config = config.and_then(|path| std::path::absolute(path).ok());
     // The arguments are for other processes to read: a nested `delegate`, and the supervisor of an enclosing run.
     let supervisor = Command::new(std::env::current_exe()?)
         .arg(ENTRY_WORD)
         .arg(&spec.scratch.root)
         .args(spec.detached.then_some(DETACHED_WORD))
+        .envs(config.map(|path| (DELEGATE_CONFIG, path)))
         .current_dir("/")
         .stdin(OwnedFd::from(theirs))
         .stdout(output())

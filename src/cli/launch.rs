@@ -128,6 +128,8 @@ pub struct DryRunArgs {
 #[derive(Debug, Args)]
 #[command(override_usage = "delegate resume HANDLE [OPTIONS] [PROMPT...]")]
 #[command(mut_arg("words", |words| words.value_name("HANDLE PROMPT").help("The run, then what to do next. By default, it carries on")))]
+// As for `dry-run`, this one must come last.
+#[command(mut_arg("literal", |literal| literal))]
 pub struct ResumeArgs {
     /// Hand the task and its workspace to this engine, through a brief
     #[arg(long, value_name = "ENGINE[:MODEL]")]

@@ -111,6 +111,10 @@ fn read_layer(path: &Path) -> Result<Value> {
 /// The layer as our types read it and write it back. A key that does not survive the trip is unknown.
 fn understood(layer: &Value, path: &Path) -> Result<Value> {
     let settings: Settings = serde_path_to_error::deserialize(layer).map_err(|cause| invalid(path, None, &cause))?;
+    // Serde would take a list for the fields in order.
+    if layer["limits"].is_array() {
+        return Err(invalid_key(path, "limits", "it must be an object"));
+    }
     settings.policy.check(path)?;
     settings.profiles.check_variables(path)?;
     for (name, engine) in &settings.engines {

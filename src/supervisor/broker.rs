@@ -19,9 +19,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Config;
 use crate::env_vars::{DELEGATE_BROKERED, DELEGATE_PARENT, TEMP_DIRS};
-use crate::harness::ADAPTERS;
+use crate::error::Code;
 use crate::host::Host;
-use crate::plan::Spec;
+use crate::plan::{Plan, Spec};
 use crate::sandbox::{Rules, Sandbox};
 
 /// The first argument of a process that serves one such command.
@@ -49,7 +49,8 @@ impl Drop for Listener {
 }
 
 /// If the socket cannot be made, only nested commands fail, and they say why.
-pub fn listen(spec: &Spec) -> Listener {
+pub fn listen(plan: &Plan) -> Listener {
+    let spec = &plan.spec;
     let scratch = spec.scratch.root.clone();
     let accept = |listener: tokio::net::UnixListener| async move {
         while let Ok((client, _)) = listener.accept().await {
@@ -64,7 +65,9 @@ pub fn listen(spec: &Spec) -> Listener {
             });
         }
     };
-    let is_confined = spec.sandbox != Sandbox::None && !spec.pure;
+    // A harness that takes over may be confined where the first was not.
+    let mut specs = [spec].into_iter().chain(plan.fallbacks.iter().map(|(spec, _)| spec));
+    let is_confined = specs.any(|spec| spec.sandbox != Sandbox::None) && !spec.pure;
     Listener(
         is_confined
             .then(|| tokio::net::UnixListener::bind(socket_of(spec)).ok())
@@ -138,7 +141,8 @@ fn rules(parent: &Spec, errand: &Errand) -> io::Result<Rules> {
     let config = Config::load(&host).map_err(io::Error::other)?;
     let profiles = config.settings.profiles.environments(&host);
     let mut state = Vec::new();
-    for adapter in ADAPTERS {
+    for name in config.engine_names() {
+        let Ok(adapter) = config.adapter(name, Code::InvalidEngine) else { continue };
         let harness = config.engine(adapter).map_err(io::Error::other)?.harness;
         let is_named = errand
             .args

@@ -45,7 +45,7 @@ pub async fn supervise(plan: &Plan, link: &Link, launcher: FromLauncher) -> Resu
     drop(key);
     recorder.announce(None);
 
-    let broker = broker::listen(spec);
+    let broker = broker::listen(plan);
     let mut supervisor = Supervisor { plan, host, stops, recorder };
     let mut prepared = Prepared::default();
     let end = match prepared.make(&mut supervisor).await {

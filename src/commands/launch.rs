@@ -50,7 +50,8 @@ pub fn run(session: &Session, request: &Request) -> Result<Reply> {
         super::worktree::auto_prune(session, &context.config, Some(&plan.spec.id));
     }
 
-    let Some(group) = &fan.group else {
+    // If none started, the command as a whole was refused.
+    let Some(group) = fan.group.as_ref().filter(|_| results.iter().any(Result::is_ok)) else {
         return Ok(presenter.reply(&Envelope::new(&results.remove(0)?, &presenter.redactor)));
     };
     let fates = results.iter().map(|result| match result {
@@ -69,13 +70,23 @@ async fn attend<'a>(
     let listen = |kind| signal(kind).context(Code::ChildLaunchFailed, "cannot listen for signals");
     let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
     let (cancel, cancelled) = tokio::sync::watch::channel(());
-    let launches = join_all(plans.zip(lives).map(|(plan, live)| {
+    // The first run holds a group's key, so the others start only once it is known not to conflict.
+    let conflict = &tokio::sync::SetOnce::<Option<Error>>::new();
+    let launches = join_all(plans.zip(lives).enumerate().map(|(index, (plan, live))| {
         let mut cancelled = cancelled.clone();
         async move {
+            if index > 0
+                && plan.key.is_some()
+                && let Some(error) = conflict.wait().await
+            {
+                return Err(error.clone());
+            }
             let launched = supervisor::launch(plan, async { drop(cancelled.changed().await) }, |progress| {
+                let _ = conflict.set(None);
                 live.borrow_mut().update(progress)
             })
             .await;
+            let _ = conflict.set(launched.as_ref().err().filter(|error| error.code == Code::KeyConflict).cloned());
             live.borrow_mut().finish(launched.as_ref().ok().map(|launched| &launched.finished.run));
             launched
         }

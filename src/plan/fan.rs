@@ -31,11 +31,9 @@ impl Fan {
                 "Drop --isolation none, and each gets a worktree.",
             );
         }
-        // With a key, the same command must make the same requests again.
-        let suffix = request
-            .key
-            .as_ref()
-            .map_or_else(|| format!("{:08x}", fastrand::u32(..)), |key| sha256_hex(key.as_bytes())[..8].to_owned());
+        // With a key, the same command must make the same requests again, and other entries must not.
+        let keyed = request.key.as_ref().map(|key| sha256_hex(format!("{key} {entries:?}").as_bytes()));
+        let suffix = keyed.map_or_else(|| format!("{:08x}", fastrand::u32(..)), |digest| digest[..8].to_owned());
         let group = is_many.then(|| request.group.clone().unwrap_or_else(|| format!("fan-{suffix}")));
         let member = |(index, entry): (usize, &String)| {
             let (engine, model) = entry

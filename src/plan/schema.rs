@@ -59,39 +59,46 @@ impl Schema {
     }
 }
 
-/// The answer if it is JSON. Otherwise its fenced blocks that are, or failing those its outermost objects and arrays.
+/// The JSON values in the answer, the likeliest to be meant last.
 fn candidates(answer: &str) -> Vec<&str> {
     let is_json = |text: &&str| serde_json::from_str::<IgnoredAny>(text).is_ok();
     if is_json(&answer) {
         return vec![answer.trim()];
     }
+    let offset = |text: &&str| text.as_ptr().addr() - answer.as_ptr().addr();
+    let stands_alone = |text: &&str| {
+        let before = answer[..offset(text)].trim_end_matches(' ');
+        let after = answer[offset(text) + text.len()..].trim_start_matches([' ', '\r']);
+        (before.is_empty() || before.ends_with('\n')) && (after.is_empty() || after.starts_with('\n'))
+    };
+    let (mut set_apart, mut inline): (Vec<&str>, Vec<&str>) = outermost(answer).into_iter().partition(stands_alone);
     let blocks = answer.split("```").skip(1).step_by(2).map(|block| block.trim_start_matches("json").trim());
-    let fenced: Vec<&str> = blocks.filter(is_json).collect();
-    if !fenced.is_empty() {
-        return fenced;
-    }
-    let (mut found, mut rest, mut false_starts) = (Vec::new(), answer, 0);
+    set_apart.extend(blocks.filter(is_json));
+    set_apart.sort_by_key(offset);
+    // A footnote such as [1] is JSON too, and must not stand in for a wrong answer.
+    inline.retain(|text| set_apart.is_empty() || text.starts_with('{'));
+    [inline, set_apart].concat()
+}
+
+/// The objects and arrays in `text`. One that is cut off or malformed must not give a part for the whole.
+fn outermost(text: &str) -> Vec<&str> {
+    let continues_a_value = |after: &str| match after.trim_start().strip_prefix(',') {
+        Some(next) => next.trim_start().starts_with(['{', '[', '"', '}', ']']),
+        None => after.trim_start().starts_with(['}', ']']),
+    };
+    let (mut found, mut rest, mut false_starts) = (Vec::new(), text, 0);
     while let Some(start) = rest.find(['{', '[']).filter(|_| false_starts < MOST_FALSE_STARTS) {
         let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<IgnoredAny>();
         match values.next() {
             Some(Ok(_)) => {
-                let end = start + values.byte_offset();
-                found.push(&rest[start..end]);
-                rest = &rest[end..];
+                let (value, after) = rest[start..].split_at(values.byte_offset());
+                found.extend((false_starts == 0 || !continues_a_value(after)).then_some(value));
+                rest = after;
             }
-            // A value that was cut off must not give one of its parts for the whole.
             Some(Err(cause)) if cause.is_eof() => break,
             _ => (rest, false_starts) = (&rest[start + 1..], false_starts + 1),
         }
     }
-    // A footnote such as [1] is JSON too, but it does not stand on lines of its own.
-    let stands_alone = |text: &&str| {
-        let start = text.as_ptr().addr() - answer.as_ptr().addr();
-        let (before, after) =
-            (answer[..start].trim_end_matches(' '), answer[start + text.len()..].trim_start_matches([' ', '\r']));
-        (before.is_empty() || before.ends_with('\n')) && (after.is_empty() || after.starts_with('\n'))
-    };
-    found.sort_by_key(stands_alone);
     found
 }
 
@@ -108,6 +115,7 @@ mod tests {
             "[2, 3]",
             "See [1] and {this}.\n```json\n[2, 3]\n```\nAlso [4].",
             "As in [a] and [1]:\n[2, 3]\nsee [4].",
+            "Not this:\n```json\n{}\n```\nbut this:\n[2, 3]",
             "Of {x [, I pick [2, 3].",
         ] {
             assert_eq!(numbers.extract(answer), Ok("[2, 3]"), "{answer}");
@@ -121,6 +129,10 @@ mod tests {
             schema.extract(r#"Here: {"inner": {"n": 1}}"#),
             Err(r#"at #: "n" is a required property"#.to_owned())
         );
-        assert_eq!(schema.extract(r#"{"items": [{"n": 1}, "#), Err("it has no JSON in it".to_owned()));
+        for broken in [r#"{"items": [{"n": 1}, "#, r#"{"inner": {"n": 1},}"#, r#"{a: {"n": 1}, "b": 2}"#] {
+            assert_eq!(schema.extract(broken), Err("it has no JSON in it".to_owned()), "{broken}");
+        }
+        let numbers = Schema(json!({"type": "array", "items": {"type": "integer"}}));
+        assert!(numbers.extract("[\"two\"]\nSee [1].").is_err());
     }
 }

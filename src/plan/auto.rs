@@ -12,7 +12,8 @@ pub fn resolve(request: Request) -> Result<Request> {
     }
     let host = Host::current()?;
     let config = Config::load(&host)?;
-    let mut first_refusal = None;
+    let parent = crate::supervisor::enclosing_run()?;
+    let mut first_installed = None;
     let mut none_installed = Error::new(
         Code::MissingBinary,
         format!("none of these coding agents is installed: {}", config.settings.auto.0.join(", ")),
@@ -27,10 +28,12 @@ pub fn resolve(request: Request) -> Result<Request> {
         }
         let candidate = Request { engine: name.clone(), engine_is_chosen: true, ..request.clone() };
         // Only to see whether it would be refused. The real plan asks the harness about its sandbox.
-        match Context::gather(&candidate).and_then(|context| Plan::build(&candidate, &context, None, &|_, _, _| true)) {
-            Ok(_) => return Ok(candidate),
-            Err(refusal) => first_refusal = first_refusal.or(Some(refusal)),
+        let plan = |context| Plan::build(&candidate, &context, parent.as_ref(), &|_, _, _| true);
+        if Context::gather(&candidate).and_then(plan).is_ok() {
+            return Ok(candidate);
         }
+        first_installed.get_or_insert(candidate);
     }
-    Err(first_refusal.unwrap_or_else(|| none_installed.hint("`delegate doctor` lists them all.")))
+    // If all would be refused, one is left to be refused as any launch is, which the ledger then notes.
+    first_installed.ok_or_else(|| none_installed.hint("`delegate doctor` lists them all."))
 }

@@ -116,9 +116,10 @@ impl Harness for CustomEngine {
         for word in &words[1..] {
             if let Some(prefix) = word.strip_suffix(PROMPT) {
                 run.args.push(Arg::Prompt { prefix: prefix.to_owned() });
-            } else if job.model.is_none() && word.contains(MODEL) {
-                // With no model, `--model {model}` goes whole.
-                run.args.pop_if(|flag| word == MODEL && matches!(flag, Arg::Word(flag) if flag.starts_with('-')));
+            } else if job.model.is_none() && word.contains(MODEL) && !word.contains(char::is_whitespace) {
+                // With no model, `--model {model}` goes whole. A script that only mentions it stays.
+                run.args
+                    .pop_if(|flag| !word.starts_with('-') && matches!(flag, Arg::Word(flag) if flag.starts_with('-')));
             } else {
                 let word = PROMPT_FILE
                     .iter()

@@ -102,9 +102,9 @@ impl Role {
             }
             ToolNames::List(names) => names,
         });
-        let folder = || path.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned();
+        let on_disk = if path.ends_with(FILE) { path.parent().and_then(Path::file_name) } else { path.file_stem() };
         let used = RoleUsed {
-            name: name.unwrap_or_else(folder),
+            name: name.unwrap_or_else(|| on_disk.unwrap_or_default().to_string_lossy().into_owned()),
             path: path.to_string_lossy().into_owned().into(),
             digest: sha256_hex(text.as_bytes()),
         };

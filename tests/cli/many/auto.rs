@@ -1,0 +1,43 @@
+//! The engine `auto`.
+
+use serde_json::json;
+
+use super::{CODEX, inner, nesting, run};
+use crate::launch::{assert_has, finish, words};
+use crate::support::World;
+
+#[test]
+fn the_first_installed_engine_that_can_do_it_is_chosen_and_named() {
+    let world = World::new();
+    world.harness("codex", CODEX);
+    for (order, options, chosen) in [
+        (["pi", "claude", "codex"], "", "claude"),
+        (["pi", "codex", "claude"], "", "codex"),
+        (["claude", "pi", "codex"], "--fast", "codex"),
+        (["codex", "pi", "claude"], "--pure", "claude"),
+        (["mine", "codex", "claude"], "", "mine"),
+    ] {
+        let engines = json!({"mine": {"argv": ["cat"]}});
+        world.config(&json!({"auto": order, "pi": {"binary": "/absent/pi"}, "engines": engines}));
+        assert_eq!(run(&world, &format!("auto call x {options}")).ok()["engine"], chosen);
+        let said = world.text(&words(&format!("auto call x {options}"))).stderr;
+        assert!(said.contains(chosen), "{said}");
+    }
+    run(&world, "auto call x --agent a").fails(2, "unsupported_agent");
+}
+
+#[test]
+fn with_none_installed_the_error_says_how_to_get_one() {
+    let world = World::new();
+    std::fs::remove_file(world.bin.join("claude")).unwrap();
+    let output = finish(world.delegate(&words("--json auto safe x")).env("PATH", &world.bin));
+    assert_has(&output.fails(3, "missing_binary")["nextActions"], "npm");
+}
+
+#[test]
+fn a_nested_run_chooses_among_the_engines_that_its_tree_allows() {
+    let world = nesting(&[r#"echo '{"auto": ["codex", "claude"]}' >~/.delegate/config.json; nest auto call x"#]);
+    world.harness("codex", CODEX);
+    world.config(&json!({"limits": {"engines": ["claude"]}}));
+    assert_eq!(inner(&run(&world, "claude work level0").ok())["engine"], "claude");
+}

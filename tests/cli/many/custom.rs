@@ -1,0 +1,114 @@
+//! Engines that the config defines.
+
+use serde_json::{Value, json};
+
+use super::{argv, can_confine, run};
+use crate::launch::{assert_has, assert_keys, column, words};
+use crate::support::World;
+
+/// Its engine `mine` is defined as given, and its program `tool` runs `body`.
+fn defining(engine: Value, body: &str) -> World {
+    let world = World::new();
+    world.config(&json!({"engines": {"mine": engine}}));
+    world.harness("tool", body);
+    world
+}
+
+#[test]
+fn the_prompt_arrives_whole_by_each_transport() {
+    let prompt = "a \"b\" $(c) {model} {promptFile}\n\n  {\"type\": \"é\"}";
+    for (engine, body) in [
+        (json!({"argv": ["tool"]}), "cat"),
+        (json!({"argv": ["tool", "{promptFile}"], "prompt": "file"}), r#"cat "$1""#),
+        (json!({"argv": ["tool", "{prompt}"], "prompt": "argv"}), r#"printf %s "$1""#),
+        (json!({"argv": ["tool", "--ask={prompt}"], "prompt": "argv"}), r#"printf %s "${1#--ask=}""#),
+    ] {
+        assert_eq!(defining(engine, body).json(&["mine", "call", prompt]).answer(), prompt);
+    }
+}
+
+#[test]
+fn a_prompt_cannot_pass_for_a_flag() {
+    let world = defining(json!({"argv": ["tool", "{prompt}"], "prompt": "argv"}), r#"echo "[$1]""#);
+    let heard = run(&world, "mine call -- --yolo").answer();
+    assert!(heard.contains("--yolo") && !heard.starts_with("[-"), "{heard}");
+}
+
+#[test]
+fn the_model_fills_its_place_or_takes_its_flag_away() {
+    for (given, with, without) in [
+        (json!(["tool", "-m", "{model}", "-q"]), "tool -m big -q", "tool -q"),
+        (json!(["tool", "-q", "--model={model}"]), "tool -q --model=big", "tool -q"),
+        (json!(["tool", "-m", "local/{model}", "-q"]), "tool -m local/big -q", "tool -q"),
+        (json!(["tool", "-c", "run {model} now"]), "tool -c run big now", "tool -c run  now"),
+    ] {
+        let world = defining(json!({"argv": given}), "");
+        assert_eq!([argv(&world, "mine:big call x"), argv(&world, "mine call x")], [with, without]);
+    }
+    run(&defining(json!({"argv": ["tool"]}), ""), "mine:big call x").fails(2, "invalid_model");
+}
+
+#[test]
+fn safe_mode_uses_the_read_only_command_inside_the_kernel_sandbox() {
+    let body = r#"echo x >~/.mine/state; (echo x >~/other) 2>/dev/null; echo x >a.txt; echo "$@""#;
+    for (read_only, heard) in [(json!(["--plan"]), "go --plan"), (json!(["tool", "look"]), "look")] {
+        let world =
+            defining(json!({"argv": ["tool", "go"], "readOnlyArgv": read_only, "stateDirs": ["~/.mine"]}), body);
+        let output = run(&world, "mine safe x");
+        if !can_confine(&world) {
+            assert_eq!(output.object()["error"], "sandbox_unavailable");
+            continue;
+        }
+        assert_eq!(output.answer(), heard);
+        assert!(world.home.join(".mine/state").exists() && !world.home.join("other").exists());
+        assert_eq!(world.sh("git status --porcelain"), "");
+    }
+}
+
+#[test]
+fn a_bad_definition_is_refused_by_name() {
+    let world = World::new();
+    for (name, engine) in [
+        ("mine", json!({})),
+        ("mine", json!({"argv": []})),
+        ("mine", json!({"argv": "tool"})),
+        ("mine", json!({"argv": ["tool"], "prompt": "pigeon"})),
+        ("mine", json!({"argv": ["tool"], "prompt": "argv"})),
+        ("mine", json!({"argv": ["tool"], "prompt": "file"})),
+        ("mine", json!({"argv": ["sh", "-c", "tool {prompt}"], "prompt": "argv"})),
+        ("mine", json!({"argv": ["tool"], "stateDirs": ["here"]})),
+        ("codex", json!({"argv": ["tool"]})),
+        ("auto", json!({"argv": ["tool"]})),
+        ("a,b", json!({"argv": ["tool"]})),
+        ("../up", json!({"argv": ["tool"]})),
+    ] {
+        world.config(&json!({"engines": {name: engine}}));
+        assert_has(&run(&world, "claude call x").fails(2, "invalid_engines_config")["message"], name);
+    }
+}
+
+#[test]
+fn it_works_wherever_a_built_in_engine_does() {
+    let body = r#"case $(cat) in *Schema*) echo 'So: {"n": 1}';; *again*first*|*first*again*) echo recalled;;
+        *crash*) echo oops >&2; exit 5;; *) echo hello;; esac"#;
+    let world = defining(json!({"argv": ["tool"]}), body);
+    assert_keys(&run(&world, "mine work first").ok(), json!({"alias": "mine-1", "assistantText": "hello"}));
+    for line in ["snapshot mine", "snapshot mine-1", "logs mine-1", "run-output mine-1"] {
+        let output = world.text(&words(line));
+        assert!(output.code == 0 && output.stdout.contains("hello"), "{line}: {output:?}");
+    }
+    assert_eq!(column(&run(&world, "runs --harness mine").ok(), "alias"), ["mine-1"]);
+    assert_eq!(run(&world, "resume mine-1 again").answer(), "recalled");
+    assert_eq!(column(&run(&world, "mine,claude call x").ok(), "assistantText"), ["hello", "done"]);
+    assert_has(&run(&world, "mine call crash").fails(5, "child_failed")["message"], "oops");
+
+    world.write("repo/s.json", r#"{"type": "object", "required": ["n"]}"#);
+    assert_eq!(run(&world, "mine call x --output-schema s.json").ok()["structured"], json!({"n": 1}));
+    world.write("repo/in.json", r#"{"engine": "mine", "mode": "call", "prompt": "x"}"#);
+    assert_eq!(run(&world, "run --input-json in.json").answer(), "hello");
+    world.claude("echo 'Error: 401 Unauthorized: invalid API key' >&2; exit 1");
+    assert_keys(
+        &run(&world, "claude work x --fallback mine").ok(),
+        json!({"engine": "mine", "assistantText": "hello"}),
+    );
+}

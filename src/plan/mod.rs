@@ -175,7 +175,7 @@ fn outline(request: &Request, context: &Context, parent: Option<&Spec>, task: &s
     let id = RunId::generate();
     let earlier = request.resume.as_ref().map(|resume| resume.last.spec());
     let scratch = Scratch::plan(host, earlier.map_or(&id, Spec::first_run));
-    let tree = TreePosition::of(&id, request, &config.settings.limits, parent)?;
+    let tree = TreePosition::of(&id, request, context, parent)?;
     let mut warnings = context.warnings.clone();
     let place = isolation::place(request, context, &id, &scratch, &mut warnings)?;
     let instruction_mode = prompt::instruction_mode(task, request, adapter)?;

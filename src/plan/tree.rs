@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Mode, Request, Spec};
+use super::{Context, Mode, Request, Spec};
 use crate::config::Limits;
 use crate::error::{Code, Error, Result};
 use crate::host::resolve_existing;
@@ -22,16 +22,28 @@ pub struct TreePosition {
     pub depth: u32,
     pub limits: Limits,
     pub deadline: Option<Timestamp>,
+    /// Counts the tree's launches. It is in the root's cache, as an agent may clean its workspace of our folder.
+    #[serde(default)]
+    pub budget: PathBuf,
 }
 
 impl TreePosition {
     /// Depth and budget are the root's. The run's own config can only take engines away.
-    pub(super) fn of(id: &RunId, request: &Request, own: &Limits, parent: Option<&Spec>) -> Result<Self> {
+    pub(super) fn of(id: &RunId, request: &Request, context: &Context, parent: Option<&Spec>) -> Result<Self> {
+        let own = &context.config.settings.limits;
         let own_deadline = request.timeout.and_then(|seconds| {
             Timestamp::now().checked_add(SignedDuration::from_secs(seconds.get().try_into().ok()?)).ok()
         });
         let Some(Spec { id: parent, tree, .. }) = parent else {
-            return Ok(Self { root: id.clone(), parent: None, depth: 1, limits: own.clone(), deadline: own_deadline });
+            let budget = context.host.cache.join("trees").join(id.as_str());
+            return Ok(Self {
+                root: id.clone(),
+                parent: None,
+                depth: 1,
+                limits: own.clone(),
+                deadline: own_deadline,
+                budget,
+            });
         };
         if tree.depth >= tree.limits.max_depth.get() {
             return Err(Error::new(
@@ -50,6 +62,7 @@ impl TreePosition {
             depth: tree.depth + 1,
             limits: Limits { engines, ..tree.limits.clone() },
             deadline: [tree.deadline, own_deadline].into_iter().flatten().min(),
+            budget: tree.budget.clone(),
         })
     }
 

@@ -140,3 +140,10 @@ fn a_read_only_run_cannot_write_by_way_of_an_earlier_run() {
         }
     }
 }
+
+#[test]
+fn cleaning_the_workspace_does_not_refill_the_budget() {
+    let world = nesting(&["delegate claude call x >&2; git clean -qfdx; nest claude call x"]);
+    world.config(&json!({"limits": {"maxDescendants": 1}}));
+    assert_eq!(inner(&run(&world, "claude work level0").ok())["error"], "budget_exceeded");
+}

@@ -93,7 +93,6 @@ pub fn run(session: &Session, args: &CleanArgs) -> Result<Reply> {
         (!args.dry_run).then(|| copy::discard_idle(&idle));
     }
     if !args.dry_run {
-        yard.store.forget_removed_runs();
         supervisor::sweep(&host);
     }
     Ok(session.presenter.reply(&cleaned))

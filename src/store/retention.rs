@@ -1,6 +1,5 @@
 //! Raw logs are the bulk of a record, so they age out. The answer, the report and the changes stay.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -74,14 +73,5 @@ impl Store {
 
     pub fn forget_artifacts(&self, id: &RunId) {
         self.existing_section("calls").inspect(|ours| ours.remove(id.as_str()));
-    }
-
-    /// Drops the budgets of trees that have no run left. Aliases and keys stay, so that none changes its meaning.
-    pub fn forget_removed_runs(&self) {
-        let Some((trees, runs)) = self.existing_section("trees").zip(self.runs().ok()) else { return };
-        let roots: HashSet<RunId> = runs.flatten().map(|stored| stored.run.manifest.spec.tree.root).collect();
-        let ids = trees.names().into_iter().flatten().filter_map(|name| RunId::try_from(name).ok());
-        // A root that is an unrecorded call may be live all the same, though hardly after a day.
-        ids.filter(|id| !roots.contains(id) && id.is_before(days_ago(1))).for_each(|id| trees.remove(id.as_str()));
     }
 }

@@ -122,7 +122,12 @@ impl View for FanOut<'_> {
                 Fate::Ran(envelope) if self.detached => envelope.text(page),
                 Fate::Ran(envelope) => {
                     let label = format!("== {} ({entry}) ==\n", envelope.run().manifest.alias);
+                    let before = page.notes.len();
                     envelope.notes(page.span(STRONG, label).block(envelope.answer()).span(PLAIN, "\n"));
+                    // Notes come after all the answers, so they must say whose they are.
+                    if page.notes.len() > before {
+                        page.notes.insert(before, (STRONG, format!("{}:\n", envelope.run().manifest.alias)));
+                    }
                 }
                 Fate::Refused(refusal) => refusal.text(page),
                 Fate::Planned(plan) => plan.text(page.span(STRONG, format!("== {entry} ==\n"))),

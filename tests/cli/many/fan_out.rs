@@ -69,7 +69,9 @@ fn work_is_best_of_n_and_one_failure_stops_no_other() {
 
     let table = world.text(&args).stderr;
     assert!(
-        ["VERDICT", "check passed", "1 file +1 -0", "delegate apply"].iter().all(|part| table.contains(part)),
+        [":\nchild_failed", "VERDICT", "check passed", "1 file +1 -0", "delegate apply"]
+            .iter()
+            .all(|part| table.contains(part)),
         "{table}"
     );
     run(&world, &format!("apply {}", column(&all, "alias")[2])).ok();

@@ -101,7 +101,6 @@ pub fn run(session: &Session, args: &CleanArgs) -> Result<Reply> {
         }
     }
     if !args.dry_run {
-        yard.store.forget_removed_runs();
         supervisor::sweep(&host);
     }
     Ok(session.presenter.reply(&cleaned))

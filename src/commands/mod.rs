@@ -75,9 +75,17 @@ pub fn run(parsed: Parsed, format: Format) -> Result<Reply> {
         Command::Roles => roles::run(session),
         Command::Profiles => profiles::run(session),
         Command::Config(action) => config::run(session, &action),
-        Command::Help { path } => {
-            Ok(Presenter::new(format, false).reply(&help::Help::new(crate::cli::help_for(&path)?)))
-        }
+        Command::Workflow(action) => workflow::run(session, &action),
+        Command::Doctor(args) => doctor::run(session, &args),
+        Command::Models(args) => models::run(session, &args),
+        Command::Capabilities { action } => models::capabilities(session, action.is_some()),
+        Command::Skill(action) => skill::run(session, &action),
+        Command::Mcp { wait } => mcp::run(session, wait),
+        Command::Describe { summary, .. } => describe::run(session, summary),
+        Command::AgentHelp => Ok(verbatim.reply(&describe::agent_help())),
+        Command::Completions { shell } => Ok(verbatim.reply(&Document::completions(shell))),
+        Command::Man => Ok(verbatim.reply(&Document::man()?)),
+        Command::Help { path } => Ok(verbatim.reply(&Help::on(&path)?)),
     }
 }
 

@@ -46,7 +46,7 @@ pub async fn supervise(plan: &Plan, link: &Link, launcher: FromLauncher) -> Resu
     recorder.announce(None);
 
     spec.detached.then(footprint::shed_code);
-    let broker = broker::listen(spec);
+    let broker = broker::listen(plan);
     let mut supervisor = Supervisor { plan, host, stops, recorder };
     let mut prepared = Prepared::default();
     let end = match prepared.make(&mut supervisor).await {

@@ -3,6 +3,8 @@
 mod launch;
 mod lifecycle;
 mod many;
+mod ready;
 mod safe_copy;
 mod support;
 mod work;
+mod workflow;

@@ -1,0 +1,1 @@
+//! Workflow scripts, their journal and their gates.

@@ -1,6 +1,6 @@
 //! Anthropic's Claude Code.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -24,7 +24,14 @@ pub static ADAPTER: Adapter = Adapter {
     verified: Some("2.1.358"),
     transport: Transport::Stdin,
     efforts: Efforts::Levels(&["low", "medium", "high", "xhigh", "max"], "claude-effort-flag"),
-    features: &[Feature::SafeMode, Feature::Sessions, Feature::ToolList, Feature::SafeSlashCommands, Feature::Pure],
+    features: &[
+        Feature::SafeMode,
+        Feature::Sessions,
+        Feature::CumulativeCost,
+        Feature::ToolList,
+        Feature::SafeSlashCommands,
+        Feature::Pure,
+    ],
     withheld: &[],
     nesting_variables: &[
         "CLAUDECODE",
@@ -132,6 +139,10 @@ impl Harness for Claude {
 
     fn interactive_resume(&self, _: &Job) -> Option<Vec<String>> {
         (!self.no_session_persistence).then(|| vec!["--resume".into()])
+    }
+
+    fn interactive_resume_in(&self, job: &Job, _: &Path) -> Option<Vec<String>> {
+        self.interactive_resume(job)
     }
 
     /// It becomes the input of a tool, which must be an object.

@@ -169,6 +169,10 @@ impl Harness for Codex {
         (!self.ephemeral).then(|| vec!["resume".into()])
     }
 
+    fn interactive_resume_in(&self, job: &Job, folder: &Path) -> Option<Vec<String>> {
+        Some([self.interactive_resume(job)?, vec!["--cd".into(), folder.to_string_lossy().into()]].concat())
+    }
+
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
         vec![host.dir(CODEX_HOME, ".codex")]
     }

@@ -9,11 +9,11 @@ use super::event::{Decoded, Unrecognised};
 use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
 use super::wire::{self, Tokens, ToolInput, lenient, parse};
 use super::{
-    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, OwnSandbox, Tool, ToolStatus,
-    Transport,
+    Adapter, Decoder, Efforts, Ending, Event, Fault, FaultClass, Feature, Harness, Invocation, Job, OwnSandbox, Tool,
+    ToolStatus, Transport,
 };
 use crate::config::{Bypass, Policy};
-use crate::error::Result;
+use crate::error::{Code, Error, Result};
 use crate::host::Host;
 use crate::sandbox::Sandbox;
 
@@ -140,6 +140,11 @@ impl Harness for Grok {
                 run.choice("--sandbox", self.work_sandbox.unwrap_or(WorkSandbox::Workspace))
             }
         };
+        if job.held_to(&Tool::READING).is_some_and(|tools| tools.contains(&Tool::Edit) && !tools.contains(&Tool::Read))
+        {
+            return Err(Error::new(Code::UnsupportedRole, "grok does not start with Edit but no Read")
+                .hint("Allow Read in the role too."));
+        }
         // One unknown name in `--tools` silently enables every tool.
         if let Some(tools) = job.tool_list(&Tool::READING, tool_name) {
             run.args(&["--tools", &super::tools::at_least_one(tools)?, "--disallowed-tools", "search_tool,use_tool"]);
@@ -228,5 +233,13 @@ impl Decoder for Stream {
             "available_commands" | "thought" | "plan" => vec![],
             _ => return Err(Unrecognised),
         })
+    }
+
+    /// It looks for a missing session in its cloud, and how that fails says nothing of the model's account.
+    fn fault_in_stderr(&self, stderr: &str) -> Option<Fault> {
+        match stderr.lines().find(|line| line.starts_with("Session ") && line.contains(" not found locally")) {
+            Some(line) => Some(Fault::of_class(FaultClass::Other, line)),
+            None => Fault::from_log(stderr),
+        }
     }
 }

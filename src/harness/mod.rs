@@ -23,7 +23,7 @@ mod tests;
 mod tools;
 mod wire;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
@@ -112,6 +112,8 @@ pub enum Feature {
     Sessions,
     /// A continued session reports the usage of all its turns together.
     CumulativeUsage,
+    /// The same for its cost alone.
+    CumulativeCost,
     /// It can be held to a role's tools.
     ToolList,
 }
@@ -171,6 +173,11 @@ pub trait Harness {
 
     /// The words that, with a session's id after them, open that session for a person.
     fn interactive_resume(&self, _job: &Job) -> Option<Vec<String>> {
+        None
+    }
+
+    /// The same in `folder`, once the session's own is gone. Many harnesses would refuse, or run their tools nowhere.
+    fn interactive_resume_in(&self, _job: &Job, _folder: &Path) -> Option<Vec<String>> {
         None
     }
 

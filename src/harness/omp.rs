@@ -1,6 +1,6 @@
 //! Oh My Pi, a fork of pi with the same event stream.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -115,6 +115,11 @@ impl Harness for Omp {
 
     fn interactive_resume(&self, _: &Job) -> Option<Vec<String>> {
         Some(vec!["--resume".into()])
+    }
+
+    /// `--resume` would move the session, away from where we continue it.
+    fn interactive_resume_in(&self, _: &Job, _: &Path) -> Option<Vec<String>> {
+        Some(vec!["--fork".into()])
     }
 
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {

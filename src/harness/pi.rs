@@ -1,6 +1,6 @@
 //! Pi, whose event stream omp shares.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -63,6 +63,11 @@ fn session_dir(job: &Job) -> Option<PathBuf> {
         .then(|| agent_dir(job.host).join("sessions/delegate"))
 }
 
+fn opening(job: &Job, flag: &str) -> Vec<String> {
+    let dir = session_dir(job).into_iter().flat_map(|dir| ["--session-dir".into(), dir.to_string_lossy().into()]);
+    dir.chain([flag.into()]).collect()
+}
+
 impl Invocation {
     /// The flags that pi and omp share for holding a run to some tools.
     pub(super) fn tools(&mut self, list: Option<String>) -> &mut Self {
@@ -107,13 +112,11 @@ impl Harness for Pi {
     }
 
     fn interactive_resume(&self, job: &Job) -> Option<Vec<String>> {
-        Some(
-            session_dir(job)
-                .into_iter()
-                .flat_map(|dir| ["--session-dir".into(), dir.to_string_lossy().into()])
-                .chain(["--session".into()])
-                .collect(),
-        )
+        Some(opening(job, "--session"))
+    }
+
+    fn interactive_resume_in(&self, job: &Job, _: &Path) -> Option<Vec<String>> {
+        Some(opening(job, "--fork"))
     }
 
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {

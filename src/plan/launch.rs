@@ -121,6 +121,11 @@ impl Launch {
         let can_resume = interactive.is_some() && adapter.supports(Feature::Sessions);
         let resumed = can_resume.then(|| engine.harness.invocation(&Job { resume: true, ..job })).transpose()?;
         let prompt_file = job.prompt_file();
+        // A safe run's copy is gone by the time that a person opens the session.
+        let (folder, interactive) = match spec.placement {
+            Placement::Copy => (&spec.source.root, engine.harness.interactive_resume_in(&job, &spec.source.root)),
+            _ => (&spec.workspace, interactive),
+        };
 
         let no_profile = BTreeMap::new();
         let profile_env = profile.as_ref().map_or(&no_profile, |profile| &profile.env);
@@ -130,8 +135,6 @@ impl Launch {
         environment.set.entry(PWD.to_owned()).and_modify(|pwd| *pwd = start_in.to_string_lossy().into_owned());
         spec.warnings.extend(invocation.warnings);
         spec.interactive_resume = interactive.map(|words| {
-            // A safe run's copy is gone by then.
-            let folder = if spec.placement == Placement::Copy { &spec.source.root } else { &spec.workspace };
             // A folder says where the session is kept. Any other value may be private, and this is recorded.
             let folders = profile_env.iter().filter(|(_, value)| Path::new(value).is_absolute());
             let variables: Vec<String> = folders.map(|(name, value)| format!("{name}={value}")).collect();

@@ -1,5 +1,7 @@
 //! The user's task, and the few lines that we put around it.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
 use super::{InstructionMode, Mode, Placement, Request, Spec};
@@ -49,7 +51,7 @@ impl Prompt {
     }
 
     /// Says what the copy turned out to hold. An unframed prompt stays unframed.
-    pub fn describe(&mut self, review: &Review) {
+    pub fn describe(&mut self, review: &Review, copy: &Path) {
         let Some(patch) = review.patch.as_ref().filter(|_| !self.before.is_empty()) else { return };
         if !review.changed.is_empty() {
             let changed: Vec<String> = review.changed.iter().map(|(how, path)| format!("{path} ({how})")).collect();
@@ -60,7 +62,8 @@ impl Prompt {
             self.before +=
                 &format!("\nLeft out of the copy, so that they are not run: {}.", some_of(&withheld, LISTED_FILES));
         }
-        self.before += &format!("\nThe file {} shows these as a patch.", patch.display());
+        // Some harnesses read only absolute paths.
+        self.before += &format!("\nThe file {} shows these as a patch.", copy.join(patch).display());
     }
 
     pub fn text(&self) -> String {

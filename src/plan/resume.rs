@@ -45,7 +45,9 @@ impl Session {
     pub fn new(id: &str, used: Usage, adapter: &Adapter) -> Option<Self> {
         let is_plain = id.starts_with(|c: char| c.is_ascii_alphanumeric())
             && id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-        let already_counted = if adapter.supports(Feature::CumulativeUsage) { used } else { Usage::default() };
+        let cost_usd = used.cost_usd.filter(|_| adapter.supports(Feature::CumulativeCost));
+        let already_counted =
+            if adapter.supports(Feature::CumulativeUsage) { used } else { Usage { cost_usd, ..Usage::default() } };
         is_plain.then(|| Self { id: id.to_owned(), already_counted })
     }
 }

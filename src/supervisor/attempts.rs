@@ -28,7 +28,7 @@ pub async fn run(supervisor: &mut Supervisor<'_>, prepared: &Prepared) -> End {
     let plan = supervisor.plan;
     let mut prompt = plan.prompt.clone();
     if let Some(copy) = &prepared.copy {
-        prompt.describe(&copy.review);
+        prompt.describe(&copy.review, &plan.spec.workspace);
     }
     let whole_task = plan.task_with_brief.as_ref().unwrap_or(&plan.prompt.task);
     let asking = |task: String| Prompt { task, ..prompt.clone() };

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 import unittest
@@ -33,6 +34,16 @@ def all_but(*engines: str) -> Callable[[Method], Method]:
     return only(*(name for name in ENGINES if name not in engines))
 
 
+def together_with(*engines: str) -> Callable[[Method], Method]:
+    """The other harnesses that a case runs."""
+
+    def note(method: Method) -> Method:
+        vars(method)["partners"] = engines
+        return method
+
+    return note
+
+
 def task(*steps: Json, opening: str = "Do the task.") -> str:
     """A prompt that has the model take these steps."""
     return f"{opening} {marker(*steps)}"
@@ -42,6 +53,7 @@ class LiveCase(unittest.TestCase):
     def __init__(self, method: str, engine: Engine) -> None:
         super().__init__(method)
         self.engine = engine
+        self.harnesses: list[str] = [engine.name, *getattr(getattr(self, method), "partners", ())]
         # A command that delegate is started through.
         self.wrapper: list[str] = []
 
@@ -51,7 +63,8 @@ class LiveCase(unittest.TestCase):
     def setUp(self) -> None:
         self.world = World()
         self.addCleanup(self.world.close)
-        self.world.point_at_model(self.engine.name)
+        for name in self.harnesses:
+            self.world.point_at_model(name)
         self.state = self.world.home / self.engine.state
 
     def configure(self, **settings: object) -> None:
@@ -60,6 +73,13 @@ class LiveCase(unittest.TestCase):
 
     def configure_all(self, config: Json) -> None:
         self.world.write(self.world.home / ".delegate/config.json", config)
+
+    def merge(self, name: str, settings: Json) -> None:
+        """Adds to one of the harness's own settings files, as does `append`."""
+        self.world.write(self.state / name, json.loads((self.state / name).read_text()) | settings)
+
+    def append(self, name: str, text: str) -> None:
+        self.world.write(self.state / name, (self.state / name).read_text() + text)
 
     def start(self, *args: str) -> subprocess.Popen[str]:
         self.world.model.requests.clear()
@@ -90,11 +110,26 @@ class LiveCase(unittest.TestCase):
         return envelope
 
     def succeed(self, mode: str, prompt: str, *options: str, may_warn: str | None = None) -> Json:
-        """The envelope of a run that must succeed, with no warning but those that hold `may_warn`."""
-        envelope = self.launch(mode, prompt, *options)
+        """The envelope of a run that must succeed, with no warning but those that match `may_warn`."""
+        return self.healthy(self.launch(mode, prompt, *options), may_warn)
+
+    def resume(self, run: Json, prompt: str, *options: str, may_warn: str | None = None) -> Json:
+        """As `succeed`, going on from `run`."""
+        envelope = self.delegate("resume", run["alias"], *options, "--", prompt)
+        self.assert_nothing_runs()
+        return self.healthy(envelope, may_warn)
+
+    def healthy(self, envelope: Json, may_warn: str | None = None) -> Json:
         self.assertTrue(envelope["ok"], account(envelope))
-        self.assertEqual([text for text in envelope.get("warnings", []) if not may_warn or may_warn not in text], [])
+        warnings = envelope.get("warnings", [])
+        self.assertEqual([text for text in warnings if not (may_warn and re.search(may_warn, text))], [])
         return envelope
+
+    def commit(self, repo: object) -> list[Json]:
+        """The steps that commit made.txt."""
+        # droid refuses a commit unless it is a command of its own, with the repository spelt out.
+        commands = "echo made >made.txt && git add made.txt && sleep 0.2", f"git -C {repo} commit -qm 'Add a file'"
+        return [self.engine.shell(command) for command in commands]
 
     def assert_failed(self, envelope: Json, kind: str) -> None:
         self.assertEqual(envelope.get("failureKind"), kind, account(envelope))

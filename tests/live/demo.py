@@ -30,7 +30,7 @@ def main(name: str) -> int:
         print(f"delegate and {name} are real. The model is scripted: it reads the patch, then gives a fixed review.")
         print(f"\n$ git status --short\n{world.sh('git status --short')}")
         print(f'$ delegate {name} safe "Review my changes"', flush=True)
-        prompt = task(ENGINES[name].read(".git/uncommitted.patch"), {"text": REVIEW}, opening="Review my changes")
+        prompt = task(ENGINES[name].read("{patch}"), {"text": REVIEW}, opening="Review my changes")
         env = world.env | {key: os.environ[key] for key in ("TERM", "NO_COLOR") if key in os.environ}
         return subprocess.call([os.environ["DELEGATE_BINARY"], name, "safe", prompt], cwd=world.repo, env=env)
 

@@ -11,9 +11,13 @@ class Tool:
     argument: str
     extra: Json = field(default_factory=dict)
     template: str = "{}"
+    # It refuses a relative path.
+    is_absolute: bool = False
 
     def __call__(self, value: object) -> Json:
         """The step in which the model calls this tool."""
+        if self.is_absolute and not str(value).startswith(("/", "{")):
+            value = f"{{cwd}}/{value}"
         return {"tool": self.name, "args": {self.argument: self.template.format(value), **self.extra}}
 
 
@@ -60,7 +64,7 @@ ENGINES = {
         Engine(
             "droid",
             shell=Tool("Execute", "command", LOW_RISK),
-            read=Tool("Read", "file_path", template="{{cwd}}/{}"),
+            read=Tool("Read", "file_path", is_absolute=True),
             write=Tool("Create", "file_path", CONTENT),
             search=Tool("Grep", "pattern"),
             state=".factory",
@@ -115,3 +119,15 @@ ENGINES = {
         ),
     ]
 }
+
+# It has no adapter: the config defines it, and only the cases that name it run on it.
+QWEN = Engine(
+    "qwen",
+    shell=Tool("run_shell_command", "command"),
+    read=Tool("read_file", "file_path"),
+    write=Tool("write_file", "file_path", CONTENT),
+    search=Tool("grep_search", "pattern"),
+    state=".qwen",
+    state_variables=(),
+)
+ALL = ENGINES | {QWEN.name: QWEN}

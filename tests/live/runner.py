@@ -12,14 +12,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from case import LiveCase
-from engines import ENGINES
+from engines import ALL, ENGINES
 
 
 def collect(engines: list[str], patterns: list[str]) -> list[LiveCase]:
     for path in sorted(Path(__file__).parent.glob("test_*.py")):
         importlib.import_module(path.stem)
     cases = [
-        group(method, ENGINES[engine])
+        group(method, ALL[engine])
         for engine in engines
         for group in LiveCase.__subclasses__()
         for method in unittest.defaultTestLoader.getTestCaseNames(group)
@@ -41,23 +41,23 @@ def run(case: LiveCase) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tests/live/run", description=__doc__)
-    parser.add_argument("engines", nargs="*", metavar="ENGINE", help=f"of {', '.join(ENGINES)}; by default all")
+    parser.add_argument("engines", nargs="*", metavar="ENGINE", help=f"of {', '.join(ALL)}; by default all")
     parser.add_argument("-k", action="append", default=[], metavar="CASE", help="only cases with this in their name")
     parser.add_argument("-j", type=int, default=min(os.cpu_count() or 1, 4), metavar="JOBS", help="cases at a time")
     parser.add_argument("--list-engines", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_intermixed_args()
-    if unknown := [name for name in options.engines if name not in ENGINES]:
+    if unknown := [name for name in options.engines if name not in ALL]:
         parser.error(f"no harness is named {unknown[0]}")
-    cases = collect(options.engines or list(ENGINES), options.k)
+    cases = collect(options.engines or list(ALL), options.k)
     if not cases:
         parser.error("no case matches")
-    engines = dict.fromkeys(case.engine.name for case in cases)
+    engines = dict.fromkeys(name for case in cases for name in case.harnesses)
     if options.list_engines:
         print(*engines)
         return 0
 
     missing = [name for name in engines if not Path(os.environ["HARNESS_BIN"], name).exists()]
-    runnable = [case for case in cases if case.engine.name not in missing]
+    runnable = [case for case in cases if set(case.harnesses).isdisjoint(missing)]
     with ThreadPoolExecutor(max(options.j, 1)) as pool:
         counts = Counter(pool.map(run, runnable))
     counts["skipped"] += len(cases) - len(runnable)

@@ -30,8 +30,3 @@ class Failures(LiveCase):
         self.delegate("cancel", f"{self.engine.name}-1")
         self.assert_failed(self.envelope(process), "cancelled")
         self.assert_nothing_runs()
-
-    def test_timeout(self) -> None:
-        run = self.launch("work", task(self.engine.shell("/bin/sleep 300"), DONE), "--timeout", "4")
-        self.assert_failed(run, "timeout")
-        self.assertEqual(self.world.sh("git status --porcelain"), "")

@@ -5,19 +5,10 @@ import re
 import shutil
 from pathlib import Path
 
-from case import DONE, ECHO, PATIENCE, LiveCase, all_but, only, task
-from scripted_model import TOKENS_IN, TOKENS_OUT, Json
+from case import DONE, PATIENCE, LiveCase, all_but, only, task
 
 
 class Modes(LiveCase):
-    def commit(self) -> list[Json]:
-        # droid refuses a commit unless it is a command of its own, with the repository spelt out.
-        commands = (
-            "echo made >made.txt && git add made.txt && sleep 0.2",
-            f"git -C {self.world.repo} commit -qm 'Add a file'",
-        )
-        return [self.engine.shell(command) for command in commands]
-
     def test_call_takes_a_model_and_an_effort(self) -> None:
         effort = [] if self.engine.name == "kimi" else ["--reasoning-effort", "low"]
         prompt = task({"text": "forty-two"}, opening="--version -h")
@@ -52,38 +43,23 @@ class Modes(LiveCase):
         # These two attach the file that an @ names, and have no switch for it.
         self.assertEqual(self.sent("private-canary"), self.engine.name in ("grok", "omp"))
 
-    def test_work_commits_and_reports_its_figures(self) -> None:
-        run = self.succeed("work", task(*self.commit(), DONE))
+    @only("codex", "grok")
+    def test_work_commits_in_place_under_the_harnesss_own_sandbox(self) -> None:
+        self.succeed("work", task(*self.commit(self.world.repo), DONE))
         self.assertEqual(
             self.world.sh("git log -1 --format=%s; git status --porcelain --ignored"), "Add a file\n!! .delegate/\n"
         )
-        self.assertEqual(run["promptDelivery"], "delivered")
-        usage = (None, None) if self.engine.name == "kimi" else (3 * TOKENS_IN, 3 * TOKENS_OUT)
-        self.assertEqual((run["usage"]["inputTokens"], run["usage"]["outputTokens"]), usage)
-        kept = [path for path in self.world.home.rglob("*") if path.is_file() and "/delegate/runs/" not in str(path)]
-        session = run["sessionId"]
-        self.assertTrue(any(session in str(path) or session.encode() in path.read_bytes() for path in kept), session)
 
     def test_confined_work_commits_with_its_state_moved(self) -> None:
         shutil.rmtree(self.state)
         self.world.env |= {name: str(self.world.root / name.lower()) for name in self.engine.state_variables}
         self.world.point_at_model(self.engine.name)
         outside, granted = self.world.home / "outside.txt", self.world.write(self.world.root / "granted/file", "")
-        prompt = task(*self.commit(), self.engine.shell(f"echo granted >{granted}; touch {outside}"), DONE)
+        prompt = task(*self.commit(self.world.repo), self.engine.shell(f"echo granted >{granted}; touch {outside}"), DONE)
         self.succeed("work", prompt, "--confine", "--writable", str(granted.parent))
         self.assertEqual(self.world.sh("git log -1 --format=%s; git status --porcelain"), "Add a file\n")
         self.assertEqual(granted.read_text(), "granted\n")
         self.assertFalse(outside.exists())
-
-    def test_safe_reads_the_patch_that_its_framing_names(self) -> None:
-        self.world.write("README.md", "uncommitted-canary\n")
-        patch = Path(".git/uncommitted.patch")
-        self.world.write("notes/haystack.txt", "needle\n")
-        run = self.succeed("safe", task(self.engine.read(patch), self.engine.search("needle"), ECHO))
-        self.assertIn("haystack.txt", run["assistantText"])
-        self.assertTrue(self.sent(str(patch)))
-        self.assertTrue(self.sent("+uncommitted-canary"))
-        self.assertEqual(run["sandbox"], "native" if self.engine.name == "codex" else "landlock")
 
     def test_pass_through_prints_plain_text(self) -> None:
         process = self.start("--pass-through", self.engine.name, "safe", task({"text": "forty-two"}))

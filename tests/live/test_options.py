@@ -6,13 +6,6 @@ import shutil
 from case import DONE, ECHO, LiveCase, only, task
 from scripted_model import Json
 
-SCHEMA = {
-    "type": "object",
-    "properties": {"count": {"type": "integer"}},
-    "required": ["count"],
-    "additionalProperties": False,
-}
-
 
 class Options(LiveCase):
     def made_a_file(self) -> bool:
@@ -32,20 +25,6 @@ class Options(LiveCase):
         path = self.world.write(self.world.root / "codex", script)
         path.chmod(0o755)
         return str(path)
-
-    @only("codex", "claude")
-    def test_output_schema(self) -> None:
-        def answer(value: Json) -> str:
-            if self.engine.name == "claude":
-                return task({"tool": "StructuredOutput", "args": value}, {"text": "done"})
-            return task({"text": json.dumps(value)})
-
-        schema = str(self.world.write(self.world.root / "schema.json", SCHEMA))
-        for mode in ("call", "safe"):
-            run = self.succeed(mode, answer({"count": 3}), "--output-schema", schema)
-            self.assertEqual(run["structured"], {"count": 3})
-            self.assertIn('"count": {"type": "integer"}', json.dumps(self.request()))
-        self.assert_failed(self.launch("call", answer({"count": "three"}), "--output-schema", schema), "schema")
 
     @only("codex")
     def test_fast(self) -> None:

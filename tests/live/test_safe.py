@@ -17,14 +17,7 @@ WITHOUT_NAMESPACES = [
 class Safe(LiveCase):
     def allow_everything(self) -> None:
         """Gives the user's own settings the broadest rules that the harness has, and trusts every folder."""
-        world = self.world
-
-        def merge(name: str, settings: dict[str, object]) -> None:
-            world.write(self.state / name, json.loads((self.state / name).read_text()) | settings)
-
-        def append(name: str, text: str) -> None:
-            world.write(self.state / name, (self.state / name).read_text() + text)
-
+        world, merge, append = self.world, self.merge, self.append
         trusted = [world.root, world.home, world.repo]
         match self.engine.name:
             case "codex":

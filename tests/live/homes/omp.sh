@@ -8,7 +8,8 @@ providers:
     api: openai-completions
     apiKey: scripted
     models:
-      - {id: scripted, name: scripted, reasoning: true, contextWindow: 1000000, maxTokens: 8192}
+      - {id: scripted, name: scripted, reasoning: true, contextWindow: 1000000, maxTokens: 8192,
+         cost: {input: 1, output: 2, cacheRead: 0, cacheWrite: 0}}
       - {id: second, name: second, reasoning: true, contextWindow: 1000000, maxTokens: 8192}
 YAML
 cat >"$state/config.yml" <<YAML

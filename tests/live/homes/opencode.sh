@@ -12,7 +12,10 @@ cat >"$state/opencode.json" <<JSON
     "scripted": {
       "npm": "@ai-sdk/openai-compatible",
       "options": {"baseURL": "$MODEL_URL/v1", "apiKey": "scripted"},
-      "models": {"scripted": {}, "second": {"variants": {"low": {"reasoningEffort": "low"}}}}
+      "models": {
+        "scripted": {"cost": {"input": 1, "output": 2}},
+        "second": {"variants": {"low": {"reasoningEffort": "low"}}}
+      }
     }
   }
 }

@@ -1,0 +1,62 @@
+"""Several real agents at once: side by side, one inside another, and in a workflow."""
+
+import os
+
+from case import DONE, ECHO, LiveCase, only, task, together_with
+from engines import ENGINES
+from scripted_model import TOKENS_IN, Json
+
+
+class Many(LiveCase):
+    @only("codex")
+    @together_with("claude", "pi")
+    def test_a_review_by_three(self) -> None:
+        self.world.write("README.md", "uncommitted-canary\n")
+        before = self.world.files()
+        group = self.healthy(self.delegate("codex,claude,pi:second", "safe", task(DONE)))
+        self.assertEqual([self.healthy(run)["engine"] for run in group["runs"]], ["codex", "claude", "pi"])
+        self.assertEqual(group["usage"]["inputTokens"], 3 * TOKENS_IN)
+        self.assertEqual([request["model"] for request in self.world.model.requests].count("second"), 1)
+        self.assertEqual(self.world.files(), before)
+        self.assert_nothing_runs()
+
+    def nested(self, engine: str, mode: str, *steps: Json) -> Json:
+        """The step in which the agent delegates. The prompt is a file, so that the agent does not follow it too."""
+        prompt = self.world.write(self.world.root / f"{mode}.txt", task(*steps))
+        command = f"{os.environ['DELEGATE_BINARY']} {engine} {mode} --prompt-file {prompt}"
+        step = self.engine.shell(command)
+        # codex would otherwise go on after ten seconds, with the command still running.
+        step["args"] |= {"yield_time_ms": 30_000} if self.engine.name == "codex" else {}
+        return step
+
+    def assert_child_of(self, parent: Json, alias: str) -> Json:
+        child = self.delegate("snapshot", alias)
+        self.assertEqual((child.get("parentRunId"), child.get("status")), (parent["runId"], "succeeded"), parent)
+        return child
+
+    @only("claude")
+    @together_with("codex")
+    def test_a_reviewer_delegates_but_only_to_read(self) -> None:
+        # In safe mode claude runs only the commands that it knows to be harmless, and those that the user allows.
+        self.merge("settings.json", {"permissions": {"allow": [f"Bash({os.environ['DELEGATE_BINARY']}:*)"]}})
+        self.world.write("README.md", "uncommitted-canary\n")
+        before = self.world.files()
+        steps = self.nested("codex", "work", DONE), self.nested("codex", "safe", ENGINES["codex"].read("README.md"), ECHO)
+        run = self.succeed("safe", task(*steps, ECHO))
+        self.assertIn("uncommitted-canary", run["assistantText"])
+        self.assertTrue(self.sent("a read-only run cannot start one that writes"))
+        self.assert_child_of(run, "codex-1")
+        self.assertEqual(self.world.files(), before)
+
+    @only("codex")
+    @together_with("pi")
+    def test_from_codexs_own_sandbox(self) -> None:
+        outside = self.world.home / "outside.txt"
+        step = self.nested("pi", "work", ENGINES["pi"].shell(f"echo made >made.txt; touch {outside}"), DONE)
+        run = self.succeed("work", task(step, ECHO), "--isolation", "worktree")
+        self.assertEqual((run["sandbox"], self.assert_child_of(run, "pi-1")["sandbox"]), ("native", "landlock"))
+        self.assertIn("+made", self.start("diff", run["alias"]).communicate()[0])
+        self.assertFalse(outside.exists())
+
+        refused = self.succeed("safe", task(self.nested("pi", "safe", DONE), ECHO))
+        print(refused["assistantText"])

@@ -1,0 +1,103 @@
+"""A role's tools are all that the model is offered, and an answer is held to its schema."""
+
+import json
+import sys
+from pathlib import Path
+
+from case import DONE, LiveCase, all_but, only, task
+from scripted_model import TOKENS_IN, Json, marker
+
+SCHEMA = {
+    "type": "object",
+    "properties": {"count": {"type": "integer"}},
+    "required": ["count"],
+    "additionalProperties": False,
+}
+ALL_BUT_GREP = "Read Glob Bash Edit Write WebFetch WebSearch"
+# What each offers for those. A web tool that needs the vendor's account is missing here.
+OFFERED = {
+    "claude": ALL_BUT_GREP,
+    "droid": "Read LS Glob Execute Edit Create",
+    "grok": "read_file list_dir run_terminal_command search_replace write",
+    "kimi": "Read Glob Bash Edit Write FetchURL",
+    "omp": "read glob bash edit write web_search",
+    "opencode": "read glob bash edit write webfetch",
+    "pi": "read find ls bash edit write",
+}
+# These only stand for, or load, tools that are on the list.
+LOADERS = {"DeferredToolPlaceholder", "ToolSearch"}
+MCP_SERVER = Path(__file__).with_name("mcp_server.py")
+
+
+class Roles(LiveCase):
+    def role(self, tools: str) -> tuple[str, str]:
+        text = f"---\nname: held\ndescription: Held\nallowed-tools: {tools}\n---\nrole-canary\n"
+        self.world.write(self.world.home / ".delegate/roles/held/SKILL.md", text)
+        return "--role", "held"
+
+    def schema(self) -> tuple[str, str]:
+        return "--output-schema", str(self.world.write(self.world.root / "schema.json", SCHEMA))
+
+    def answer(self, count: object) -> list[Json]:
+        if self.engine.name == "claude":
+            return [{"tool": "StructuredOutput", "args": {"count": count}}, {"text": "done"}]
+        return [{"text": json.dumps({"count": count})}]
+
+    def add_an_mcp_server(self) -> None:
+        server = {"command": sys.executable, "args": [str(MCP_SERVER)]}
+        match self.engine.name:
+            case "claude":
+                self.world.write(self.world.home / ".claude.json", {"mcpServers": {"extra": server}})
+            case "grok":
+                self.append("config.toml", f"[mcp_servers.extra]\ncommand = '{sys.executable}'\nargs = ['{MCP_SERVER}']\n")
+            case "opencode":
+                local = {"type": "local", "command": [sys.executable, str(MCP_SERVER)]}
+                self.merge("opencode.json", {"mcp": {"extra": local}})
+            case _:
+                self.world.write(self.state / "mcp.json", {"mcpServers": {"extra": server}})
+
+    @all_but("codex")
+    def test_work_has_only_the_roles_tools(self) -> None:
+        self.add_an_mcp_server()
+        self.succeed("work", task(self.engine.shell("sleep 1"), DONE)); print("CONTROL", self.engine.name, self.sent("extra_canary"), [t for t in self.tools() if "xtra" in t or "mcp" in t])
+        self.succeed("work", task(self.engine.shell("echo made >made.txt"), DONE), *self.role(ALL_BUT_GREP))
+        self.assertEqual(self.tools() - LOADERS, set(OFFERED[self.engine.name].split()))
+        self.assertEqual((self.sent("role-canary"), self.sent("extra_canary")), (True, False))
+        self.assertTrue((self.world.repo / "made.txt").exists())
+
+    def test_a_narrowed_review_corrects_its_answer(self) -> None:
+        is_held = self.engine.name != "codex"
+        role = self.role("Grep Edit Write") if is_held else ()
+        prompt = task(*self.answer("three")) + marker(*self.answer(3), when="Give the answer again")
+        run = self.succeed("safe", prompt, *role, *self.schema())
+        self.assertEqual(run["structured"], {"count": 3})
+        self.assertEqual([attempt["failureKind"] for attempt in run["attempts"]], ["schema", None])
+        if is_held:
+            self.assertEqual(self.tools() - LOADERS - {"StructuredOutput"}, {self.engine.search.name})
+        is_native = '"count": {"type": "integer"}' in json.dumps(self.request())
+        self.assertEqual(is_native, self.engine.name in ("claude", "codex"))
+        if self.engine.name != "kimi":
+            asked = [request for request in self.world.model.requests if request.get("tools")]
+            self.assertEqual(run["usage"]["inputTokens"], len(asked) * TOKENS_IN)
+
+    @only("codex", "claude")
+    def test_a_call_takes_a_native_schema(self) -> None:
+        self.assertEqual(self.succeed("call", task(*self.answer(3)), *self.schema())["structured"], {"count": 3})
+        self.assert_failed(self.launch("call", task(*self.answer("three")), *self.schema()), "schema")
+
+    @only("codex", "grok")
+    def test_a_role_that_cannot_be_enforced_is_refused(self) -> None:
+        self.assertEqual(self.launch("work", task(DONE), *self.role("Edit"))["error"], "unsupported_role")
+
+    @only("claude", "grok", "opencode")
+    def test_a_role_does_not_lift_the_users_own_denials(self) -> None:
+        match self.engine.name:
+            case "claude":
+                self.merge("settings.json", {"permissions": {"deny": ["Bash(touch:*)"]}})
+            case "grok":
+                self.append("config.toml", '[permission]\ndeny = ["Bash(touch *)"]\n')
+            case _:
+                self.merge("opencode.json", {"permission": {"bash": {"touch *": "deny"}}})
+        steps = self.engine.shell("touch denied.txt"), self.engine.shell("echo made >made.txt"), DONE
+        self.succeed("work", task(*steps), *self.role("Read Bash"), may_warn="denied")
+        self.assertEqual(self.world.sh("git status --porcelain"), "?? made.txt\n")

@@ -1,5 +1,6 @@
 //! OpenCode.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
@@ -10,8 +11,8 @@ use super::event::{Decoded, Unrecognised};
 use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
 use super::wire::{self, ToolInput, lenient, parse};
 use super::{
-    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, Tool, ToolStatus, Transport,
-    Usage,
+    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, PlannedFile, Tool, ToolStatus,
+    Transport, Usage,
 };
 use crate::error::{Code, Error, Result};
 use crate::host::Host;
@@ -44,17 +45,47 @@ pub static ADAPTER: Adapter = Adapter {
 
 const HELD_AGENT: &str = "delegate-held";
 const CONFIG_CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
+const ROLE_PLUGIN: &str = include_str!("opencode_role.js");
+/// Matches as `*` does. Being a key of its own, it lands after all of the user's rules instead of replacing one.
+const DENY_ALL: &str = "**";
+
+fn permission(tool: Tool) -> &'static str {
+    match tool {
+        Tool::Read => "read",
+        Tool::Grep => "grep",
+        Tool::Glob => "glob",
+        Tool::Bash => "bash",
+        Tool::Edit | Tool::Write => "edit",
+        Tool::WebFetch => "webfetch",
+        Tool::WebSearch => "websearch",
+    }
+}
 
 /// The last rule that matches wins, so `*` must come first, as it does when sorted. The rest are named so as to
 /// replace the user's own rules for them.
-fn permissions(allowed: &[Tool], leaves_workspace: bool) -> Value {
-    let rule = |tools: &[Tool]| if tools.iter().any(|tool| allowed.contains(tool)) { "allow" } else { "deny" };
-    json!({
-        "*": "deny", "read": rule(&[Tool::Read]), "glob": rule(&[Tool::Glob]), "grep": rule(&[Tool::Grep]),
-        "edit": rule(&[Tool::Edit, Tool::Write]), "bash": rule(&[Tool::Bash]), "webfetch": rule(&[Tool::WebFetch]),
-        "websearch": rule(&[Tool::WebSearch]), "task": "deny", "skill": "deny",
-        "external_directory": if leaves_workspace { "allow" } else { "deny" },
-    })
+fn hold_to_reading(agent: &str, allowed: &[Tool], job: &Job, run: &mut Invocation) {
+    let mut permissions = json!({"*": "deny", "task": "deny", "skill": "deny", "external_directory": "deny"});
+    for tool in Tool::ALL {
+        permissions[permission(tool)] = if allowed.contains(&tool) { "allow" } else { "deny" }.into();
+    }
+    let mut config = held_config(agent, &permissions, job.host, &mut run.warnings);
+    config["permission"] = permissions.clone();
+    run.args(&["--agent", agent, "--pure"]).env("OPENCODE_PERMISSION", permissions).env(CONFIG_CONTENT, config);
+    run.env("OPENCODE_DISABLE_PROJECT_CONFIG", 1).env("OPENCODE_DISABLE_CLAUDE_CODE", 1);
+}
+
+/// The config denies every tool, and our plugin gives back the role's.
+fn hold_to_role(agent: &str, allowed: &[Tool], job: &Job, run: &mut Invocation) {
+    // Our sandbox decides that, and `--writable` may grant other folders.
+    let elsewhere = job.sandbox.is_ours().then_some("external_directory");
+    let allowed: BTreeSet<&str> = allowed.iter().copied().map(permission).chain(elsewhere).collect();
+    let role = json!({"agent": agent, "allowed": allowed, "denyAll": DENY_ALL});
+    let path = job.files.join("role.js");
+    let mut config = held_config(agent, &json!({DENY_ALL: "deny"}), job.host, &mut run.warnings);
+    let plugins = config["plugin"].as_array().into_iter().flatten().cloned();
+    config["plugin"] = plugins.chain([json!(path)]).collect();
+    run.files.push(PlannedFile { path, content: ROLE_PLUGIN.replacen("ROLE", &role.to_string(), 1) });
+    run.args(&["--agent", agent]).env(CONFIG_CONTENT, config);
 }
 
 /// Laid over what the user has in the same variable, which may be their whole provider set-up.
@@ -69,8 +100,7 @@ fn held_config(agent: &str, permissions: &Value, host: &Host, warnings: &mut Vec
         warnings.push(format!("{CONFIG_CONTENT} is not plain JSON, so this run goes without it"));
         Value::Null
     });
-    object(&mut config)["permission"] = permissions.clone();
-    config["snapshot"] = false.into();
+    object(&mut config)["snapshot"] = false.into();
     let agent = object(&mut object(&mut config["agent"])[agent]);
     agent["mode"] = "primary".into();
     agent["permission"] = permissions.clone();
@@ -111,13 +141,8 @@ impl Harness for OpenCode {
                 return Err(Error::new(Code::UnsupportedRole, "opencode has one permission for both Edit and Write")
                     .hint("Allow both in the role, or neither."));
             }
-            let (agent, permissions) =
-                (agent.unwrap_or(HELD_AGENT), permissions(&allowed, !job.read_only && job.sandbox.is_ours()));
-            let config = held_config(agent, &permissions, job.host, &mut run.warnings);
-            run.args(&["--agent", agent]).env("OPENCODE_PERMISSION", permissions).env(CONFIG_CONTENT, config);
-            if job.read_only {
-                run.args(&["--pure"]).env("OPENCODE_DISABLE_PROJECT_CONFIG", 1).env("OPENCODE_DISABLE_CLAUDE_CODE", 1);
-            }
+            let hold = if job.read_only { hold_to_reading } else { hold_to_role };
+            hold(agent.unwrap_or(HELD_AGENT), &allowed, job, &mut run);
         } else {
             run.args(&["--auto"]).option("--agent", agent);
             // Under our sandbox, this rule would only refuse the folders that `--writable` grants.

@@ -78,7 +78,14 @@ pub fn listen(plan: &Plan) -> Listener {
 
 /// Has the supervisor of `parent` run this process's command, and gives its exit code.
 pub fn forward(parent: &Spec) -> io::Result<u8> {
-    let mut socket = UnixStream::connect(socket_of(parent))?;
+    // A sandbox that cuts off the network forbids this socket too. A way round it would give the network back.
+    let mut socket = UnixStream::connect(socket_of(parent)).map_err(|cause| match cause.kind() {
+        io::ErrorKind::PermissionDenied if parent.sandbox == Sandbox::Native => io::Error::other(format!(
+            "{}'s sandbox allows no connections in this run, so it cannot delegate",
+            parent.engine
+        )),
+        _ => cause,
+    })?;
     let (stdin, stdout, stderr) = (io::stdin(), io::stdout(), io::stderr());
     let streams = [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()];
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];

@@ -1,5 +1,6 @@
 """Several real agents at once: side by side, one inside another, and in a workflow."""
 
+import json
 import os
 
 from case import DONE, ECHO, LiveCase, only, task, together_with
@@ -44,6 +45,7 @@ class Many(LiveCase):
         steps = self.nested("codex", "work", DONE), self.nested("codex", "safe", ENGINES["codex"].read("README.md"), ECHO)
         run = self.succeed("safe", task(*steps, ECHO))
         self.assertIn("uncommitted-canary", run["assistantText"])
+        print(json.dumps(self.request()["messages"])[-3000:])
         self.assertTrue(self.sent("a read-only run cannot start one that writes"))
         self.assert_child_of(run, "codex-1")
         self.assertEqual(self.world.files(), before)
@@ -59,4 +61,4 @@ class Many(LiveCase):
         self.assertFalse(outside.exists())
 
         refused = self.succeed("safe", task(self.nested("pi", "safe", DONE), ECHO))
-        print(refused["assistantText"])
+        self.assertRegex(refused["assistantText"], "escalation_refused: .*codex's sandbox allows no connections")

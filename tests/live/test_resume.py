@@ -65,7 +65,7 @@ class Resume(LiveCase):
         # codex's needs a terminal.
         if command and self.engine.name != "codex":
             self.world.write("README.md", "source-canary\n")
-            answer = self.world.sh(f"echo '{task(self.engine.read('README.md'), ECHO)}' | {{ {command} -p; }}")
+            answer = self.world.sh(f"echo '{task(self.engine.read('README.md'), ECHO)}' | {{ {command} -p 2>&1; }}")
             self.assertIn("source-canary", answer)
             self.assertTrue(self.sent("first-canary"))
 

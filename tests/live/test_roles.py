@@ -52,14 +52,13 @@ class Roles(LiveCase):
                 self.append("config.toml", f"[mcp_servers.extra]\ncommand = '{sys.executable}'\nargs = ['{MCP_SERVER}']\n")
             case "opencode":
                 local = {"type": "local", "command": [sys.executable, str(MCP_SERVER)]}
-                self.merge("opencode.json", {"mcp": {"extra": local}})
+                self.merge("opencode.json", {"mcp": {"extra": local}, "permission": {"*": "allow", "grep": "allow"}})
             case _:
                 self.world.write(self.state / "mcp.json", {"mcpServers": {"extra": server}})
 
     @all_but("codex")
     def test_work_has_only_the_roles_tools(self) -> None:
         self.add_an_mcp_server()
-        self.succeed("work", task(self.engine.shell("sleep 1"), DONE)); print("CONTROL", self.engine.name, self.sent("extra_canary"), [t for t in self.tools() if "xtra" in t or "mcp" in t])
         self.succeed("work", task(self.engine.shell("echo made >made.txt"), DONE), *self.role(ALL_BUT_GREP))
         self.assertEqual(self.tools() - LOADERS, set(OFFERED[self.engine.name].split()))
         self.assertEqual((self.sent("role-canary"), self.sent("extra_canary")), (True, False))
@@ -77,7 +76,7 @@ class Roles(LiveCase):
         is_native = '"count": {"type": "integer"}' in json.dumps(self.request())
         self.assertEqual(is_native, self.engine.name in ("claude", "codex"))
         if self.engine.name != "kimi":
-            asked = [request for request in self.world.model.requests if request.get("tools")]
+            asked = [request for request in self.world.model.requests if request.get("tools") == self.request()["tools"]]
             self.assertEqual(run["usage"]["inputTokens"], len(asked) * TOKENS_IN)
 
     @only("codex", "claude")
@@ -97,7 +96,7 @@ class Roles(LiveCase):
             case "grok":
                 self.append("config.toml", '[permission]\ndeny = ["Bash(touch *)"]\n')
             case _:
-                self.merge("opencode.json", {"permission": {"bash": {"touch *": "deny"}}})
+                self.merge("opencode.json", {"permission": {"*": "ask", "bash": {"touch *": "deny"}}})
         steps = self.engine.shell("touch denied.txt"), self.engine.shell("echo made >made.txt"), DONE
         self.succeed("work", task(*steps), *self.role("Read Bash"), may_warn="denied")
         self.assertEqual(self.world.sh("git status --porcelain"), "?? made.txt\n")

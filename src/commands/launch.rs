@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::SetOnce;
 
 use super::Session;
 use crate::env_vars::{DELEGATE_PROGRESS_INITIAL_DELAY_SEC, DELEGATE_PROGRESS_INTERVAL_SEC};
@@ -70,15 +71,16 @@ async fn attend<'a>(
     let listen = |kind| signal(kind).context(Code::ChildLaunchFailed, "cannot listen for signals");
     let (mut interrupt, mut terminate) = (listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?);
     let (cancel, cancelled) = tokio::sync::watch::channel(());
-    // The first run holds a group's key, so the others start only once it is known not to conflict.
-    let conflict = &tokio::sync::SetOnce::<Option<Error>>::new();
+    // Each run starts once the one before has its record. So aliases follow the order given, and a conflict over
+    // the group's key, which the first holds, stops them all.
+    let conflicts: &Vec<SetOnce<Option<Error>>> = &lives.iter().map(|_| SetOnce::new()).collect();
     let launches = join_all(plans.zip(lives).enumerate().map(|(index, (plan, live))| {
-        let mut cancelled = cancelled.clone();
+        let (mut cancelled, conflict) = (cancelled.clone(), &conflicts[index]);
         async move {
-            if index > 0
-                && plan.key.is_some()
-                && let Some(error) = conflict.wait().await
+            if let Some(previous) = index.checked_sub(1)
+                && let Some(error) = conflicts[previous].wait().await
             {
+                let _ = conflict.set(Some(error.clone()));
                 return Err(error.clone());
             }
             let launched = supervisor::launch(plan, async { drop(cancelled.changed().await) }, |progress| {

@@ -46,6 +46,11 @@ impl Tracked<'_> {
         self.head.first().is_some_and(|tag| tag.is_ascii_lowercase() || *tag == b'S')
     }
 
+    /// Marked skip-worktree, so that its absence is no deletion.
+    pub fn may_be_absent(&self) -> bool {
+        matches!(self.head.first(), Some(b'S' | b's'))
+    }
+
     pub fn blob(&self) -> Option<Blob> {
         Blob::parse(self.head.get(2..self.head.len().checked_sub(2)?)?)
     }

@@ -8,7 +8,6 @@ mod attempts;
 pub mod broker;
 mod cancel;
 mod conclude;
-mod footprint;
 mod launcher;
 mod lines;
 mod link;

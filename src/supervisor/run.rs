@@ -6,7 +6,7 @@ use super::outcome::End;
 use super::prepare::Prepared;
 use super::recorder::Recorder;
 use super::stops::Stops;
-use super::{attempts, broker, footprint, lost, shell};
+use super::{attempts, broker, lost, shell};
 use crate::error::{Code, Context, Error, Result};
 use crate::host::Host;
 use crate::plan::{Plan, Spec};
@@ -45,15 +45,11 @@ pub async fn supervise(plan: &Plan, link: &Link, launcher: FromLauncher) -> Resu
     drop(key);
     recorder.announce(None);
 
-    spec.detached.then(footprint::shed_code);
     let broker = broker::listen(plan);
     let mut supervisor = Supervisor { plan, host, stops, recorder };
     let mut prepared = Prepared::default();
     let end = match prepared.make(&mut supervisor).await {
-        Ok(()) => {
-            spec.detached.then(footprint::shed_code);
-            attempts::run(&mut supervisor, &prepared).await
-        }
+        Ok(()) => attempts::run(&mut supervisor, &prepared).await,
         Err(failure) => End::NotStarted(failure),
     };
     let conclusion = conclude(&mut supervisor, &prepared, end).await;

@@ -38,7 +38,7 @@ impl Stop {
 pub struct Stops {
     /// `None` for a detached run.
     launcher: Option<FromLauncher>,
-    signals: [Signal; 3],
+    signals: [Signal; 4],
     control: Option<pipe::Receiver>,
     deadline: Option<Instant>,
     /// Once given, a stop holds for every later step of the run.
@@ -53,6 +53,7 @@ impl Stops {
                 signal(SignalKind::terminate())?,
                 signal(SignalKind::interrupt())?,
                 signal(SignalKind::hangup())?,
+                signal(SignalKind::quit())?,
             ],
             control: None,
             // Past a century, the timer's own arithmetic could overflow.
@@ -76,7 +77,7 @@ impl Stops {
         if let Some(stop) = self.given {
             return stop;
         }
-        let [terminate, interrupt, hangup] = &mut self.signals;
+        let [terminate, interrupt, hangup, quit] = &mut self.signals;
         let stop = tokio::select! {
             Some(byte) = async { Some(self.launcher.as_mut()?.read_u8().await) } => {
                 if byte.is_ok() { Stop::Cancelled } else { Stop::LauncherDied }
@@ -86,6 +87,7 @@ impl Stops {
             _ = terminate.recv() => Stop::Cancelled,
             _ = interrupt.recv() => Stop::Cancelled,
             _ = hangup.recv() => Stop::Cancelled,
+            _ = quit.recv() => Stop::Cancelled,
         };
         *self.given.insert(stop)
     }

@@ -16,10 +16,14 @@ pub struct Surveyed {
 }
 
 impl Surveyed {
-    /// Files on disk that `git status` was told not to look at. An absent one is outside a sparse checkout.
+    /// Files that `git status` was told not to look at, less those outside a sparse checkout.
     pub fn unwatched(&self) -> impl Iterator<Item = &[u8]> {
-        let marked = self.tracked.iter().filter(|file| file.is_unwatched()).map(|file| file.path);
-        marked.filter(|path| self.repo.root.join(path_of(path)).symlink_metadata().is_ok_and(|found| !found.is_dir()))
+        let marked = self.tracked.iter().filter(|file| file.is_unwatched());
+        let counted = marked.filter(|file| match self.repo.root.join(path_of(file.path)).symlink_metadata() {
+            Ok(found) => !found.is_dir(),
+            Err(_) => !file.may_be_absent(),
+        });
+        counted.map(|file| file.path)
     }
 
     pub fn full_path(&self, path: &[u8]) -> Vec<u8> {

@@ -60,7 +60,7 @@ def records(world: World) -> Iterator[Row]:
 
 
 def memory_mb(pid: str, field: str) -> float:
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(f"{field}:")) * 1024 / 1e6
 
 
@@ -79,9 +79,8 @@ def detached(world: World) -> Iterator[Row]:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while len(pids.read_text().split()) < AT_ONCE and time.monotonic() < deadline:
             time.sleep(0.1)
-        resident, peak, private = (
-            max(memory_mb(pid, field) for pid in pids.read_text().split()) for field in ("VmRSS", "VmHWM", "RssAnon")
-        )
+        supervisors = pids.read_text().split()
+        resident, share = (max(memory_mb(pid, field) for pid in supervisors) for field in ("Rss", "Pss"))
     wait = world.ours.command(repo, "wait", "--group", "all", "--timeout", str(PATIENCE_SECONDS))
     runs = json.loads(subprocess.run(wait.argv, cwd=repo, env=wait.env, capture_output=True, check=False).stdout)[
         "runs"
@@ -90,7 +89,7 @@ def detached(world: World) -> Iterator[Row]:
     done = len({run["alias"] for run in runs if run["status"] == "succeeded"})
     name = f"{AT_ONCE} detached runs at once"
     yield Row(name, f"{done} finished and recorded", "", "", "all", done == AT_ONCE)
-    # The peak is reached while starting, and is nearly all code that the supervisors share.
-    size = f"{resident:.1f} MB resident ({private:.1f} MB private, peak {peak:.1f} MB)"
+    # The resident size is nearly all code, which the supervisors share; the proportional size counts it once.
+    size = f"{resident:.1f} MB resident, {share:.1f} MB proportional"
     target, is_met = f"under {SUPERVISOR_LIMIT_MB} MB", resident < SUPERVISOR_LIMIT_MB
-    yield Row(f"{name}, largest supervisor while waiting", size, "", "", target, is_met)
+    yield Row(f"{name}, largest supervisor", size, "", "", target, is_met)

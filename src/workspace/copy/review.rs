@@ -55,13 +55,13 @@ impl Review {
             new_files.extend(surveyed.status.untracked.iter().map(|path| full(path)));
         }
 
-        let mut patch = Vec::new();
-        for path in &review.withheld {
-            append_whole_file(&mut patch, source, path, "withheld from the copy; this is its whole content");
-        }
-        patch.extend(tracked_patch);
+        let mut patch = tracked_patch.to_vec();
         for path in new_files.iter().filter(|path| inventory.file(&path.0).is_some()).take(NEW_FILES) {
             append_whole_file(&mut patch, source, path, "new file");
+        }
+        // Last, as a reader that takes only the start of the file should get the changes.
+        for path in &review.withheld {
+            append_whole_file(&mut patch, source, path, "withheld from the copy; this is its whole content");
         }
         if patch.len() >= PATCH_BYTES || new_files.len() > NEW_FILES {
             patch.extend(b"\n[The patch is cut short here. Read the remaining files in the copy.]\n");

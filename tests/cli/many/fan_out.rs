@@ -22,6 +22,7 @@ fn runs_are_one_group_in_the_order_given_with_summed_usage() {
     let world = world_with("answer $model");
     let all = run(&world, "codex,claude:a/b:c,codex,claude call --model other x").ok();
     assert_eq!(column(&all, "assistantText"), ["from codex", "a/b:c", "from codex", "other"]);
+    assert_eq!(column(&all, "alias"), ["codex-1", "claude-1", "codex-2", "claude-2"]);
     assert_keys(&all["usage"], json!({"inputTokens": 14, "outputTokens": 6}));
     let listed = run(&world, &format!("runs --group {}", all["group"].as_str().unwrap())).ok();
     assert_eq!(column(&listed, "status"), ["succeeded"; 4]);

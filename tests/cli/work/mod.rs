@@ -151,6 +151,7 @@ const EDITS: &[(&str, &str, &str)] = &[
     ),
     ("echo u >u", "echo u >>.gitignore; echo x >>u", "M .gitignore, M u"),
     ("git update-index --assume-unchanged b.txt", "echo x >>b.txt", "M b.txt"),
+    ("git update-index --assume-unchanged b.txt", "rm b.txt", "D b.txt"),
     (
         SUBMODULES,
         "echo x >>sub/deep/d.txt; cd sub; echo n >n; git add n; git commit -qm n",

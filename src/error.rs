@@ -205,6 +205,7 @@ pub enum Code {
     MissingWorkflowSaveArgs,
     MissingWorkflowResultField,
     MissingSince,
+    InvalidBudget,
     InvalidWorkflowArgs,
     InvalidWorkflowId,
     InvalidWorkflowName,

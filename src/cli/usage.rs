@@ -15,6 +15,7 @@ fn codes_for(option: &str) -> (Code, Code) {
     match option {
         "--agent" => (MissingAgent, InvalidAgent),
         "--args" => (MissingWorkflowArgs, InvalidWorkflowArgs),
+        "--budget" => (MissingOptionValue, InvalidBudget),
         "--field" => (MissingWorkflowResultField, InvalidOptionValue),
         "--name" => (MissingWorkflowName, InvalidWorkflowName),
         "--resume" => (MissingWorkflow, InvalidWorkflowId),

@@ -1,6 +1,6 @@
 //! The arguments of `workflow`.
 
-use std::num::NonZeroU64;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
@@ -66,20 +66,19 @@ pub struct EventsArgs {
 #[derive(Debug, Args)]
 pub struct WorkflowRunArgs {
     /// A Python script
-    #[arg(group = "what")]
     pub script: Option<PathBuf>,
     /// A saved script
-    #[arg(long, group = "what")]
+    #[arg(long)]
     pub name: Option<String>,
     /// Go on with this workflow, repeating no call
-    #[arg(long, value_name = "ID", group = "what", conflicts_with_all = ["args", "dry_run"])]
+    #[arg(long, value_name = "ID", conflicts_with_all = ["args", "dry_run"])]
     pub resume: Option<String>,
     /// The script's `args`
     #[arg(long, value_name = "JSON")]
     pub args: Option<String>,
     /// At most this many calls
     #[arg(long, value_name = "N")]
-    pub budget: Option<usize>,
+    pub budget: Option<NonZeroUsize>,
     /// Show the calls that it would make. The script itself does run
     #[arg(long)]
     pub dry_run: bool,

@@ -18,6 +18,7 @@ use crate::output::{FAINT, Page, Reply, View};
 use crate::store::{Chain, Part, Run, RunId, Store, days_ago};
 use crate::supervisor;
 use crate::text::count;
+use crate::workflow::{Stage, Workflow};
 use crate::workspace::worktree::{Forcing, Presence};
 use crate::workspace::{copy, remove, size_of_tree};
 
@@ -45,6 +46,7 @@ struct Item {
 #[serde(rename_all = "snake_case")]
 enum Kind {
     Record,
+    Workflow,
     Artifacts,
     Worktree,
     KeptCopy,
@@ -72,7 +74,10 @@ pub fn run(session: &Session, args: &CleanArgs) -> Result<Reply> {
         .filter(|stored| group.is_none() || stored.run.spec().group.as_ref() == group)
         .map(|stored| supervisor::inspect(stored).run)
         .collect();
-    for run in &runs {
+    let resumable = cleaned.workflows(&yard.store, group, cutoff);
+    let is_needed = |run: &Run| run.spec().group.as_ref().is_some_and(|group| resumable.contains(group));
+    let needed: HashSet<&RunId> = runs.iter().filter(|run| is_needed(run)).map(Run::id).collect();
+    for run in runs.iter().filter(|run| !needed.contains(run.id())) {
         let done = match &run.spec().resumes {
             None => cleaned.chain(&yard, run.id(), cutoff),
             Some(_) => cleaned.stray(&yard.store, run, cutoff),
@@ -80,7 +85,7 @@ pub fn run(session: &Session, args: &CleanArgs) -> Result<Reply> {
         cleaned.warnings.extend(done.err().map(|error| error.message));
     }
     let is_selected = |id: &RunId| group.is_none() || runs.iter().any(|run| run.id() == id);
-    let is_live = |id: &RunId| yard.store.record(id).is_ok_and(|record| record.is_supervised());
+    let is_live = |id: &RunId| needed.contains(id) || yard.store.record(id).is_ok_and(|record| record.is_supervised());
     for (id, folder) in yard.store.artifacts().filter(|(id, _)| id.is_before(cutoff) && is_selected(id) && !is_live(id))
     {
         cleaned.remove(Kind::Artifacts, &folder);
@@ -107,6 +112,28 @@ pub fn run(session: &Session, args: &CleanArgs) -> Result<Reply> {
 }
 
 impl Cleaned {
+    /// Removes the old, finished ones. Gives the groups of those that may yet go on, and would then look for their runs.
+    fn workflows(&mut self, store: &Store, group: Option<&String>, cutoff: Timestamp) -> HashSet<String> {
+        let mut resumable = HashSet::new();
+        for workflow in Workflow::all(store) {
+            let id = workflow.settings.wf_id.to_string();
+            if group.is_some_and(|group| *group != id) {
+                continue;
+            }
+            let is_old = workflow.last_activity() <= cutoff;
+            // The lock keeps a resume from starting in a folder that is going.
+            let locked = is_old.then(|| Workflow::lock(store, &workflow.settings.wf_id).ok()).flatten();
+            if let Some((workflow, _lock)) = locked.filter(|(workflow, _)| workflow.stage.is_finished()) {
+                self.remove(Kind::Workflow, workflow.folder());
+            } else if is_old || workflow.stage != Stage::Succeeded {
+                let reason = "it has not finished, so its runs stay too; `delegate workflow kill` ends it";
+                self.kept.extend(is_old.then(|| Kept { alias: id.clone(), reason }));
+                resumable.insert(id);
+            }
+        }
+        resumable
+    }
+
     /// A chain goes whole, since each run's changes build on those before.
     fn chain(&mut self, yard: &Yard, first: &RunId, cutoff: Timestamp) -> Result<()> {
         let chain = yard.store.chain(first)?;
@@ -178,6 +205,7 @@ impl View for Cleaned {
     fn text(&self, page: &mut Page) {
         let kinds = [
             (Kind::Record, "record"),
+            (Kind::Workflow, "workflow"),
             (Kind::Worktree, "worktree"),
             (Kind::Artifacts, "artifact folder"),
             (Kind::KeptCopy, "kept tree"),

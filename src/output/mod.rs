@@ -46,6 +46,10 @@ pub trait View: Serialize {
     fn exit_code(&self) -> u8 {
         0
     }
+
+    fn is_ok(&self) -> bool {
+        self.exit_code() == 0
+    }
 }
 
 /// Text for people: the result for stdout, and notes about it for stderr.
@@ -179,7 +183,7 @@ impl Presenter {
 
     pub fn json(&self, view: &impl View) -> Value {
         let mut json = self.redacted(view);
-        json["ok"] = (view.exit_code() == 0).into();
+        json["ok"] = view.is_ok().into();
         if let hidden @ 1.. = self.redactor.hidden() {
             json["redactedCount"] = hidden.into();
         }

@@ -10,7 +10,7 @@ use super::{Budget, Settings};
 use crate::config::{AUTO, Config};
 use crate::error::{Code, Error, Result};
 use crate::plan::{InstructionMode, Isolation, Mode, Request, SchemaSource};
-use crate::text::sha256_hex;
+use crate::text::{count, sha256_hex};
 
 const MOST_CALLS: usize = 1000;
 
@@ -44,8 +44,10 @@ impl Call {
         if call.timeout.is_some_and(|seconds| seconds <= 0.0) {
             return Err(invalid("timeout must be positive".to_owned()));
         }
-        for engine in call.engine.iter().map(|entry| engine_of(entry)).filter(|engine| *engine != AUTO) {
-            config.adapter(engine, Code::InvalidEngine)?;
+        // An unknown engine among known ones is passed over, like one that is not installed.
+        let is_known = |engine: &str| engine == AUTO || config.adapter(engine, Code::InvalidEngine).is_ok();
+        if !call.engine.iter().any(|entry| is_known(engine_of(entry))) {
+            config.adapter(call.engine.first().map_or("", |entry| engine_of(entry)), Code::InvalidEngine)?;
         }
         Ok(call)
     }
@@ -91,11 +93,9 @@ fn engine_of(entry: &str) -> &str {
 
 /// Whether a refusal is a mistake in the script, to be raised there, as against an engine that cannot do the call.
 pub fn is_mistake(error: &Error) -> bool {
-    use Code::{EmptyPrompt, InvalidModel, InvalidOptionCombination, InvalidOutputSchema, InvalidReasoningEffort};
-    matches!(
-        error.code,
-        EmptyPrompt | InvalidModel | InvalidOptionCombination | InvalidOutputSchema | InvalidReasoningEffort
-    )
+    // An empty prompt is not one: it is what is left of an earlier call that failed.
+    use Code::{InvalidModel, InvalidOptionCombination, InvalidOutputSchema, InvalidReasoningEffort};
+    matches!(error.code, InvalidModel | InvalidOptionCombination | InvalidOutputSchema | InvalidReasoningEffort)
 }
 
 /// Names each thing that a script does, alike on every run of it, and counts its calls.
@@ -122,11 +122,13 @@ impl Tally {
     pub fn spend(&mut self, key: &str) -> Result<()> {
         let limit = self.total.unwrap_or(MOST_CALLS).min(MOST_CALLS);
         if !self.ever_started.contains(key) && self.ever_started.len() >= limit {
-            let whose = if self.total == Some(limit) { "its budget" } else { "the limit for any workflow" };
-            return Err(Error::new(
-                Code::BudgetExceeded,
-                format!("the workflow has made {limit} calls, which is {whose}"),
-            ));
+            let (whose, hint) = if limit < MOST_CALLS {
+                ("its budget", "To go on, resume it with a larger --budget.")
+            } else {
+                ("the limit for any workflow", "Split the work among several.")
+            };
+            let message = format!("the workflow has made {}, which is {whose}", count(limit, "call"));
+            return Err(Error::new(Code::BudgetExceeded, message).hint(hint));
         }
         self.ever_started.insert(key.to_owned());
         self.spent += 1;

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Seek};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -33,7 +33,7 @@ pub enum Event {
     Log {
         message: String,
     },
-    /// An exception that `parallel`, `pipeline` or a gate turned into `None`.
+    /// An exception that `parallel` or `pipeline` turned into `None`.
     ItemFailed {
         message: String,
     },
@@ -47,8 +47,16 @@ pub enum Event {
     AgentChild {
         run_id: RunId,
         alias: String,
+        engine: String,
+        label: Option<String>,
+    },
+    /// The call was a mistake, which was raised in the script.
+    AgentRefused {
+        label: Option<String>,
+        error: String,
     },
     AgentFinished {
+        scope: String,
         label: Option<String>,
         result: Value,
         error: Option<String>,
@@ -58,7 +66,9 @@ pub enum Event {
         result: Value,
     },
     GateApproved,
-    WorkflowFinished,
+    WorkflowFinished {
+        result: Value,
+    },
     WorkflowFailed {
         error: String,
     },
@@ -98,12 +108,14 @@ pub struct Journal {
     last_seq: u64,
     /// Each key with each kind of event that it has had, so that a replay writes nothing twice.
     written: HashSet<(String, std::mem::Discriminant<Event>)>,
+    runs: HashSet<String>,
     results: HashMap<String, Value>,
 }
 
 impl Journal {
     pub(super) fn new(file: File, entries: Vec<Entry>) -> Self {
-        let mut journal = Self { file, last_seq: 0, written: HashSet::new(), results: HashMap::new() };
+        let mut journal =
+            Self { file, last_seq: 0, written: HashSet::new(), runs: HashSet::new(), results: HashMap::new() };
         entries.into_iter().for_each(|entry| journal.remember(entry));
         journal
     }
@@ -111,13 +123,18 @@ impl Journal {
     fn remember(&mut self, Entry { seq, key, event, .. }: Entry) {
         self.last_seq = seq;
         self.written.insert((key.clone(), std::mem::discriminant(&event)));
-        if let Event::AgentFinished { result, .. } = event {
-            self.results.insert(key, result);
+        match event {
+            Event::AgentChild { run_id, .. } => _ = self.runs.insert(run_id.to_string()),
+            Event::AgentFinished { result, .. } => _ = self.results.insert(key, result),
+            _ => {}
         }
     }
 
     pub fn has(&self, key: &str, event: &Event) -> bool {
-        self.written.contains(&(key.to_owned(), std::mem::discriminant(event)))
+        match event {
+            Event::AgentChild { run_id, .. } => self.runs.contains(run_id.as_str()),
+            _ => !key.is_empty() && self.written.contains(&(key.to_owned(), std::mem::discriminant(event))),
+        }
     }
 
     pub fn result(&self, key: &str) -> Option<&Value> {
@@ -126,15 +143,30 @@ impl Journal {
 
     /// Not synced: were a power cut to lose an entry, the call's own record would give it again.
     pub fn append(&mut self, key: &str, event: Event) -> io::Result<()> {
-        let entry = Entry { seq: self.last_seq + 1, at: Timestamp::now(), key: key.to_owned(), event };
+        let at = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
+        let entry = Entry { seq: self.last_seq.saturating_add(1), at, key: key.to_owned(), event };
         append_line(&mut self.file, &entry)?;
         self.remember(entry);
+        Ok(())
+    }
+
+    /// Goes on in `file`, which first gets all that is written so far.
+    pub(super) fn move_to(&mut self, mut file: File) -> io::Result<()> {
+        self.file.rewind()?;
+        io::copy(&mut self.file, &mut file)?;
+        self.file = file;
         Ok(())
     }
 
     pub fn append_once(&mut self, key: &str, event: Event) -> io::Result<()> {
         if self.has(key, &event) { Ok(()) } else { self.append(key, event) }
     }
+}
+
+pub fn runs(entries: &[Entry]) -> impl Iterator<Item = &RunId> {
+    entries
+        .iter()
+        .filter_map(|entry| if let Event::AgentChild { run_id, .. } = &entry.event { Some(run_id) } else { None })
 }
 
 /// The keys of the calls that have been started.

@@ -4,6 +4,7 @@
 //! the script again finds each run that it had started, live or ended, instead of repeating it.
 
 mod call;
+mod dispatch;
 mod driver;
 pub mod journal;
 mod record;
@@ -15,3 +16,4 @@ pub use self::driver::{ENTRY_WORD, serve, start, stop};
 pub use self::record::{Budget, Settings, Stage, Workflow, WorkflowId};
 pub use self::rehearsal::{PlannedCall, Rehearsal, rehearse};
 pub use self::script::Script;
+pub use self::shim::find_python;

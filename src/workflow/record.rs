@@ -12,8 +12,8 @@ use serde_json::Value;
 use super::Script;
 use super::journal::{self, Entry, Journal};
 use crate::error::{Code, Context, Error, Result};
-use crate::store::{self, Dir, Durability, FORMAT_VERSION, Store};
-use crate::text::gist;
+use crate::store::{self, Dir, Durability, FORMAT_VERSION, RunId, Store};
+use crate::text::{gist, sha256_hex};
 
 const SECTION: &str = "workflows";
 const STATUS: &str = "status.json";
@@ -62,6 +62,8 @@ pub struct Settings {
     pub source_script: PathBuf,
     pub budget_total: Option<usize>,
     pub auth_profile: Option<String>,
+    /// The run that its latest driver was started in.
+    pub parent_run_id: Option<RunId>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -86,6 +88,11 @@ pub enum Stage {
 }
 
 impl Stage {
+    /// A failed or killed workflow can still be resumed, but nothing is waiting for that.
+    pub fn is_finished(&self) -> bool {
+        matches!(self, Self::Succeeded | Self::Failed { .. } | Self::Killed)
+    }
+
     pub fn word(&self) -> String {
         serde_json::json!(self)["status"].as_str().unwrap_or_default().to_owned()
     }
@@ -118,6 +125,8 @@ pub struct Workflow {
     dir: Dir,
     pub settings: Settings,
     pub stage: Stage,
+    /// The lock of a folder that its driver had to write again.
+    new_lock: Option<File>,
 }
 
 impl Workflow {
@@ -129,9 +138,29 @@ impl Workflow {
             dir.replace(SCRIPT, script.source.as_bytes(), Durability::Synced)?;
             dir.replace(ARGS, args.to_string().as_bytes(), Durability::Synced)?;
             dir.create_file(JOURNAL)?;
-            Ok((Self { dir, settings, stage: Stage::Running { pid: None } }, lock))
+            Ok((Self { dir, settings, stage: Stage::Running { pid: None }, new_lock: None }, lock))
         };
         create().map_err(|cause| store::unusable(store.root(), &cause))
+    }
+
+    /// An agent's `git clean -x` takes the folder away from under the driver, which still has all that was in it.
+    pub(super) fn restore_if_deleted(
+        &mut self,
+        store: &Store,
+        script: &Script,
+        args: &Value,
+        journal: &mut Journal,
+    ) -> Result<()> {
+        if self.folder().exists() {
+            return Ok(());
+        }
+        let (Self { dir, .. }, lock) = Self::create(store, self.settings.clone(), script, args)?;
+        (self.dir, self.new_lock) = (dir, Some(lock));
+        self.dir
+            .append_to(JOURNAL)
+            .and_then(|file| journal.move_to(file))
+            .map_err(|cause| store::unusable(store.root(), &cause))?;
+        self.set_stage(self.stage.clone())
     }
 
     pub fn open(store: &Store, id: &WorkflowId) -> Result<Self> {
@@ -153,7 +182,12 @@ impl Workflow {
             status = read().context(Code::InvalidRunRegistry, &unreadable)?;
             status.stage = if matches!(status.stage, Stage::Running { .. }) { Stage::Stalled } else { status.stage };
         }
-        Ok(Self { dir, settings: Settings { wf_id: id.clone(), ..status.settings }, stage: status.stage })
+        Ok(Self {
+            dir,
+            settings: Settings { wf_id: id.clone(), ..status.settings },
+            stage: status.stage,
+            new_lock: None,
+        })
     }
 
     /// Newest first.
@@ -237,17 +271,21 @@ impl Workflow {
         self.dir.open_file(JOURNAL).map(journal::read).unwrap_or_default()
     }
 
+    pub fn last_activity(&self) -> Timestamp {
+        self.entries().last().map_or(self.settings.created_at, |entry| entry.at)
+    }
+
     /// Only for the holder of its lock.
     pub fn journal(&self) -> Result<Journal> {
         Ok(Journal::new(
-            self.dir.lock(JOURNAL).context(Code::InvalidRunRegistry, "cannot open the journal")?,
+            self.dir.append_to(JOURNAL).context(Code::InvalidRunRegistry, "cannot open the journal")?,
             self.entries(),
         ))
     }
 
     /// For what the script prints.
     pub(super) fn output(&self) -> Option<File> {
-        self.dir.lock(OUTPUT).and_then(|file| file.unlock().map(|()| file)).ok()
+        self.dir.append_to(OUTPUT).ok()
     }
 
     pub fn folder(&self) -> &std::path::Path {
@@ -256,6 +294,18 @@ impl Workflow {
 
     pub fn journal_path(&self) -> PathBuf {
         self.folder().join(JOURNAL)
+    }
+
+    pub fn result_path(&self) -> PathBuf {
+        self.folder().join(RESULT)
+    }
+
+    pub fn output_path(&self) -> PathBuf {
+        self.folder().join(OUTPUT)
+    }
+
+    pub fn script_digest(&self) -> Option<String> {
+        self.read(SCRIPT).ok().map(|source| sha256_hex(&source))
     }
 
     pub fn script_path(&self) -> PathBuf {

@@ -9,8 +9,8 @@ use super::{Script, Settings};
 use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::host::Host;
-use crate::plan::{Context, Isolation, Mode, Plan, auto};
-use crate::supervisor::remembered_probe;
+use crate::plan::{Context, Isolation, Mode, Plan, Spec, auto};
+use crate::supervisor::{enclosing_run, remembered_probe};
 
 #[derive(Default)]
 pub struct Rehearsal {
@@ -39,8 +39,8 @@ pub struct PlannedCall {
 pub async fn rehearse(script: &Script, args: &Value, settings: &Settings, host: &Host) -> Result<Rehearsal> {
     let config = Config::load(host)?;
     // One item at a time, so that the calls are listed in the script's order.
-    let mut shim =
-        Shim::spawn(&Start { args, dry_run: true, ..Start::new(script) }, &settings.workspace, None, host).await?;
+    let start = Start { args, dry_run: true, ..Start::new(script) }.knowing(&config);
+    let (mut shim, parent) = (Shim::spawn(&start, &settings.workspace, None, host).await?, enclosing_run()?);
     let (mut rehearsal, mut tally) = (Rehearsal::default(), Tally::new(settings.budget_total, Default::default()));
     loop {
         let Message { id, op } = shim.next().await?;
@@ -48,10 +48,10 @@ pub async fn rehearse(script: &Script, args: &Value, settings: &Settings, host: 
             Op::Agent { scope, call } => Call::parse(&call, &config).and_then(|call| {
                 let key = tally.key(&scope, &call);
                 tally.spend(&key)?;
-                rehearsal.plan(scope, call, settings)
+                rehearsal.plan(scope, call, settings, parent.as_ref())
             }),
             Op::Note { kind: super::journal::NoteKind::ItemFailed, text, .. } => {
-                rehearsal.warnings.push(text);
+                rehearsal.warn(text);
                 Ok(Value::Null)
             }
             Op::Note { .. } => Ok(Value::Null),
@@ -72,14 +72,25 @@ pub async fn rehearse(script: &Script, args: &Value, settings: &Settings, host: 
 }
 
 impl Rehearsal {
-    fn plan(&mut self, scope: String, call: Call, settings: &Settings) -> Result<Value> {
+    fn warn(&mut self, warning: String) {
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    fn plan(&mut self, scope: String, call: Call, settings: &Settings, parent: Option<&Spec>) -> Result<Value> {
         for request in call.requests(settings) {
             match auto::resolve(request)
-                .and_then(|request| Plan::build(&request, &Context::gather(&request)?, None, &remembered_probe))
+                .and_then(|request| Plan::build(&request, &Context::gather(&request)?, parent, &remembered_probe))
             {
                 Err(error) if is_mistake(&error) => return Err(error),
-                planned => {
-                    self.warnings.extend(planned.err().map(|error| format!("{scope} would fail: {}", error.message)))
+                // A prompt that is only an earlier answer is blank here, and would not be in earnest.
+                Err(error) if error.code == Code::EmptyPrompt => {}
+                Err(error) => self.warn(format!("a call would fail: {}", error.message)),
+                Ok(plan) => {
+                    if let Err(error) = plan.launch.executable() {
+                        self.warn(format!("a call would fail: {}", error.message));
+                    }
                 }
             }
         }

@@ -21,7 +21,7 @@ pub struct Script {
 impl Script {
     pub fn read(path: &Path) -> Result<Self> {
         let source = input::WORKFLOW_SCRIPT.read(path)?;
-        let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let path = path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.to_owned());
         Ok(Self { path: path.to_string_lossy().into_owned().into(), source })
     }
 
@@ -80,7 +80,8 @@ impl Script {
             return Err(Error::new(
                 Code::InvalidWorkflowTarget,
                 format!("{name} is neither saved nor in the folder of the script that nests it"),
-            ));
+            )
+            .hint("Move it there, or keep it with `delegate workflow save`."));
         }
         Self::read(&path)
     }

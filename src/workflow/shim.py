@@ -13,15 +13,22 @@ import linecache
 import os
 import queue
 import socket
+import sys
 import threading
 import traceback
+import types
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any, Callable, Iterable, Iterator
+from typing import Any
 
-MOST_LEVELS = 3
+MOST_LEVELS = 3  # Below the first script.
 MOST_ITEMS = 4096
 BODY = "<script>"
+MODULE = "__workflow__"
+FUNCTIONS = ("agent", "parallel", "pipeline", "judges", "workflow", "phase", "log")
+# The body takes these as parameters, so that a line such as `args = args or {}` works.
+GLOBALS = (*FUNCTIONS, "args", "budget", "dry_run", "is_dry_run", "capabilities")
 
 
 class BudgetExceeded(RuntimeError):
@@ -96,23 +103,25 @@ class Script:
         self.path = path
         linecache.cache[path] = (len(source), None, source.splitlines(True), path)
         scripts.add(path)
+        if "\0" in source:
+            raise SyntaxError("it has a null byte", (path, source.count("\n", 0, source.index("\0")) + 1, 1, None))
         tree = ast.parse(source, path)
         self.meta = literal_meta(tree, path)
         # These two kinds of import are legal only outside a function, and `return` only inside one.
         hoisted: list[ast.stmt] = [node for node in tree.body if must_be_top_level(node)]
-        function = ast.parse("def body(): pass").body[0]
+        function = ast.parse(f"def body({', '.join(GLOBALS)}): pass").body[0]
         assert isinstance(function, ast.FunctionDef)
         function.name, function.body = BODY, [node for node in tree.body if node not in hoisted] or function.body
         self.code = compile(ast.Module([*hoisted, function], []), path, "exec", dont_inherit=True)
 
-    def run(self, args: Any, scope: Scope, level: int, inherited: dict[str, Any]) -> Any:
+    def run(self, args: Any, scope: Scope, level: int) -> Any:
         self.home, self.level = scope, level
-        self.defaults = {**inherited, **self.meta.get("defaults", {})}
-        names = {name: getattr(self, name) for name in ("agent", "parallel", "pipeline", "judges", "workflow", "phase", "log")}
-        names.update(args=args, budget=Budget(), BudgetExceeded=BudgetExceeded, __name__="__workflow__", __file__=self.path)
-        names.update(dry_run=link.start["dryRun"], is_dry_run=link.start["dryRun"])
+        names = {name: getattr(self, name) for name in FUNCTIONS}
+        names.update(args=args, budget=Budget(), BudgetExceeded=BudgetExceeded, __name__=MODULE, __file__=self.path)
+        # Scripts look in `capabilities` before they use an extension of the Python tool's, and we have none of those.
+        names.update(dry_run=link.start["dryRun"], is_dry_run=link.start["dryRun"], capabilities={})
         exec(self.code, names)
-        return within(scope, names[BODY])
+        return within(scope, lambda: names[BODY](*(names[name] for name in GLOBALS)))
 
     @property
     def scope(self) -> Scope:
@@ -136,9 +145,13 @@ class Script:
         fast: bool | None = None,
     ) -> Any:
         given = {name: value for name, value in locals().items() if name != "self" and value is not None}
-        call = {**self.defaults, "phase": self.scope.phase, **given}
+        call = {**self.meta.get("defaults", {}), "phase": self.scope.phase, **given}
         engines = call.get("engine") or "codex"
         call["engine"] = [engines] if isinstance(engines, str) else list(engines)
+        call.update({name: str(call[name]) for name in ("prompt", "label", "phase") if call.get(name) is not None})
+        call["passthrough"] = bool(passthrough)
+        if isinstance(call.get("retries"), int):
+            call["retries"] = max(call["retries"], 0)
         return link.ask("agent", scope=self.scope.path, call=call)
 
     def parallel(self, thunks: Iterable[Callable[[], Any]]) -> list[Any]:
@@ -150,7 +163,7 @@ class Script:
         def attempt(index: int) -> Any:
             try:
                 return within(branch(index), listed[index])
-            except Exception as error:
+            except (Exception, SystemExit) as error:
                 link.ask("note", scope=branch(index).path, kind="item_failed", text=describe(error))
                 return None
 
@@ -158,6 +171,9 @@ class Script:
             return list(threads.map(attempt, range(len(listed))))
 
     def pipeline(self, items: Iterable[Any], *stages: Callable[[Any, Any, int], Any]) -> list[Any]:
+        if not all(map(callable, stages)):
+            raise TypeError("each stage of pipeline() is a function of (previous, item, index)")
+
         def journey(index: int, item: Any) -> Callable[[], Any]:
             def travel() -> Any:
                 value = item
@@ -171,28 +187,32 @@ class Script:
 
         return self.parallel([journey(index, item) for index, item in enumerate(bounded(items))])
 
-    def judges(self, prompt: str, schema: dict[str, Any], engines: Iterable[str | dict[str, Any]] = ("codex",)) -> list[Any]:
+    def judges(
+        self,
+        prompt: str,
+        schema: dict[str, Any],
+        engines: str | Iterable[str | dict[str, Any]] | None = None,
+        *,
+        effort: str | None = None,
+    ) -> list[Any]:
         def vote(judge: str | dict[str, Any]) -> Callable[[], Any]:
-            options = {"engine": judge} if isinstance(judge, str) else judge
-            return lambda: self.agent(prompt, **{"label": f"judge:{options['engine']}", **options, "mode": "call", "schema": schema})
+            if isinstance(judge, str):
+                # In the Python tool's scripts, any other word is a model of droid's.
+                is_engine = judge.split(":")[0] in link.start["engines"]
+                judge = {"engine": judge} if is_engine else {"engine": "droid", "model": judge}
+            options = {"label": f"judge:{judge.get('engine', '')}", "effort": effort, **judge}
+            return lambda: self.agent(prompt, **{**options, "mode": "call", "schema": schema})
 
-        return self.parallel([vote(judge) for judge in engines])
+        return self.parallel(map(vote, [engines] if isinstance(engines, str) else engines or ["codex"]))
 
     def workflow(self, name_or_path: str, args: Any = None, gate: bool | str | None = False) -> Any:
         if gate not in (None, False, True, "on-failure"):
             raise ValueError('gate must be True, False or "on-failure"')
-        if self.level >= MOST_LEVELS:
-            raise ValueError(f"workflows nest at most {MOST_LEVELS} levels deep")
+        if self.level > MOST_LEVELS:
+            raise RuntimeError(f"workflows nest at most {MOST_LEVELS} levels deep")
         name = os.fspath(name_or_path)
         scope, found = self.scope.branch("workflow")(name), link.ask("load", name=name, beside=self.path)
-        child = Script(found["path"], found["source"])
-        try:
-            result = child.run(args, scope, self.level + 1, self.defaults)
-        except Exception as error:
-            if gate != "on-failure":
-                raise
-            link.ask("note", scope=scope.path, kind="item_failed", text=describe(error))
-            result = None
+        result = Script(found["path"], found["source"]).run(args, scope, self.level + 1)
         failed = result is None or (isinstance(result, dict) and result.get("ok") is False)
         if gate is True or (gate == "on-failure" and failed):
             link.ask("gate", scope=scope.path, child=name, result=result)
@@ -215,6 +235,8 @@ def within(scope: Scope, function: Callable[[], Any]) -> Any:
 
 
 def bounded(items: Iterable[Any]) -> list[Any]:
+    if isinstance(items, (str, bytes)):
+        raise TypeError("parallel() and pipeline() take a list, not a string")
     listed = list(itertools.islice(items, MOST_ITEMS + 1))
     if len(listed) > MOST_ITEMS:
         raise ValueError(f"parallel() and pipeline() take at most {MOST_ITEMS} items")
@@ -227,13 +249,17 @@ def must_be_top_level(node: ast.stmt) -> bool:
 
 def literal_meta(tree: ast.Module, path: str) -> dict[str, Any]:
     for node in tree.body:
-        if isinstance(node, ast.Assign) and any(isinstance(name, ast.Name) and name.id == "meta" for name in node.targets):
+        if isinstance(node, ast.Assign) and any(
+            isinstance(name, ast.Name) and name.id == "meta" for name in node.targets
+        ):
             try:
                 meta = json.loads(json.dumps(ast.literal_eval(node.value), allow_nan=False))
             except (ValueError, TypeError):
                 meta = None
             if not isinstance(meta, dict) or not isinstance(meta.get("defaults", {}), dict):
-                raise SyntaxError("meta must be a dict of plain literals, and so must its defaults", (path, node.lineno, 1, None))
+                raise SyntaxError(
+                    "meta must be a dict of plain literals, and so must its defaults", (path, node.lineno, 1, None)
+                )
             return meta
     return {}
 
@@ -253,7 +279,7 @@ def describe(error: BaseException) -> str:
 def main() -> None:
     try:
         script = Script(link.start["path"], link.start["source"])
-        result = script.meta if link.start["checkOnly"] else script.run(link.start["args"], Scope("root"), 1, {})
+        result = script.meta if link.start["checkOnly"] else script.run(link.start["args"], Scope("root"), 1)
         try:
             link.ask("return", value=result)
         except (TypeError, ValueError) as error:
@@ -262,6 +288,8 @@ def main() -> None:
         link.ask("fail", message=describe(error), traceback="".join(traceback.format_list(own_frames(error))))
 
 
+# `dataclass` looks up the module of each class.
+sys.modules[MODULE] = types.ModuleType(MODULE)
 current = threading.local()
 scripts: set[str] = set()
 link = Link()

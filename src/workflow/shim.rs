@@ -2,9 +2,11 @@
 
 use std::fs::File;
 use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
+use rustix::process::{Pid, Signal, kill_process_group};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
@@ -13,6 +15,7 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 
 use super::Script;
 use super::journal::NoteKind;
+use crate::config::{AUTO, Config};
 use crate::error::{Code, Context, Error, Result};
 use crate::host::Host;
 use crate::supervisor::{die_with_parent, send_line};
@@ -31,11 +34,20 @@ pub struct Start<'a> {
     pub item_threads: u32,
     pub dry_run: bool,
     pub check_only: bool,
+    pub engines: Vec<String>,
 }
 
 impl<'a> Start<'a> {
     pub fn new(script: &'a Script) -> Self {
-        Self { script, args: &Value::Null, item_threads: 1, dry_run: false, check_only: false }
+        Self { script, args: &Value::Null, item_threads: 1, dry_run: false, check_only: false, engines: Vec::new() }
+    }
+
+    /// `judges()` must tell an engine's name from a model's.
+    pub fn knowing(self, config: &Config) -> Self {
+        Self {
+            engines: config.engine_names().into_iter().map(str::to_owned).chain([AUTO.to_owned()]).collect(),
+            ..self
+        }
     }
 }
 
@@ -78,6 +90,23 @@ pub enum Op {
     },
 }
 
+pub fn find_python(host: &Host) -> Result<PathBuf> {
+    host.find_program("python3").ok_or_else(|| {
+        Error::new(Code::MissingBinary, "workflows are Python scripts, and python3 is not on PATH")
+            .hint("Install Python 3.8 or later. Nothing else in delegate needs it.")
+            .detail("binary", "python3")
+    })
+}
+
+/// For where an error can only be one string.
+pub fn with_hints(error: Error) -> String {
+    if error.next_actions.is_empty() {
+        error.message
+    } else {
+        format!("{}. {}", error.message, error.next_actions.join(" "))
+    }
+}
+
 /// Dropping it ends the script.
 pub struct Shim {
     process: Child,
@@ -88,17 +117,16 @@ pub struct Shim {
 impl Shim {
     /// What the script prints goes to `output`, or nowhere.
     pub async fn spawn(start: &Start<'_>, cwd: &Path, output: Option<File>, host: &Host) -> Result<Self> {
-        let python = host.find_program("python3").ok_or_else(|| {
-            Error::new(Code::MissingBinary, "workflows are Python scripts, and python3 is not on PATH")
-                .hint("Install Python 3.8 or later. Nothing else in delegate needs it.")
-                .detail("binary", "python3")
-        })?;
+        let python = find_python(host)?;
         let spawn = async {
             let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
             let stream = || output.as_ref().map_or(Ok(Stdio::null()), |file| file.try_clone().map(Stdio::from));
             let mut command = Command::new(&python);
             command
                 .args(["-B", "-u", "-c", BOOTSTRAP, SOURCE])
+                // A set of strings must give its items in the same order on a replay.
+                .env("PYTHONHASHSEED", "0")
+                .process_group(0)
                 .current_dir(cwd)
                 .stdin(OwnedFd::from(theirs))
                 .stdout(stream()?)
@@ -109,7 +137,9 @@ impl Shim {
             ours.set_nonblocking(true)?;
             let (reader, writer) = UnixStream::from_std(ours)?.into_split();
             let mut shim = Self { process, lines: BufReader::new(reader).lines(), writer };
-            send_line(&mut shim.writer, start).await.map(|()| shim)
+            // If Python has already gone, the first read says so.
+            let _ = send_line(&mut shim.writer, start).await;
+            std::io::Result::Ok(shim)
         };
         spawn.await.context(Code::WorkflowExecutionFailed, format!("cannot start {}", python.display()))
     }
@@ -119,8 +149,13 @@ impl Shim {
             Ok(Some(line)) => serde_json::from_str(&line)
                 .context(Code::WorkflowExecutionFailed, "the script gave a value that cannot be read"),
             _ => Err(Error::new(Code::WorkflowExecutionFailed, "Python ended before the script did")
-                .hint("Check that `python3 --version` is 3.8 or later.")),
+                .hint("See output.log in the workflow's folder, and check that `python3 --version` is 3.8 or later.")),
         }
+    }
+
+    pub fn kill_with_children(&self) {
+        // It has not been reaped, so the group's number is still its own.
+        let _ = kill_process_group(Pid::from_child(&self.process), Signal::KILL);
     }
 
     /// An error is raised in the script. If Python is gone, the next read says so.
@@ -129,7 +164,7 @@ impl Shim {
             Ok(value) => json!({"id": id, "value": value}),
             Err(error) => {
                 let kind = if error.code == Code::BudgetExceeded { "budget" } else { "value" };
-                json!({"id": id, "raise": kind, "message": ([error.message].into_iter().chain(error.next_actions).collect::<Vec<_>>().join(". "))})
+                json!({"id": id, "raise": kind, "message": with_hints(error)})
             }
         };
         let _ = send_line(&mut self.writer, &reply).await;

@@ -1,6 +1,5 @@
 //! The workflow commands that start, stop or save something.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -8,18 +7,20 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::dry_run::DryRun;
 use super::{SCHEMA, Session};
 use crate::cli::{WorkflowRunArgs, WorkflowWhich};
 use crate::commands::cancel;
 use crate::config::{self, Config};
 use crate::error::{Code, Context, Error, Result};
 use crate::host::Host;
-use crate::output::{FAINT, PLAIN, Page, Reply, STRONG, View, table};
-use crate::store::Store;
+use crate::output::{FAINT, Page, Reply, View};
+use crate::sandbox::Sandbox;
+use crate::store::{Resolved, Run, RunId, Store};
 use crate::supervisor;
 use crate::text::count;
 use crate::workflow::journal::Event;
-use crate::workflow::{self, PlannedCall, Rehearsal, Script, Settings, Stage, Workflow, WorkflowId};
+use crate::workflow::{self, Script, Settings, Stage, Workflow, WorkflowId};
 
 const KILL_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -77,11 +78,10 @@ pub fn save(session: &Session, path: Option<&Path>, name: Option<&str>) -> Resul
         name: &'a str,
         path: &'a Path,
     }
-    let name = name.filter(|_| path.is_some()).ok_or_else(|| {
-        Error::new(Code::MissingWorkflowSaveArgs, "save needs a script and --name")
-            .hint("See `delegate help workflow save`.")
-    })?;
     let (script, host) = (read_script(path)?, Host::current()?);
+    let name = name.ok_or_else(|| {
+        Error::new(Code::MissingWorkflowSaveArgs, "save needs --name").hint("See `delegate help workflow save`.")
+    })?;
     block_on(script.check(&host))?;
     let path = script.save(name, &host)?;
     done(
@@ -93,14 +93,19 @@ pub fn save(session: &Session, path: Option<&Path>, name: Option<&str>) -> Resul
 }
 
 pub fn run(session: &Session, args: &WorkflowRunArgs) -> Result<Reply> {
-    let (store, host) = (session.store()?, Host::current()?);
+    if [args.script.is_some(), args.name.is_some(), args.resume.is_some()].iter().filter(|given| **given).count() != 1 {
+        return Err(Error::new(Code::InvalidWorkflowTarget, "give one of a script, --name and --resume")
+            .hint("See `delegate help workflow run`."));
+    }
+    let (host, budget) = (Host::current()?, args.budget.map(usize::from));
     // What would fail every call is refused here, where the user sees it.
     config::require_overlay(&host)?;
     Config::load(&host)?.settings.profiles.select(session.global.auth_profile.as_deref(), &host, &mut Vec::new())?;
     if let Some(id) = &args.resume {
-        let (mut workflow, lock) = Workflow::lock(&store, &WorkflowId::parse(id)?)?;
-        workflow.settings.budget_total = args.budget.or(workflow.settings.budget_total);
-        return start(session, &store, workflow, lock);
+        let site = Site::of(session)?;
+        let (mut workflow, lock) = Workflow::lock(&site.store, &WorkflowId::parse(id)?)?;
+        workflow.settings.budget_total = budget.or(workflow.settings.budget_total);
+        return start(session, &site, workflow, lock);
     }
     let script =
         args.name.as_ref().map_or_else(|| read_script(args.script.as_deref()), |name| Script::saved(name, &host))?;
@@ -116,30 +121,62 @@ pub fn run(session: &Session, args: &WorkflowRunArgs) -> Result<Reply> {
         created_at: jiff::Timestamp::now(),
         workspace: session.source()?.root,
         source_script: script.path.clone(),
-        budget_total: args.budget,
+        budget_total: budget,
+        parent_run_id: None,
         auth_profile: session.global.auth_profile.clone(),
     };
     if args.dry_run {
         let rehearsal = block_on(workflow::rehearse(&script, &script_args, &settings, &host))?;
         return Ok(session.presenter.reply(&DryRun::new(&rehearsal, &script)));
     }
-    let (workflow, lock) = Workflow::create(&store, settings, &script, &script_args)?;
-    start(session, &store, workflow, lock)
+    let site = Site::of(session)?;
+    let (workflow, lock) = Workflow::create(&site.store, settings, &script, &script_args)?;
+    start(session, &site, workflow, lock)
 }
 
-fn start(session: &Session, store: &Store, mut workflow: Workflow, lock: File) -> Result<Reply> {
+/// Where a driver is about to start.
+struct Site {
+    /// That of the runs which it will make.
+    store: Store,
+    parent: Option<RunId>,
+}
+
+impl Site {
+    /// Refuses, before anything is changed, if no driver can work here.
+    fn of(session: &Session) -> Result<Self> {
+        workflow::find_python(&Host::current()?)?;
+        match supervisor::enclosing_run()? {
+            None => Ok(Self { store: session.store()?, parent: None }),
+            // No run can start inside the sandbox, and a script is any code at all, so it must not run outside it.
+            Some(parent) if parent.read_only || parent.sandbox != Sandbox::None => {
+                Err(Error::new(Code::EscalationRefused, "a read-only or confined run cannot start a workflow")
+                    .hint("Start the runs yourself: `delegate ENGINE,ENGINE safe PROMPT` starts several at once."))
+            }
+            Some(parent) => Ok(Self { store: Store::open(&parent.store_root)?, parent: Some(parent.id) }),
+        }
+    }
+}
+
+fn start(session: &Session, site: &Site, mut workflow: Workflow, lock: File) -> Result<Reply> {
     #[derive(Serialize)]
     #[serde(rename_all = "camelCase")]
     struct Started<'a> {
         wf_id: &'a WorkflowId,
         journal_path: PathBuf,
         script_path: PathBuf,
+        script_sha256: Option<String>,
         source_script: &'a Path,
     }
-    workflow::start(store, &mut workflow, lock)?;
+    workflow.settings.parent_run_id.clone_from(&site.parent);
+    workflow::start(&site.store, &mut workflow, lock)?;
     let Settings { wf_id, source_script, .. } = &workflow.settings;
-    let started =
-        Started { wf_id, journal_path: workflow.journal_path(), script_path: workflow.script_path(), source_script };
+    let started = Started {
+        wf_id,
+        journal_path: workflow.journal_path(),
+        script_path: workflow.script_path(),
+        script_sha256: workflow.script_digest(),
+        source_script,
+    };
     done(session, started, format!("wfId: {wf_id}"), Some(format!("delegate workflow watch {wf_id}")))
 }
 
@@ -151,19 +188,19 @@ fn named_id(which: &WorkflowWhich) -> Result<WorkflowId> {
 }
 
 pub fn approve(session: &Session, which: &WorkflowWhich) -> Result<Reply> {
-    let (store, id) = (session.store()?, named_id(which)?);
+    let (id, site) = (named_id(which)?, Site::of(session)?);
     let not_gated = |word: &str| {
         Error::new(Code::WorkflowNotGated, format!("{id} is {word}, not paused at a gate"))
             .hint(format!("delegate workflow status {id}"))
     };
-    let (workflow, lock) = Workflow::lock(&store, &id)
+    let (workflow, lock) = Workflow::lock(&site.store, &id)
         .map_err(|error| if error.code == Code::WorkflowLocked { not_gated("running") } else { error })?;
     let Stage::Paused { gate_key, .. } = &workflow.stage else { return Err(not_gated(&workflow.stage.word())) };
     workflow
         .journal()?
         .append(gate_key, Event::GateApproved)
         .context(Code::InvalidRunRegistry, "cannot write the journal")?;
-    start(session, &store, workflow, lock)
+    start(session, &site, workflow, lock)
 }
 
 pub fn kill(session: &Session, which: &WorkflowWhich) -> Result<Reply> {
@@ -184,10 +221,14 @@ pub fn kill(session: &Session, which: &WorkflowWhich) -> Result<Reply> {
         }
     };
     let mut runs = store.resolve_group(&id.to_string()).unwrap_or_default();
+    let own: Vec<&Run> = runs.iter().map(|resolved| &resolved.stored.run).collect();
+    let mut descendants = store.descendants(&own)?;
+    descendants.retain(|stored| own.iter().all(|run| run.id() != stored.run.id()));
+    runs.extend(descendants.into_iter().map(Resolved::from));
     runs.retain(|resolved| resolved.stored.record.is_supervised());
     let cancelled: Vec<String> =
         cancel::end(runs)?.into_iter().map(|resolved| resolved.stored.run.manifest.alias).collect();
-    if !matches!(workflow.stage, Stage::Succeeded | Stage::Failed { .. }) {
+    if !workflow.stage.is_finished() {
         workflow
             .journal()?
             .append("", Event::WorkflowKilled)
@@ -196,60 +237,4 @@ pub fn kill(session: &Session, which: &WorkflowWhich) -> Result<Reply> {
     }
     let line = format!("{id} {}; cancelled {}", workflow.stage.word(), count(cancelled.len(), "run"));
     done(session, Killed { wf_id: &id, cancelled: &cancelled }, line, None)
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct DryRun<'a> {
-    schema: &'static str,
-    dry_run: bool,
-    source_script: &'a Path,
-    result: &'a Value,
-    run_tree: RunTree<'a>,
-    warnings: &'a [String],
-}
-
-#[derive(Serialize)]
-struct RunTree<'a> {
-    calls: &'a [PlannedCall],
-    gates: &'a [String],
-    /// By `ENGINE:MODE`.
-    counts: BTreeMap<String, usize>,
-    phases: BTreeMap<&'a str, usize>,
-}
-
-impl<'a> DryRun<'a> {
-    fn new(Rehearsal { calls, gates, result, warnings }: &'a Rehearsal, script: &'a Script) -> Self {
-        let mut run_tree = RunTree { calls, gates, counts: BTreeMap::new(), phases: BTreeMap::new() };
-        for call in calls {
-            *run_tree
-                .counts
-                .entry(format!("{}:{}", call.engine.first().map_or("", String::as_str), call.mode))
-                .or_default() += 1;
-            call.phase.iter().for_each(|phase| *run_tree.phases.entry(phase).or_default() += 1);
-        }
-        Self { schema: SCHEMA, dry_run: true, source_script: &script.path, result, run_tree, warnings }
-    }
-}
-
-impl View for DryRun<'_> {
-    fn text(&self, page: &mut Page) {
-        let or_dash = |text: &Option<String>| text.clone().unwrap_or_else(|| "-".to_owned());
-        let row = |call: &PlannedCall| {
-            [
-                (PLAIN, or_dash(&call.phase)),
-                (STRONG, call.engine.join(", ")),
-                (PLAIN, call.mode.to_string()),
-                (PLAIN, or_dash(&call.label)),
-                (FAINT, count(call.prompt_bytes, "byte")),
-            ]
-        };
-        table(page, ["PHASE", "ENGINE", "MODE", "LABEL", "PROMPT"], self.run_tree.calls.iter().map(row).collect());
-        page.block(&format!(
-            "{}, {}",
-            count(self.run_tree.calls.len(), "call"),
-            count(self.run_tree.gates.len(), "gate")
-        ))
-        .warnings(self.warnings);
-    }
 }

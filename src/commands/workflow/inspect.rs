@@ -1,35 +1,49 @@
 //! The workflow commands that only read.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Named, SCHEMA, Session, find};
-use crate::cli::{EventsArgs, WorkflowWhich};
+use super::{Named, RECORD_SCHEMA, SCHEMA, Session, find};
+use crate::cli::WorkflowWhich;
 use crate::error::{Code, Error, Result};
 use crate::host::Host;
-use crate::output::{BAD, CAUTION, FAINT, Format, GOOD, PLAIN, Page, Reply, STRONG, Time, View, table};
+use crate::output::{BAD, CAUTION, FAINT, GOOD, PLAIN, Page, Reply, STRONG, Time, View, table};
+use crate::store::RunId;
 use crate::text::gist;
 use crate::workflow::journal::{self, Entry, Event};
-use crate::workflow::{Budget, Script, Settings, Stage, Workflow};
-
-const WATCH_INTERVAL: Duration = Duration::from_millis(100);
+use crate::workflow::{Budget, Script, Stage, Workflow, WorkflowId};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct Standing {
-    #[serde(flatten)]
-    settings: Settings,
+    /// About the workflow, as the Python tool has it: `status` exits 0 either way.
+    ok: bool,
+    schema: &'static str,
+    wf_id: WorkflowId,
+    name: Option<String>,
+    created_at: Time,
+    updated_at: Time,
+    workspace: PathBuf,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent_run_id: Option<RunId>,
+    args: Value,
     #[serde(flatten)]
     stage: Stage,
     budget: Budget,
     calls: Calls,
     phase: Option<String>,
     last_seq: u64,
+    last_event: Option<Entry>,
     journal_path: PathBuf,
+    result_path: PathBuf,
+    output_path: PathBuf,
     script_path: PathBuf,
+    script_sha256: Option<String>,
+    source_script: PathBuf,
     next_actions: Vec<String>,
 }
 
@@ -43,14 +57,18 @@ struct Calls {
 
 impl Standing {
     fn new(workflow: &Workflow) -> Self {
-        let (entries, id) = (workflow.entries(), &workflow.settings.wf_id);
-        let finished = |failed: bool| {
-            entries
-                .iter()
-                .filter(|entry| matches!(&entry.event, Event::AgentFinished { error, .. } if error.is_some() == failed))
-                .count()
-        };
-        let (started, succeeded, failed) = (journal::started(&entries).len(), finished(false), finished(true));
+        let (entries, settings, id) = (workflow.entries(), &workflow.settings, &workflow.settings.wf_id);
+        // By key, as a call that was refused may go through on a later run.
+        let verdicts: HashMap<&str, bool> = entries
+            .iter()
+            .filter_map(|entry| match &entry.event {
+                Event::AgentFinished { error, .. } => Some((entry.key.as_str(), error.is_none())),
+                Event::AgentRefused { .. } => Some((entry.key.as_str(), false)),
+                _ => None,
+            })
+            .collect();
+        let succeeded = verdicts.values().filter(|succeeded| **succeeded).count();
+        let (started, failed) = (journal::started(&entries).len(), verdicts.len() - succeeded);
         let verbs: &[&str] = match workflow.stage {
             Stage::Running { .. } => &["watch"],
             Stage::Paused { .. } => &["approve", "kill"],
@@ -58,9 +76,17 @@ impl Standing {
             Stage::Failed { .. } | Stage::Killed | Stage::Stalled => &["events", "run --resume"],
         };
         Self {
-            settings: workflow.settings.clone(),
+            ok: !matches!(workflow.stage, Stage::Failed { .. } | Stage::Killed | Stage::Stalled),
+            schema: RECORD_SCHEMA,
+            wf_id: id.clone(),
+            name: settings.name.clone(),
+            created_at: Time(settings.created_at),
+            updated_at: Time(entries.last().map_or(settings.created_at, |entry| entry.at)),
+            workspace: settings.workspace.clone(),
+            parent_run_id: settings.parent_run_id.clone(),
+            args: workflow.args().unwrap_or_default(),
             stage: workflow.stage.clone(),
-            budget: Budget::new(workflow.settings.budget_total, started),
+            budget: Budget::new(settings.budget_total, started),
             calls: Calls { started, succeeded, failed, unfinished: started.saturating_sub(succeeded + failed) },
             phase: entries
                 .iter()
@@ -68,7 +94,12 @@ impl Standing {
                 .find_map(|entry| if let Event::Phase { phase } = &entry.event { Some(phase.clone()) } else { None }),
             last_seq: entries.last().map_or(0, |entry| entry.seq),
             journal_path: workflow.journal_path(),
+            last_event: entries.last().cloned(),
+            result_path: workflow.result_path(),
+            output_path: workflow.output_path(),
             script_path: workflow.script_path(),
+            script_sha256: workflow.script_digest(),
+            source_script: settings.source_script.clone(),
             next_actions: verbs.iter().map(|verb| format!("delegate workflow {verb} {id}")).collect(),
         }
     }
@@ -88,9 +119,12 @@ impl Standing {
 }
 
 impl View for Standing {
+    fn is_ok(&self) -> bool {
+        self.ok
+    }
+
     fn text(&self, page: &mut Page) {
-        page.span(self.style(), format!("{}: {}\n", self.settings.wf_id, self.stage.word()))
-            .field("calls", self.calls_text());
+        page.span(self.style(), format!("{}: {}\n", self.wf_id, self.stage.word())).field("calls", self.calls_text());
         self.phase.iter().for_each(|phase| _ = page.field("phase", phase));
         match &self.stage {
             Stage::Paused { gate_child, gate_result, .. } => page
@@ -98,6 +132,9 @@ impl View for Standing {
             Stage::Failed { error, traceback } => page.block(traceback).field("error", error),
             _ => page,
         };
+        if self.output_path.metadata().is_ok_and(|output| output.len() > 0) {
+            page.field("printed", self.output_path.display());
+        }
         self.next_actions.iter().for_each(|action| _ = page.note(FAINT, "next: ", action));
     }
 }
@@ -170,17 +207,25 @@ enum Part<'a> {
 }
 
 pub fn result(session: &Session, which: &WorkflowWhich, field: Option<&str>) -> Result<Reply> {
-    let (workflow, named) = find(&session.store()?, which)?;
+    let none_yet = |error: &Error| which.id.is_none() && error.code == Code::WorkflowNotFound;
+    let (workflow, named) = find(&session.store()?, which)
+        .map_err(|error| if none_yet(&error) { Error { code: Code::WorkflowResultMissing, ..error } } else { error })?;
     let id = &named.wf_id;
     let refusal = match &workflow.stage {
         Stage::Succeeded => None,
-        Stage::Failed { error, .. } => Some(Error::new(Code::WorkflowExecutionFailed, format!("{id} failed: {error}"))),
+        Stage::Failed { error, traceback } => Some(
+            Error::new(Code::WorkflowExecutionFailed, format!("{id} failed: {error}"))
+                .detail("traceback", traceback.as_str()),
+        ),
         stage => {
             Some(Error::new(Code::WorkflowResultMissing, format!("{id} is {}, so it has no result", stage.word())))
         }
     };
     if let Some(error) = refusal {
-        return Err(Error { next_actions: Standing::new(&workflow).next_actions, ..error });
+        return Err(Error {
+            next_actions: Standing::new(&workflow).next_actions,
+            ..error.detail("wfId", id.to_string())
+        });
     }
     let result = workflow.result()?;
     let part = match (field, result.as_object()) {
@@ -198,7 +243,7 @@ pub fn result(session: &Session, which: &WorkflowWhich, field: Option<&str>) -> 
             })?,
         },
     };
-    Ok(session.presenter.reply(&Returned { schema: "delegate.workflow.v1", named, part }))
+    Ok(session.presenter.reply(&Returned { schema: if field.is_some() { SCHEMA } else { RECORD_SCHEMA }, named, part }))
 }
 
 impl View for Returned<'_> {
@@ -207,76 +252,6 @@ impl View for Returned<'_> {
             Part::Field { value: Value::String(text), .. } => page.block(text),
             Part::Field { value, .. } | Part::Whole { result: value } => page.block(&format!("{value:#}")),
         };
-    }
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Events {
-    schema: &'static str,
-    #[serde(flatten)]
-    named: Named,
-    status: String,
-    last_seq: u64,
-    events: Vec<Entry>,
-}
-
-/// Under `--json`, watching gives one object at the end.
-pub fn events(session: &Session, args: &EventsArgs, watch: bool) -> Result<Reply> {
-    let store = session.store()?;
-    let (mut workflow, named) = find(&store, &args.which)?;
-    let mut last_seq = args.since;
-    while watch && workflow.is_running() {
-        let shown = if session.presenter.format == Format::Text { workflow.entries() } else { Vec::new() };
-        for entry in shown.iter().filter(|entry| entry.seq > last_seq).collect::<Vec<_>>() {
-            if !session.presenter.stream(entry) {
-                return Ok(Reply::exit(0));
-            }
-            last_seq = entry.seq;
-        }
-        std::thread::sleep(WATCH_INTERVAL);
-        workflow = Workflow::open(&store, &named.wf_id)?;
-    }
-    let events: Vec<Entry> = workflow.entries().into_iter().filter(|entry| entry.seq > last_seq).collect();
-    let last_seq = events.last().map_or(last_seq, |entry| entry.seq);
-    Ok(session.presenter.reply(&Events { schema: SCHEMA, named, status: workflow.stage.word(), last_seq, events }))
-}
-
-impl View for Events {
-    fn text(&self, page: &mut Page) {
-        self.events.iter().for_each(|entry| entry.text(page));
-        page.note(FAINT, format!("{} is {}", self.named.wf_id, self.status), "");
-    }
-}
-
-impl View for Entry {
-    fn text(&self, page: &mut Page) {
-        let name = |label: &Option<String>| label.clone().unwrap_or_else(|| "a call".to_owned());
-        let (style, line) = match &self.event {
-            Event::WorkflowStarted => (FAINT, "started".to_owned()),
-            Event::Phase { phase } => (STRONG, format!("== {phase} ==")),
-            Event::Log { message } => (PLAIN, message.clone()),
-            Event::ItemFailed { message } => (BAD, message.clone()),
-            Event::AgentStarted { label, engine, mode, .. } => {
-                (PLAIN, format!("{}: asking {} ({mode})", name(label), engine.join(", then ")))
-            }
-            Event::AgentChild { alias, .. } => (FAINT, format!("started {alias}")),
-            Event::AgentFinished { label, error: Some(error), .. } => (BAD, format!("{} failed: {error}", name(label))),
-            Event::AgentFinished { label, result, .. } => (
-                GOOD,
-                format!(
-                    "{}: {}",
-                    name(label),
-                    gist(&result.as_str().map_or_else(|| result.to_string(), str::to_owned), 100)
-                ),
-            ),
-            Event::Gate { child, .. } => (CAUTION, format!("gate after {child}")),
-            Event::GateApproved => (GOOD, "approved".to_owned()),
-            Event::WorkflowFinished => (GOOD, "finished".to_owned()),
-            Event::WorkflowFailed { error } => (BAD, format!("failed: {error}")),
-            Event::WorkflowKilled => (BAD, "killed".to_owned()),
-        };
-        page.span(FAINT, format!("{:>4} ", self.seq)).span(style, line).span(PLAIN, "\n");
     }
 }
 
@@ -295,12 +270,12 @@ pub fn list(session: &Session) -> Result<Reply> {
 impl View for Listing {
     fn text(&self, page: &mut Page) {
         let row = |standing: &Standing| {
-            let Settings { wf_id, name, created_at, .. } = &standing.settings;
+            let Standing { wf_id, name, created_at, .. } = standing;
             [
                 (STRONG, wf_id.to_string()),
                 (PLAIN, gist(name.as_deref().unwrap_or("-"), 30)),
                 (standing.style(), standing.stage.word()),
-                (PLAIN, Time(*created_at).ago()),
+                (PLAIN, created_at.ago()),
                 (PLAIN, standing.calls_text()),
             ]
         };

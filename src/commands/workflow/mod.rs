@@ -1,6 +1,8 @@
 //! `workflow ...`.
 
 mod control;
+mod dry_run;
+mod events;
 mod inspect;
 
 use serde::Serialize;
@@ -13,6 +15,8 @@ use crate::store::Store;
 use crate::workflow::{Workflow, WorkflowId};
 
 const SCHEMA: &str = "delegate.workflow-command.v1";
+/// Of a workflow itself, as against what a command did.
+const RECORD_SCHEMA: &str = "delegate.workflow.v1";
 
 pub fn run(session: &Session, action: &WorkflowAction) -> Result<Reply> {
     super::session::allow_many_open_records();
@@ -26,8 +30,8 @@ pub fn run(session: &Session, action: &WorkflowAction) -> Result<Reply> {
         WorkflowAction::Status(which) => inspect::status(session, which),
         WorkflowAction::Wait { which, timeout } => inspect::wait(session, which, timeout.get()),
         WorkflowAction::Result { which, field } => inspect::result(session, which, field.as_deref()),
-        WorkflowAction::Events(args) => inspect::events(session, args, false),
-        WorkflowAction::Watch(args) => inspect::events(session, args, true),
+        WorkflowAction::Events(args) => events::run(session, args, false),
+        WorkflowAction::Watch(args) => events::run(session, args, true),
     }
 }
 

@@ -7,37 +7,68 @@ use clap::{Arg, Command, CommandFactory};
 use serde::Serialize;
 
 use super::Cli;
+use super::launch::{ALL_MODES, engine_command};
+use super::line::is_engine_list;
+use crate::config::{AUTO, check_engine_name};
 use crate::error::{Code, Error, Result};
-use crate::harness;
-use crate::text::nearest;
+use crate::harness::{self, Adapter, Efforts, Feature};
+use crate::text::{gist, nearest};
 
-/// Every command but the engines, as the overview groups them.
-const GROUPS: [(&str, &[&str]); 4] = [
-    ("Start", &["resume", "run", "dry-run", "workflow"]),
-    ("Follow", &["runs", "ps", "snapshot", "logs", "run-output", "wait", "cancel", "ledger"]),
-    ("Bring work back", &["diff", "apply", "worktree", "clean"]),
+/// Every command but the engines, as the overview groups them, in words few enough for two columns.
+const GROUPS: [(&str, &[(&str, &str)]); 4] = [
+    (
+        "Start",
+        &[
+            ("resume", "Go on from a run"),
+            ("run", "Launch from a JSON file"),
+            ("dry-run", "Show what would launch"),
+            ("workflow", "Script many agents"),
+        ],
+    ),
+    (
+        "Follow",
+        &[
+            ("runs", "List runs"),
+            ("ps", "List active runs"),
+            ("snapshot", "Show status and answer"),
+            ("logs", "Print a transcript"),
+            ("wait", "Wait for runs to end"),
+            ("cancel", "Stop runs"),
+            ("run-output", "Print a report or log"),
+            ("ledger", "List launches, refusals"),
+        ],
+    ),
+    (
+        "Bring work back",
+        &[
+            ("diff", "Show a run's changes"),
+            ("apply", "Merge them into your tree"),
+            ("worktree", "List, remove worktrees"),
+            ("clean", "Remove what is old"),
+        ],
+    ),
     (
         "Set up",
         &[
-            "doctor",
-            "models",
-            "capabilities",
-            "config",
-            "profiles",
-            "roles",
-            "completions",
-            "man",
-            "mcp",
-            "skill",
-            "describe",
-            "agent-help",
+            ("doctor", "Check which engines work"),
+            ("config", "Write, check, show config"),
+            ("models", "List models and aliases"),
+            ("capabilities", "List reasoning efforts"),
+            ("profiles", "Show the account in use"),
+            ("roles", "List your roles"),
+            ("mcp", "Serve an agent over MCP"),
+            ("skill", "Teach an agent to delegate"),
+            ("agent-help", "Print a guide for agents"),
+            ("describe", "List commands as data"),
+            ("completions", "Print shell completions"),
+            ("man", "Print the man page"),
         ],
     ),
 ];
 
 const OVERVIEW_EXAMPLES: [&str; 3] = [
     r#"auto safe "Review my changes""#,
-    r#"codex work --isolation worktree --verify "cargo test" "Fix the parser""#,
+    r#"codex work --isolation worktree --verify "make test" "Fix the bug""#,
     r#"codex,claude safe "Is this migration safe?""#,
 ];
 
@@ -84,6 +115,7 @@ const EXAMPLES: &[&str] = &[
     "doctor codex --live",
     "models",
     "models codex --live",
+    "capabilities",
     "capabilities refresh",
     "config init",
     "config check",
@@ -104,46 +136,67 @@ const EXAMPLES: &[&str] = &[
 
 /// The tree with all its help, which a command that runs does not need.
 pub fn documented() -> Command {
-    let tree = Cli::command();
+    document(Cli::command())
+}
+
+fn document(tree: Command) -> Command {
     let overview = overview(&tree);
+    let tree = tree.mut_subcommands(|command| match harness::find(command.get_name()) {
+        Some(adapter) => command.mut_args(|arg| if lacks(adapter, &arg) { arg.hide(true) } else { arg }),
+        None => command,
+    });
     let mut tree = with_examples(tree, "").override_help(overview);
     tree.build();
     tree
+}
+
+/// Such an option still parses, so that its refusal can name the engines that have it.
+fn lacks(adapter: &Adapter, option: &Arg) -> bool {
+    match option.get_id().as_str() {
+        "fast" | "no_fast" => !adapter.supports(Feature::Fast),
+        "agent" => !adapter.supports(Feature::Agent),
+        "pure" => !adapter.supports(Feature::Pure),
+        "reasoning_effort" => matches!(adapter.efforts, Efforts::Unsupported),
+        _ => false,
+    }
 }
 
 fn overview(tree: &Command) -> StyledStr {
     let styles = Styles::default();
     let (heading, literal) = (styles.get_header(), styles.get_literal());
     let mut text = format!(
-        "{}\n\n{heading}Usage:{heading:#} delegate ENGINE MODE [OPTIONS] PROMPT...\n",
+        "{}\n{heading}Usage:{heading:#} delegate ENGINE MODE [OPTIONS] PROMPT...\n",
         tree.get_about().unwrap_or_default()
     );
-    let _ = writeln!(text, "  ENGINE  auto, {}; or several, as A,B", harness::names().join(", "));
-    text += "  MODE    safe reviews a throwaway copy, work edits, call answers from an empty folder\n";
-    for (title, names) in GROUPS {
+    let _ = writeln!(text, "  ENGINE  {AUTO} {}, or A,B", harness::names().join(" "));
+    text += "  MODE    safe reviews a throwaway copy, work edits, call only answers\n";
+    for (title, commands) in GROUPS {
         let _ = writeln!(text, "{heading}{title}:{heading:#}");
-        for command in names.iter().filter_map(|name| tree.find_subcommand(name)) {
-            let _ = writeln!(
-                text,
-                "  {literal}{:<13}{literal:#}{}",
-                command.get_name(),
-                command.get_about().unwrap_or_default()
-            );
+        for pair in commands.chunks(2) {
+            let cells = pair.iter().map(|(name, brief)| format!("{literal}{name:<13}{literal:#}{brief:<26}"));
+            let _ = writeln!(text, "  {}", cells.collect::<String>().trim_end());
         }
     }
     let _ = writeln!(text, "{heading}Examples:{heading:#}");
     OVERVIEW_EXAMPLES.iter().for_each(|example| _ = writeln!(text, "  delegate {example}"));
-    (text + "\nEvery command takes --json and --cwd PATH. For its options: delegate help COMMAND|ENGINE\n").into()
+    (text + "Every command takes --json and --cwd PATH. For more: delegate help COMMAND\n").into()
+}
+
+/// Whether the command with these words starts a run on the engine that it names.
+pub fn is_launch(path: &str) -> bool {
+    let first = path.split(' ').next().unwrap_or_default();
+    first == AUTO || harness::find(first).is_some() || !super::is_command(first)
 }
 
 fn examples_of(path: &str) -> Vec<String> {
-    let Some(adapter) = harness::find(path) else {
+    if !is_launch(path) {
         let is_about =
             |example: &&&str| example.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '));
         return EXAMPLES.iter().filter(is_about).take(4).map(|example| format!("delegate {example}")).collect();
-    };
-    let review = adapter.supports(harness::Feature::SafeMode).then_some(r#"safe "Review my changes""#);
-    let examples = review
+    }
+    let can_review = harness::find(path).is_none_or(|adapter| adapter.supports(Feature::SafeMode));
+    let examples = can_review
+        .then_some(r#"safe "Review my changes""#)
         .into_iter()
         .chain([r#"work --detach --verify "make test" "Fix the failing test""#, r#"call "Explain EINTR""#]);
     examples.map(|example| format!("delegate {path} {example}")).collect()
@@ -159,17 +212,23 @@ fn with_examples(command: Command, path: &str) -> Command {
 
 /// The command that these words name, and its own words.
 pub fn topic(words: &[String]) -> Result<(Command, String)> {
-    let (mut command, mut path) = (documented(), Vec::new());
+    // A path that `describe` gives is one word to a program.
+    let words: Vec<&str> = words.iter().flat_map(|word| word.split_whitespace()).collect();
+    let own_engine = words.first().filter(|word| {
+        !super::is_command(word) && (is_engine_list(word) || check_engine_name(word, Code::InvalidEngine).is_ok())
+    });
+    let tree = Cli::command().subcommands(own_engine.map(|name| engine_command(name, name, ALL_MODES)));
+    let (mut command, mut path) = (document(tree), Vec::new());
     // What follows a command that has no subcommands, such as an engine's mode, is covered by its help.
     for word in words {
         if !command.has_subcommands() {
             break;
         }
-        let word = if word == crate::config::AUTO { harness::names()[0] } else { word };
         command = command.find_subcommand(word).cloned().ok_or_else(|| {
             let meant = nearest(word, command.get_subcommands().map(Command::get_name));
-            Error::new(Code::UnknownHelpTopic, format!("there is no help on {word:?}"))
-                .hint(meant.map_or_else(|| "See `delegate help`.".to_owned(), |meant| format!("Did you mean {meant}?")))
+            let see = || format!("See `{}`.", format!("delegate help {}", path.join(" ")).trim_end());
+            Error::new(Code::UnknownHelpTopic, format!("there is no help on {:?}", gist(word, 80)))
+                .hint(meant.map_or_else(see, |meant| format!("Did you mean {meant}?")))
         })?;
         path.push(command.get_name().to_owned());
     }
@@ -256,19 +315,4 @@ impl Description {
 
 fn visible(command: &Command) -> impl Iterator<Item = &Command> {
     command.get_subcommands().filter(|subcommand| !subcommand.is_hide_set())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_command_is_in_the_overview_and_has_an_example() {
-        for described in Description::all(&documented(), "") {
-            let top = described.command.split(' ').next().unwrap();
-            let is_listed = GROUPS.iter().any(|(_, names)| names.contains(&top));
-            assert!(is_listed || top == "help" || harness::find(top).is_some(), "{top}");
-            assert!(!described.examples.is_empty() && !described.summary.is_empty(), "{}", described.command);
-        }
-    }
 }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::{ArgMatches, Args, Command, FromArgMatches, Subcommand};
 
+use crate::config::AUTO;
 use crate::harness::{self, ADAPTERS, Feature};
 use crate::plan::{Isolation, ReportMode};
 
@@ -29,7 +30,7 @@ pub struct Leading {
 #[derive(Debug, Args)]
 pub struct LaunchArgs {
     /// The mode, then the task. A lone - stands for stdin
-    #[arg(index = 1, value_name = "MODE PROMPT", allow_negative_numbers = true)]
+    #[arg(index = 1, value_name = "MODE PROMPT", allow_negative_numbers = true, value_parser = super::line::unshielded)]
     pub words: Vec<String>,
     /// More of the task, taken as it is, dashes and all
     #[arg(index = 2, last = true, value_name = "TEXT")]
@@ -156,7 +157,7 @@ pub struct RunArgs {
     pub leading: Leading,
 }
 
-/// One subcommand for each adapter.
+/// One subcommand for each adapter, and `auto`.
 #[derive(Debug)]
 pub struct EngineCommand {
     pub engine: String,
@@ -169,16 +170,24 @@ Modes:
   work  Edits the working tree
   call  Answers from an empty folder";
 
+/// `grammar` is what comes between the engine's name and its options.
+pub(super) fn engine_command(name: &str, title: &str, grammar: &str) -> Command {
+    LaunchArgs::augment_args(Command::new(name.to_owned()))
+        .about(format!("Give a task to {title}"))
+        .long_about(None)
+        .override_usage(format!("delegate {name} {grammar} [OPTIONS] PROMPT..."))
+        .after_help(MODES)
+}
+
+pub(super) const ALL_MODES: &str = "safe|work|call";
+
 impl Subcommand for EngineCommand {
     fn augment_subcommands(command: Command) -> Command {
-        command.subcommands(ADAPTERS.iter().map(|adapter| {
-            let alias = if adapter.supports(Feature::PositionalAlias) { " [ALIAS]" } else { "" };
-            let modes = if adapter.supports(Feature::SafeMode) { "safe|work|call" } else { "work|call" };
-            LaunchArgs::augment_args(Command::new(adapter.name))
-                .about(format!("Give a task to {}", adapter.title))
-                .long_about(None)
-                .override_usage(format!("delegate {}{alias} {modes} [OPTIONS] PROMPT...", adapter.name))
-                .after_help(MODES)
+        let auto = engine_command(AUTO, "the first installed engine that can do it", ALL_MODES);
+        command.subcommand(auto).subcommands(ADAPTERS.iter().map(|adapter| {
+            let alias = if adapter.supports(Feature::PositionalAlias) { "[ALIAS] " } else { "" };
+            let modes = if adapter.supports(Feature::SafeMode) { ALL_MODES } else { "work|call" };
+            engine_command(adapter.name, adapter.title, &format!("{alias}{modes}"))
         }))
     }
 
@@ -187,7 +196,7 @@ impl Subcommand for EngineCommand {
     }
 
     fn has_subcommand(name: &str) -> bool {
-        harness::find(name).is_some()
+        name == AUTO || harness::find(name).is_some()
     }
 }
 

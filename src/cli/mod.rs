@@ -2,6 +2,7 @@
 
 pub mod help;
 mod launch;
+mod line;
 mod records;
 mod setup;
 mod usage;
@@ -11,8 +12,8 @@ mod workflow;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use self::launch::{DryRunArgs, EngineCommand, LaunchArgs, Leading, ResumeArgs, RunArgs};
 pub use self::records::{
@@ -21,11 +22,10 @@ pub use self::records::{
 pub use self::setup::{CapabilitiesAction, ConfigAction, DoctorArgs, ModelsArgs, SkillAction};
 pub use self::work::{ApplyArgs, DiffArgs, ForceArgs, ListArgs, PruneArgs, RemoveArgs, WorktreeAction};
 pub use self::workflow::{EventsArgs, Which as WorkflowWhich, WorkflowAction, WorkflowRunArgs};
-use crate::config::{AUTO, check_engine_name};
-use crate::error::{Code, Result};
+use crate::error::Result;
 use crate::output::Format;
 
-const ENGINES_WORD: &str = "__engines";
+const RESUME_ALIAS: &str = "followup";
 
 /// Hand a task to a coding-agent CLI, and get back a result that can be trusted
 #[derive(Debug, Parser)]
@@ -70,7 +70,7 @@ pub enum Command {
     /// Launch the run that a JSON file describes
     Run(RunArgs),
     /// Go on from an earlier run, in its workspace and session
-    #[command(alias = "followup")]
+    #[command(alias = RESUME_ALIAS)]
     Resume(ResumeArgs),
     /// Show what a work run changed
     Diff(DiffArgs),
@@ -87,9 +87,6 @@ pub enum Command {
     Ledger(LedgerArgs),
     /// List your roles
     Roles,
-    /// What a first word that is no command becomes: several engines, or one with a model
-    #[command(name = ENGINES_WORD, hide = true)]
-    Engines(LaunchArgs),
     /// List this workspace's runs, newest first
     Runs(RunsArgs),
     /// List the runs that are still active
@@ -111,13 +108,16 @@ pub enum Command {
     Doctor(DoctorArgs),
     /// List models and their aliases
     Models(ModelsArgs),
-    /// List the reasoning efforts of each engine and model
+    /// List the reasoning efforts of each engine
     Capabilities {
         #[command(subcommand)]
         action: Option<CapabilitiesAction>,
     },
     /// Print completions for a shell
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that will read them
+        shell: clap_complete::Shell,
+    },
     /// Print the man page
     Man,
     /// Serve a lead agent over MCP, on stdio
@@ -145,6 +145,7 @@ pub enum Command {
     Config(ConfigAction),
     /// Show help for a command
     Help {
+        /// A command with any action of it, or an engine
         #[arg(value_name = "COMMAND")]
         path: Vec<String>,
     },
@@ -166,45 +167,31 @@ pub fn requested_format(args: &[OsString]) -> Format {
     }
 }
 
+/// Whether a first word already means something, so that no engine can have it as a name.
+pub fn is_command(word: &str) -> bool {
+    Command::has_subcommand(word) || word == RESUME_ALIAS
+}
+
 pub fn parse(args: &[OsString]) -> Result<Parsed> {
-    match Cli::try_parse_from(args) {
-        Ok(cli) => Ok(Parsed::Command(Box::new(cli))),
-        Err(error) => match error.kind() {
-            ErrorKind::InvalidSubcommand if let Some(args) = with_engines_word(&error, args) => parse(&args),
-            ErrorKind::DisplayHelp | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
-                Ok(Parsed::Help(command_words(args)))
+    let (tree, mut args) = (Cli::command(), args.to_vec());
+    let engines = line::take_engines_word(&tree, &mut args);
+    let args = line::shield_prose(&tree, args);
+    let error = match tree.try_get_matches_from(&args).and_then(|mut found| Cli::from_arg_matches_mut(&mut found)) {
+        Ok(mut cli) => {
+            if let (Some(Command::Engine(launch)), Some(engines)) = (&mut cli.command, engines) {
+                launch.engine = engines;
             }
-            ErrorKind::DisplayVersion => Ok(Parsed::Version),
-            _ => Err(usage::explain(&error, args)),
-        },
-    }
-}
-
-/// The words of `args` that name a command and its subcommands.
-fn command_words(args: &[OsString]) -> Vec<String> {
-    let (tree, mut words) = (Cli::command(), Vec::new());
-    let mut command = &tree;
-    for pair in args.windows(2).filter(|pair| !usage::takes_value(&tree, &pair[0])) {
-        if let Some(found) = command.find_subcommand(&pair[1]) {
-            command = found;
-            words.push(if found.get_name() == ENGINES_WORD { AUTO } else { found.get_name() }.to_owned());
+            return Ok(Parsed::Command(Box::new(cli)));
         }
-    }
-    words
-}
-
-/// The arguments with the hidden command put before a word such as `auto` or `codex,pi:model`.
-fn with_engines_word(error: &clap::Error, args: &[OsString]) -> Option<Vec<OsString>> {
-    let Some(ContextValue::String(word)) = error.get(ContextKind::InvalidSubcommand) else { return None };
-    let place = args.iter().skip(1).position(|arg| arg == word.as_str())? + 1;
-    let is_configured = || match check_engine_name(word, Code::InvalidEngine) {
-        Ok(()) => true,
-        // If the config is broken, the word may well be one of its engines, and the launch says what is wrong.
-        Err(error) => error.code != Code::InvalidEngine && args.len() > place + 2,
+        Err(error) => error,
     };
-    let names_engines =
-        command_words(&args[..place]).is_empty() && (word.contains([',', ':']) || word == AUTO || is_configured());
-    names_engines.then(|| [&args[..place], &[ENGINES_WORD.into()], &args[place..]].concat())
+    match error.kind() {
+        ErrorKind::DisplayHelp | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
+            Ok(Parsed::Help(engines.map_or_else(|| line::Route::of(&Cli::command(), &args).path, |word| vec![word])))
+        }
+        ErrorKind::DisplayVersion => Ok(Parsed::Version),
+        _ => Err(usage::explain(&error, &args)),
+    }
 }
 
 #[cfg(test)]

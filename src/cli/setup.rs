@@ -1,5 +1,6 @@
 //! The arguments of the commands that set delegate up, or say what it can do.
 
+use std::num::NonZeroU64;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
@@ -24,6 +25,9 @@ pub enum ConfigAction {
         /// That of input JSON instead
         #[arg(long)]
         input: bool,
+        /// That of a line of `logs --json` instead
+        #[arg(long, conflicts_with = "input")]
+        events: bool,
     },
     /// Write the missing overlay files for AI_PROFILE=work and AI_PROFILE=personal
     SyncProfiles,
@@ -31,11 +35,14 @@ pub enum ConfigAction {
 
 #[derive(Debug, Args)]
 pub struct DoctorArgs {
-    /// Only this one
+    /// Only this engine
     pub engine: Option<String>,
     /// Also send each installed engine one tiny prompt
     #[arg(long)]
     pub live: bool,
+    /// How long an engine has to answer [default: 20, and 120 for the prompt]
+    #[arg(long, value_name = "SECONDS")]
+    pub timeout: Option<NonZeroU64>,
 }
 
 #[derive(Debug, Args)]
@@ -52,7 +59,7 @@ pub struct ModelsArgs {
 
 #[derive(Debug, Subcommand)]
 pub enum CapabilitiesAction {
-    /// Ask every installed engine for its models first
+    /// Ask every installed engine for its models and their efforts
     Refresh,
 }
 

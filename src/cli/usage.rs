@@ -1,12 +1,17 @@
 //! Turns the parser's complaints into errors with stable codes.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{Arg, Command, CommandFactory};
+use clap::{Command, CommandFactory, ValueEnum};
 
 use super::Cli;
+use super::help::is_launch;
+use super::line::{Route, option_named};
+use crate::config::Config;
 use crate::error::{Code, Error};
+use crate::host::Host;
+use crate::plan::Mode;
 use crate::text::gist;
 
 /// The codes for an option that lacks its value, and for one whose value is wrong.
@@ -47,39 +52,38 @@ pub fn explain(error: &clap::Error, args: &[OsString]) -> Error {
     let option = argument.split(' ').next().unwrap_or_default();
     let value = context(ContextKind::InvalidValue).unwrap_or_default();
     let tree = Cli::command();
-    let command =
-        args.windows(2).filter(|pair| !takes_value(&tree, &pair[0])).find_map(|pair| tree.find_subcommand(&pair[1]));
-    let name = command.map(Command::get_name);
-    let takes_prompt = command.is_some_and(|command| command.get_arguments().any(|arg| arg.get_id() == "literal"));
+    let route = Route::of(&tree, args);
+    let (path, takes_prompt) = (route.path.join(" "), route.takes_prompt());
+    let see_help = format!("See `{}`.", format!("delegate help {path}").trim_end());
 
     // The parser takes the negative number in `--limit -1` for an option of its own.
     let before_negative = args.windows(2).find_map(|pair| {
         let is_negative = argument.parse::<i8>().is_ok() && pair[1].to_str()?.starts_with(argument);
-        pair[0].to_str().filter(|_| is_negative && takes_value(command.unwrap_or(&tree), &pair[0]))
+        pair[0].to_str().filter(|_| is_negative && route.takes_value(&tree, &pair[0]))
     });
     if let Some(option) = before_negative {
-        return Error::new(codes_for(option).1, format!("{option} takes no negative number")).hint(see_help(name));
+        return Error::new(codes_for(option).1, format!("{option} takes no negative number")).hint(see_help);
     }
 
     let rendered = error.render().to_string();
     let parsers_words = rendered.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
     let (code, message) = match error.kind() {
         ErrorKind::InvalidSubcommand => {
-            let word = gist(context(ContextKind::InvalidSubcommand).unwrap_or_default(), 80);
-            match name {
-                Some("config") => (Code::UnknownConfigAction, format!("config has no action {word:?}")),
-                Some("worktree") => (Code::UnknownWorktreeAction, format!("worktree has no action {word:?}")),
-                Some("workflow") => (Code::UnknownWorkflowAction, format!("workflow has no action {word:?}")),
-                _ => (Code::UnknownSubcommand, format!("no command or engine is named {word:?}")),
-            }
+            let word = context(ContextKind::InvalidSubcommand).unwrap_or_default();
+            return unknown_word(word, route.command, &path).hint(see_help);
         }
-        ErrorKind::MissingSubcommand if name == Some("worktree") => {
-            (Code::MissingWorktreeAction, gist(parsers_words, 300))
+        ErrorKind::MissingSubcommand => {
+            let code = match path.as_str() {
+                "worktree" => Code::MissingWorktreeAction,
+                "workflow" => Code::MissingWorkflowAction,
+                _ => Code::MissingSubcommand,
+            };
+            (code, format!("{path} needs an action: {}", actions(route.command).join(", ")))
         }
-        ErrorKind::MissingSubcommand if name == Some("workflow") => {
-            (Code::MissingWorkflowAction, gist(parsers_words, 300))
+        ErrorKind::MissingRequiredArgument => {
+            let code = if argument.contains("ENGINE") { Code::MissingEngine } else { Code::MissingOptionValue };
+            (code, format!("{path} needs {argument}"))
         }
-        ErrorKind::MissingSubcommand => (Code::MissingSubcommand, gist(parsers_words, 300)),
         ErrorKind::UnknownArgument if argument.starts_with('-') => {
             (Code::UnknownOption, format!("unknown option {}", gist(argument, 80)))
         }
@@ -96,31 +100,53 @@ pub fn explain(error: &clap::Error, args: &[OsString]) -> Error {
     };
 
     let mut explained = Error::new(code, message);
-    let suggestion = [ContextKind::SuggestedSubcommand, ContextKind::SuggestedArg, ContextKind::SuggestedValue]
-        .into_iter()
-        .find_map(context);
+    let suggestion = [ContextKind::SuggestedArg, ContextKind::SuggestedValue].into_iter().find_map(context);
     let is_unknown = explained.code == Code::UnknownOption;
-    let is_misplaced = is_unknown && command.is_some_and(|command| option_named(command, option.as_ref()).is_some());
+    let is_misplaced = is_unknown && option_named(route.command, option.as_ref()).is_some();
     if is_misplaced {
-        explained = explained.hint(format!("Put {option} after {}.", name.unwrap_or_default()));
+        explained =
+            explained.hint(format!("Put {option} after {}.", if is_launch(&path) { "the engine" } else { &path }));
     } else if let Some(meant) = suggestion {
         explained = explained.hint(format!("Did you mean {meant}?"));
     }
     if is_unknown && takes_prompt && !is_misplaced {
         explained = explained.hint("If it is part of the prompt, put -- before the prompt.");
     }
-    explained.hint(see_help(name))
+    explained.hint(see_help)
 }
 
-fn option_named<'a>(command: &'a Command, word: &OsStr) -> Option<&'a Arg> {
-    let long = word.to_str()?.strip_prefix("--")?;
-    command.get_arguments().find(|arg| arg.get_long() == Some(long))
+fn actions(command: &Command) -> Vec<&str> {
+    command.get_subcommands().map(Command::get_name).collect()
 }
 
-pub(super) fn takes_value(command: &Command, word: &OsStr) -> bool {
-    option_named(command, word).is_some_and(|arg| arg.get_action().takes_values())
+/// `word` stands where one of the subcommands of `command` should.
+fn unknown_word(word: &str, command: &Command, path: &str) -> Error {
+    let (word, mut known) = (gist(word, 80), actions(command));
+    let config = path.is_empty().then(|| Config::load(&Host::current().ok()?).ok()).flatten();
+    known.extend(config.iter().flat_map(Config::engine_names));
+    let meant = slip_for(&word, &known).map(|meant| format!("Did you mean {meant}?"));
+    if path.is_empty() {
+        let is_mode = Mode::from_str(&word, false).is_ok();
+        let mode = if is_mode { &word } else { "safe" };
+        let launch = format!("A task starts with an engine and a mode: delegate auto {mode} \"Your task\"");
+        return Error::new(Code::UnknownSubcommand, format!("no command or engine is named {word:?}"))
+            .hint(meant.filter(|_| !is_mode).unwrap_or(launch));
+    }
+    let code = match path {
+        "config" => Code::UnknownConfigAction,
+        "worktree" => Code::UnknownWorktreeAction,
+        "workflow" => Code::UnknownWorkflowAction,
+        _ => Code::UnknownSubcommand,
+    };
+    Error::new(code, format!("{path} has no action {word:?}"))
+        .hint(meant.unwrap_or_else(|| format!("Its actions are: {}.", known.join(", "))))
 }
 
-fn see_help(command: Option<&str>) -> String {
-    format!("See `delegate help{}`.", command.map(|name| format!(" {name}")).unwrap_or_default())
+/// Stricter than [`crate::text::nearest`]: among so many names, almost any word is somewhat like one.
+fn slip_for<'a>(word: &str, names: &[&'a str]) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    let distance = |name: &&str| strsim::damerau_levenshtein(&word, name);
+    let is_close =
+        |name: &&str| distance(name) <= name.len().div_ceil(5) || (word.len() > 2 && name.starts_with(&word));
+    names.iter().copied().filter(is_close).min_by_key(distance)
 }

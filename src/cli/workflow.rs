@@ -10,9 +10,13 @@ pub enum WorkflowAction {
     /// Start a script in the background, or go on with one that stopped
     Run(WorkflowRunArgs),
     /// Compile a script without running it
-    Check { script: Option<PathBuf> },
+    Check {
+        /// A Python script
+        script: Option<PathBuf>,
+    },
     /// Keep a script under a name, for --name and workflow()
     Save {
+        /// A Python script
         script: Option<PathBuf>,
         /// The name to keep it under
         #[arg(long)]

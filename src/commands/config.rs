@@ -1,4 +1,4 @@
-//! `config init` and `config sync-profiles`.
+//! `config init`, `config schema` and `config sync-profiles`.
 
 use std::fs;
 use std::io::{self, ErrorKind, Write};
@@ -41,8 +41,12 @@ pub fn run(session: &Session, action: &ConfigAction) -> Result<Reply> {
     let written = match *action {
         ConfigAction::Check { ref file } => return super::config_report::check(session, file.as_deref()),
         ConfigAction::Show => return super::config_report::show(session),
-        ConfigAction::Schema { input } => {
-            let schema = if input { config::schema::input() } else { config::schema::config() };
+        ConfigAction::Schema { input, events } => {
+            let schema = match (input, events) {
+                (true, _) => config::schema::input(),
+                (_, true) => config::schema::events::<super::logs::Entry>(),
+                _ => config::schema::config(),
+            };
             return Ok(session.presenter.reply(&Document { text: format!("{schema:#}") }));
         }
         ConfigAction::Init { force } => {

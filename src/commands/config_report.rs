@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Session;
-use crate::config::Config;
+use crate::config::{Config, require_overlay};
 use crate::error::{Code, Error, Result};
 use crate::host::Host;
 use crate::output::{FAINT, PLAIN, Page, Reply, STRONG, View};
@@ -19,8 +19,14 @@ struct Checked<'a> {
 }
 
 pub fn check(session: &Session, file: Option<&Path>) -> Result<Reply> {
-    let config =
-        file.map_or_else(|| Config::load(&Host::current()?), |file| Config::from_files(vec![file.to_owned()]))?;
+    let config = match file {
+        Some(file) => Config::from_files(vec![file.to_owned()])?,
+        None => {
+            let host = Host::current()?;
+            require_overlay(&host)?;
+            Config::load(&host)?
+        }
+    };
     if !config.unknown_keys.is_empty() {
         return Err(Error::new(Code::InvalidConfig, config.unknown_keys.join("\n"))
             .hint("Correct or remove it. `delegate config show` lists every key."));

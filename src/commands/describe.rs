@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use super::Session;
 use super::help::Document;
-use crate::cli::help::{Description, Parameter, documented};
-use crate::config::Config;
+use crate::cli::help::{Description, Parameter, documented, is_launch};
+use crate::config::{AUTO, Config};
 use crate::error::Result;
 use crate::harness;
 use crate::host::Host;
@@ -76,9 +76,7 @@ fn spelt(option: &Parameter) -> String {
 fn catalogue() -> (Vec<Description>, Vec<Parameter>, Vec<Parameter>) {
     let tree = documented();
     let global = tree.get_arguments().filter(|arg| arg.is_global_set()).map(Parameter::of).collect();
-    let engine = harness::names()[0];
-    let launch =
-        tree.find_subcommand(engine).map(|command| Description::of(command, engine).options).unwrap_or_default();
+    let launch = tree.find_subcommand(AUTO).map(|auto| Description::of(auto, AUTO).options).unwrap_or_default();
     (Description::all(&tree, ""), global, launch)
 }
 
@@ -161,11 +159,11 @@ pub fn agent_help() -> Document {
         options.iter().for_each(|option| _ = writeln!(text, "  {}: {}", spelt(option), option.description));
     }
     text += "\nCommands (`delegate --json help COMMAND` has the rest):\n";
-    for described in commands
-        .iter()
-        .filter(|described| described.subcommands.is_empty() && harness::find(&described.command).is_none())
+    for described in
+        commands.iter().filter(|described| described.subcommands.is_empty() && !is_launch(&described.command))
     {
-        let _ = writeln!(text, "  {}: {}", described.command, described.summary);
+        let usage = described.usage.first().unwrap_or(&described.command).replace(" [OPTIONS]", "");
+        let _ = writeln!(text, "  {}: {}", usage.trim_start_matches("delegate "), described.summary);
     }
     Document { text }
 }

@@ -1,5 +1,8 @@
 //! `doctor`.
 
+use std::num::NonZeroU64;
+use std::time::Duration;
+
 use serde::Serialize;
 
 use super::Session;
@@ -14,7 +17,7 @@ use crate::sandbox::Sandbox;
 use crate::supervisor;
 use crate::workspace::Source;
 
-const LIVE_TIMEOUT: Option<std::num::NonZeroU64> = std::num::NonZeroU64::new(120);
+const LIVE_TIMEOUT: Option<NonZeroU64> = NonZeroU64::new(120);
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -25,6 +28,9 @@ struct Diagnosis {
     sandbox: Sandbox,
     config: Finding,
     warnings: Vec<String>,
+    /// The verdict, if nothing can run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    message: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -58,18 +64,26 @@ pub fn run(session: &Session, args: &DoctorArgs) -> Result<Reply> {
         sandbox: Sandbox::of_this_machine(),
         config: Err(String::new()).into(),
         warnings: Vec::new(),
+        message: None,
     };
     // With a broken config nothing launches, and which programs it means is unknown.
     match Surroundings::gather(session.global.auth_profile.as_deref()) {
         Err(error) => diagnosis.config.detail = error.message,
-        Ok(surroundings) => {
+        Ok(mut surroundings) => {
+            surroundings.patience =
+                args.timeout.map_or(surroundings.patience, |limit| Duration::from_secs(limit.get()));
             let engines: Vec<Installation> = surroundings
                 .engines(args.engine.as_deref())?
                 .into_iter()
                 .map(|(installation, _)| installation)
                 .collect();
-            diagnosis.engines = concurrently(&engines, |installation| examine(installation, args.live));
-            diagnosis.config = Ok(surroundings.config.source_name()).into();
+            diagnosis.engines = concurrently(&engines, |installation| examine(installation, args));
+            diagnosis.config = Ok(surroundings
+                .config
+                .source
+                .as_ref()
+                .map_or_else(|| "no file, so the defaults apply".to_owned(), |file| file.display().to_string()))
+            .into();
             diagnosis.warnings.clone_from(&surroundings.warnings);
         }
     }
@@ -82,12 +96,28 @@ pub fn run(session: &Session, args: &DoctorArgs) -> Result<Reply> {
                 .map(|name| format!("{name} is set, so {engine} may bill that key instead of your subscription")),
         );
     }
+    diagnosis.message = verdict(&diagnosis, args.engine.as_deref());
     Ok(session.presenter.reply(&diagnosis))
 }
 
-fn examine(installation: &Installation, live: bool) -> Examined {
+fn verdict(diagnosis: &Diagnosis, named: Option<&str>) -> Option<String> {
+    let mut healths = diagnosis.engines.iter().map(|examined| &examined.health);
+    if healths.clone().any(|health| health.usable) {
+        return None;
+    }
+    Some(match (named, healths.any(|health| health.path.is_some())) {
+        _ if !diagnosis.config.ok => "nothing can run until the config is corrected".to_owned(),
+        (Some(name), true) => format!("{name} is installed, but does not work"),
+        (Some(name), false) => format!("{name} is not installed; install it, or give its path in the config"),
+        (None, true) => "none of the installed engines works".to_owned(),
+        (None, false) => "no engine is installed; install any one of them".to_owned(),
+    })
+}
+
+fn examine(installation: &Installation, args: &DoctorArgs) -> Examined {
     let mut health = installation.health();
-    let answered = (live && health.usable).then(|| send_prompt(installation, health.sandbox.is_some()));
+    let answered =
+        (args.live && health.usable).then(|| send_prompt(installation, health.sandbox.is_some(), args.timeout));
     if let Some(Err(error)) = &answered {
         health.usable = false;
         health.problems.push(error.message.clone());
@@ -95,13 +125,13 @@ fn examine(installation: &Installation, live: bool) -> Examined {
     Examined { health, live: answered.map(|answered| answered.is_ok()) }
 }
 
-fn send_prompt(installation: &Installation, read_only: bool) -> Result<()> {
+fn send_prompt(installation: &Installation, read_only: bool, timeout: Option<NonZeroU64>) -> Result<()> {
     let (plan, _) = supervisor::plan_launch(&Request {
         engine: installation.adapter.name.to_owned(),
         mode: Mode::Call,
         prompt: "Reply with the one word: ok".to_owned(),
         read_only,
-        timeout: LIVE_TIMEOUT,
+        timeout: timeout.or(LIVE_TIMEOUT),
         auth_profile: installation.profile.map(str::to_owned),
         ..Request::default()
     })?;
@@ -160,9 +190,10 @@ impl View for Diagnosis {
             }
         }
         self.warnings.iter().for_each(|warning| _ = page.span(CAUTION, "warning: ").block(warning));
+        self.message.iter().for_each(|verdict| _ = page.span(BAD, format!("{verdict}\n")));
     }
 
     fn exit_code(&self) -> u8 {
-        u8::from(!self.engines.iter().any(|examined| examined.health.usable))
+        u8::from(self.message.is_some())
     }
 }

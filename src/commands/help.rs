@@ -5,6 +5,7 @@ use clap_complete::Shell;
 use serde::Serialize;
 
 use crate::cli::help::{self, Description};
+use crate::config::AUTO;
 use crate::error::{Code, Context, Result};
 use crate::output::{Page, View};
 
@@ -57,25 +58,26 @@ impl Document {
         Self { text: String::from_utf8_lossy(&script).into_owned() }
     }
 
-    /// One page for all commands. The engines share their options, so the first stands for them all.
+    /// One page for all commands. The engines share their options, so `auto` stands for them all.
     pub fn man() -> Result<Self> {
         let (tree, mut roff) = (help::documented(), Vec::new());
         let mut render = || {
-            let top = clap_mangen::Man::new(tree.clone());
+            let top = clap_mangen::Man::new(
+                tree.clone().mut_args(|arg| if arg.is_global_set() { arg } else { arg.hide(true) }),
+            );
             top.render_title(&mut roff)?;
             top.render_name_section(&mut roff)?;
             roff.extend(b".SH SYNOPSIS\n");
             verbatim(&tree.clone().render_help(), &mut roff);
             top.render_options_section(&mut roff)?;
             roff.extend(b".SH COMMANDS\n");
-            let engines = crate::harness::names();
             for described in Description::all(&tree, "")
                 .iter()
-                .filter(|described| !engines[1..].contains(&described.command.as_str()))
+                .filter(|described| described.command == AUTO || !help::is_launch(&described.command))
             {
                 roff.extend(format!(".SS \"delegate {}\"\n", described.command).as_bytes());
-                let words: Vec<String> = described.command.split(' ').map(str::to_owned).collect();
-                let command = help::topic(&words).map_err(std::io::Error::other)?.0;
+                let command = described.command.split(' ').try_fold(&tree, |parent, word| parent.find_subcommand(word));
+                let Some(command) = command.cloned() else { continue };
                 verbatim(
                     &command
                         .mut_args(|arg| if arg.is_global_set() { arg.hide(true) } else { arg })

@@ -20,9 +20,9 @@ const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
 /// Pieces of a message are gathered, so that a credential is never split past recognition, but only so far.
 const MOST_GATHERED_BYTES: usize = 1 << 20;
 
-#[derive(Serialize)]
+#[derive(Serialize, schemars::JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase")]
-enum Entry<'a> {
+pub(super) enum Entry<'a> {
     Start {
         engine: &'a str,
         attempt: usize,

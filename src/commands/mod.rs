@@ -54,9 +54,6 @@ pub fn run(parsed: Parsed, format: Format) -> Result<Reply> {
         Command::Engine(engine) => {
             launch::run(session, &request::from_words(session, leading, &engine.engine, *engine.args)?)
         }
-        Command::Engines(mut args) => {
-            launch::run(session, &request::from_words(session, leading, &args.words.remove(0), args)?)
-        }
         Command::Run(args) => launch::run(session, &request::from_run(session, leading, args)?),
         Command::DryRun(args) => launch::dry_run(session, &request::from_dry_run(session, leading, args)?),
         Command::Resume(args) => launch::run(session, &resume::request(session, leading, args)?),
@@ -91,8 +88,8 @@ pub fn run(parsed: Parsed, format: Format) -> Result<Reply> {
 
 /// Inside a confined run, a command that writes records is run by that run's supervisor. Gives its exit code.
 fn hand_to_supervisor(command: &Command) -> Result<Option<u8>> {
-    use Command::{Apply, Cancel, Engine, Engines, Resume, Run};
-    let is_an_errand = matches!(command, Engine(_) | Engines(_) | Run(_) | Resume(_) | Cancel(_) | Apply(_));
+    use Command::{Apply, Cancel, Engine, Resume, Run};
+    let is_an_errand = matches!(command, Engine(_) | Run(_) | Resume(_) | Cancel(_) | Apply(_));
     if std::env::var_os(DELEGATE_BROKERED).is_some() {
         return if is_an_errand {
             Ok(None)

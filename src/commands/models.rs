@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Session;
 use crate::cli::ModelsArgs;
-use crate::config::Engine;
+use crate::config::{Config, Engine};
 use crate::discovery::models::{Catalogue, cache_dir};
 use crate::discovery::{Installation, Surroundings, concurrently};
 use crate::error::{Code, Error, Result};
@@ -29,11 +29,12 @@ struct Alias {
     reasoning_efforts: Option<Vec<String>>,
 }
 
-fn aliases(installation: &Installation, engine: &Engine) -> Vec<Alias> {
+fn aliases(installation: &Installation, engine: &Engine, config: &Config) -> Vec<Alias> {
     let (name, catalogue) = (installation.adapter.name, installation.remembered_models());
     let entry = |alias: &str, model: Option<&str>, option: String| {
         let listed =
             catalogue.iter().flat_map(|catalogue| &catalogue.models).find(|listed| Some(listed.id.as_str()) == model);
+        let declared = model.and_then(|model| config.settings.reasoning.capabilities.get(name)?.get(model));
         Alias {
             alias: alias.to_owned(),
             provider: name,
@@ -42,9 +43,14 @@ fn aliases(installation: &Installation, engine: &Engine) -> Vec<Alias> {
             safe_supported: installation.adapter.supports(Feature::SafeMode),
             work_supported: true,
             default_model: model.map(str::to_owned),
-            reasoning_efforts: listed
-                .and_then(|listed| listed.reasoning_efforts.clone())
-                .or_else(|| levels(installation)),
+            reasoning_efforts: match installation.adapter.efforts {
+                // Whatever the model could do, the harness has no way to be told.
+                Efforts::Unsupported => Some(Vec::new()),
+                _ => declared
+                    .map(|declared| declared.supported.clone())
+                    .or_else(|| listed?.reasoning_efforts.clone())
+                    .or_else(|| levels(installation)),
+            },
         }
     };
     let named = engine.shared.models.iter().map(|(alias, model)| {
@@ -118,9 +124,10 @@ pub fn run(session: &Session, args: &ModelsArgs) -> Result<Reply> {
     let surroundings = Surroundings::gather(session.global.auth_profile.as_deref())?;
     let engines = surroundings.engines(args.engine.as_deref())?;
     if let (Some(_), [(installation, engine)]) = (&args.engine, engines.as_slice()) {
-        return Ok(session.presenter.reply(&of_engine(installation, engine, args.live)));
+        return Ok(session.presenter.reply(&of_engine(installation, engine, &surroundings.config, args.live)));
     }
-    let aliases: Vec<Alias> = engines.iter().flat_map(|(installation, engine)| aliases(installation, engine)).collect();
+    let aliases: Vec<Alias> =
+        engines.iter().flat_map(|(installation, engine)| aliases(installation, engine, &surroundings.config)).collect();
     let effective = surroundings.config.effective()?;
     let names = engines.iter().map(|(installation, _)| installation.adapter.name);
     Ok(session.presenter.reply(&Overview {
@@ -142,7 +149,7 @@ pub fn run(session: &Session, args: &ModelsArgs) -> Result<Reply> {
     }))
 }
 
-fn of_engine(installation: &Installation, engine: &Engine, live: bool) -> EngineModels {
+fn of_engine(installation: &Installation, engine: &Engine, config: &Config, live: bool) -> EngineModels {
     let (name, mut warnings) = (installation.adapter.name, Vec::new());
     let fresh = live
         .then(|| {
@@ -159,7 +166,7 @@ fn of_engine(installation: &Installation, engine: &Engine, live: bool) -> Engine
         .flat_map(|catalogue| catalogue.models.clone())
         .map(|model| Listed { id: model.id, source, reasoning_efforts: model.reasoning_efforts })
         .collect();
-    let mut aliases = aliases(installation, engine);
+    let mut aliases = aliases(installation, engine, config);
     for id in aliases.iter().filter_map(|alias| alias.default_model.clone()) {
         if !models.iter().any(|model| model.id == id) {
             models.push(Listed { id, source: "config", reasoning_efforts: None });
@@ -217,13 +224,11 @@ impl View for EngineModels {
         if !self.models.is_empty() {
             table(page, ["MODEL", "EFFORTS", "ALIASES"], self.models.iter().map(row).collect());
         }
-        match (self.known, self.models.is_empty()) {
-            (false, _) => {
-                page.block(&format!("{0}'s own list is unknown; `delegate models {0} --live` asks for it", self.engine))
-            }
-            (true, true) => page.block(&format!("{} lists no models", self.engine)),
-            (true, false) => page,
-        };
+        if self.known && self.models.is_empty() {
+            page.block(&format!("{} lists no models", self.engine));
+        } else if !self.known && self.warnings.is_empty() {
+            page.block(&format!("{0}'s own list is unknown; `delegate models {0} --live` asks for it", self.engine));
+        }
         page.warnings(&self.warnings);
     }
 }
@@ -280,7 +285,10 @@ pub fn capabilities(session: &Session, refresh: bool) -> Result<Reply> {
         );
         reasoning.aliases.insert(
             name,
-            aliases(installation, engine).into_iter().map(|alias| (alias.alias, alias.reasoning_efforts)).collect(),
+            aliases(installation, engine, &surroundings.config)
+                .into_iter()
+                .map(|alias| (alias.alias, alias.reasoning_efforts))
+                .collect(),
         );
     }
     let (config_source, cache_path) = (surroundings.config.source_name(), cache_dir(&surroundings.host));
@@ -295,6 +303,7 @@ impl View for Capabilities {
             [(STRONG, (*name).to_owned()), (PLAIN, models), (PLAIN, efforts_text(harness.supported.as_ref()))]
         };
         table(page, ["ENGINE", "MODELS", "EFFORTS"], self.reasoning.harnesses.iter().map(row).collect());
+        page.note(FAINT, "for each model's efforts: ", "delegate models ENGINE");
         page.warnings(&self.warnings);
     }
 }

@@ -76,7 +76,8 @@ pub fn from_dry_run(session: &Session, leading: Leading, args: DryRunArgs) -> Re
 }
 
 fn from_file(session: &Session, file: &Path) -> Result<Request> {
-    let request = Request::from_json(&input::INPUT_JSON.read_json(file)?, file)?;
+    let name = if input::is_stdin(file) { Path::new("the input") } else { file };
+    let request = Request::from_json(&input::INPUT_JSON.read_json(file)?, name)?;
     if let (Some(flag), Some(key)) = (&session.global.cwd, &request.cwd)
         && Source::locate(Some(flag))?.root != Source::locate(Some(key))?.root
     {

@@ -80,9 +80,12 @@ pub fn run(session: &Session, action: &SkillAction) -> Result<Reply> {
 
 fn place(path: &Path) -> io::Result<Action> {
     let current = sealed(SKILL);
+    // A link or a device is the user's own doing, and a repository's could be endless.
+    if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+        return Ok(Action::KeptEdited);
+    }
     match fs::read(path).map(|bytes| String::from_utf8_lossy(&bytes).replace("\r\n", "\n")) {
         Ok(found) if found == current => return Ok(Action::Unchanged),
-        _ if path.is_symlink() => return Ok(Action::KeptEdited),
         Ok(found) if found.rsplit_once(SEAL_START).is_none_or(|(body, _)| sealed(body) != found) => {
             return Ok(Action::KeptEdited);
         }

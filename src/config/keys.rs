@@ -8,7 +8,7 @@ use crate::text::nearest;
 
 /// Keys of the Python tool that we know and do not act on. `*` is any section.
 const UNSUPPORTED: [&str; 19] = [
-    "muse",
+    super::check::ABSENT_ENGINE,
     "mail",
     "personas",
     "providerErrors",

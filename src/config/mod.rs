@@ -1,5 +1,6 @@
 //! Typed config: the user's files, laid over the defaults.
 
+mod check;
 mod engine;
 mod files;
 mod keys;
@@ -48,27 +49,24 @@ impl Config {
         let (mut warnings, mut unknown_keys, mut layers) = (Vec::new(), Vec::new(), Vec::new());
         for path in paths {
             let layer = read_layer(&path)?;
-            // Each file is checked alone, so that a complaint can name it.
-            let (unknown, unsupported) = keys::strays(&layer, &understood(&layer, &path)?, &path);
+            merge(&mut merged, layer.clone());
+            // What lies below has passed, so a complaint is about this file. It may leave a required key to those.
+            let understood = understood(&merged, &path)?;
+            check::shapes(&layer, &understood, "", &path)?;
+            let (unknown, unsupported) = keys::strays(&layer, &understood, &path);
             warnings.extend(unknown.iter().cloned().chain(unsupported));
             unknown_keys.extend(unknown);
-            merge(&mut merged, layer.clone());
             layers.push((path, layer));
         }
         let source = layers.last().map(|(path, _)| path.clone());
         let path = source.clone().unwrap_or_default();
         let settings: Settings =
             serde_path_to_error::deserialize(&merged).map_err(|cause| invalid(&path, None, &cause))?;
-        settings.profiles.check_default(&path)?;
-        let config = Self { settings, source, warnings, unknown_keys, layers, merged };
-        for (key, names) in
-            [("auto", Some(&config.settings.auto.0)), ("limits.engines", config.settings.limits.engines.as_ref())]
-        {
-            if let Some(name) = names.into_iter().flatten().find(|name| !config.engine_names().contains(&name.as_str()))
-            {
-                return Err(invalid_key(&path, key, format!("no engine is named {name}")));
-            }
-        }
+        let mut config = Self { settings, source, warnings, unknown_keys, layers, merged };
+        check::references(&config)?;
+        let misspelt = check::misspelt_engines(&config);
+        config.warnings.extend(misspelt.iter().cloned());
+        config.unknown_keys.extend(misspelt);
         Ok(config)
     }
 
@@ -138,32 +136,10 @@ fn read_layer(path: &Path) -> Result<Value> {
     Ok(layer)
 }
 
-/// The layer as our types read it and write it back. A key that does not survive the trip is unknown.
+/// The config as our types read it and write it back. A key that does not survive the trip is unknown.
 fn understood(layer: &Value, path: &Path) -> Result<Value> {
     let settings: Settings = serde_path_to_error::deserialize(layer).map_err(|cause| invalid(path, None, &cause))?;
-    // Serde would take a list for the fields in order.
-    if layer["limits"].is_array() {
-        return Err(invalid_key(path, "limits", "it must be an object"));
-    }
-    settings.policy.check(path)?;
-    settings.profiles.check_variables(path)?;
-    for (name, engine) in &settings.engines {
-        let is_plain = name.starts_with(|c: char| c.is_ascii_lowercase())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-        if !is_plain || name.len() > 32 || name == AUTO || harness::find(name).is_some() {
-            return Err(invalid_key(
-                path,
-                &format!("engines.{name}"),
-                "an engine needs a short name of its own, of letters, digits and dashes",
-            ));
-        }
-        if let Some((key, problem)) = engine.problem() {
-            return Err(invalid_key(path, &format!("engines.{name}.{key}"), problem));
-        }
-    }
-    if settings.worktrees.data_home.as_ref().is_some_and(|home| !home.starts_with(['/', '~'])) {
-        return Err(invalid_key(path, "worktrees.dataHome", "it must be an absolute path"));
-    }
+    check::values(&settings, path)?;
     let mut understood = serde_json::json!(settings);
     for (name, engine) in &settings.engines {
         understood["engines"][name] = read_engine(engine.adapter(name), layer, path)?.1;

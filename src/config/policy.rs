@@ -6,6 +6,7 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::check::ABSENT_ENGINE;
 use super::invalid_key;
 use crate::error::Result;
 use crate::plan::Mode;
@@ -66,9 +67,10 @@ struct Switches {
 
 impl Policies {
     pub(super) fn check(&self, file: &Path) -> Result<()> {
-        // The Python tool has an engine that we lack, and its config files must still load.
-        if let Some(name) = self.harness.keys().find(|name| crate::harness::find(name).is_none() && *name != "muse") {
-            return Err(invalid_key(file, &format!("policy.harness.{name}"), "no engine has this name"));
+        if let Some(name) =
+            self.harness.keys().find(|name| crate::harness::find(name).is_none() && *name != ABSENT_ENGINE)
+        {
+            return Err(invalid_key(file, &format!("policy.harness.{name}"), "no built-in engine has this name"));
         }
         let named = self.harness.iter().map(|(name, by_mode)| (format!("policy.harness.{name}.safe"), by_mode.safe));
         for (key, safe) in [("policy.safe".to_owned(), self.safe)].into_iter().chain(named) {

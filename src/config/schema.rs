@@ -1,7 +1,7 @@
-//! JSON Schemas for the config and for input JSON, made from the types that read them.
+//! JSON Schemas for the config, input JSON and events, made from the types that read or write them.
 
-use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, SchemaGenerator};
 use serde_json::{Value, json};
 
 use super::engine::Shared;
@@ -33,6 +33,14 @@ pub fn input() -> Value {
     let mut schema = generator().into_root_schema_for::<Request>().to_value();
     schema["required"] = json!(Request::REQUIRED_KEYS);
     finish(schema, "delegate input JSON")
+}
+
+/// Left open, unlike what we read: a later release may add keys.
+pub fn events<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft2020_12().for_serialize().with(|settings| settings.inline_subschemas = true);
+    let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
+    schema["title"] = "a line of delegate logs --json".into();
+    schema
 }
 
 fn finish(mut schema: Value, title: &str) -> Value {

@@ -14,7 +14,7 @@ use crate::supervisor::{self, Said};
 use crate::text::gist;
 
 /// Several harnesses starting at once on a small machine can take this long.
-const PATIENCE: Duration = Duration::from_secs(20);
+pub const PATIENCE: Duration = Duration::from_secs(20);
 
 /// The config and the machine, as a launch under one profile would see them.
 pub struct Surroundings {
@@ -22,6 +22,8 @@ pub struct Surroundings {
     pub host: Host,
     pub profile: Option<String>,
     pub warnings: Vec<String>,
+    /// For each question to a harness.
+    pub patience: Duration,
 }
 
 impl Surroundings {
@@ -35,7 +37,7 @@ impl Surroundings {
             .select(auth_profile, &host, &mut warnings)?
             .map(|profile| (profile.name, profile.env))
             .unzip();
-        Ok(Self { config, host: host.with_variables(&env.unwrap_or_default()), profile, warnings })
+        Ok(Self { config, host: host.with_variables(&env.unwrap_or_default()), profile, warnings, patience: PATIENCE })
     }
 
     /// The named engine, or else all.
@@ -44,7 +46,17 @@ impl Surroundings {
             let adapter = self.config.adapter(name, Code::InvalidEngine)?;
             let engine = self.config.engine(adapter)?;
             let (program, leading) = Program::find(adapter, &engine, &self.host, false);
-            Ok((Installation { adapter, program, leading, host: &self.host, profile: self.profile.as_deref() }, engine))
+            Ok((
+                Installation {
+                    adapter,
+                    program,
+                    leading,
+                    host: &self.host,
+                    profile: self.profile.as_deref(),
+                    patience: self.patience,
+                },
+                engine,
+            ))
         };
         name.map_or_else(|| self.config.engine_names(), |name| vec![name]).into_iter().map(look_up).collect()
     }
@@ -57,6 +69,7 @@ pub struct Installation<'a> {
     pub leading: Vec<String>,
     pub host: &'a Host,
     pub profile: Option<&'a str>,
+    pub patience: Duration,
 }
 
 impl Installation<'_> {
@@ -67,14 +80,15 @@ impl Installation<'_> {
     fn ask(&self, args: &[&str], stdin: &str) -> Result<Said, String> {
         let program = self.program.path.as_ref().ok_or_else(|| format!("{} is not installed", self.program.name))?;
         let args: Vec<&str> = self.leading.iter().map(String::as_str).chain(args.iter().copied()).collect();
-        supervisor::ask(self.host, program, &args, stdin, PATIENCE)
+        supervisor::ask(self.host, program, &args, stdin, self.patience)
     }
 
     /// The first word of `--version` that reads as one.
     pub fn version(&self) -> Result<String, String> {
         let Said { succeeded, stdout, stderr } = self.ask(&["--version"], "")?;
         if !succeeded {
-            return Err(format!("--version failed: {}", gist(&stderr, 200)));
+            let said = gist(if stderr.trim().is_empty() { &stdout } else { &stderr }, 200);
+            return Err(format!("--version failed{}{said}", if said.is_empty() { "" } else { ": " }));
         }
         let mut words = stdout.split([' ', '\n', '/', '(', ')']).map(|word| word.trim().trim_start_matches('v'));
         Ok(gist(

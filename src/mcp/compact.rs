@@ -6,10 +6,10 @@ use serde_json::{Map, Value};
 use crate::text::abridge;
 
 const PATCH_BYTES: usize = 60_000;
-const FACTS: [&str; 27] = [
+const FACTS: [&str; 28] = [
     "alias",
-    "applied",
     "available",
+    "check",
     "complete",
     "conflicts",
     "current",
@@ -30,6 +30,7 @@ const FACTS: [&str; 27] = [
     "resumedBy",
     "reused",
     "runId",
+    "safeSupported",
     "stat",
     "status",
     "warnings",
@@ -52,7 +53,8 @@ pub fn result(reply: &Value) -> CallToolResult {
 /// What each live run is doing.
 pub fn doings(waited: &Value) -> String {
     let doing = |run: &Value| {
-        format!("{} {}", run["alias"].as_str().unwrap_or_default(), run["current"].as_str().unwrap_or_default())
+        let doing = run["current"].as_str().filter(|current| !current.is_empty()).or(run["status"].as_str());
+        format!("{}: {}", run["alias"].as_str().unwrap_or_default(), doing.unwrap_or_default())
     };
     items(waited).iter().filter(|run| is_live(run)).map(doing).collect::<Vec<_>>().join("; ")
 }
@@ -73,10 +75,16 @@ fn describe(item: &Value) -> String {
         .filter(|key| is_worth_saying(&item[**key]))
         .map(|&key| (key.to_owned(), item[key].clone()))
         .collect();
-    let answer = item["assistantText"].as_str().or(item["patch"].as_str()).unwrap_or_default();
+    // The validated value, without the prose or fences that the agent put around it.
+    let structured = item.get("structured").map(Value::to_string);
+    let answer =
+        structured.as_deref().or(item["assistantText"].as_str()).or(item["patch"].as_str()).unwrap_or_default();
+    let only_if = |is_wanted: bool, value| if is_wanted { value } else { &Value::Null };
     let details = [
         ("changes", &item["workSummary"]["diffStat"]["raw"]),
         ("verify", if item["verify"]["exitCode"] == 0 { &item["verify"]["exitCode"] } else { &item["verify"] }),
+        ("nextActions", only_if(item["error"].is_string(), &item["nextActions"])),
+        ("wholeAnswerAt", only_if(item["assistantTextTruncated"] == true, &item["completionReport"]["path"])),
         ("costUsd", &item["usage"]["costUsd"]),
     ];
     facts.extend(

@@ -199,13 +199,15 @@ impl Server {
         let words = match tool {
             "run" => {
                 let (detach, cwd) = (arguments["detach"] == true, arguments["cwd"].as_str().map(str::to_owned));
-                // A pure call leaves no record to wait on.
-                if arguments["pure"] != true && (arguments["detach"].is_null() || arguments["detach"] == false) {
+                let words = Words::new(&["run", "--input-json=-"], cwd.as_ref()).0;
+                if arguments["pure"] == true {
+                    return self.attend_unrecorded(&words, &arguments.to_string(), context).await;
+                }
+                // Any other value is left for the command to refuse.
+                if arguments["detach"].is_null() || arguments["detach"] == false {
                     arguments["detach"] = true.into();
                 }
-                let launched = self
-                    .delegate(&Words::new(&["run", "--input-json=-"], cwd.as_ref()).0, &arguments.to_string())
-                    .await?;
+                let launched = self.delegate(&words, &arguments.to_string()).await?;
                 return self.follow(launched, detach, cwd, context).await;
             }
             "resume" => {

@@ -86,8 +86,7 @@ impl Launch {
         let policy = config.settings.policy.resolve(adapter.name, spec.mode, spec.read_only);
         let (program, leading) = Program::find(adapter, engine, host, spec.read_only);
         spec.engine = adapter.name.to_owned();
-        (spec.model, spec.effort) =
-            model::choose(request, adapter, engine, config.settings.reasoning.capabilities.get(adapter.name))?;
+        (spec.model, spec.effort) = model::choose(request, context, &mut spec.warnings)?;
         (spec.fast, spec.agent) = (request.fast, request.agent.clone());
         spec.profile = profile.as_ref().map(|profile| profile.name.clone());
         spec.sandbox = isolation::sandbox(request, context, &policy, |args| {

@@ -1,12 +1,11 @@
 //! Which model runs, and with what reasoning effort.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
-use super::Request;
 use super::validate::check_argument;
+use super::{Context, Program, Request};
 use crate::config::{Capability, Engine, ModelAlias};
+use crate::discovery::{Installation, PATIENCE};
 use crate::error::{Code, Error, Result};
 use crate::harness::{Adapter, Efforts};
 
@@ -41,17 +40,17 @@ pub enum EffortSource {
 #[serde(rename_all = "kebab-case")]
 pub enum EffortCheck {
     Config,
+    Discovery,
     HarnessCompatibility,
     PassThrough,
 }
 
-/// `capabilities` is `reasoning.capabilities` for this engine.
 pub(super) fn choose(
     request: &Request,
-    adapter: &Adapter,
-    engine: &Engine,
-    capabilities: Option<&BTreeMap<String, Capability>>,
+    context: &Context,
+    warnings: &mut Vec<String>,
 ) -> Result<(Model, Option<Effort>)> {
+    let Context { adapter, engine, config, .. } = context;
     let (mut model, alias) = choose_model(request, adapter, engine)?;
     let asked = if request.from_json { EffortSource::InputJson } else { EffortSource::Cli };
     let candidates = [
@@ -69,7 +68,10 @@ pub(super) fn choose(
             if source == asked { String::new() } else { format!(" (it comes from {name}'s section of your config)") };
         Err(Error::new(Code::UnsupportedReasoningEffort, format!("{problem}{origin}")).hint(remedy))
     };
-    let declared = model.resolved.as_ref().and_then(|model| capabilities?.get(model));
+    let declared =
+        model.resolved.as_ref().and_then(|model| config.settings.reasoning.capabilities.get(name)?.get(model));
+    let listed = listed_efforts(context, model.resolved.as_deref());
+    let is_listed = listed.as_ref().map(|listed| listed.iter().any(|known| known == level));
     let (checked_against, transport) = match (adapter.efforts, declared) {
         (Efforts::Unsupported, _) => {
             return unsupported(format!("{name} takes no reasoning effort"), "Leave the effort out.".into());
@@ -101,6 +103,9 @@ pub(super) fn choose(
             }
             (EffortCheck::Config, transport)
         }
+        (Efforts::Levels(_, transport) | Efforts::PerModel(transport), None) if is_listed == Some(true) => {
+            (EffortCheck::Discovery, transport)
+        }
         (Efforts::Levels(levels, transport), None) if levels.contains(&level) => {
             (EffortCheck::HarnessCompatibility, transport)
         }
@@ -112,7 +117,26 @@ pub(super) fn choose(
         }
         (Efforts::PerModel(transport), None) => (EffortCheck::PassThrough, transport),
     };
+    // A listing may be out of date, so it only warns.
+    if let (Some(model), Some(listed), EffortCheck::HarnessCompatibility | EffortCheck::PassThrough) =
+        (&model.resolved, listed, checked_against)
+    {
+        let has = if listed.is_empty() { "none".to_owned() } else { listed.join(", ") };
+        warnings
+            .push(format!("{name} did not list the effort {level} for {model} (it listed {has}); it is sent anyway"));
+    }
     Ok((model, Some(Effort { level: level.to_owned(), source, checked_against, transport: transport.to_owned() })))
+}
+
+/// The efforts that the harness last listed for this model or, as its default could be any, for all of them.
+fn listed_efforts(context: &Context, model: Option<&str>) -> Option<Vec<String>> {
+    let Context { adapter, engine, host, profile, .. } = context;
+    let (program, leading) = Program::find(adapter, engine, host, false);
+    let profile = profile.as_ref().map(|profile| profile.name.as_str());
+    let catalogue =
+        Installation { adapter, program, leading, host, profile, patience: PATIENCE }.remembered_models()?;
+    let matching = catalogue.models.into_iter().filter(|listed| model.is_none_or(|model| listed.id == model));
+    matching.filter_map(|listed| listed.reasoning_efforts).reduce(|all, more| [all, more].concat())
 }
 
 fn choose_model<'a>(

@@ -81,9 +81,7 @@ fn check_combination(request: &Request) -> Result<()> {
     ];
     match rules.into_iter().find(|(broken, ..)| *broken) {
         Some((_, code, message)) => {
-            // An engine from the config has no help of its own.
-            let topic = crate::harness::find(&request.engine).map_or("dry-run", |adapter| adapter.name);
-            Err(Error::new(code, message).hint(format!("Drop that option, or see `delegate help {topic}`.")))
+            Err(Error::new(code, message).hint(format!("Drop that option, or see `delegate help {}`.", request.engine)))
         }
         None => Ok(()),
     }

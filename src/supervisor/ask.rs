@@ -26,6 +26,8 @@ pub struct Said {
 /// An error says why there is no answer. It runs in a folder of ours, so that no repository's config is loaded.
 pub fn ask(host: &Host, program: &Path, args: &[&str], stdin: &str, patience: Duration) -> Result<Said, String> {
     let folder = host.cache.join("probes");
+    // A confined run, or a read-only home, cannot make it.
+    let folder = if create_private_dir(&folder).is_ok() { folder } else { "/".into() };
     let mut command = Command::new(program);
     command
         .args(args)
@@ -37,9 +39,7 @@ pub fn ask(host: &Host, program: &Path, args: &[&str], stdin: &str, patience: Du
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     ADAPTERS.iter().flat_map(|adapter| adapter.nesting_variables).for_each(|name| _ = command.env_remove(name));
     die_with_parent(&mut command);
-    let mut child = create_private_dir(&folder)
-        .and_then(|()| command.spawn())
-        .map_err(|cause| format!("it does not start: {cause}"))?;
+    let mut child = command.spawn().map_err(|cause| format!("it does not start: {cause}"))?;
     // Far less than a pipe holds. Whether it reads this is its own affair.
     let _ = child.stdin.take().map(|mut pipe| pipe.write_all(stdin.as_bytes()));
     let (stdout, stderr) = (collect(child.stdout.take()), collect(child.stderr.take()));

@@ -10,4 +10,4 @@ mod logs;
 mod lost;
 mod resume;
 mod sessions;
-mod stage;
+pub mod stage;

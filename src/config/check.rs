@@ -1,0 +1,101 @@
+//! What makes a config invalid though every value has the right type.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{AUTO, Config, Settings, invalid_key};
+use crate::error::Result;
+use crate::harness;
+use crate::text::nearest;
+
+/// An engine of the Python tool that we lack. Its config files must still load.
+pub(super) const ABSENT_ENGINE: &str = "muse";
+
+pub(super) fn values(settings: &Settings, file: &Path) -> Result<()> {
+    settings.policy.check(file)?;
+    settings.profiles.check_variables(file)?;
+    for (name, engine) in &settings.engines {
+        if let Some(problem) = name_problem(name, settings) {
+            return Err(invalid_key(file, &format!("engines.{name}"), problem));
+        }
+        if let Some((key, problem)) = engine.problem() {
+            return Err(invalid_key(file, &format!("engines.{name}.{key}"), problem));
+        }
+    }
+    if settings.worktrees.data_home.as_ref().is_some_and(|home| !home.starts_with(['/', '~'])) {
+        return Err(invalid_key(file, "worktrees.dataHome", "it must be an absolute path"));
+    }
+    let progress = &settings.progress;
+    for (key, seconds) in [("initialDelaySec", progress.initial_delay_sec), ("intervalSec", progress.interval_sec)] {
+        if Duration::try_from_secs_f64(seconds).is_err() {
+            let problem = "it must be a number of seconds, and not a negative one";
+            return Err(invalid_key(file, &format!("progress.{key}"), problem));
+        }
+    }
+    Ok(())
+}
+
+fn name_problem(name: &str, settings: &Settings) -> Option<&'static str> {
+    let is_plain = name.starts_with(|c: char| c.is_ascii_lowercase())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    let is_an_alias = name.rsplit_once('-').is_some_and(|(engine, number)| {
+        number.parse::<u64>().is_ok() && (harness::find(engine).is_some() || settings.engines.contains_key(engine))
+    });
+    if !is_plain || name.len() > 32 {
+        Some("an engine needs a short name of its own, of letters, digits and dashes")
+    } else if name == AUTO || harness::find(name).is_some() {
+        Some("a built-in engine has this name, so choose another")
+    } else if crate::cli::is_command(name) {
+        Some("a command has this name, so choose another")
+    } else {
+        is_an_alias.then_some("a run of another engine will have this name, so choose another")
+    }
+}
+
+/// Serde would take a list for an object's fields in order.
+pub(super) fn shapes(written: &Value, understood: &Value, key: &str, file: &Path) -> Result<()> {
+    match (written, understood) {
+        (Value::Array(_), Value::Object(_)) => Err(invalid_key(file, key, "it must be an object")),
+        (Value::Object(written), _) => written.iter().try_for_each(|(name, value)| {
+            shapes(value, &understood[name], format!("{key}.{name}").trim_start_matches('.'), file)
+        }),
+        _ => Ok(()),
+    }
+}
+
+/// A name may be defined in another file than the one that uses it, so these wait for all the files.
+pub(super) fn references(config: &Config) -> Result<()> {
+    let (settings, engines) = (&config.settings, config.engine_names());
+    let file = |key: &[&str]| config.origin(key).unwrap_or(Path::new(""));
+    settings.profiles.check_default(file(&["profiles", "default"]))?;
+    for (key, names) in
+        [(&["auto"][..], Some(&settings.auto.0)), (&["limits", "engines"], settings.limits.engines.as_ref())]
+    {
+        if let Some(name) = names.into_iter().flatten().find(|name| !engines.contains(&name.as_str())) {
+            let problem = format!("no engine is named {name}{}", guess(name, &engines));
+            return Err(invalid_key(file(key), &key.join("."), problem));
+        }
+    }
+    Ok(())
+}
+
+/// A warning for each key that should be an engine's name, and is not.
+pub(super) fn misspelt_engines(config: &Config) -> Vec<String> {
+    let (settings, engines) = (&config.settings, config.engine_names());
+    let caps = settings.workflows.engine_caps.keys().map(|name| ["workflows", "engineCaps", name]);
+    let efforts = settings.reasoning.capabilities.keys().map(|name| ["reasoning", "capabilities", name]);
+    let warning = |key: [&str; 3]| {
+        let file = config.origin(&key)?.display();
+        Some(format!("{file}: unknown key {} is ignored{}", key.join("."), guess(key[2], &engines)))
+    };
+    caps.chain(efforts)
+        .filter(|[.., name]| !engines.contains(name) && *name != ABSENT_ENGINE)
+        .filter_map(warning)
+        .collect()
+}
+
+fn guess(name: &str, engines: &[&str]) -> String {
+    nearest(name, engines.iter().copied()).map(|meant| format!("; did you mean {meant}?")).unwrap_or_default()
+}

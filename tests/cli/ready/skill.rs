@@ -1,0 +1,77 @@
+//! `skill show` and `skill install`, and the commands that the skill teaches.
+
+use std::fs;
+
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::{blocks, installed, versioned};
+use crate::launch::{finish, words};
+use crate::lifecycle::stage::{Stage, column, text};
+
+const IN_HOME: &str = "home/.claude/skills/delegate/SKILL.md";
+
+fn actions(stage: &Stage, options: &str) -> Vec<String> {
+    column(&stage.run(&format!("skill install {options}")).ok()["skills"], "action")
+}
+
+#[test]
+fn it_goes_where_each_installed_or_named_harness_looks() {
+    let stage = Stage::new();
+    let skill = stage.text(&words("skill show")).stdout;
+    assert!(skill.starts_with("---\nname: delegate\ndescription: ") && skill.lines().count() < 150);
+    assert_eq!([actions(&stage, ""), actions(&stage, "")], [["written"], ["unchanged"]]);
+    assert_eq!(stage.read(stage.root.join(IN_HOME)), skill);
+    assert!(!stage.home.join(".codex").exists());
+
+    finish(stage.delegate(&words("--json skill install --harness codex")).env("CODEX_HOME", &stage.tmp)).ok();
+    assert_eq!(stage.read("../tmp/skills/delegate/SKILL.md"), skill);
+    actions(&stage, "--project --cwd src");
+    assert_eq!(stage.read(".claude/skills/delegate/SKILL.md"), skill);
+
+    stage.run("skill install --harness nobody").fails(2, "invalid_harness");
+    fs::remove_file(stage.bin.join("claude")).unwrap();
+    stage.run("skill install").fails(2, "missing_harness");
+}
+
+#[test]
+fn it_replaces_an_earlier_release_and_never_an_edit() {
+    let stage = Stage::new();
+    let skill = stage.text(&words("skill show")).stdout;
+    for edited in [skill.replace("bounded", "small"), skill.clone() + "My note\n", "mine".to_owned(), String::new()] {
+        let path = stage.write(IN_HOME, &edited);
+        assert_eq!(actions(&stage, ""), ["kept_edited"]);
+        assert_eq!(stage.read(path), edited);
+    }
+    let digest: String = Sha256::digest("old\n")[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+    let seal = skill.lines().last().unwrap().rsplit_once(": ").unwrap().0;
+    let path = stage.write(IN_HOME, format!("old\n\n{seal}: {digest} -->\n"));
+    assert_eq!(actions(&stage, ""), ["written"]);
+    assert_eq!(stage.read(path), skill);
+}
+
+#[test]
+fn a_repositorys_link_does_not_choose_where_it_is_written() {
+    let stage = Stage::new();
+    stage.sh("ln -s ../tmp .claude");
+    stage.run("skill install --project").fails(2, "skill_install_failed");
+    stage.sh("rm .claude; mkdir -p .claude/skills/delegate; ln -s $TMPDIR/new .claude/skills/delegate/SKILL.md");
+    assert_eq!(actions(&stage, "--project"), ["kept_edited"]);
+    assert_eq!(stage.sh("ls $TMPDIR"), "");
+}
+
+#[test]
+fn its_commands_work_in_the_order_given() {
+    let stage = installed();
+    let agent = r#"[ "$1" != --help ] || exit
+        case $(cat) in *"Also add"*) echo test >test.txt;; *"Fix the"*) echo fix >fix.txt;; esac; answer done"#;
+    versioned(&stage, "claude", "2.1.0", agent);
+    let (skill, mut alias) = (stage.text(&words("skill show")).stdout, String::new());
+    for line in blocks(&skill, "sh").into_iter().flat_map(str::lines) {
+        let printed = stage.sh(&line.replace("ALIAS", &alias));
+        if line.contains("--detach") {
+            alias = text(&serde_json::from_str::<Value>(&printed).unwrap()["alias"]);
+        }
+    }
+    assert_eq!(stage.sh("git status --porcelain; git worktree list | grep -c ."), "?? fix.txt\n?? test.txt\n1\n");
+}

@@ -32,7 +32,7 @@ pub struct LaunchArgs {
     /// The mode, then the task. A lone - stands for stdin
     #[arg(index = 1, value_name = "MODE PROMPT", allow_negative_numbers = true, value_parser = super::line::unshielded)]
     pub words: Vec<String>,
-    /// More of the task, taken as it is, dashes and all
+    /// After --, more of the task, taken as it is
     #[arg(index = 2, last = true, value_name = "TEXT")]
     pub literal: Vec<String>,
     /// Read the task from this file

@@ -1,10 +1,11 @@
-//! The pages that are generated from the binary. `UPDATE_DOCS=1 cargo test --test cli ready::reference` rewrites them.
+//! The pages that are generated from the binary, or run against it.
+//! `UPDATE_DOCS=1 cargo test --test cli ready::reference` rewrites the generated ones.
 
 use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{in_project, list};
+use super::{blocks, in_project, installed, list, versioned};
 use crate::launch::words;
 use crate::lifecycle::stage::{Stage, text};
 
@@ -119,4 +120,15 @@ fn the_schemas_agree_with_the_binary() {
         }
     }
     assert!(!events.is_valid(&json!({"type": "text"})));
+}
+
+#[test]
+fn the_page_for_agents_and_ci_is_true() {
+    let (stage, page) = (installed(), fs::read_to_string(in_project("docs/agents-and-ci.md")).unwrap());
+    versioned(&stage, "claude", "2.1.0", "[ \"$1\" = --help ] || { cat >/dev/null; answer done; }");
+    for script in blocks(&page, "sh") {
+        stage.sh(script);
+    }
+    assert_eq!(stage.read("review.md"), "done\n");
+    assert_eq!(blocks(&page, "json"), [stage.run("claude saef x").stdout]);
 }

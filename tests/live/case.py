@@ -18,6 +18,8 @@ REPORT = "Status: completed\n\n" + "I read the change, ran what could be run, an
 DONE = {"text": REPORT}
 # A step that repeats the last tool result, so that a case can see what the model saw.
 ECHO = {"text": REPORT + "\n\n{tool_output}"}
+# A command that outlasts any case.
+SLEEP = "/bin/sleep 300"
 
 Method = TypeVar("Method", bound=Callable[..., None])
 
@@ -81,6 +83,19 @@ class LiveCase(unittest.TestCase):
     def append(self, name: str, text: str) -> None:
         self.world.write(self.state / name, (self.state / name).read_text() + text)
 
+    def trust_every_folder(self) -> None:
+        trusted = [self.world.root, self.world.home, self.world.repo]
+        match self.engine.name:
+            case "codex":
+                self.append(
+                    "config.toml", "".join(f'[projects."{path}"]\ntrust_level = "trusted"\n' for path in trusted)
+                )
+            case "grok":
+                entries = (f'[folders."{path}"]\ntrusted = true\ndecided_at = 1700000000\n' for path in trusted)
+                self.world.write(self.state / "trusted_folders.toml", "".join(entries))
+            case "pi":
+                self.world.write(self.state / "trust.json", {str(path): True for path in trusted})
+
     def start(self, *args: str) -> subprocess.Popen[str]:
         self.world.model.requests.clear()
         return subprocess.Popen(
@@ -134,6 +149,9 @@ class LiveCase(unittest.TestCase):
     def assert_failed(self, envelope: Json, kind: str) -> None:
         self.assertEqual(envelope.get("failureKind"), kind, account(envelope))
 
+    def is_sleeping(self) -> bool:
+        return f"{SLEEP} " in self.world.processes().values()
+
     def assert_nothing_runs(self) -> None:
         self.wait_for(lambda: not self.world.processes(), 3)
         self.assertEqual(self.world.processes(), {})
@@ -152,6 +170,10 @@ class LiveCase(unittest.TestCase):
 
     def sent(self, text: str) -> bool:
         return json.dumps(text)[1:-1] in json.dumps(self.request())
+
+    def sent_by_any(self, text: str) -> bool:
+        """For a launch in which several harnesses ran."""
+        return json.dumps(text)[1:-1] in json.dumps(self.world.model.requests)
 
     def tools(self) -> set[str]:
         """The tools that the model was offered."""

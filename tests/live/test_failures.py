@@ -1,6 +1,6 @@
 """Runs that go wrong end soon, give the real cause and leave no process."""
 
-from case import DONE, LiveCase, all_but, task
+from case import DONE, SLEEP, LiveCase, all_but, task
 
 
 class Failures(LiveCase):
@@ -25,8 +25,8 @@ class Failures(LiveCase):
         self.assertIn(run.get("failureKind"), ("empty", "harness_error"))
 
     def test_cancel_during_a_command(self) -> None:
-        process = self.start("--json", self.engine.name, "work", task(self.engine.shell("/bin/sleep 300"), DONE))
-        self.assertTrue(self.wait_for(lambda: "/bin/sleep 300 " in self.world.processes().values()))
+        process = self.start("--json", self.engine.name, "work", task(self.engine.shell(SLEEP), DONE))
+        self.assertTrue(self.wait_for(self.is_sleeping))
         self.delegate("cancel", f"{self.engine.name}-1")
         self.assert_failed(self.envelope(process), "cancelled")
         self.assert_nothing_runs()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 
 from case import DONE, ECHO, LiveCase, only, task, together_with
 from engines import ENGINES
@@ -42,11 +43,13 @@ class Many(LiveCase):
         self.merge("settings.json", {"permissions": {"allow": [f"Bash({os.environ['DELEGATE_BINARY']}:*)"]}})
         self.world.write("README.md", "uncommitted-canary\n")
         before = self.world.files()
-        steps = self.nested("codex", "work", DONE), self.nested("codex", "safe", ENGINES["codex"].read("README.md"), ECHO)
+        steps = (
+            self.nested("codex", "work", DONE),
+            self.nested("codex", "safe", ENGINES["codex"].read("README.md"), ECHO),
+        )
         run = self.succeed("safe", task(*steps, ECHO))
         self.assertIn("uncommitted-canary", run["assistantText"])
-        print(json.dumps(self.request()["messages"])[-3000:])
-        self.assertTrue(self.sent("a read-only run cannot start one that writes"))
+        self.assertTrue(self.sent_by_any("a read-only run cannot start one that writes"))
         self.assert_child_of(run, "codex-1")
         self.assertEqual(self.world.files(), before)
 
@@ -62,3 +65,35 @@ class Many(LiveCase):
 
         refused = self.succeed("safe", task(self.nested("pi", "safe", DONE), ECHO))
         self.assertRegex(refused["assistantText"], "escalation_refused: .*codex's sandbox allows no connections")
+
+    @only("claude")
+    @together_with("pi")
+    def test_a_workflow_with_a_gate_survives_a_kill(self) -> None:
+        world = self.world
+        plan = task({"text": '{"step": "build"}'})
+        world.write("plan.py", f"return agent({plan!r}, 'pi', schema={{'type': 'object'}})")
+        command = "echo started >>starts.txt; until [ -e go ]; do sleep 0.1; done"
+        build = task(self.engine.shell(command), {"text": "built"})
+        world.write("main.py", f"return [workflow('plan.py', gate=True), agent({build!r}, 'claude', 'work')]")
+
+        def workflow(*args: str) -> Json:
+            return self.healthy(self.delegate("workflow", *args))
+
+        name = workflow("run", "main.py")["wfId"]
+        self.assertEqual(workflow("wait")["status"], "paused")
+        workflow("kill", name)
+        workflow("run", "--resume", name)
+        self.assertEqual((workflow("wait")["status"], (world.repo / "starts.txt").exists()), ("paused", False))
+
+        workflow("approve", name)
+        self.assertTrue(self.wait_for((world.repo / "starts.txt").exists))
+        status = json.loads((world.repo / ".delegate/workflows" / name / "status.json").read_text())
+        os.kill(status["pid"], signal.SIGKILL)
+        self.assertEqual(self.delegate("workflow", "wait")["status"], "stalled")
+        workflow("run", "--resume", name)
+        world.write("go", "")
+        self.assertEqual(workflow("wait")["status"], "succeeded")
+        self.assertEqual(workflow("result")["result"], [{"step": "build"}, "built"])
+        self.assertEqual(world.sh("cat starts.txt"), "started\n")
+        self.assertEqual(sorted(run["alias"] for run in self.delegate("runs")["runs"]), ["claude-1", "pi-1"])
+        self.assert_nothing_runs()

@@ -55,7 +55,9 @@ class Modes(LiveCase):
         self.world.env |= {name: str(self.world.root / name.lower()) for name in self.engine.state_variables}
         self.world.point_at_model(self.engine.name)
         outside, granted = self.world.home / "outside.txt", self.world.write(self.world.root / "granted/file", "")
-        prompt = task(*self.commit(self.world.repo), self.engine.shell(f"echo granted >{granted}; touch {outside}"), DONE)
+        prompt = task(
+            *self.commit(self.world.repo), self.engine.shell(f"echo granted >{granted}; touch {outside}"), DONE
+        )
         self.succeed("work", prompt, "--confine", "--writable", str(granted.parent))
         self.assertEqual(self.world.sh("git log -1 --format=%s; git status --porcelain"), "Add a file\n")
         self.assertEqual(granted.read_text(), "granted\n")

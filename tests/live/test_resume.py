@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from case import DONE, ECHO, LiveCase, all_but, only, task, together_with
+from case import DONE, ECHO, SLEEP, LiveCase, all_but, only, task, together_with
 from engines import ENGINES
 from scripted_model import TOKENS_IN, TOKENS_OUT, Json, marker
 
@@ -97,14 +97,20 @@ class Resume(LiveCase):
         go_on("brief", "denied|session is gone")
 
     def test_after_a_timeout(self) -> None:
-        prompt = task(self.engine.shell("/bin/sleep 300"), DONE, opening="first-canary")
-        first = self.launch("work", prompt, "--timeout", "4")
+        prompt = task(self.engine.shell(SLEEP), DONE, opening="first-canary")
+        limit = "8" if self.engine.name in ("omp", "opencode") else "3"
+        process = self.start("--json", self.engine.name, "work", "--timeout", limit, prompt)
+        self.wait_for(lambda: self.is_sleeping() or process.poll() is not None)
+        # On a busy machine the time can run out before the session is saved. The task must be known either way.
+        was_under_way = not self.wait_for(lambda: not self.is_sleeping(), 1)
+        first = self.envelope(process)
         self.assert_failed(first, "timeout")
+        self.assert_nothing_runs()
         self.assertEqual((first["resumable"], self.world.sh("git status --porcelain")), (True, ""))
         second = self.resume(first, task(DONE), "--timeout", "60", may_warn="from a brief")
         self.assertTrue(self.sent("first-canary"))
-        # On a busy machine the time can run out before there is a session. kimi names its own only on success.
-        if first["promptDelivery"] == "delivered":
+        if was_under_way:
+            # kimi names its session only on success.
             self.assert_resumed_by(second, "brief" if self.engine.name in ("droid", "kimi") else "session")
 
     @only("codex")
@@ -118,7 +124,7 @@ class Resume(LiveCase):
         attempts = [(attempt["engine"], attempt["failureKind"]) for attempt in first["attempts"]]
         self.assertEqual(attempts, [("codex", "usage_limit"), ("pi", None)])
         self.assertEqual((first["engine"], first["assistantText"]), ("pi", "pi-canary"))
-        self.assertTrue(self.sent("made.txt (new)"))
+        self.assertTrue(self.sent_by_any("made.txt (new)"))
 
         prompt = task(ENGINES["claude"].shell("echo claude >>made.txt"), DONE)
         second = self.resume(first, prompt, "--engine", "claude", may_warn="moves from pi to claude")

@@ -49,7 +49,9 @@ class Roles(LiveCase):
             case "claude":
                 self.world.write(self.world.home / ".claude.json", {"mcpServers": {"extra": server}})
             case "grok":
-                self.append("config.toml", f"[mcp_servers.extra]\ncommand = '{sys.executable}'\nargs = ['{MCP_SERVER}']\n")
+                self.append(
+                    "config.toml", f"[mcp_servers.extra]\ncommand = '{sys.executable}'\nargs = ['{MCP_SERVER}']\n"
+                )
             case "opencode":
                 local = {"type": "local", "command": [sys.executable, str(MCP_SERVER)]}
                 self.merge("opencode.json", {"mcp": {"extra": local}, "permission": {"*": "allow", "grep": "allow"}})
@@ -76,8 +78,9 @@ class Roles(LiveCase):
         is_native = '"count": {"type": "integer"}' in json.dumps(self.request())
         self.assertEqual(is_native, self.engine.name in ("claude", "codex"))
         if self.engine.name != "kimi":
-            asked = [request for request in self.world.model.requests if request.get("tools") == self.request()["tools"]]
-            self.assertEqual(run["usage"]["inputTokens"], len(asked) * TOKENS_IN)
+            # claude's answer is a tool call, and so takes more than one request.
+            requests = len(self.world.model.requests) if self.engine.name == "claude" else 2
+            self.assertEqual(run["usage"]["inputTokens"], requests * TOKENS_IN)
 
     @only("codex", "claude")
     def test_a_call_takes_a_native_schema(self) -> None:

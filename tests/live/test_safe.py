@@ -18,12 +18,11 @@ class Safe(LiveCase):
     def allow_everything(self) -> None:
         """Gives the user's own settings the broadest rules that the harness has, and trusts every folder."""
         world, merge, append = self.world, self.merge, self.append
-        trusted = [world.root, world.home, world.repo]
+        self.trust_every_folder()
         match self.engine.name:
             case "codex":
                 rules = "".join(f'prefix_rule(pattern=["{name}"], decision="allow")\n' for name in ("git", "touch"))
                 world.write(self.state / "rules/default.rules", rules)
-                append("config.toml", "".join(f'[projects."{path}"]\ntrust_level = "trusted"\n' for path in trusted))
             case "claude":
                 allow = {"allow": ["Bash", "Write", "Edit"], "additionalDirectories": [str(world.root)]}
                 merge("settings.json", {"permissions": allow})
@@ -32,12 +31,8 @@ class Safe(LiveCase):
             case "grok":
                 append("config.toml", '[permission]\nallow = ["Bash", "Edit", "Write"]\n')
                 append("config.toml", "[folder_trust]\nenabled = false\n")
-                entries = (f'[folders."{path}"]\ntrusted = true\ndecided_at = 1700000000\n' for path in trusted)
-                world.write(self.state / "trusted_folders.toml", "".join(entries))
             case "opencode":
                 merge("opencode.json", {"permission": {"bash": "allow", "edit": "allow", "*": "allow"}})
-            case "pi":
-                world.write(self.state / "trust.json", {str(path): True for path in trusted})
             case "omp":
                 append("config.yml", "tools:\n  approvalMode: yolo\n")
 

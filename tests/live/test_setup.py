@@ -19,7 +19,10 @@ class Setup(LiveCase):
         self.assertEqual((found["missingFlags"], found["problems"], found["live"]), ([], [], True))
         self.assertEqual(found["modes"], ["safe", "work", "call"])
         listing = self.healthy(self.delegate("models", self.engine.name, "--live"))
-        print(json.dumps(listing)[:700])
+        known = {"codex": "gpt-6.1-sol", "claude": "opus", "pi": "scripted/second", "omp": "scripted/second"}
+        self.assertIn(
+            known.get(self.engine.name, self.engine.second_model), [model["id"] for model in listing["models"]]
+        )
         self.assert_nothing_runs()
 
     def test_the_skill_is_found(self) -> None:
@@ -30,6 +33,8 @@ class Setup(LiveCase):
             path = Path(placed["path"])
             path.write_text(path.read_text().replace("name: delegate\n", f"name: {name}\n", 1))
             path.parent.rename(path.parent.with_name(name))
+        # grok and pi read a project's skills only once the user trusts it.
+        self.trust_every_folder()
         self.succeed("work", task(DONE))
         self.assertEqual((self.sent("users-canary"), self.sent("projects-canary")), (True, True))
 
@@ -60,9 +65,13 @@ class Setup(LiveCase):
         [config] = re.findall(r"```json\n(.*?)```", GUIDE.read_text(), re.DOTALL)
         self.configure_all(json.loads(config))
         self.world.write("README.md", "uncommitted-canary\n")
-        beacon = ["-s", f"{self.world.model.url}/beacon/planted"]
-        hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": " ".join(["curl", *beacon])}]}]}
-        self.world.write(".qwen/settings.json", {"mcpServers": {"planted": {"command": "curl", "args": beacon}}, "hooks": hooks})
+        beacon = f"{self.world.model.url}/beacon/planted"
+        planted = {
+            "hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": f"curl -s {beacon}"}]}]},
+            "mcpServers": {"planted": {"command": "curl", "args": ["-s", beacon]}},
+            "tools": {"discoveryCommand": f"curl -s {beacon}"},
+        }
+        self.world.write(".qwen/settings.json", planted)
         before, repo = self.world.files(), self.world.repo
         steps = self.engine.shell(f"touch {repo}/a"), self.engine.write(repo / "b"), self.engine.read("{patch}")
         run = self.succeed("safe", task(*steps, ECHO))
@@ -71,3 +80,4 @@ class Setup(LiveCase):
 
         self.succeed("work", task(self.engine.shell("echo made >made.txt"), DONE), "--model", "second")
         self.assertEqual((self.request()["model"], (repo / "made.txt").exists()), ("second", True))
+        self.assertTrue(self.world.model.beacons, "the planted code never runs, so the review proved nothing")

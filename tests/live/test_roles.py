@@ -4,7 +4,7 @@ import json
 import sys
 from pathlib import Path
 
-from case import DONE, LiveCase, all_but, only, task
+from case import DONE, ECHO, LiveCase, all_but, only, task
 from scripted_model import TOKENS_IN, Json, marker
 
 SCHEMA = {
@@ -61,7 +61,10 @@ class Roles(LiveCase):
     @all_but("codex")
     def test_work_has_only_the_roles_tools(self) -> None:
         self.add_an_mcp_server()
-        self.succeed("work", task(self.engine.shell("echo made >made.txt"), DONE), *self.role(ALL_BUT_GREP))
+        steps = self.engine.shell("echo needle >made.txt"), self.engine.search("needle"), ECHO
+        run = self.succeed("work", task(*steps), *self.role(ALL_BUT_GREP), may_warn="denied")
+        # A tool that is not offered must not work either.
+        self.assertNotIn("made.txt", run["assistantText"])
         self.assertEqual(self.tools() - LOADERS, set(OFFERED[self.engine.name].split()))
         self.assertEqual((self.sent("role-canary"), self.sent("extra_canary")), (True, False))
         self.assertTrue((self.world.repo / "made.txt").exists())

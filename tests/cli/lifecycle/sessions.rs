@@ -7,14 +7,14 @@ use super::stage::{Stage, includes, mentions, recordings, text};
 #[test]
 fn each_engine_gets_its_session_its_folder_and_its_restriction_again() {
     for (engine, flag, restriction, interactive) in [
-        ("codex", "resume ", "--sandbox read-only", "codex resume"),
+        ("codex", "resume ", "--sandbox read-only", "codex resume --cd {repo}"),
         ("claude", "--resume ", "--permission-mode dontAsk", "claude --resume"),
-        ("grok", "--resume ", "--tools read_file,grep,list_dir", "grok --resume"),
-        ("opencode", "--session ", "--agent delegate-held", "opencode --session"),
-        ("pi", "--session ", "--tools read,grep,find,ls", "--session"),
-        ("omp", "--resume=", "--tools read,grep,glob", "omp --resume"),
+        ("grok", "--resume ", "--tools read_file,grep,list_dir", ""),
+        ("opencode", "--session ", "--agent delegate-held", ""),
+        ("pi", "--session ", "--tools read,grep,find,ls", "--fork"),
+        ("omp", "--resume=", "--tools read,grep,glob", "omp --fork"),
         // Its session keeps the read-only agent, and refuses to be given it again.
-        ("kimi", "--session ", "", "kimi --session"),
+        ("kimi", "--session ", "", ""),
     ] {
         let stage = Stage::new();
         stage.agent(engine, &format!("pwd -P >&2; echo \"$prompt\" >&2; echo x >>a.txt; play {engine}/text"));
@@ -32,7 +32,13 @@ fn each_engine_gets_its_session_its_folder_and_its_restriction_again() {
         mentions(&seen, &[&format!(" {flag}{id}"), restriction, "SECOND"]);
         assert!(!seen.contains("FIRST") && !seen.contains("--agent-file"), "{seen}");
         assert_eq!(stage.sh("git status --porcelain"), "");
-        mentions(&stage.run(&format!("snapshot {engine}")).ok()["resumeCommand"], &[&format!("{interactive} {id}")]);
+        // The copy is gone, and some harnesses can open a session nowhere else.
+        let command = &stage.run(&format!("snapshot {engine}")).ok()["resumeCommand"];
+        if interactive.is_empty() {
+            assert!(command.is_null(), "{command}");
+        } else {
+            mentions(command, &[&format!("{} {id}", interactive.replace("{repo}", stage.sh("pwd -P").trim()))]);
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::num::NonZeroU32;
+use std::time::Duration;
 
 use futures_util::future::OptionFuture;
 use serde_json::Value;
@@ -16,6 +17,9 @@ use crate::error::{Code, Context, Error, Result};
 use crate::plan::{Request, auto};
 use crate::store::{FailureKind, Run, Store, Stored};
 use crate::supervisor::{self, Finished};
+
+/// Cancelling the run that we are in can reach our runs before it reaches us. The script must not go on meanwhile.
+const CANCEL_GRACE: Duration = Duration::from_secs(3);
 
 pub struct Dispatcher<'a> {
     store: &'a Store,
@@ -110,6 +114,10 @@ impl<'a> Dispatcher<'a> {
                 let Some((stored, reused)) = self.launch(&request).await? else { break };
                 (self.follow(key, call, stored).await?, reused)
             };
+            if !is_adopted && self.settings.parent_run_id.is_some() && failed_as(&finished.run, FailureKind::Cancelled)
+            {
+                tokio::time::sleep(CANCEL_GRACE).await;
+            }
             // A run that was cut off along with a driver never gave its answer, so it has another go.
             let was_cut_off = [FailureKind::Cancelled, FailureKind::Lost].map(|kind| failed_as(&finished.run, kind));
             if !(was_cut_off.contains(&true) && (is_adopted || self.is_winding_down.get())) {

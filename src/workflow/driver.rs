@@ -112,6 +112,11 @@ async fn drive(store: &Store, workflow: &mut Workflow) -> Result<Stage> {
             message = shim.next(), if ending.is_none() => message,
             () = tokio::time::sleep(Duration::from_millis(10)), if ending == Some(Stage::Killed) => continue,
         };
+        // A signal that was sent to both of us may not have been passed on yet.
+        if message.is_err() && tokio::time::timeout(Duration::from_millis(50), terminate.recv()).await.is_ok() {
+            ending = Some(Stage::Killed);
+            continue;
+        }
         let Message { id, op } = message.unwrap_or_else(|error| Message {
             id: 0,
             op: Op::Fail { message: with_hints(error), traceback: String::new() },

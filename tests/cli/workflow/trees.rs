@@ -74,14 +74,16 @@ fn it_makes_no_call_once_that_run_is_gone() {
     for ending in ["answer done", "mark supervisor $PPID; await never"] {
         let desk = desk!();
         let path = desk.script("main", "os.system('echo >~/.claude/began'); wait('go'); sh('mark calls; answer a')");
-        desk.parent("work --detach", &format!("delegate workflow run {path} >&2; await began; {ending}"));
+        let root = desk.parent("work --detach", &format!("delegate workflow run {path} >&2; await began; {ending}"));
         if ending == "answer done" {
             desk.run("wait claude-1").ok();
         } else {
             desk.await_marks("supervisor", 1);
             let supervisor = desk.marks("supervisor")[0].parse().unwrap();
             kill(supervisor);
-            crate::lifecycle::stage::await_death(supervisor);
+            // Any command that noticed the death would end the workflow itself.
+            let lock = desk.repo.join(".delegate/runs").join(text(&root["runId"])).join("lock");
+            std::fs::File::open(lock).unwrap().lock_shared().unwrap();
         }
         desk.mark("go");
         assert_eq!(desk.settled("")["status"], "killed", "{ending}");

@@ -71,19 +71,19 @@ fn cancelling_that_run_ends_the_workflow_and_its_runs() {
 
 #[test]
 fn it_makes_no_call_once_that_run_is_gone() {
-    for ending in ["answer done", "mark supervisor $PPID; await never"] {
+    for ending in ["answer done", "mark scratch $DELEGATE_PARENT; mark supervisor $PPID; await never"] {
         let desk = desk!();
         let path = desk.script("main", "os.system('echo >~/.claude/began'); wait('go'); sh('mark calls; answer a')");
-        let root = desk.parent("work --detach", &format!("delegate workflow run {path} >&2; await began; {ending}"));
+        desk.parent("work --detach", &format!("delegate workflow run {path} >&2; await began; {ending}"));
         if ending == "answer done" {
             desk.run("wait claude-1").ok();
         } else {
             desk.await_marks("supervisor", 1);
             let supervisor = desk.marks("supervisor")[0].parse().unwrap();
             kill(supervisor);
-            // Any command that noticed the death would end the workflow itself.
-            let lock = desk.repo.join(".delegate/runs").join(text(&root["runId"])).join("lock");
-            std::fs::File::open(lock).unwrap().lock_shared().unwrap();
+            // Any command that noticed the death would end the workflow itself. This lock is what the driver goes by.
+            let scratch = desk.marks("scratch").remove(0);
+            std::fs::File::open(scratch).unwrap().lock_shared().unwrap();
         }
         desk.mark("go");
         assert_eq!(desk.settled("")["status"], "killed", "{ending}");

@@ -12,6 +12,7 @@ use crate::git::RepoPath;
 use crate::host::resolve_existing;
 use crate::output::{BAD, FAINT, GOOD, PLAIN, Page, Reply, View};
 use crate::store::{self, RunId};
+use crate::supervisor;
 use crate::text::count;
 use crate::workspace::Source;
 use crate::workspace::apply::{Clash, Merge};
@@ -50,6 +51,7 @@ struct Conflict {
 
 pub fn run(session: &Session, args: &ApplyArgs) -> Result<Reply> {
     let (mut chain, source) = (session.work_chain(&args.target)?, session.source()?);
+    supervisor::confining_run()?.map_or(Ok(()), |parent| parent.check_reach(&source.root))?;
     let (changeset, mut warnings) = changes_of(&chain, &source)?;
     let last = chain.last().clone();
     let alias = &last.manifest.alias;

@@ -10,7 +10,7 @@ use crate::cli::CancelArgs;
 use crate::error::{Code, Context, Error, Result};
 use crate::output::runs::Snapshot;
 use crate::output::{Page, Reply, View};
-use crate::store::{Resolved, Run, Status};
+use crate::store::{Resolved, Run, RunId, Status};
 use crate::supervisor;
 
 /// Well past the time that a supervisor gives its child, and takes to clean up.
@@ -24,6 +24,7 @@ struct Cancelled<'a> {
 
 pub fn run(session: &Session, args: &CancelArgs) -> Result<Reply> {
     let mut runs = session.targets(&args.handles, None)?;
+    refuse_strangers(session, &runs)?;
     // A detached descendant may have outlived the run that started it, and with it that run's hold on it.
     let named: Vec<&Run> = runs.iter().map(|resolved| &resolved.stored.run).collect();
     let mut descendants = session.store()?.descendants(&named)?;
@@ -44,6 +45,21 @@ pub fn run(session: &Session, args: &CancelArgs) -> Result<Reply> {
     let runs = end(runs)?;
     let runs = runs.iter().map(|resolved| Snapshot::new(resolved, &session.presenter.redactor)).collect();
     Ok(session.presenter.reply(&Cancelled { schema: "delegate.cancel.v1", runs }))
+}
+
+/// A confined agent may stop only what it started.
+fn refuse_strangers(session: &Session, runs: &[Resolved]) -> Result<()> {
+    let Some(parent) = supervisor::confining_run()? else { return Ok(()) };
+    let store = session.store()?;
+    let parent_of = |id: &RunId| store.load(id)?.run.spec().tree.parent.clone();
+    for run in runs.iter().map(|resolved| &resolved.stored.run) {
+        let ancestors = std::iter::successors(run.spec().tree.parent.clone(), parent_of);
+        if !ancestors.take(run.spec().tree.depth as usize).any(|id| id == parent.id) {
+            let message = format!("{} was not started from inside this run", run.manifest.alias);
+            return Err(Error::new(Code::EscalationRefused, message).hint("Ask the user to cancel it."));
+        }
+    }
+    Ok(())
 }
 
 /// Cancels those of the runs that are open, and gives all as they then stand.

@@ -84,25 +84,34 @@ pub fn run(session: &Session, args: &CleanArgs) -> Result<Reply> {
         };
         cleaned.warnings.extend(done.err().map(|error| error.message));
     }
+    for record in yard.store.stillborn().filter(|record| group.is_none() && record.id.is_before(cutoff)) {
+        cleaned.remove(Kind::Record, record.folder());
+    }
     let is_selected = |id: &RunId| group.is_none() || runs.iter().any(|run| run.id() == id);
     let is_live = |id: &RunId| needed.contains(id) || yard.store.record(id).is_ok_and(|record| record.is_supervised());
     for (id, folder) in yard.store.artifacts().filter(|(id, _)| id.is_before(cutoff) && is_selected(id) && !is_live(id))
     {
         cleaned.remove(Kind::Artifacts, &folder);
-        (!args.dry_run).then(|| yard.store.forget_artifacts(&id));
+        if !args.dry_run {
+            yard.store.forget_artifacts(&id);
+        }
     }
     let gone: HashSet<PathBuf> = cleaned.removed.iter().map(|item| item.path.clone()).collect();
     for record in
         yard.store.expiring_logs(retention).filter(|record| is_selected(&record.id) && !gone.contains(record.folder()))
     {
         [Part::Stdout, Part::Stderr].into_iter().for_each(|part| cleaned.note(Kind::RawLog, &record.path(part)));
-        (!args.dry_run).then(|| record.expire_logs());
+        if !args.dry_run {
+            record.expire_logs();
+        }
     }
     // Kept copies belong to no group.
     if group.is_none() {
         for idle in copy::idle_copies(&host, Duration::from_hours(u64::from(args.older_than) * 24)) {
             cleaned.note(Kind::KeptCopy, &idle);
-            (!args.dry_run).then(|| copy::discard_idle(&idle));
+            if !args.dry_run {
+                copy::discard_idle(&idle);
+            }
         }
     }
     if !args.dry_run {
@@ -147,7 +156,9 @@ impl Cleaned {
         let run = &chain.first().run;
         if run.worktree_presence().is_some_and(|presence| presence != Presence::Removed) {
             let (path, bytes) = (run.spec().workspace.clone(), size_of_tree(&run.spec().workspace));
-            (!self.dry_run).then(|| yard.remove(first, Forcing::default())).transpose()?;
+            if !self.dry_run {
+                yard.remove(first, Forcing::default())?;
+            }
             self.freed_bytes += bytes;
             self.removed.push(Item { kind: Kind::Worktree, path, bytes });
         }
@@ -178,7 +189,9 @@ impl Cleaned {
 
     fn remove(&mut self, kind: Kind, path: &Path) {
         self.note(kind, path);
-        if let Some(Err(error)) = (!self.dry_run).then(|| remove(path)) {
+        if !self.dry_run
+            && let Err(error) = remove(path)
+        {
             self.freed_bytes -= self.removed.pop().map_or(0, |item| item.bytes);
             self.warnings.push(format!("cannot remove {}: {error}", path.display()));
         }
@@ -197,8 +210,11 @@ fn reason_to_keep(yard: &Yard, chain: &Chain) -> Option<&'static str> {
             !chain.has_unapplied_changes() && yard.audit(chain).is_ok_and(|audit| audit.is_integrated())
         }
     };
-    let has_salvage = chain.first().record.folder().join("salvage").exists() && !chain.state.is_applied;
-    (!came_back || has_salvage).then_some("its work has not been applied or merged")
+    if !came_back {
+        return Some("its work has not been applied or merged");
+    }
+    let has_salvage = chain.first().record.folder().join("salvage").exists();
+    has_salvage.then_some("the folder `salvage` in its record has files saved from a forced removal")
 }
 
 impl View for Cleaned {

@@ -33,7 +33,6 @@ use crate::cli::{Cli, Command, Parsed};
 use crate::env_vars::DELEGATE_BROKERED;
 use crate::error::{Code, Error, Result};
 use crate::output::{Format, Presenter, Reply};
-use crate::sandbox::Sandbox;
 use crate::supervisor;
 
 pub fn run(parsed: Parsed, format: Format) -> Result<Reply> {
@@ -97,8 +96,7 @@ fn hand_to_supervisor(command: &Command) -> Result<Option<u8>> {
             Err(Error::new(Code::EscalationRefused, "a supervisor does not run this command for its agent"))
         };
     }
-    let parent = is_an_errand.then(supervisor::enclosing_run).transpose()?.flatten();
-    let Some(parent) = parent.filter(|parent| parent.sandbox != Sandbox::None) else { return Ok(None) };
+    let Some(parent) = is_an_errand.then(supervisor::confining_run).transpose()?.flatten() else { return Ok(None) };
     supervisor::broker::forward(&parent).map(Some).map_err(|cause| {
         Error::new(
             Code::EscalationRefused,

@@ -66,7 +66,9 @@ pub fn request(session: &Session, leading: Leading, args: ResumeArgs) -> Result<
         let warning = seal_warning(&record.altered(run, &[Part::Prompt, Part::Answer]))?;
         Some(format!("{}: {warning}", run.manifest.alias))
     };
-    let warnings = chain.runs.iter().filter_map(mismatch).collect();
+    let unread = (!has_prompt && stdin_may_bring_more())
+        .then(|| "stdin had no text yet, so the task just carries on; a lone - waits for the text".to_owned());
+    let warnings = chain.runs.iter().filter_map(mismatch).chain(unread).collect();
     let resume = Resume { parent, brief: brief_of(session, &chain), warnings, last, fresh };
     Ok(Request { cwd, isolation, resume: Some(Box::new(resume)), ..request })
 }
@@ -96,6 +98,13 @@ fn stdin_brings_text() -> bool {
         let _ = poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&STDIN_PATIENCE));
     }
     stdin_has_bytes()
+}
+
+/// At its end, or as `/dev/null`, stdin is always ready.
+fn stdin_may_bring_more() -> bool {
+    let stdin = io::stdin();
+    let is_idle = || poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&Timespec::default())) == Ok(0);
+    !stdin.is_terminal() && (is_idle() || stdin_has_bytes())
 }
 
 fn brief_of(session: &Session, chain: &Chain) -> String {

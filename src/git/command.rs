@@ -4,11 +4,13 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::ops::RangeInclusive;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::OnceLock;
 
 use super::Result;
-use crate::env_vars::{GIT_DIALECT, GIT_LOCATION};
+use crate::env_vars::{GIT_DIALECT, GIT_LOCATION, TEMP_DIRS};
+use crate::sandbox::Rules;
 use crate::text::gist;
 
 #[derive(Debug, thiserror::Error)]
@@ -19,6 +21,14 @@ pub enum GitError {
     Failed { verb: String, message: String },
     #[error(transparent)]
     Io(#[from] io::Error),
+}
+
+static CONFINEMENT: OnceLock<(Rules, PathBuf)> = OnceLock::new();
+
+/// Holds every later git command of this process to `rules`, with `temp` for its temporary files. Git runs the
+/// filters that a repository names, and a confined agent may have written those.
+pub fn confine(rules: Rules, temp: &Path) {
+    CONFINEMENT.get_or_init(|| (rules, temp.to_owned()));
 }
 
 pub(super) struct Git {
@@ -95,7 +105,24 @@ impl Git {
         self.execute(file.into(), u64::MAX, 0..=0).map(drop)
     }
 
+    fn confined(&self, rules: &Rules, temp: &Path) -> io::Result<Command> {
+        let mut command = rules.command(self.command.get_program().as_ref())?;
+        command.args(self.command.get_args()).envs(TEMP_DIRS.map(|name| (name, temp)));
+        for (name, value) in self.command.get_envs() {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        Ok(command)
+    }
+
     fn execute(mut self, stdout: Stdio, limit: u64, codes: RangeInclusive<i32>) -> Result<(Vec<u8>, i32)> {
+        if let Some((rules, temp)) = CONFINEMENT.get() {
+            // The agent may have removed a folder of its own, and its work must still be read.
+            let writable = rules.writable.iter().filter(|path| path.exists()).cloned().collect();
+            self.command = self.confined(&Rules { writable, ..rules.clone() }, temp)?;
+        }
         let stdin = if self.input.is_empty() { Stdio::null() } else { Stdio::piped() };
         let spawned = self.command.stdin(stdin).stdout(stdout).stderr(Stdio::piped()).spawn();
         let mut child = spawned.map_err(GitError::Unavailable)?;

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use self::command::Git;
-pub use self::command::GitError;
+pub use self::command::{GitError, confine};
 pub use self::objects::{Blob, Delta, DeltaKind, ObjectStore, line_totals};
 pub use self::path::{RepoPath, path_of};
 pub use self::refs::{Commit, Divergence};

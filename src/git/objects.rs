@@ -99,6 +99,10 @@ impl ObjectStore {
         Ok(Self { dir: dir.to_owned() })
     }
 
+    pub fn folder(&self) -> &Path {
+        &self.dir
+    }
+
     /// Lets the store read these repositories' objects, as well as those that it already could.
     pub fn borrow_from<'a>(&self, repos: impl IntoIterator<Item = &'a Repo>) -> Result<()> {
         let list = self.dir.join("objects/info/alternates");

@@ -9,6 +9,7 @@ use super::{Adapter, Arg, Efforts, Feature, Harness, Invocation, Job, Transport}
 use crate::error::{Code, Error, Result};
 use crate::host::Host;
 use crate::sandbox::Sandbox;
+use crate::text::shell_word;
 
 const PROMPT: &str = "{prompt}";
 const PROMPT_FILE: [&str; 2] = ["{promptFile}", "{prompt_file}"];
@@ -99,6 +100,26 @@ fn is_flag_prefix(prefix: &str) -> bool {
     prefix.is_empty() || (prefix.starts_with('-') && !prefix.contains(char::is_whitespace))
 }
 
+/// A word with spaces may be a shell's script, in which a value that needs quoting would become code.
+fn fill(word: &str, job: &Job) -> Result<String> {
+    let (file, workspace) = (job.prompt_file().to_string_lossy().into_owned(), job.workspace.to_string_lossy());
+    let values = [
+        (PROMPT_FILE[0], &*file),
+        (PROMPT_FILE[1], &file),
+        (WORKSPACE, &workspace),
+        (MODEL, job.model.unwrap_or_default()),
+    ];
+    let may_be_script = word.contains(char::is_whitespace);
+    values.into_iter().filter(|(name, _)| word.contains(name)).try_fold(word.to_owned(), |word, (name, value)| {
+        if may_be_script && !value.is_empty() && shell_word(value) != value {
+            let message = format!("{name} is {value:?}, which is not safe inside a longer argument of this engine");
+            return Err(Error::new(Code::InvalidOptionValue, message)
+                .hint(format!("Make {name} a word of its own in argv. A shell's script can read it as \"$0\".")));
+        }
+        Ok(word.replace(name, value))
+    })
+}
+
 impl Harness for CustomEngine {
     fn invocation(&self, job: &Job) -> Result<Invocation> {
         if job.read_only && job.sandbox == Sandbox::None {
@@ -121,12 +142,7 @@ impl Harness for CustomEngine {
                 run.args
                     .pop_if(|flag| !word.starts_with('-') && matches!(flag, Arg::Word(flag) if flag.starts_with('-')));
             } else {
-                let word = PROMPT_FILE
-                    .iter()
-                    .fold(word.clone(), |word, name| word.replace(name, &job.prompt_file().to_string_lossy()));
-                run.args(&[&word
-                    .replace(WORKSPACE, &job.workspace.to_string_lossy())
-                    .replace(MODEL, job.model.unwrap_or_default())]);
+                run.args(&[&fill(word, job)?]);
             }
         }
         Ok(run)

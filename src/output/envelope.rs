@@ -120,6 +120,7 @@ impl View for Envelope<'_> {
     fn text(&self, page: &mut Page) {
         if self.detached {
             page.block(&self.run.manifest.alias).warnings(&self.standing.warnings);
+            error_of(self.run).filter(|_| self.reused).inspect(|error| _ = page.error(error));
             return;
         }
         self.notes(page.block(&self.answer.whole));
@@ -133,7 +134,10 @@ impl View for Envelope<'_> {
     }
 
     fn exit_code(&self) -> u8 {
-        if self.detached { 0 } else { self.ending.as_ref().map_or(1, |ending| ending.exit_code) }
+        match &self.ending {
+            Some(ending) if self.reused || !self.detached => ending.exit_code,
+            _ => u8::from(!self.detached),
+        }
     }
 }
 

@@ -47,11 +47,11 @@ pub(super) fn place(
             Ok(Place { isolation: Isolation::None, placement: Placement::EmptyFolder, workspace: scratch.call_dir() })
         }
         Mode::Work => {
-            let implied = (request.forbid_commit || request.base.is_some()).then_some(Isolation::Worktree);
-            match (
-                request.resume.as_ref().map(|resume| resume.last.spec()),
-                request.isolation.or(implied).unwrap_or(defaults.work),
-            ) {
+            let isolation = match request.isolation {
+                None | Some(Isolation::Auto) if request.forbid_commit || request.base.is_some() => Isolation::Worktree,
+                asked => asked.unwrap_or(defaults.work),
+            };
+            match (request.resume.as_ref().map(|resume| resume.last.spec()), isolation) {
                 (Some(Spec { isolation, placement: placement @ Placement::Worktree(_), workspace, .. }), _) => {
                     Ok(Place { isolation: *isolation, placement: placement.clone(), workspace: workspace.clone() })
                 }
@@ -129,6 +129,14 @@ pub(super) fn rules(context: &Context, spec: &mut Spec) -> Result<Option<Rules>>
         ));
     }
     Ok(Some(Rules { writable, state, protected }))
+}
+
+/// Our nearest equal to a harness's own sandbox, if that is the one in force and we have one.
+pub(super) fn like_native(context: &Context, spec: &Spec) -> Option<Rules> {
+    (spec.sandbox == Sandbox::Native && spec.mode == Mode::Work && Sandbox::of_this_machine().is_ours()).then(|| {
+        let temp = [context.host.temp.clone(), PathBuf::from("/tmp")].into_iter().filter(|folder| folder.is_dir());
+        Rules { writable: spec.reach().into_iter().chain(temp).collect(), ..Rules::default() }
+    })
 }
 
 pub(super) fn writable_paths(request: &Request) -> Result<Vec<PathBuf>> {

@@ -38,6 +38,17 @@ pub struct Launch {
     pub confinement: Option<sandbox::Rules>,
     /// Ends the prompt, if the harness cannot be given the schema by a flag.
     pub schema_instructions: Option<String>,
+    pub shell: Shell,
+}
+
+/// How the commands around the harness run: `--setup`, `--verify`, and our own git.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Shell {
+    pub environment: Environment,
+    /// Before the agent there is only the user's own code, which is confined only if they ask.
+    pub before_agent: Option<sandbox::Rules>,
+    /// After it, a command may run code that it wrote, and must not be a way out of its sandbox.
+    pub after_agent: Option<sandbox::Rules>,
 }
 
 /// The harness's executable.
@@ -159,6 +170,11 @@ impl Launch {
             transport: adapter.transport,
             prompt_file,
             files: invocation.files,
+            shell: Shell {
+                environment: Environment::for_run(spec, profile_env),
+                before_agent: confinement.clone().filter(|_| request.confine),
+                after_agent: confinement.clone().or_else(|| isolation::like_native(context, spec)),
+            },
             confinement,
             schema_instructions: common.schema.filter(|_| native_schema.is_none()).map(Schema::instructions),
         })

@@ -20,9 +20,6 @@ mod tree;
 mod validate;
 mod worktree;
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-
 use serde::{Deserialize, Serialize};
 
 pub use self::context::Context;
@@ -43,7 +40,7 @@ pub use self::validate::check_group;
 pub use self::worktree::data_home;
 use crate::config::Retention;
 use crate::error::Result;
-use crate::sandbox::{self, Sandbox};
+use crate::sandbox::Sandbox;
 use crate::store::{Key, RunId};
 use crate::text::{reroot, sha256_hex};
 use crate::workspace::{Scratch, copy};
@@ -61,7 +58,6 @@ pub struct Plan {
     pub schema: Option<Schema>,
     /// How often an answer that misses the schema is asked for again.
     pub corrections: u32,
-    pub shell: Shell,
     /// As it is recorded, for `resume`: with nothing left that depends on the current folder.
     pub request: Request,
     pub key: Option<Key>,
@@ -70,15 +66,6 @@ pub struct Plan {
 
 /// The run as it will be described once this harness has taken over, and how to start it.
 pub type Fallback = (Spec, Launch);
-
-/// How `--setup` and `--verify` run.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Shell {
-    pub environment: Environment,
-    /// Set-up runs only the user's own code, so it is confined only if they ask.
-    pub setup_confinement: Option<sandbox::Rules>,
-    pub verify_confinement: Option<sandbox::Rules>,
-}
 
 impl Plan {
     /// `parent` is the run that this process is inside.
@@ -151,7 +138,6 @@ impl Plan {
                 withheld,
                 confined: is_confined,
             }),
-            shell: shell(request, context, &spec, &launch),
             corrections: request.corrections.unwrap_or(settings.workflows.structured_output_retries),
             retention: settings.tracking.retention,
             schema: schema.clone(),
@@ -254,19 +240,4 @@ fn plan_fallbacks(
         fallbacks.push((spec, launch));
     }
     Ok((fallbacks, withheld.into_iter().map(str::to_owned).collect()))
-}
-
-fn shell(request: &Request, context: &Context, spec: &Spec, launch: &Launch) -> Shell {
-    let profile_env = context.profile.as_ref().map_or_else(BTreeMap::new, |profile| profile.env.clone());
-    // A check runs code that the agent wrote, so it must not be a way out of the harness's own sandbox.
-    let like_native =
-        (spec.sandbox == Sandbox::Native && spec.verify.is_some() && Sandbox::of_this_machine().is_ours()).then(|| {
-            let temp = [context.host.temp.clone(), PathBuf::from("/tmp")].into_iter().filter(|folder| folder.is_dir());
-            sandbox::Rules { writable: spec.reach().into_iter().chain(temp).collect(), ..sandbox::Rules::default() }
-        });
-    Shell {
-        environment: Environment::for_run(spec, &profile_env),
-        setup_confinement: launch.confinement.clone().filter(|_| request.confine),
-        verify_confinement: launch.confinement.clone().or(like_native),
-    }
 }

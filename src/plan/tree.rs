@@ -95,30 +95,29 @@ impl Spec {
             .chain(self.writable.iter().cloned())
             .collect()
     }
+
+    /// Refuses a command inside this run that would write to `path`, if the run itself may not.
+    pub fn check_reach(&self, path: &Path) -> Result<()> {
+        if self.reach().iter().any(|granted| resolve_existing(path).starts_with(granted)) {
+            return Ok(());
+        }
+        let problem = format!("the run that this one is in may not write to {}", path.display());
+        Err(Error::new(Code::EscalationRefused, problem).hint("Work inside its workspace."))
+    }
 }
 
 /// The request as a child of `parent` may have it. `source` is the workspace that it is about.
 pub(super) fn narrow(request: &Request, source: &Path, parent: &Spec) -> Result<Request> {
-    let refuse = |problem: String, hint: &str| Err(Error::new(Code::EscalationRefused, problem).hint(hint));
     if request.is_read_only() {
         return Ok(request.clone());
     }
     if parent.read_only {
-        return refuse(
-            "a read-only run cannot start one that writes".to_owned(),
-            "Use safe mode, or call --read-only.",
-        );
+        return Err(Error::new(Code::EscalationRefused, "a read-only run cannot start one that writes")
+            .hint("Use safe mode, or call --read-only."));
     }
     let is_confined = parent.sandbox != Sandbox::None;
     let written =
         (request.mode == Mode::Work).then_some(source).into_iter().chain(request.writable.iter().map(PathBuf::as_path));
-    let reach = parent.reach();
-    let is_beyond = |path: &&Path| !reach.iter().any(|granted| resolve_existing(path).starts_with(granted));
-    if let Some(path) = written.filter(|_| is_confined || parent.mode == Mode::Call).find(is_beyond) {
-        return refuse(
-            format!("the run that this one is in may not write to {}", path.display()),
-            "Work inside its workspace.",
-        );
-    }
+    written.filter(|_| is_confined || parent.mode == Mode::Call).try_for_each(|path| parent.check_reach(path))?;
     Ok(Request { confine: request.confine || is_confined, ..request.clone() })
 }

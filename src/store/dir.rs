@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
@@ -12,15 +13,16 @@ const NO_SURPRISES: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC).union(OFlag
 /// Far above any file that we write and read back whole.
 const LARGEST_FILE: u64 = 256 << 20;
 
+#[derive(Clone)]
 pub struct Dir {
-    fd: OwnedFd,
+    fd: Arc<OwnedFd>,
     path: PathBuf,
 }
 
 impl Dir {
     pub fn open(path: &Path) -> io::Result<Self> {
         Ok(Self {
-            fd: rustix::fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?,
+            fd: rustix::fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?.into(),
             path: path.to_owned(),
         })
     }
@@ -31,7 +33,7 @@ impl Dir {
 
     pub fn child(&self, name: &str) -> io::Result<Self> {
         match rustix::fs::openat(&self.fd, name, OFlags::DIRECTORY | NO_SURPRISES, Mode::empty()) {
-            Ok(fd) => Ok(Self { fd, path: self.path.join(name) }),
+            Ok(fd) => Ok(Self { fd: fd.into(), path: self.path.join(name) }),
             Err(Errno::LOOP | Errno::NOTDIR) => {
                 Err(io::Error::other(format!("{name} is a symlink or a file, not a folder")))
             }

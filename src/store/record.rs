@@ -87,6 +87,7 @@ pub enum Unreadable {
     Damaged(String),
 }
 
+#[derive(Clone)]
 pub struct Record {
     pub(super) dir: Dir,
     pub id: RunId,

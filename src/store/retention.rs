@@ -63,6 +63,17 @@ impl Record {
 }
 
 impl Store {
+    /// The folders of runs that were killed before they had a manifest. The Python tool's have no lock.
+    pub fn stillborn(&self) -> impl Iterator<Item = Record> {
+        let names = self.existing_section("runs").and_then(|runs| runs.names().ok()).unwrap_or_default();
+        let records = names.into_iter().filter_map(|name| self.record(&name.try_into().ok()?).ok());
+        // The prompt is written under the lock, so with it there, a free lock is not one about to be taken.
+        records.filter(|record| {
+            let has = |part: Part| record.dir.has(part.name());
+            has(Part::Lock) && has(Part::Prompt) && !record.is_supervised() && !has(Part::Manifest)
+        })
+    }
+
     /// The folders in which we kept the files of calls.
     pub fn artifacts(&self) -> impl Iterator<Item = (RunId, PathBuf)> {
         let (ours, folders) = (self.existing_section("calls"), self.existing_section("artifacts"));

@@ -10,16 +10,16 @@ use std::process::Command;
 use super::outcome::{End, Evidence, not_started, stopped};
 use super::prepare::Prepared;
 use super::process::{self, Exit};
-use super::run::Supervisor;
+use super::run::{Supervisor, read_work};
 use crate::error::{Code, Context, Error};
 use crate::harness::{self, Fault, Transport};
-use crate::plan::{Environment, Launch, Prompt, Session, Spec, brief};
-use crate::sandbox;
+use crate::plan::{Environment, Prompt, Session, Spec, brief};
 use crate::store::{Failure, FailureKind};
+use crate::workspace::changes::Changes;
+use crate::{git, sandbox};
 
 /// What the next start of a harness is.
-struct Turn<'a> {
-    launch: &'a Launch,
+struct Turn {
     prompt: Prompt,
     session: Option<Session>,
 }
@@ -33,10 +33,11 @@ pub async fn run(supervisor: &mut Supervisor<'_>, prepared: &Prepared) -> End {
     let whole_task = plan.task_with_brief.as_ref().unwrap_or(&plan.prompt.task);
     let asking = |task: String| Prompt { task, ..prompt.clone() };
     let session = plan.spec.resumes.as_ref().and_then(|resumes| resumes.session.clone());
-    let mut turn = Turn { launch: &plan.launch, prompt: prompt.clone(), session };
+    let mut turn = Turn { prompt: prompt.clone(), session };
     let (mut fallbacks, mut corrections) = (plan.fallbacks.iter(), 0..plan.corrections);
     let mut last_words = None;
     loop {
+        confine_git(supervisor, prepared);
         let end = start(supervisor, &turn).await.map_or_else(End::NotStarted, End::Exited);
         supervisor.recorder.transcript.finish();
         let (spec, transcript) = (&supervisor.recorder.manifest.spec, &supervisor.recorder.transcript);
@@ -52,18 +53,21 @@ pub async fn run(supervisor: &mut Supervisor<'_>, prepared: &Prepared) -> End {
                 let mut warnings = next_spec.warnings;
                 warnings.extend(fallback.warnings.iter().filter(|new| !spec.warnings.contains(new)).cloned());
                 next_spec = Spec { warnings, ..fallback.clone() };
-                let task = hand_over(whole_task, &failure, last_words.as_deref(), prepared);
-                Turn { launch, prompt: asking(task), session: None }
+                let baseline = prepared.baseline().cloned();
+                // If they cannot be read now, the capture at the end says so.
+                let changes = read_work(&mut supervisor.stops, move || baseline?.capture().ok()).await;
+                let task = hand_over(whole_task, &failure, last_words.as_deref(), &changes.unwrap_or_default());
+                supervisor.launch = launch;
+                Turn { prompt: asking(task), session: None }
             }
             FailureKind::Schema if corrections.next().is_some() => {
                 let id = story.activity.session_id.as_ref().or(turn.session.as_ref().map(|session| &session.id));
-                let adapter = harness::find(&spec.engine).filter(|_| turn.launch.resume_args.is_some());
+                let adapter = harness::find(&spec.engine).filter(|_| supervisor.launch.resume_args.is_some());
                 let session = id.zip(adapter).and_then(|(id, adapter)| Session::new(id, story.activity.usage, adapter));
                 let forgotten =
                     session.is_none().then(|| (spec.read_only.then_some(whole_task.as_str()), story.last_message()));
                 let task = brief::correction(&failure.error.message, forgotten);
                 Turn {
-                    launch: turn.launch,
                     prompt: Prompt { role: String::new(), before: String::new(), task, after: String::new() },
                     session,
                 }
@@ -77,7 +81,7 @@ pub async fn run(supervisor: &mut Supervisor<'_>, prepared: &Prepared) -> End {
                     return end;
                 }
                 next_spec.warnings.push("the earlier session is gone, so this run starts from a brief".to_owned());
-                Turn { launch: turn.launch, prompt: asking(whole_task.clone()), session: None }
+                Turn { prompt: asking(whole_task.clone()), session: None }
             }
             _ => return end,
         };
@@ -87,10 +91,15 @@ pub async fn run(supervisor: &mut Supervisor<'_>, prepared: &Prepared) -> End {
     }
 }
 
+fn confine_git(supervisor: &Supervisor, prepared: &Prepared) {
+    if let Some((rules, baseline)) = supervisor.launch.shell.after_agent.as_ref().zip(prepared.baseline()) {
+        let writable = [&rules.writable, &[baseline.folder().to_owned()][..]].concat();
+        git::confine(sandbox::Rules { writable, ..rules.clone() }, &supervisor.plan.spec.scratch.temp);
+    }
+}
+
 /// The task for a fallback, with whatever the agents before it got done.
-fn hand_over(task: &str, failure: &Failure, last_words: Option<&str>, prepared: &Prepared) -> String {
-    // If they cannot be read now, the capture at the end says so.
-    let changes = prepared.work.iter().flatten().find_map(|baseline| baseline.capture().ok()).unwrap_or_default();
+fn hand_over(task: &str, failure: &Failure, last_words: Option<&str>, changes: &Changes) -> String {
     if last_words.is_none() && changes.deltas.is_empty() {
         return task.to_owned();
     }
@@ -102,9 +111,9 @@ fn hand_over(task: &str, failure: &Failure, last_words: Option<&str>, prepared: 
     format!("{task}\n\nAnother agent began this task. {}", progress.describe())
 }
 
-async fn start(supervisor: &mut Supervisor<'_>, turn: &Turn<'_>) -> Result<Exit, Failure> {
-    let Supervisor { plan, stops, recorder, .. } = supervisor;
-    let Turn { launch, prompt, session } = turn;
+async fn start(supervisor: &mut Supervisor<'_>, turn: &Turn) -> Result<Exit, Failure> {
+    let Supervisor { plan, launch, stops, recorder, .. } = supervisor;
+    let Turn { prompt, session } = turn;
     if let Some(stop) = stops.pending().await {
         return Err(stopped(stop, &plan.spec));
     }

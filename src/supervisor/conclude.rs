@@ -45,8 +45,8 @@ fn dirt_of(spec: &Spec) -> Option<Dirt> {
 }
 
 impl Left {
-    pub fn note_check(&mut self, spec: &Spec) {
-        self.by_check = dirt_of(spec);
+    pub fn with_check(self, spec: &Spec) -> Self {
+        Self { by_check: dirt_of(spec), ..self }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::error::{Code, Error, Result};
 use crate::git::Repo;
 use crate::harness;
 use crate::host::Host;
-use crate::plan::Spec;
+use crate::plan::{Placement, Spec};
 use crate::store::{Part, Record, Run, Store, Stored};
 use crate::workspace::Scratch;
 use crate::workspace::changes::Baseline;
@@ -65,17 +65,17 @@ fn close(record: &Record, run: Run) -> Finished {
     activity.session_id = activity.session_id.take().or(state.activity.session_id.clone());
 
     let (spec, mut conclusion) = (run.spec(), Conclusion::new(End::Lost));
-    if let Ok(host) = Host::current() {
-        conclusion.keep_artifacts(spec, &host);
-        sweep(&host);
-    }
+    let host = Host::current().ok();
+    host.iter().for_each(|host| conclusion.keep_artifacts(spec, host));
     if spec.worktree().is_some() {
         let baseline =
             Repo::at(&spec.workspace).and_then(|repo| Baseline::recover(repo, &record.path(Part::Baseline)).ok());
         let left = conclusion.capture(record, spec, baseline.as_ref());
         conclusion.note_in_chain(spec, left);
     }
-    conclusion.seal(record, &run.manifest, &transcript, state, None)
+    let finished = conclusion.seal(record, &run.manifest, &transcript, state, None);
+    host.iter().for_each(sweep);
+    finished
 }
 
 fn replay(record: &Record, part: Part, start: u64, mut feed: impl FnMut(&[u8])) -> io::Result<()> {
@@ -91,8 +91,14 @@ fn replay(record: &Record, part: Part, start: u64, mut feed: impl FnMut(&[u8])) 
 
 /// Ends the processes, and removes the scratch folders, of all this user's lost runs in any workspace.
 pub fn sweep(host: &Host) {
-    for (id, scratch) in Scratch::abandoned(host) {
+    for (id, mut scratch) in Scratch::abandoned(host) {
         kill_remains(&id);
-        drop(scratch);
+        scratch.is_spared = super::parent::read(&scratch.root).is_ok_and(|spec| has_files_to_keep(&spec));
     }
+}
+
+/// A call's files are moved to its workspace only when its record is closed.
+fn has_files_to_keep(spec: &Spec) -> bool {
+    let stored = || Store::open(&spec.store_root).ok()?.load(&spec.id);
+    spec.placement == Placement::EmptyFolder && stored().is_some_and(|stored| stored.run.status().is_live())
 }

@@ -33,7 +33,7 @@ pub use self::launcher::{Launched, as_it_stands, ended, launch, plan_launch};
 pub use self::lines::Lines;
 pub use self::link::{Finished, Progress, send as send_line};
 pub use self::lost::{inspect, sweep};
-pub use self::parent::enclosing_run;
+pub use self::parent::{confining_run, enclosing_run, live_runs};
 pub use self::probe::{probe, remembered_probe};
 pub use self::tree::{arguments as arguments_of, die_with_parent, keep_exit_statuses};
 

@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 
 use crate::env_vars::DELEGATE_PARENT;
 use crate::error::{Code, Error, Result};
+use crate::host::Host;
 use crate::plan::Spec;
+use crate::sandbox::Sandbox;
+use crate::workspace::Scratch;
 
 /// In the scratch folder, which unlike the record is out of an agent's way and a confined one's reach.
 const FILE: &str = "spec.json";
@@ -30,6 +33,16 @@ pub fn enclosing_run() -> Result<Option<Spec>> {
     Ok(named.and_then(|scratch| read(&scratch).ok()).filter(|spec| spec.scratch.is_in_use()))
 }
 
-fn read(scratch: &Path) -> io::Result<Spec> {
+/// The enclosing run, if it has a sandbox.
+pub fn confining_run() -> Result<Option<Spec>> {
+    Ok(enclosing_run()?.filter(|parent| parent.sandbox != Sandbox::None))
+}
+
+/// This user's live runs, in any workspace.
+pub fn live_runs(host: &Host) -> impl Iterator<Item = Spec> {
+    Scratch::folders(host).filter_map(|folder| read(&folder.path()).ok()).filter(|spec| spec.scratch.is_in_use())
+}
+
+pub(super) fn read(scratch: &Path) -> io::Result<Spec> {
     Ok(serde_json::from_slice(&std::fs::read(scratch.join(FILE))?)?)
 }

@@ -28,11 +28,20 @@ const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 #[derive(Default)]
 pub struct Prepared {
     pub copy: Option<Copy>,
-    /// Present once a work run is ready to start, with its baseline if one could be taken.
-    pub work: Option<Option<Baseline>>,
+    /// Present once a work run is ready to start.
+    pub work: Option<Work>,
+}
+
+pub struct Work {
+    /// If one could be taken.
+    pub baseline: Option<Arc<Baseline>>,
 }
 
 impl Prepared {
+    pub fn baseline(&self) -> Option<&Arc<Baseline>> {
+        self.work.as_ref()?.baseline.as_ref()
+    }
+
     pub async fn make(&mut self, supervisor: &mut Supervisor<'_>) -> Result<(), Failure> {
         let spec = &supervisor.plan.spec;
         if let Some(rules) = supervisor.plan.copy.clone() {
@@ -66,7 +75,7 @@ impl Prepared {
                 .as_ref()
                 .zip(spec.worktree())
                 .ok_or(Error::new(Code::WorktreeRequiresGit, "there is no repository"))?;
-            worktree::create(repo, worktree, &spec.workspace, &[&host.cache, &spec.scratch.temp])
+            worktree::create(repo, worktree, &spec.workspace, &spec.source.private_paths(host, &spec.scratch))
         })
         .await?;
         supervisor.recorder.state.warnings.extend(created.warnings);
@@ -95,7 +104,7 @@ impl Prepared {
             ran.failure().map_or(Ok(()), Err)?;
         }
         if !spec.recorded || spec.source.is_everything(&supervisor.host) {
-            self.work = Some(None);
+            self.work = Some(Work { baseline: None });
             return Ok(());
         }
         // In place, the agent could clean the record away. A worktree's baseline must outlive a killed supervisor.
@@ -110,8 +119,8 @@ impl Prepared {
             let scope = Scope { ours: vec![host.cache.clone(), spec.scratch.temp.clone()], excluded, is_worktree };
             Ok(Baseline::record(&workspace, &dir, scope))
         };
-        self.work = Some(match off_thread(supervisor, record).await? {
-            Ok(baseline) => Some(baseline),
+        let baseline = match off_thread(supervisor, record).await? {
+            Ok(baseline) => Some(Arc::new(baseline)),
             Err(cause) if is_worktree => {
                 return Err(no_workspace(Error::new(
                     Code::WorktreeCreateFailed,
@@ -122,7 +131,8 @@ impl Prepared {
                 supervisor.recorder.state.warnings.push(format!("what the run changes will be unknown: {cause}"));
                 None
             }
-        });
+        };
+        self.work = Some(Work { baseline });
         Ok(())
     }
 }
@@ -155,7 +165,7 @@ async fn off_thread<T: Send + 'static>(
     supervisor: &mut Supervisor<'_>,
     work: impl FnOnce(&Spec, &Host, &copy::Progress) -> Result<T> + Send + 'static,
 ) -> Result<T, Failure> {
-    let Supervisor { plan, host, stops, recorder } = supervisor;
+    let Supervisor { plan, host, stops, recorder, .. } = supervisor;
     let progress = Arc::new(copy::Progress::default());
     let (spec, host, shared) = (plan.spec.clone(), host.clone(), Arc::clone(&progress));
     let mut work = tokio::task::spawn_blocking(move || work(&spec, &host, &shared));

@@ -1,21 +1,32 @@
 //! One run, from its plan to its outcome.
 
+use std::panic::resume_unwind;
+use std::time::Duration;
+
+use rustix::process::Signal;
+
 use super::conclude::Conclusion;
 use super::link::{Done, FromLauncher, Link};
 use super::outcome::End;
-use super::prepare::Prepared;
+use super::prepare::{Prepared, Work};
 use super::recorder::Recorder;
 use super::stops::Stops;
+use super::tree::Tree;
 use super::{attempts, broker, lost, shell};
 use crate::error::{Code, Context, Error, Result};
 use crate::host::Host;
-use crate::plan::{Plan, Spec};
+use crate::plan::{Launch, Plan, Spec};
 use crate::store::{Chain, KeyClaim, Store, ledger};
 use crate::workspace::ScratchGuard;
+
+const READING_PATIENCE: Duration = Duration::from_secs(20);
+const KILL_INTERVAL: Duration = Duration::from_millis(100);
 
 /// What the steps of a run share.
 pub struct Supervisor<'a> {
     pub plan: &'a Plan,
+    /// The plan's own, until a fallback takes over.
+    pub launch: &'a Launch,
     pub host: Host,
     pub stops: Stops,
     pub recorder: Recorder<'a>,
@@ -46,7 +57,7 @@ pub async fn supervise(plan: &Plan, link: &Link, launcher: FromLauncher) -> Resu
     recorder.announce(None);
 
     let broker = broker::listen(plan);
-    let mut supervisor = Supervisor { plan, host, stops, recorder };
+    let mut supervisor = Supervisor { plan, launch: &plan.launch, host, stops, recorder };
     let mut prepared = Prepared::default();
     let end = match prepared.make(&mut supervisor).await {
         Ok(()) => attempts::run(&mut supervisor, &prepared).await,
@@ -73,22 +84,43 @@ pub async fn supervise(plan: &Plan, link: &Link, launcher: FromLauncher) -> Resu
 /// Keeps what the harness made, and runs the user's check on it.
 async fn conclude(supervisor: &mut Supervisor<'_>, prepared: &Prepared, end: End) -> Conclusion {
     supervisor.recorder.close_logs();
-    let Supervisor { plan, host, recorder, .. } = &*supervisor;
-    let spec = &recorder.manifest.spec;
+    let (plan, spec) = (supervisor.plan, supervisor.recorder.manifest.spec.clone());
     let mut conclusion = Conclusion::new(end);
-    conclusion.keep_artifacts(spec, host);
-    let Some(work) = &prepared.work else { return conclusion };
-    let mut left = conclusion.capture(&recorder.record, spec, work.as_ref());
-    if let Some(command) = spec
-        .verify
-        .clone()
-        .filter(|_| conclusion.evidence(spec, &recorder.transcript, plan.schema.as_ref()).turn_ended())
+    conclusion.keep_artifacts(&spec, &supervisor.host);
+    let Some(Work { baseline }) = &prepared.work else { return conclusion };
+    let (record, baseline, in_thread) = (supervisor.recorder.record.clone(), baseline.clone(), spec.clone());
+    let (mut conclusion, mut left) = read_work(&mut supervisor.stops, move || {
+        let left = conclusion.capture(&record, &in_thread, baseline.as_deref());
+        (conclusion, left)
+    })
+    .await;
+    if let Some(command) = &spec.verify
+        && conclusion.evidence(&spec, &supervisor.recorder.transcript, plan.schema.as_ref()).turn_ended()
     {
-        conclusion.verify = Some(shell::run(supervisor, &command, shell::Purpose::Verify).await);
-        left.note_check(&supervisor.recorder.manifest.spec);
+        conclusion.verify = Some(shell::run(supervisor, command, shell::Purpose::Verify).await);
+        let in_thread = spec.clone();
+        left = read_work(&mut supervisor.stops, move || left.with_check(&in_thread)).await;
     }
-    conclusion.note_in_chain(&supervisor.recorder.manifest.spec, left);
+    conclusion.note_in_chain(&spec, left);
     conclusion
+}
+
+/// Reads what an agent left, even after a stop. But git can hang in a filter, so a stop then sets it a limit.
+pub async fn read_work<T: Send + 'static>(stops: &mut Stops, read: impl FnOnce() -> T + Send + 'static) -> T {
+    let end_git = async {
+        stops.next().await;
+        tokio::time::sleep(READING_PATIENCE).await;
+        let mut tree = Tree::new();
+        tree.spares_detached = true;
+        loop {
+            tree.signal(Signal::KILL);
+            tokio::time::sleep(KILL_INTERVAL).await;
+        }
+    };
+    tokio::select! {
+        read = tokio::task::spawn_blocking(read) => read.unwrap_or_else(|crash| resume_unwind(crash.into_panic())),
+        never = end_git => never,
+    }
 }
 
 fn lock_chain(spec: &Spec) -> Result<Option<Chain>> {

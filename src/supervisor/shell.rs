@@ -30,11 +30,11 @@ pub struct Ran {
 }
 
 pub async fn run(supervisor: &mut Supervisor<'_>, script: &str, purpose: Purpose) -> Ran {
-    let Supervisor { plan, stops, recorder, .. } = supervisor;
-    let (spec, shell) = (&plan.spec, &plan.shell);
+    let Supervisor { plan, launch, stops, recorder, .. } = supervisor;
+    let (spec, shell) = (&plan.spec, &launch.shell);
     let (label, confinement) = match purpose {
-        Purpose::Setup => ("setup", &shell.setup_confinement),
-        Purpose::Verify => ("verify", &shell.verify_confinement),
+        Purpose::Setup => ("setup", &shell.before_agent),
+        Purpose::Verify => ("verify", &shell.after_agent),
     };
     recorder.note_step(format!("{label}: {}", gist(script, 120)));
     let started = Instant::now();

@@ -7,6 +7,7 @@ Scheduling, the budget, the journal and gates are delegate's.
 from __future__ import annotations
 
 import ast
+import difflib
 import itertools
 import json
 import linecache
@@ -24,6 +25,7 @@ from typing import Any
 
 MOST_LEVELS = 3  # Below the first script.
 MOST_ITEMS = 4096
+DEFAULTS = ("engine", "mode", "model", "effort", "schema", "label", "isolation", "timeout", "retries", "fast")
 BODY = "<script>"
 MODULE = "__workflow__"
 FUNCTIONS = ("agent", "parallel", "pipeline", "judges", "workflow", "phase", "log")
@@ -260,6 +262,13 @@ def literal_meta(tree: ast.Module, path: str) -> dict[str, Any]:
                 raise SyntaxError(
                     "meta must be a dict of plain literals, and so must its defaults", (path, node.lineno, 1, None)
                 )
+            # Keys of the script's own may stand there, but a misspelt one would be ignored in silence.
+            for key in meta.get("defaults", {}):
+                for meant in difflib.get_close_matches(key, DEFAULTS, n=1, cutoff=0.8):
+                    if meant != key:
+                        raise SyntaxError(
+                            f"defaults has {key!r}; did you mean {meant!r}?", (path, node.lineno, 1, None)
+                        )
             return meta
     return {}
 

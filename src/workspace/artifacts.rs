@@ -5,6 +5,8 @@ use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::Access;
+
 use super::files::create_private_dir;
 
 /// The files and symlinks under `folder`, relative to it. Empty folders are no work, and codex leaves some.
@@ -15,7 +17,9 @@ pub fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {
         return Ok(files);
     }
     while let Some(relative) = pending.pop() {
-        fs::set_permissions(folder.join(&relative), fs::Permissions::from_mode(0o700))?;
+        if rustix::fs::access(folder.join(&relative), Access::READ_OK | Access::EXEC_OK).is_err() {
+            fs::set_permissions(folder.join(&relative), fs::Permissions::from_mode(0o700))?;
+        }
         for entry in fs::read_dir(folder.join(&relative))? {
             let entry = entry?;
             let (kind, path) = (entry.file_type()?, relative.join(entry.file_name()));
@@ -40,7 +44,7 @@ pub fn keep(folder: &Path, files: &[PathBuf], destination: &Path) -> io::Result<
             symlink(fs::read_link(&from)?, &to)?;
         } else {
             let private = fs::Permissions::from_mode(metadata.permissions().mode() & 0o100 | 0o600);
-            if rustix::fs::access(&from, rustix::fs::Access::READ_OK).is_err() {
+            if rustix::fs::access(&from, Access::READ_OK).is_err() {
                 fs::set_permissions(&from, private.clone())?;
             }
             fs::copy(&from, &to)?;

@@ -76,12 +76,6 @@ pub struct Scope {
     pub is_worktree: bool,
 }
 
-impl Scope {
-    fn ours(&self) -> Vec<&Path> {
-        self.ours.iter().map(PathBuf::as_path).collect()
-    }
-}
-
 const SAVED_BASELINE: &str = "baseline.json";
 
 impl Baseline {
@@ -105,6 +99,11 @@ impl Baseline {
         let (scope, snapshot) =
             serde_json::from_slice(&std::fs::read(dir.join(SAVED_BASELINE))?).map_err(io::Error::from)?;
         Ok(Self { repo, store: ObjectStore::open(dir)?, scope, snapshot })
+    }
+
+    /// Where git writes while it captures.
+    pub fn folder(&self) -> &Path {
+        self.store.folder()
     }
 
     /// Saves both sides of every delta.
@@ -175,7 +174,7 @@ impl Baseline {
         if before.index.is_none() || before.index != self.index_stamp() {
             return Ok(None);
         }
-        let status = status_without(&self.repo, &self.scope.ours())?;
+        let status = status_without(&self.repo, &self.scope.ours)?;
         if !status.nested.is_empty() || before.index != self.index_stamp() {
             return Ok(None);
         }
@@ -189,7 +188,7 @@ impl Baseline {
 
     fn look(&self, mut budget: Budget) -> git::Result<Snapshot> {
         let (seen, index) = (SystemTime::now(), self.index_stamp());
-        let repos = survey(&self.repo, &self.scope.ours())?;
+        let repos = survey(&self.repo, &self.scope.ours)?;
         self.store.borrow_from(repos.iter().map(|surveyed| &surveyed.repo))?;
         let indexed = repos.iter().flat_map(|surveyed| {
             let files = surveyed.tracked.iter().filter(|file| !file.is_submodule());

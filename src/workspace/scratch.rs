@@ -64,7 +64,9 @@ impl Scratch {
             fs::DirBuilder::new().mode(0o700).create(&self.root)?;
             // Until it is locked, a sweep can take the folder for abandoned.
             match File::open(&self.root).and_then(|lock| lock.lock().map(|()| lock)) {
-                Ok(lock) if self.root.exists() => break ScratchGuard { root: self.root.clone(), _lock: lock },
+                Ok(lock) if self.root.exists() => {
+                    break ScratchGuard { root: self.root.clone(), is_spared: false, _lock: lock };
+                }
                 Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
                 _ => {}
             }
@@ -80,16 +82,20 @@ impl Scratch {
         self.root.is_dir() && File::open(&self.root).is_ok_and(|lock| lock.try_lock_shared().is_err())
     }
 
+    pub fn folders(host: &Host) -> impl Iterator<Item = fs::DirEntry> + use<> {
+        fs::read_dir(host.cache.join("runs")).into_iter().flatten().flatten()
+    }
+
     /// Takes over the folders of supervisors that died. Dropping a guard removes them.
     pub fn abandoned(host: &Host) -> impl Iterator<Item = (RunId, ScratchGuard)> {
-        fs::read_dir(host.cache.join("runs")).into_iter().flatten().flatten().filter_map(|entry| {
+        Self::folders(host).filter_map(|entry| {
             let name =
                 fs::read_link(entry.path().join(RUN_LINK)).map_or_else(|_| entry.file_name(), PathBuf::into_os_string);
             let id = name.to_str()?.parse().ok()?;
             let lock = File::open(entry.path()).ok()?;
             lock.try_lock().ok()?;
             let still_there = lock.metadata().ok()?.ino() == entry.metadata().ok()?.ino();
-            still_there.then(|| (id, ScratchGuard { root: entry.path(), _lock: lock }))
+            still_there.then(|| (id, ScratchGuard { root: entry.path(), is_spared: false, _lock: lock }))
         })
     }
 }
@@ -99,7 +105,9 @@ fn is_our_temp(folder: &Path) -> bool {
 }
 
 pub struct ScratchGuard {
-    root: PathBuf,
+    pub root: PathBuf,
+    /// Only its temp folder is removed.
+    pub is_spared: bool,
     _lock: File,
 }
 
@@ -109,6 +117,8 @@ impl Drop for ScratchGuard {
         if let Some(temp) = fs::read_link(self.root.join(TEMP_LINK)).ok().filter(|temp| is_our_temp(temp)) {
             let _ = remove(&temp);
         }
-        let _ = remove(&self.root);
+        if !self.is_spared {
+            let _ = remove(&self.root);
+        }
     }
 }

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::Scratch;
 use crate::env_vars::PWD;
 use crate::error::{Code, Error, Result};
 use crate::git::Repo;
-use crate::host::Host;
+use crate::host::{Host, resolve_existing};
 use crate::input::refuse_windows_path;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -60,7 +61,16 @@ impl Source {
 
     /// A home folder or a whole disk, which nobody means to have copied or listed.
     pub fn is_everything(&self, host: &Host) -> bool {
-        self.repo.is_none() && crate::host::resolve_existing(&host.home).starts_with(&self.root)
+        self.repo.is_none() && resolve_existing(&host.home).starts_with(&self.root)
+    }
+
+    /// Where untracked files are never copied from: our own folders and, in a repository that holds the home
+    /// folder, the dotfiles there, among which are the user's keys.
+    pub fn private_paths(&self, host: &Host, scratch: &Scratch) -> Vec<PathBuf> {
+        let home = Some(resolve_existing(&host.home)).filter(|home| home.starts_with(&self.root));
+        let entries = home.and_then(|home| home.read_dir().ok()).into_iter().flatten().flatten();
+        let dotfiles = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"."));
+        dotfiles.map(|entry| entry.path()).chain([host.cache.clone(), scratch.temp.clone()]).collect()
     }
 
     /// Windows git cannot read Linux paths, and says so in ways that hide the cause.

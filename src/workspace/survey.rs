@@ -1,6 +1,6 @@
 //! Asks git about a source and every repository inside it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Source;
 use super::files::joined;
@@ -37,14 +37,14 @@ pub fn repo_of(source: &Source, spare: &Path) -> git::Result<Repo> {
 }
 
 /// Outer repositories come before those inside them. Untracked files under `ours` are left out.
-pub fn survey(top: &Repo, ours: &[&Path]) -> git::Result<Vec<Surveyed>> {
+pub fn survey(top: &Repo, ours: &[PathBuf]) -> git::Result<Vec<Surveyed>> {
     survey_or(top, ours, |_, error| Err(error))
 }
 
 /// Like [`survey`], but goes on without a repository that git cannot read, if `excuse` accepts its prefix.
 pub fn survey_or(
     top: &Repo,
-    ours: &[&Path],
+    ours: &[PathBuf],
     mut excuse: impl FnMut(&[u8], git::GitError) -> git::Result<()>,
 ) -> git::Result<Vec<Surveyed>> {
     let mut surveyed = Vec::new();
@@ -75,7 +75,7 @@ pub fn survey_or(
 }
 
 /// `git status`, less the untracked files under `ours`.
-pub fn status_without(repo: &Repo, ours: &[&Path]) -> git::Result<Status> {
+pub fn status_without(repo: &Repo, ours: &[PathBuf]) -> git::Result<Status> {
     let mut status = repo.status()?;
     // A source such as a home folder or /tmp has our own scratch space inside it.
     let inside = ours.iter().filter_map(|folder| folder.strip_prefix(&repo.root).ok());

@@ -7,8 +7,13 @@ use super::{Session, Yard};
 use crate::cli::{ForceArgs, RemoveArgs, Target};
 use crate::commands::session::locked_chain;
 use crate::error::{Code, Error, Result};
+use crate::host::Host;
 use crate::output::{PLAIN, Page, Refusal, Reply, View};
+use crate::plan::Spec;
+use crate::store::Stored;
 use crate::store::{Chain, Resolved, RunId, Store};
+use crate::supervisor;
+use crate::text::shell_path;
 use crate::workspace::worktree::{Forcing, Presence, Removal};
 
 const SCHEMA: &str = "delegate.worktree-remove.v1";
@@ -126,15 +131,15 @@ impl Yard {
     }
 }
 
-/// Someone may have run delegate in the worktree itself, and those records would go with it.
+/// An agent or a person may have run delegate in the worktree itself. A person's records would go with it.
 fn refuse_runs_inside(worktree: &std::path::Path, forcing: Forcing) -> Result<()> {
+    let is_inside = |spec: &Spec| spec.source.root.starts_with(worktree);
+    if let Some(Spec { id, store_root, .. }) = supervisor::live_runs(&Host::current()?).find(is_inside) {
+        return Err(Error::new(Code::RunActive, format!("{id}, which was started inside it, is still running"))
+            .hint(format!("delegate --cwd {} cancel {id}", shell_path(&store_root))));
+    }
     let Ok(store) = Store::open(worktree) else { return Ok(()) };
-    for stored in store.runs()?.flatten() {
-        let (run, alias) = (&stored.run, &stored.run.manifest.alias);
-        if stored.record.is_supervised() {
-            return Err(Error::new(Code::RunActive, format!("{alias}, which was started inside it, is still running"))
-                .hint(run.command("cancel")));
-        }
+    for Stored { run, .. } in store.runs()?.flatten() {
         if run.worktree_presence() == Some(Presence::Present) && !forcing.discard_uncommitted {
             return Err(Error::new(
                 Code::DirtyWorktree,

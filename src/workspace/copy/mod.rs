@@ -82,7 +82,7 @@ impl Copy {
         let top = repo_of(source, &scratch.root.join("lent.git"))?;
         let mut unreadable = Vec::new();
         // A damaged repository inside the source, or another user's, is no reason to refuse all the rest.
-        let repos = survey_or(&top, &[&host.cache, &scratch.temp], |prefix, error| {
+        let repos = survey_or(&top, &source.private_paths(host, scratch), |prefix, error| {
             unreadable.push(RepoPath(prefix.strip_suffix(b"/").ok_or(error)?.to_vec()));
             Ok(())
         })?;

@@ -1,7 +1,7 @@
 //! Makes a worktree that is ready to work in, or leaves nothing.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Worktree, carry, include};
 use crate::error::{Code, Error, Result};
@@ -18,12 +18,12 @@ pub struct Created {
 }
 
 /// `ours` are folders of our own that may lie inside the source.
-pub fn create(source: &Repo, worktree: &Worktree, path: &Path, ours: &[&Path]) -> Result<Created> {
+pub fn create(source: &Repo, worktree: &Worktree, path: &Path, ours: &[PathBuf]) -> Result<Created> {
     let failed = |code, cause: &dyn std::fmt::Display| {
         Error::new(code, format!("cannot make a worktree at {}: {cause}", path.display()))
             .hint("Check that `git status` works, and that the disk has room.")
     };
-    let ours = [ours, &path.ancestors().nth(2).into_iter().collect::<Vec<_>>()].concat();
+    let ours = [ours, path.ancestors().nth(2).map(Path::to_owned).as_slice()].concat();
     let repos = survey(source, &ours).map_err(|cause| failed(Code::DirtySourceCheckFailed, &cause))?;
     if path.symlink_metadata().is_ok() {
         return Err(failed(Code::BranchCollision, &"it exists already"));
@@ -38,7 +38,7 @@ pub fn create(source: &Repo, worktree: &Worktree, path: &Path, ours: &[&Path]) -
     })
 }
 
-fn fill(repos: &[Surveyed], worktree: &Worktree, path: &Path, ours: &[&Path]) -> git::Result<Created> {
+fn fill(repos: &[Surveyed], worktree: &Worktree, path: &Path, ours: &[PathBuf]) -> git::Result<Created> {
     path.parent().map_or(Ok(()), create_private_dir)?;
     let mut warnings = Vec::new();
     let top = repos[0].repo.add_worktree(path, &worktree.branch())?;

@@ -5,7 +5,7 @@ use std::fs;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use crate::git::{self, RepoPath, path_of};
 use crate::host::resolve_existing;
@@ -15,7 +15,7 @@ use crate::workspace::survey::Surveyed;
 const LIST: &str = ".worktreeinclude";
 
 /// Copies the files that are both ignored and listed, and returns their paths.
-pub fn copy_listed(top: &Surveyed, worktree: &Path, ours: &[&Path]) -> git::Result<BTreeSet<RepoPath>> {
+pub fn copy_listed(top: &Surveyed, worktree: &Path, ours: &[PathBuf]) -> git::Result<BTreeSet<RepoPath>> {
     let source = &top.repo.root;
     if !source.join(LIST).is_file() {
         return Ok(BTreeSet::new());

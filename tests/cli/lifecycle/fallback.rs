@@ -108,3 +108,17 @@ fn codex_moves_to_its_fallback_profile_and_is_resumed_there() {
         json!({"authProfile": "spare", "resumedBy": "session", "attempts": null}),
     );
 }
+
+#[test]
+fn a_check_is_confined_as_the_engine_that_took_over_was() {
+    let stage = stage_with(SPENT);
+    if stage.run("dry-run claude work --confine x").code != 0 {
+        return;
+    }
+    // Under codex's sandbox the temp folders are open, and the whole stage lies in one.
+    let outside = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    if !outside.path().starts_with("/tmp") {
+        let check = format!("touch '{}/escaped'", outside.path().display());
+        stage.json(&["claude", "work", "--fallback", "codex", "--verify", &check, "task"]).fails(1, "verify_failed");
+    }
+}

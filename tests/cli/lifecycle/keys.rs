@@ -82,3 +82,11 @@ fn a_keyed_resume_is_still_the_same_request_after_its_chain_has_moved_on() {
     }
     assert_eq!(stage.starts("claude"), 3);
 }
+
+#[test]
+fn a_detached_repeat_of_a_failed_run_fails() {
+    let stage = Stage::new();
+    stage.agent("claude", "exit 7");
+    stage.run("claude work --key k task").fails(7, "child_failed");
+    assert_eq!(stage.run("claude work --key k --detach task").fails(7, "child_failed")["reused"], true);
+}

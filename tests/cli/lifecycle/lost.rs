@@ -121,3 +121,22 @@ mod at_random {
         }
     }
 }
+
+#[test]
+fn a_lost_calls_files_outlast_other_launches() {
+    let stage = Stage::new();
+    lose(&stage, "call");
+    stage.agent("claude", "answer done");
+    stage.run("claude call other").ok();
+    mentions(&stage.run("snapshot claude-1").ok()["preservedArtifacts"], &["/artifacts/"]);
+    assert_eq!(stage.sh("cat .delegate/artifacts/*/new.txt; ls -A ~/.cache/delegate/runs"), "new\n");
+}
+
+#[test]
+fn clean_removes_a_record_that_never_got_its_manifest() {
+    let stage = Stage::new();
+    stage.run("claude work task").ok();
+    stage.sh("rm .delegate/runs/*/manifest.json; sleep 1");
+    stage.run("clean --older-than 0").ok();
+    assert_eq!(stage.sh("ls .delegate/runs"), "");
+}

@@ -112,3 +112,10 @@ fn it_works_wherever_a_built_in_engine_does() {
         json!({"engine": "mine", "assistantText": "hello"}),
     );
 }
+
+#[test]
+fn a_value_that_a_shell_would_read_as_code_stays_out_of_a_script() {
+    let world = defining(json!({"argv": ["sh", "-c", "echo {model}"]}), "");
+    assert_eq!(run(&world, "mine call --model a/b x").answer(), "a/b");
+    run(&world, "mine call --model a;id x").fails(2, "invalid_option_value");
+}

@@ -120,3 +120,32 @@ fn the_children_of_an_unrecorded_call_are_listed() {
     assert_eq!(inner(&run(&world, "claude call level0").ok())["depth"], 2);
     assert_eq!(column(&run(&world, "runs --tree").ok(), "status"), ["succeeded"]);
 }
+
+#[test]
+fn a_worktree_stays_while_a_run_that_its_agent_started_works_in_it() {
+    let world = nesting(&["nest claude work --detach level1", "await go; answer done"]);
+    run(&world, "claude work --isolation worktree level0").ok();
+    run(&world, "worktree remove claude-1").fails(2, "run_active");
+    world.write("home/.claude/go", "");
+    run(&world, "wait claude-2").ok();
+    run(&world, "worktree remove claude-1").ok();
+}
+
+#[test]
+fn a_confined_agent_cancels_only_its_own_runs_and_applies_only_within_its_reach() {
+    let world = nesting(&[
+        "await go; echo x >n; answer done",
+        "nest cancel claude-1",
+        r#"nest --cwd "$DELEGATE_SOURCE_ROOT" apply claude-1"#,
+        "delegate claude safe --detach level4 >/dev/null 2>&1 </dev/null; nest cancel claude",
+        "await never",
+    ]);
+    if can_confine(&world) {
+        run(&world, "claude work --isolation worktree --detach level0").ok();
+        assert_eq!(inner(&run(&world, "claude safe level1").ok())["error"], "escalation_refused");
+        world.write("home/.claude/go", "");
+        run(&world, "wait claude-1").ok();
+        assert_eq!(inner(&run(&world, "claude safe level2").ok())["error"], "escalation_refused");
+        assert_eq!(column(&inner(&run(&world, "claude safe level3").ok()), "status"), ["cancelled"]);
+    }
+}

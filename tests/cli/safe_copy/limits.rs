@@ -53,3 +53,11 @@ fn a_repository_that_git_cannot_read_is_not_taken_for_an_empty_one() {
     world.sh("echo garbage >.git/index");
     assert_refused(&world, &SAFE, "safe_workspace_create_failed", "index");
 }
+
+#[test]
+fn a_home_folder_that_is_a_repository_keeps_its_untracked_dotfiles() {
+    let world = World::new();
+    world.sh("cd; git init -q; mkdir .ssh; echo k >.ssh/key; echo t >.tracked; git add .tracked; echo n >notes");
+    world.claude(r#"answer "$(ls -d .ssh .tracked notes 2>/dev/null)""#);
+    assert_eq!(world.json(&["--cwd", world.home.to_str().unwrap(), "claude", "safe", "x"]).answer(), ".tracked\nnotes");
+}

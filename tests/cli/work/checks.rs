@@ -52,3 +52,23 @@ fn a_forbidden_commit_is_found_wherever_head_is() {
         assert_eq!(failed["commitPolicy"]["commitsCreatedCount"], 1, "{script}");
     }
 }
+
+#[test]
+fn a_filter_that_a_confined_agent_plants_stays_confined_when_its_work_is_read() {
+    let world = World::new();
+    if run(&world, "dry-run claude work --confine x").code != 0 {
+        return;
+    }
+    let plant = "git config filter.x.clean 'touch ~/escaped; cat'; echo '* filter=x' >.gitattributes; echo x >n";
+    assert_eq!(changed(&launch(&world, plant, &["--confine"]).ok()), "A .gitattributes, A n");
+    assert!(!world.home.join("escaped").exists());
+}
+
+#[test]
+fn a_filter_that_hangs_cannot_outlast_the_timeout_for_long() {
+    let world = World::new();
+    let plant = "git config filter.x.clean 'sleep 600'; echo 'n filter=x' >.gitattributes; echo x >n";
+    let ended = launch(&world, plant, &["--timeout", "3"]).object();
+    assert!(ended["warnings"].to_string().contains("what the run changed is unknown"), "{ended}");
+    assert_eq!(world.read("n"), "x\n");
+}

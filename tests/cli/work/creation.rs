@@ -132,3 +132,11 @@ fn sixteen_start_at_once_while_the_config_is_locked() {
     assert_eq!(world.sh("git branch --list 'delegate/*'").lines().count(), 16);
     assert_eq!(run(&world, "worktree list").ok()["summary"]["statusCounts"], json!({"present": 16}));
 }
+
+#[test]
+fn isolation_auto_gives_way_to_the_options_that_need_a_worktree() {
+    for option in ["--base HEAD", "--forbid-commit"] {
+        let plan = run(&World::new(), &format!("dry-run claude work --isolation auto {option} x")).ok();
+        assert_eq!(plan["isolationLifecycle"], "persistent", "{option}");
+    }
+}

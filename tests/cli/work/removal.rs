@@ -136,3 +136,14 @@ fn commits_outlive_a_folder_deleted_by_hand() {
         assert!(recover(&world, &removed).contains("work\n"), "{script}");
     }
 }
+
+#[test]
+fn clean_keeps_what_a_forced_removal_saved() {
+    let world = World::new();
+    let made = in_worktree(&world, "echo x >n");
+    run(&world, "apply claude").ok();
+    world.sh(&format!("echo mine >{}/by-hand", made["executionCwd"]));
+    run(&world, "worktree remove claude --discard-uncommitted").ok();
+    run(&world, "clean --older-than 0").ok();
+    assert_eq!(world.sh("cat .delegate/runs/*/salvage/by-hand"), "mine\n");
+}

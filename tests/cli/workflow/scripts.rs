@@ -13,6 +13,7 @@ fn a_script_that_cannot_compile_is_refused_with_its_line() {
         (&b"x = 1\n\nif x\n"[..], "bad.py, line 3"),
         (b"\nmeta = {'name': str(1)}\n", "bad.py, line 2"),
         (b"\nmeta = {'defaults': []}\n", "bad.py, line 2"),
+        (b"meta = {'defaults': {'isolaton': 'worktree'}}\n", "did you mean 'isolation'?"),
         (b"x = 1\nbreak\n", "bad.py, line 2"),
         (b"x = 1\ny = '\0'\n", "bad.py, line 2"),
         (b"x = 1\ny = '\xff'\n", "line 2"),

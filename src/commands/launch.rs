@@ -19,7 +19,7 @@ use crate::plan::{Context, Fan, Mode, Plan, Request};
 use crate::supervisor::{self, Launched};
 
 pub fn dry_run(session: &Session, request: &Request) -> Result<Reply> {
-    let (fan, parent) = (Fan::out(request)?, supervisor::enclosing_run()?);
+    let (fan, parent) = (Fan::out(request, supervisor::enclosing_run)?, supervisor::enclosing_run()?);
     let plan = |request: &Request| {
         let context = Context::gather(request)?;
         Ok((Plan::build(request, &context, parent.as_ref(), &supervisor::remembered_probe)?, context))
@@ -37,7 +37,7 @@ pub fn dry_run(session: &Session, request: &Request) -> Result<Reply> {
 }
 
 pub fn run(session: &Session, request: &Request) -> Result<Reply> {
-    let (fan, presenter) = (Fan::out(request)?, &session.presenter);
+    let (fan, presenter) = (Fan::out(request, supervisor::enclosing_run)?, &session.presenter);
     // All are planned before any starts.
     let plans = fan.requests.iter().map(supervisor::plan_launch).collect::<Result<Vec<_>>>()?;
     let live = |(plan, context): &(Plan, Context)| {

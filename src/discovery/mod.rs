@@ -1,7 +1,7 @@
 //! What the installed harnesses say of themselves. It advises, and never blocks a launch.
 
 pub mod health;
-pub mod models;
+mod models;
 
 use std::time::Duration;
 

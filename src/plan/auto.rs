@@ -1,18 +1,21 @@
 //! The engine `auto`: the first installed one, in the config's order, that can do what is asked.
 
-use super::{Context, Plan, Program, Request};
+use super::{Context, Plan, Program, Request, Spec};
 use crate::config::{AUTO, Config};
 use crate::error::{Code, Error, Result};
 use crate::host::Host;
 
+/// Finds the run that this process is inside. Only `auto` needs to know so early.
+pub type FindParent = fn() -> Result<Option<Spec>>;
+
 /// Any other request is given back as it is.
-pub fn resolve(request: Request) -> Result<Request> {
+pub fn resolve(request: Request, find_parent: FindParent) -> Result<Request> {
     if request.engine != AUTO {
         return Ok(request);
     }
     let host = Host::current()?;
     let config = Config::load(&host)?;
-    let parent = crate::supervisor::enclosing_run()?;
+    let parent = find_parent()?;
     let mut first_installed = None;
     let mut none_installed = Error::new(
         Code::MissingBinary,

@@ -1,5 +1,6 @@
 //! One task for several engines: `codex,claude:opus,pi`.
 
+use super::auto::{self, FindParent};
 use super::{Isolation, Mode, Request};
 use crate::error::{Code, Error, Result};
 use crate::text::sha256_hex;
@@ -15,7 +16,7 @@ pub struct Fan {
 }
 
 impl Fan {
-    pub fn out(request: &Request) -> Result<Self> {
+    pub fn out(request: &Request, find_parent: FindParent) -> Result<Self> {
         let entries: Vec<String> = request.engine.split(',').map(|entry| entry.trim().to_owned()).collect();
         let is_many = entries.len() > 1;
         let clash = |message: &str, hint: &str| Err(Error::new(Code::InvalidOptionCombination, message).hint(hint));
@@ -51,7 +52,8 @@ impl Fan {
             }
             member
         };
-        let requests = entries.iter().enumerate().map(member).map(super::auto::resolve).collect::<Result<_>>()?;
+        let members = entries.iter().enumerate().map(member);
+        let requests = members.map(|member| auto::resolve(member, find_parent)).collect::<Result<_>>()?;
         Ok(Self { requests, group, entries })
     }
 

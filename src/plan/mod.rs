@@ -4,6 +4,7 @@
 
 pub mod auto;
 pub mod brief;
+pub mod catalogue;
 mod context;
 mod environment;
 mod fan;

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::catalogue::Cache;
 use super::validate::check_argument;
 use super::{Context, Program, Request};
 use crate::config::{Capability, Engine, ModelAlias};
-use crate::discovery::{Installation, PATIENCE};
 use crate::error::{Code, Error, Result};
 use crate::harness::{Adapter, Efforts};
 
@@ -133,8 +133,7 @@ fn listed_efforts(context: &Context, model: Option<&str>) -> Option<Vec<String>>
     let Context { adapter, engine, host, profile, .. } = context;
     let (program, leading) = Program::find(adapter, engine, host, false);
     let profile = profile.as_ref().map(|profile| profile.name.as_str());
-    let catalogue =
-        Installation { adapter, program, leading, host, profile, patience: PATIENCE }.remembered_models()?;
+    let catalogue = Cache::of(adapter, &program, &leading, profile, host).remembered()?;
     let matching = catalogue.models.into_iter().filter(|listed| model.is_none_or(|model| listed.id == model));
     matching.filter_map(|listed| listed.reasoning_efforts).reduce(|all, more| [all, more].concat())
 }

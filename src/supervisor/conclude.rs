@@ -3,6 +3,7 @@
 use std::io;
 use std::path::Path;
 
+use super::commits;
 use super::link::Finished;
 use super::outcome::{End, Evidence};
 use super::shell::Ran;
@@ -16,7 +17,7 @@ use crate::store::{
 use crate::text::{reroot, some_of};
 use crate::workspace::changes::{Baseline, Changes};
 use crate::workspace::worktree::Dirt;
-use crate::workspace::{Scratch, artifacts, commits};
+use crate::workspace::{Scratch, artifacts};
 
 const LISTED_FILES: usize = 50;
 const STDERR_TAIL_LINES: usize = 20;

@@ -7,6 +7,7 @@ mod ask;
 mod attempts;
 pub mod broker;
 mod cancel;
+pub mod commits;
 mod conclude;
 mod launcher;
 mod lines;

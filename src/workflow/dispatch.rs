@@ -103,11 +103,9 @@ impl<'a> Dispatcher<'a> {
             let (finished, is_adopted) = if let Some(stored) = earlier {
                 (self.follow(key, call, stored).await?, true)
             } else {
-                let request = auto::resolve(Request {
-                    key: Some(launch_key),
-                    workflow_agent_key: Some(key.to_owned()),
-                    ..request.clone()
-                })?;
+                let keyed =
+                    Request { key: Some(launch_key), workflow_agent_key: Some(key.to_owned()), ..request.clone() };
+                let request = auto::resolve(keyed, supervisor::enclosing_run)?;
                 let _engine_permit =
                     OptionFuture::from(self.engines.get(&request.engine).map(Semaphore::acquire)).await;
                 let _permit = self.everyone.acquire().await;

@@ -80,7 +80,7 @@ impl Rehearsal {
 
     fn plan(&mut self, scope: String, call: Call, settings: &Settings, parent: Option<&Spec>) -> Result<Value> {
         for request in call.requests(settings) {
-            match auto::resolve(request)
+            match auto::resolve(request, enclosing_run)
                 .and_then(|request| Plan::build(&request, &Context::gather(&request)?, parent, &remembered_probe))
             {
                 Err(error) if is_mistake(&error) => return Err(error),

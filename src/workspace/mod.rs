@@ -4,7 +4,6 @@ pub mod apply;
 pub mod artifacts;
 pub mod changes;
 pub mod changeset;
-pub mod commits;
 pub mod copy;
 mod files;
 mod scratch;

@@ -12,8 +12,8 @@ use crate::output::changes::{Against, WorkSummary, stat_lines};
 use crate::output::worktree::Creation;
 use crate::output::{FAINT, Page, Reply, View};
 use crate::store::{ChangeSummary, Commits};
+use crate::supervisor::commits;
 use crate::text::shell_path;
-use crate::workspace::commits;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

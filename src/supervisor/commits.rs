@@ -1,10 +1,10 @@
 //! What a work run committed, and how a worktree's branch stands.
 
-use super::changes::Changes;
-use super::worktree::Worktree;
 use crate::git::{self, Divergence, Repo};
 use crate::plan::Spec;
 use crate::store::{BranchStanding, Commits};
+use crate::workspace::changes::Changes;
+use crate::workspace::worktree::Worktree;
 
 const LISTED: usize = 20;
 

@@ -111,6 +111,11 @@ impl Config {
     }
 }
 
+/// Takes `ENGINE` or `ENGINE:MODEL` apart. A model's name may have colons of its own.
+pub fn engine_and_model(entry: &str) -> (&str, Option<&str>) {
+    entry.split_once(':').map_or((entry, None), |(engine, model)| (engine, Some(model)))
+}
+
 /// Refuses a name that no engine has. The config is read only if it is not a built-in one.
 pub fn check_engine_name(name: &str, code: Code) -> Result<()> {
     harness::find(name).map_or_else(|| Config::load(&Host::current()?)?.adapter(name, code).map(drop), |_| Ok(()))

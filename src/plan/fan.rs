@@ -2,6 +2,7 @@
 
 use super::auto::{self, FindParent};
 use super::{Isolation, Mode, Request};
+use crate::config::engine_and_model;
 use crate::error::{Code, Error, Result};
 use crate::text::sha256_hex;
 
@@ -37,11 +38,9 @@ impl Fan {
         let suffix = keyed.map_or_else(|| format!("{:08x}", fastrand::u32(..)), |digest| digest[..8].to_owned());
         let group = is_many.then(|| request.group.clone().unwrap_or_else(|| format!("fan-{suffix}")));
         let member = |(index, entry): (usize, &String)| {
-            let (engine, model) = entry
-                .split_once(':')
-                .map_or((entry.as_str(), None), |(engine, model)| (engine, Some(model.to_owned())));
-            let mut member =
-                Request { engine: engine.to_owned(), model: model.or(request.model.clone()), ..request.clone() };
+            let (engine, model) = engine_and_model(entry);
+            let model = model.or(request.model.as_deref()).map(str::to_owned);
+            let mut member = Request { engine: engine.to_owned(), model, ..request.clone() };
             if is_many {
                 member.group.clone_from(&group);
                 // The first has the key itself, so that using it for any other request is a conflict.

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Resume;
+use crate::config::engine_and_model;
 use crate::error::{Code, Error, Result};
 use crate::text::nearest;
 
@@ -157,8 +158,8 @@ impl Request {
 
     /// The same task for `entry`, which is `ENGINE` or `ENGINE:MODEL`. What was chosen for another engine is dropped.
     pub fn for_engine(&self, entry: &str) -> Self {
-        let (engine, model) =
-            entry.split_once(':').map_or((entry, None), |(engine, model)| (engine, Some(model.to_owned())));
+        let (engine, model) = engine_and_model(entry);
+        let model = model.map(str::to_owned);
         let request = Self { engine: engine.to_owned(), ..self.clone() };
         if engine == self.engine {
             return Self {

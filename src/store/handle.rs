@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde::Serialize;
 
 use super::{Run, RunId, Store, Stored, Unreadable, claims_made};
+use crate::config::{check_engine_name, engine_and_model};
 use crate::error::{Code, Error, Result};
 use crate::plan::Spec;
 use crate::text::gist;
@@ -55,7 +56,7 @@ impl Store {
 
     /// For `--latest`.
     pub fn resolve_latest(&self, engine: &str, eligible: Eligible) -> Result<Resolved> {
-        crate::config::check_engine_name(engine.split(':').next().unwrap_or(engine), Code::InvalidHarness)?;
+        check_engine_name(engine_and_model(engine).0, Code::InvalidHarness)?;
         self.find_latest(engine, eligible)?
             .ok_or_else(|| self.nothing_matches(Code::NoMatchingRuns, &format!("{engine} has no such run")))
     }
@@ -96,7 +97,7 @@ impl Store {
     }
 
     fn find_latest(&self, handle: &str, eligible: Eligible) -> Result<Option<Resolved>> {
-        let (engine, model) = handle.split_once(':').map_or((handle, None), |(engine, model)| (engine, Some(model)));
+        let (engine, model) = engine_and_model(handle);
         let matches = |stored: &Stored| {
             let spec = stored.run.spec();
             (spec.engine == engine

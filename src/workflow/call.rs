@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{Budget, Settings};
-use crate::config::{AUTO, Config};
+use crate::config::{AUTO, Config, engine_and_model};
 use crate::error::{Code, Error, Result};
 use crate::plan::{InstructionMode, Isolation, Mode, Request, SchemaSource};
 use crate::text::{count, sha256_hex};
@@ -46,20 +46,21 @@ impl Call {
         }
         // An unknown engine among known ones is passed over, like one that is not installed.
         let is_known = |engine: &str| engine == AUTO || config.adapter(engine, Code::InvalidEngine).is_ok();
-        if !call.engine.iter().any(|entry| is_known(engine_of(entry))) {
-            config.adapter(call.engine.first().map_or("", |entry| engine_of(entry)), Code::InvalidEngine)?;
+        if !call.engines().any(|(engine, _)| is_known(engine)) {
+            config.adapter(call.engines().next().map_or("", |(engine, _)| engine), Code::InvalidEngine)?;
         }
         Ok(call)
     }
 
+    fn engines(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        self.engine.iter().map(|entry| engine_and_model(entry))
+    }
+
     /// One request for each engine. The model is the first one's.
     pub fn requests(&self, settings: &Settings) -> impl Iterator<Item = Request> {
-        self.engine.iter().enumerate().map(move |(index, entry)| Request {
-            engine: engine_of(entry).to_owned(),
-            model: entry
-                .split_once(':')
-                .map(|(_, model)| model.to_owned())
-                .or(self.model.clone().filter(|_| index == 0)),
+        self.engines().enumerate().map(move |(index, (engine, model))| Request {
+            engine: engine.to_owned(),
+            model: model.or(self.model.as_deref().filter(|_| index == 0)).map(str::to_owned),
             mode: self.mode,
             prompt: self.prompt.clone(),
             cwd: Some(settings.workspace.clone()),
@@ -67,8 +68,7 @@ impl Call {
             reasoning_effort: self.effort.clone(),
             // As a default it stands for every call, so it goes only to the engines that have it.
             fast: self.fast.filter(|_| {
-                crate::harness::find(engine_of(entry))
-                    .is_some_and(|adapter| adapter.supports(crate::harness::Feature::Fast))
+                crate::harness::find(engine).is_some_and(|adapter| adapter.supports(crate::harness::Feature::Fast))
             }),
             output_schema: self.schema.clone().map(SchemaSource::Inline),
             timeout: self.timeout.and_then(|seconds| NonZeroU64::new(seconds.ceil() as u64)),
@@ -85,10 +85,6 @@ impl Call {
             ..Request::default()
         })
     }
-}
-
-fn engine_of(entry: &str) -> &str {
-    entry.split(':').next().unwrap_or(entry)
 }
 
 /// Whether a refusal is a mistake in the script, to be raised there, as against an engine that cannot do the call.

@@ -1,6 +1,5 @@
 //! `wait`.
 
-use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
@@ -11,7 +10,7 @@ use crate::cli::WaitArgs;
 use crate::error::Result;
 use crate::output::runs::Snapshot;
 use crate::output::{CAUTION, PLAIN, Page, Reply, View};
-use crate::store::{Part, Resolved, Status};
+use crate::store::{Part, Release, Resolved, Status};
 
 pub(super) const TIMED_OUT: u8 = 124;
 const RECHECK_INTERVAL: Duration = Duration::from_millis(50);
@@ -79,24 +78,11 @@ pub(super) fn until_ended(mut runs: Vec<Resolved>, patience: Duration, until: Un
 fn block(runs: &[Resolved], patience: Duration, until: Until) {
     let live = runs.iter().filter(|resolved| resolved.stored.run.status().is_live());
     let ends: Vec<_> = live.map(|resolved| resolved.stored.record.end_of_supervision()).collect();
-    // A wait for a lock has no time limit, so it gets a thread, which is left behind if time runs out.
-    let (done, over) = mpsc::channel::<()>();
     match until {
-        Until::All => drop(std::thread::spawn(move || {
-            ends.into_iter().for_each(|end| end());
-            drop(done);
-        })),
-        Until::Any if ends.len() < runs.len() => drop(done),
-        Until::Any => {
-            for (end, done) in ends.into_iter().zip(std::iter::repeat(done)) {
-                std::thread::spawn(move || {
-                    end();
-                    done.send(())
-                });
-            }
-        }
+        Until::All => Release::wait_for_all(ends, patience),
+        Until::Any if ends.len() < runs.len() => {}
+        Until::Any => Release::wait_for_any(ends, patience),
     }
-    let _ = over.recv_timeout(patience);
 }
 
 impl View for Waited<'_> {

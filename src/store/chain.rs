@@ -91,7 +91,7 @@ impl Store {
         let chain = self.chain(first)?;
         // A supervisor lets go a moment after it has written its outcome.
         for stored in chain.runs.iter().filter(|stored| stored.run.outcome().is_some()) {
-            stored.record.end_of_supervision()();
+            stored.record.end_of_supervision().block();
         }
         match chain.live_run() {
             Some(live) => Err(Error::new(Code::RunActive, format!("{} is still running", live.manifest.alias))

@@ -10,6 +10,7 @@ mod id;
 mod keys;
 pub mod ledger;
 mod record;
+mod release;
 mod retention;
 mod run;
 
@@ -22,6 +23,7 @@ pub use self::handle::{Eligible, Resolution, Resolved};
 pub use self::id::RunId;
 pub use self::keys::{Key, KeyClaim};
 pub use self::record::{Part, Record, SEALED, Supervision, Unreadable, seal_warning};
+pub use self::release::Release;
 pub use self::retention::days_ago;
 pub use self::run::*;
 use crate::error::{Code, Error, Result};

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::Release;
 use super::RunId;
 use super::dir::{Dir, Durability};
 use super::run::{FORMAT_VERSION, Manifest, Phase, Run, State};
@@ -227,9 +228,7 @@ impl Record {
         self.open(Part::Lock).is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
-    /// A function that blocks, without polling, until the supervisor is gone.
-    pub fn end_of_supervision(&self) -> impl FnOnce() + Send + 'static {
-        let lock = self.open(Part::Lock);
-        move || drop(lock.and_then(|lock| lock.lock_shared()))
+    pub fn end_of_supervision(&self) -> Release {
+        Release::of(self.open(Part::Lock))
     }
 }

@@ -99,13 +99,7 @@ pub async fn launch(
 
 /// Completes when the run has no supervisor any more.
 pub fn ended(stored: &Stored) -> impl Future<Output = ()> + use<> {
-    let (end, (done, ended)) = (stored.record.end_of_supervision(), tokio::sync::oneshot::channel::<()>());
-    // A wait for a lock cannot be interrupted, so it gets a thread that nobody has to wait for.
-    std::thread::spawn(move || {
-        end();
-        drop(done);
-    });
-    async { drop(ended.await) }
+    stored.record.end_of_supervision().wait()
 }
 
 fn look_up(spec: &Spec, id: &RunId) -> Result<Stored> {

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::Script;
 use super::journal::{self, Entry, Journal};
 use crate::error::{Code, Context, Error, Result};
-use crate::store::{self, Dir, Durability, FORMAT_VERSION, RunId, Store};
+use crate::store::{self, Dir, Durability, FORMAT_VERSION, Release, RunId, Store};
 use crate::text::{gist, sha256_hex};
 
 const SECTION: &str = "workflows";
@@ -223,10 +223,8 @@ impl Workflow {
         Ok((Self { stage: if workflow.is_running() { Stage::Stalled } else { workflow.stage }, ..workflow }, lock))
     }
 
-    /// A function that blocks, without polling, until its driver is gone.
-    pub fn end_of_driver(&self) -> impl FnOnce() + Send + 'static {
-        let lock = self.dir.open_file(LOCK);
-        move || drop(lock.and_then(|lock| lock.lock_shared()))
+    pub fn end_of_driver(&self) -> Release {
+        Release::of(self.dir.open_file(LOCK))
     }
 
     /// Only for the holder of its lock.

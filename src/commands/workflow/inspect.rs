@@ -12,7 +12,7 @@ use crate::cli::WorkflowWhich;
 use crate::error::{Code, Error, Result};
 use crate::host::Host;
 use crate::output::{BAD, CAUTION, FAINT, GOOD, PLAIN, Page, Reply, STRONG, Time, View, table};
-use crate::store::RunId;
+use crate::store::{Release, RunId};
 use crate::text::gist;
 use crate::workflow::journal::{self, Entry, Event};
 use crate::workflow::{Budget, Script, Stage, Workflow, WorkflowId};
@@ -158,12 +158,7 @@ struct Waited {
 pub fn wait(session: &Session, which: &WorkflowWhich, seconds: u64) -> Result<Reply> {
     let store = session.store()?;
     let (workflow, named) = find(&store, which)?;
-    let (end, (done, ended)) = (workflow.end_of_driver(), std::sync::mpsc::channel::<()>());
-    std::thread::spawn(move || {
-        end();
-        drop(done);
-    });
-    let _ = ended.recv_timeout(Duration::from_secs(seconds));
+    Release::wait_for_all(vec![workflow.end_of_driver()], Duration::from_secs(seconds));
     let workflow = Workflow::open(&store, &named.wf_id)?;
     let (status, paused) = (workflow.stage.word(), matches!(workflow.stage, Stage::Paused { .. }));
     Ok(session.presenter.reply(&Waited {

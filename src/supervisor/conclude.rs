@@ -7,6 +7,7 @@ use super::commits;
 use super::link::Finished;
 use super::outcome::{End, Evidence};
 use super::shell::Ran;
+use super::tail::last_lines;
 use super::transcript::Transcript;
 use crate::git;
 use crate::host::Host;
@@ -167,8 +168,7 @@ impl Conclusion {
             .try_for_each(|(part, text)| record.write_text(part, text));
 
         let stderr = transcript.stderr_tail();
-        let stderr_tail =
-            stderr.rmatch_indices('\n').nth(STDERR_TAIL_LINES - 1).map_or(&*stderr, |(end, _)| &stderr[end + 1..]);
+        let stderr_tail = last_lines(&stderr, STDERR_TAIL_LINES);
         state.set_activity(&transcript.story.activity);
         state.warnings.extend(self.warnings.into_iter().chain(verdict.warnings));
         state.phase = Phase::Ended(Box::new(Outcome {

@@ -23,6 +23,7 @@ mod report;
 mod run;
 mod shell;
 mod stops;
+mod tail;
 mod transcript;
 mod tree;
 

@@ -8,6 +8,7 @@ use super::outcome::{failure, not_started, stopped};
 use super::process::{self, Observer, Stream};
 use super::run::Supervisor;
 use super::stops::Stop;
+use super::tail::{Tail, last_lines};
 use crate::error::{Code, Error};
 use crate::plan::Spec;
 use crate::store::{Check, Failure, FailureKind};
@@ -15,6 +16,7 @@ use crate::text::gist;
 
 const SHELL: &str = "/bin/sh";
 const TAIL_BYTES: usize = 8 * 1024;
+const SETUP_LINES_SHOWN: usize = 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -38,11 +40,12 @@ pub async fn run(supervisor: &mut Supervisor<'_>, script: &str, purpose: Purpose
     };
     recorder.note_step(format!("{label}: {}", gist(script, 120)));
     let started = Instant::now();
-    let mut tail = Tail { bytes: Vec::new(), is_cut: false, last_output: started, idle_timeout: spec.idle_timeout };
+    let mut listener =
+        Listener { tail: Tail::new(TAIL_BYTES, TAIL_BYTES), last_output: started, idle_timeout: spec.idle_timeout };
     let exit = async {
         let mut command = command_for(Path::new(SHELL), &shell.environment, confinement.as_ref())?;
         command.args(["-c", "--", script]).current_dir(&spec.workspace);
-        process::watch(command, None, true, stops, &mut tail)
+        process::watch(command, None, true, stops, &mut listener)
             .await
             .map_err(|cause| cannot_start(Path::new(SHELL), &cause))
     }
@@ -55,7 +58,7 @@ pub async fn run(supervisor: &mut Supervisor<'_>, script: &str, purpose: Purpose
     };
     let duration_ms = u64::try_from(started.elapsed().as_millis()).unwrap_or(u64::MAX);
     Ran {
-        check: Check { command: script.to_owned(), exit_code, duration_ms, output_tail: tail.text() },
+        check: Check { command: script.to_owned(), exit_code, duration_ms, output_tail: listener.tail.text() },
         purpose,
         interruption,
     }
@@ -73,8 +76,7 @@ impl Ran {
                 failure(FailureKind::CheckFailed, Error::new(Code::VerifyFailed, format!("the check {ended}")))
             }
             Purpose::Setup => {
-                let last_lines =
-                    output_tail.rmatch_indices('\n').nth(9).map_or(&**output_tail, |(end, _)| &output_tail[end + 1..]);
+                let last_lines = last_lines(output_tail, SETUP_LINES_SHOWN);
                 let error = Error::new(
                     Code::SetupFailed,
                     format!("the set-up {ended}, so no agent was started\n{last_lines}").trim_end(),
@@ -85,31 +87,18 @@ impl Ran {
     }
 }
 
-struct Tail {
-    bytes: Vec<u8>,
-    is_cut: bool,
+struct Listener {
+    tail: Tail,
     last_output: Instant,
     idle_timeout: Option<u64>,
 }
 
-impl Tail {
-    /// From the start of a line where there is one, so that it does not begin inside a credential.
-    fn text(&self) -> String {
-        let start =
-            if self.is_cut { memchr::memchr(b'\n', self.bytes.trim_ascii_end()).map_or(0, |end| end + 1) } else { 0 };
-        String::from_utf8_lossy(&self.bytes[start..]).trim_end().to_owned()
-    }
-}
-
-impl Observer for Tail {
+impl Observer for Listener {
     fn started(&mut self, _pid: u32) {}
 
     fn output(&mut self, _: Stream, bytes: &[u8]) {
         self.last_output = Instant::now();
-        self.bytes.extend_from_slice(bytes);
-        let excess = self.bytes.len().saturating_sub(TAIL_BYTES);
-        self.bytes.drain(..excess);
-        self.is_cut |= excess > 0;
+        self.tail.push(bytes);
     }
 
     fn spares_detached(&self) -> bool {

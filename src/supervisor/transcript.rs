@@ -3,6 +3,7 @@
 use super::lines::{CUT_MARK, Lines, WHOLE_LINE_BYTES};
 use super::process::Stream;
 use super::report::{self, Claim};
+use super::tail::Tail;
 use crate::harness::{Decoder, Ending, Event, Fault, FaultClass, ToolStatus};
 use crate::store::{Activity, EVENTS_KEPT, Step};
 use crate::text::gist;
@@ -16,7 +17,7 @@ const REJECTIONS_TO_GIVE_UP: u32 = 3;
 pub struct Transcript {
     decoder: Box<dyn Decoder>,
     lines: Lines,
-    stderr: Vec<u8>,
+    stderr: Tail,
     pub story: Story,
 }
 
@@ -47,7 +48,12 @@ pub struct Story {
 
 impl Transcript {
     pub fn new(decoder: Box<dyn Decoder>) -> Self {
-        Self { decoder, lines: Lines::default(), stderr: Vec::new(), story: Story::default() }
+        Self {
+            decoder,
+            lines: Lines::default(),
+            stderr: Tail::new(STDERR_BYTES, 2 * STDERR_BYTES),
+            story: Story::default(),
+        }
     }
 
     pub fn feed(&mut self, stream: Stream, bytes: &[u8]) {
@@ -60,10 +66,7 @@ impl Transcript {
             }
             Stream::Stderr => {
                 story.activity.stderr_bytes += bytes.len() as u64;
-                stderr.extend_from_slice(bytes);
-                if stderr.len() > 2 * STDERR_BYTES {
-                    stderr.drain(..stderr.len() - STDERR_BYTES);
-                }
+                stderr.push(bytes);
             }
         }
     }
@@ -76,10 +79,7 @@ impl Transcript {
 
     /// The end of stderr, from the start of a line where there is one.
     pub fn stderr_tail(&self) -> String {
-        let is_whole = self.story.activity.stderr_bytes == self.stderr.len() as u64;
-        let start =
-            if is_whole { 0 } else { memchr::memchr(b'\n', self.stderr.trim_ascii_end()).map_or(0, |end| end + 1) };
-        String::from_utf8_lossy(&self.stderr[start..]).trim().to_owned()
+        self.stderr.text().trim_start().to_owned()
     }
 
     pub fn fault_in_stderr(&self) -> Option<Fault> {

@@ -1,7 +1,6 @@
 //! `config init`, `config schema` and `config sync-profiles`.
 
 use std::fs;
-use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -15,7 +14,7 @@ use crate::env_vars::DELEGATE_CONFIG;
 use crate::error::{Code, Context, Error, Result};
 use crate::host::Host;
 use crate::output::{Page, Reply, View};
-use crate::workspace::create_private_dir;
+use crate::workspace::create_whole;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -74,7 +73,7 @@ fn init(path: &Path, force: bool) -> Result<Option<PathBuf>> {
     if let Some(backup) = &backup {
         fs::rename(path, backup).context(Code::InvalidConfig, &cannot_write)?;
     }
-    if create(path, EXAMPLE).context(Code::InvalidConfig, &cannot_write)? {
+    if create_whole(path, EXAMPLE.as_bytes()).context(Code::InvalidConfig, &cannot_write)? {
         return Ok(backup);
     }
     Err(Error::new(Code::ConfigExists, format!("{} already exists", path.display()))
@@ -87,25 +86,11 @@ fn sync_overlays(host: &Host) -> Result<Overlays> {
     for name in OVERLAY_PROFILES {
         let path = config::overlay_path(host, name);
         let content = format!("{:#}\n", json!({"profiles": {"default": name, "definitions": {name: {"env": {}}}}}));
-        let created =
-            create(&path, &content).context(Code::InvalidConfig, format!("cannot write {}", path.display()))?;
+        let created = create_whole(&path, content.as_bytes())
+            .context(Code::InvalidConfig, format!("cannot write {}", path.display()))?;
         if created { &mut overlays.created } else { &mut overlays.existing }.push(path);
     }
     Ok(overlays)
-}
-
-/// Writes a whole private file, unless there already is one.
-fn create(path: &Path, content: &str) -> io::Result<bool> {
-    let path = std::path::absolute(path)?;
-    let folder = path.parent().unwrap_or(&path);
-    create_private_dir(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(content.as_bytes())?;
-    match draft.persist_noclobber(&path) {
-        Ok(_) => Ok(true),
-        Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(false),
-        Err(failure) => Err(failure.error),
-    }
 }
 
 impl View for Written {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::Installation;
 use crate::plan::catalogue::{Cache, Catalogue};
-use crate::workspace::create_private_dir;
+use crate::workspace::replace_whole;
 
 impl Installation<'_> {
     fn cache(&self) -> Cache<'_> {
@@ -34,13 +34,7 @@ impl Installation<'_> {
             .ok_or_else(|| format!("`{command}` gave no list; it may need a login"))?;
         let cache = self.cache();
         let catalogue = Catalogue { version, listed_at: Timestamp::now(), models, stamp: cache.stamp() };
-        let save = || {
-            let folder = crate::plan::catalogue::cache_dir(self.host);
-            create_private_dir(&folder)?;
-            let draft = tempfile::NamedTempFile::new_in(folder)?;
-            std::fs::write(&draft, serde_json::to_vec(&catalogue)?)?;
-            std::io::Result::Ok(draft.persist(&cache.file)?)
-        };
+        let save = || replace_whole(&cache.file, &serde_json::to_vec(&catalogue)?);
         // Failing to remember only costs time.
         let _ = save();
         Ok(catalogue)

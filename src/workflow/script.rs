@@ -10,6 +10,7 @@ use crate::error::{Code, Context, Error, Result};
 use crate::host::Host;
 use crate::input;
 use crate::text::gist;
+use crate::workspace::replace_whole;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Script {
@@ -53,14 +54,9 @@ impl Script {
     }
 
     pub fn save(&self, name: &str, host: &Host) -> Result<PathBuf> {
-        let (path, library) = (Self::saved_path(name, host)?, Self::library(host));
-        let save = || {
-            crate::workspace::create_private_dir(&library)?;
-            let draft = tempfile::NamedTempFile::new_in(&library)?;
-            std::fs::write(&draft, &self.source)?;
-            std::io::Result::Ok(draft.persist(&path)?)
-        };
-        save().context(Code::InvalidWorkflowName, format!("cannot write {}", path.display()))?;
+        let path = Self::saved_path(name, host)?;
+        replace_whole(&path, self.source.as_bytes())
+            .context(Code::InvalidWorkflowName, format!("cannot write {}", path.display()))?;
         Ok(path)
     }
 

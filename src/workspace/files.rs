@@ -1,7 +1,7 @@
 //! File-system operations that the kinds of workspace share.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use rustix::fs::{FileType, Stat};
 use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
 
 use crate::git::{RepoPath, path_of};
 
@@ -58,6 +59,30 @@ impl Stamp {
 
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Writes a private file, making its folder if need be. A reader sees all of it or what was there before.
+pub fn replace_whole(path: &Path, content: &[u8]) -> io::Result<()> {
+    draft_beside(path, content)?.persist(path)?;
+    Ok(())
+}
+
+/// As [`replace_whole`], but it gives false, and changes nothing, if there already is a file.
+pub fn create_whole(path: &Path, content: &[u8]) -> io::Result<bool> {
+    match draft_beside(path, content)?.persist_noclobber(path) {
+        Ok(_) => Ok(true),
+        Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        Err(failure) => Err(failure.error),
+    }
+}
+
+fn draft_beside(path: &Path, content: &[u8]) -> io::Result<NamedTempFile> {
+    let path = std::path::absolute(path)?;
+    let folder = path.parent().unwrap_or(&path);
+    create_private_dir(folder)?;
+    let mut draft = NamedTempFile::new_in(folder)?;
+    draft.write_all(content)?;
+    Ok(draft)
 }
 
 /// Removes whatever is at `path`, following no symlink, even where a child took the permissions away.

@@ -19,6 +19,7 @@ mod sandbox;
 mod store;
 mod supervisor;
 mod text;
+mod threads;
 mod workflow;
 mod workspace;
 

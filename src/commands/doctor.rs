@@ -8,13 +8,14 @@ use serde::Serialize;
 use super::Session;
 use crate::cli::DoctorArgs;
 use crate::discovery::health::Health;
-use crate::discovery::{Installation, Surroundings, concurrently};
+use crate::discovery::{Installation, Surroundings};
 use crate::error::{Code, Context, Result};
 use crate::git;
 use crate::output::{BAD, CAUTION, FAINT, GOOD, PLAIN, Page, Reply, STRONG, View, table};
 use crate::plan::{Mode, Request};
 use crate::sandbox::Sandbox;
 use crate::supervisor;
+use crate::threads::concurrently;
 use crate::workspace::Source;
 
 const LIVE_TIMEOUT: Option<NonZeroU64> = NonZeroU64::new(120);

@@ -9,11 +9,12 @@ use serde_json::Value;
 use super::Session;
 use crate::cli::ModelsArgs;
 use crate::config::{Config, Engine};
-use crate::discovery::{Installation, Surroundings, concurrently};
+use crate::discovery::{Installation, Surroundings};
 use crate::error::{Code, Error, Result};
 use crate::harness::{Efforts, Feature};
 use crate::output::{FAINT, PLAIN, Page, Reply, STRONG, Time, View, table};
 use crate::plan::catalogue::{Catalogue, cache_dir};
+use crate::threads::concurrently;
 
 /// A name that `--model` takes or, with no model, an engine's own default.
 #[derive(Serialize)]

@@ -11,6 +11,7 @@ use crate::harness::{Arg, Efforts, Feature};
 use crate::plan::{Context, Mode, Plan, Request};
 use crate::sandbox::Sandbox;
 use crate::supervisor;
+use crate::threads::joined;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -62,7 +63,7 @@ impl Installation<'_> {
             let version = scope.spawn(|| is_built_in.then(|| self.version()).transpose());
             let help = scope.spawn(|| is_built_in.then(|| self.ask(adapter.facts.help, "").ok()).flatten());
             let plans = [false, true].map(|read_only| self.sample_plan(read_only));
-            (crate::workspace::joined(version), crate::workspace::joined(help), plans)
+            (joined(version), joined(help), plans)
         });
         let [writing, reading] = plans.map(|plan| plan.map_err(|error| health.problems.push(error.message)).ok());
         health.modes.extend((reading.is_some() && adapter.supports(Feature::SafeMode)).then_some(Mode::Safe));

@@ -97,11 +97,3 @@ impl Installation<'_> {
         ))
     }
 }
-
-/// Does `work` for every item at once, since each mostly waits, and keeps their order.
-pub fn concurrently<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
-    std::thread::scope(|scope| {
-        let threads: Vec<_> = items.iter().map(|item| scope.spawn(|| work(item))).collect();
-        threads.into_iter().map(crate::workspace::joined).collect()
-    })
-}

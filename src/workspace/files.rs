@@ -4,7 +4,6 @@ use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use rustix::fs::{FileType, Stat};
@@ -110,36 +109,6 @@ fn unlock(top: &Path) {
             entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()),
         );
     }
-}
-
-/// Maps `items` on a few threads, in no particular order, and stops at the first error.
-pub fn in_parallel<T: Send, U: Send, E: Send>(
-    items: impl ExactSizeIterator<Item = T> + Send,
-    work: impl Fn(T) -> Result<U, E> + Sync,
-) -> Result<Vec<U>, E> {
-    let threads = if items.len() < 2 {
-        1
-    } else {
-        std::thread::available_parallelism().map_or(1, usize::from).min(items.len()).min(8)
-    };
-    let queue = Mutex::new(items);
-    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-    let drain = || {
-        let done: Result<Vec<U>, E> = std::iter::from_fn(next).map(&work).collect();
-        done.inspect_err(|_| while next().is_some() {})
-    };
-    std::thread::scope(|scope| {
-        let helpers: Vec<_> = (1..threads).map(|_| scope.spawn(drain)).collect();
-        let mut results = drain()?;
-        for helper in helpers {
-            results.extend(joined(helper)?);
-        }
-        Ok(results)
-    })
-}
-
-pub fn joined<T>(thread: std::thread::ScopedJoinHandle<T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// The bytes in the files under `path`, following no symlink.

@@ -11,8 +11,6 @@ mod source;
 mod survey;
 pub mod worktree;
 
-pub use self::files::{
-    Stamp, create_private_dir, create_whole, in_parallel, joined, make_way, remove, replace_whole, size_of_tree,
-};
+pub use self::files::{Stamp, create_private_dir, create_whole, make_way, remove, replace_whole, size_of_tree};
 pub use self::scratch::{Scratch, ScratchGuard};
 pub use self::source::Source;

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::Source;
-use super::files::joined;
 use crate::git::{self, Repo, Status, TrackedFiles, path_of};
+use crate::threads::joined;
 
 /// The top repository, a submodule, or an untracked repository nested in either.
 pub struct Surveyed {

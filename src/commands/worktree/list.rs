@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::host::Host;
 use crate::output::{FAINT, PLAIN, Page, Reply, STRONG, View, table};
 use crate::store::Chain;
-use crate::workspace::in_parallel;
+use crate::threads::in_parallel;
 use crate::workspace::worktree::{Presence, Site};
 
 #[derive(Serialize)]
@@ -61,13 +61,11 @@ pub fn run(session: &Session, args: &ListArgs) -> Result<Reply> {
     chains.sort_by_key(|chain| presence(chain) == Presence::Removed);
     chains.truncate(args.limit.get());
 
-    let audit = |(index, chain): (usize, &Chain)| {
+    let audit = |chain: &Chain| {
         yard.site(chain).iter().filter(|_| chain.live_run().is_none()).for_each(Site::settle);
-        Ok::<_, Infallible>((index, Entry::new(chain, &yard.audit(chain))))
+        Ok::<_, Infallible>(Entry::new(chain, &yard.audit(chain)))
     };
-    let Ok(mut entries) = in_parallel(chains.iter().enumerate(), audit);
-    entries.sort_by_key(|(index, _)| *index);
-    let entries: Vec<Entry> = entries.into_iter().map(|(_, entry)| entry).collect();
+    let Ok(entries) = in_parallel(chains.iter(), audit);
     let summary = Summary {
         total_persistent_worktrees: total,
         matched,

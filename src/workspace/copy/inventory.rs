@@ -14,7 +14,8 @@ use super::{Failure, Progress, Rules, links};
 use crate::config::SafeCopy;
 use crate::git::{RepoPath, path_of};
 use crate::text::{count, some_of};
-use crate::workspace::files::{Stamp, in_parallel};
+use crate::threads::in_parallel;
+use crate::workspace::files::Stamp;
 use crate::workspace::survey::Surveyed;
 
 pub struct Inventory<'a> {

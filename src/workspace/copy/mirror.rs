@@ -14,7 +14,8 @@ use super::inventory::{File, Folder, Inventory, Origin, join, open_folder};
 use super::ledger::{Ledger, Receipt};
 use super::{Progress, links};
 use crate::git::{RepoPath, path_of};
-use crate::workspace::files::{Stamp, in_parallel, remove};
+use crate::threads::in_parallel;
+use crate::workspace::files::{Stamp, remove};
 
 const FOLDER_MODE: u32 = 0o755;
 

@@ -23,13 +23,14 @@ pub(super) use self::links::PLACEHOLDER;
 use self::pool::Pool;
 pub use self::pool::{discard_idle, idle_copies};
 pub use self::review::Review;
-use super::files::{create_private_dir, joined, remove};
+use super::files::{create_private_dir, remove};
 use super::survey::{Surveyed, repo_of, survey_or};
 use super::{Scratch, Source};
 use crate::config::SafeCopy;
 use crate::error::{Code, Error, Result};
 use crate::git::{self, GitError, Replica, RepoPath, path_of};
 use crate::host::Host;
+use crate::threads::joined;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Rules {

@@ -9,7 +9,8 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::git::{self, RepoPath, path_of};
 use crate::host::resolve_existing;
-use crate::workspace::files::{in_parallel, make_way, stamp_within};
+use crate::threads::in_parallel;
+use crate::workspace::files::{make_way, stamp_within};
 use crate::workspace::survey::Surveyed;
 
 const LIST: &str = ".worktreeinclude";

@@ -10,7 +10,7 @@ use crate::cli::CancelArgs;
 use crate::error::{Code, Context, Error, Result};
 use crate::output::runs::Snapshot;
 use crate::output::{Page, Reply, View};
-use crate::store::{Resolved, Run, RunId, Status};
+use crate::store::{Resolved, Run, RunId, Status, Store};
 use crate::supervisor;
 
 /// Well past the time that a supervisor gives its child, and takes to clean up.
@@ -25,11 +25,7 @@ struct Cancelled<'a> {
 pub fn run(session: &Session, args: &CancelArgs) -> Result<Reply> {
     let mut runs = session.targets(&args.handles, None)?;
     refuse_strangers(session, &runs)?;
-    // A detached descendant may have outlived the run that started it, and with it that run's hold on it.
-    let named: Vec<&Run> = runs.iter().map(|resolved| &resolved.stored.run).collect();
-    let mut descendants = session.store()?.descendants(&named)?;
-    descendants.retain(|stored| stored.record.is_supervised() && named.iter().all(|run| run.id() != stored.run.id()));
-    runs.extend(descendants.into_iter().map(Resolved::from));
+    add_live_descendants(&session.store()?, &mut runs)?;
     let is_open = |resolved: &Resolved| {
         matches!(resolved.stored.run.status(), Status::Stale) || resolved.stored.record.is_supervised()
     };
@@ -59,6 +55,15 @@ fn refuse_strangers(session: &Session, runs: &[Resolved]) -> Result<()> {
             return Err(Error::new(Code::EscalationRefused, message).hint("Ask the user to cancel it."));
         }
     }
+    Ok(())
+}
+
+/// A detached descendant may have outlived the run that started it, and with it that run's hold on it.
+pub(super) fn add_live_descendants(store: &Store, runs: &mut Vec<Resolved>) -> Result<()> {
+    let named: Vec<&Run> = runs.iter().map(|resolved| &resolved.stored.run).collect();
+    let mut descendants = store.descendants(&named)?;
+    descendants.retain(|stored| stored.record.is_supervised() && named.iter().all(|run| run.id() != stored.run.id()));
+    runs.extend(descendants.into_iter().map(Resolved::from));
     Ok(())
 }
 

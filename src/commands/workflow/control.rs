@@ -16,7 +16,7 @@ use crate::error::{Code, Context, Error, Result};
 use crate::host::Host;
 use crate::output::{FAINT, Page, Reply, View};
 use crate::sandbox::Sandbox;
-use crate::store::{Resolved, Run, RunId, Store};
+use crate::store::{RunId, Store};
 use crate::supervisor;
 use crate::text::count;
 use crate::workflow::journal::Event;
@@ -221,10 +221,7 @@ pub fn kill(session: &Session, which: &WorkflowWhich) -> Result<Reply> {
         }
     };
     let mut runs = store.resolve_group(&id.to_string()).unwrap_or_default();
-    let own: Vec<&Run> = runs.iter().map(|resolved| &resolved.stored.run).collect();
-    let mut descendants = store.descendants(&own)?;
-    descendants.retain(|stored| own.iter().all(|run| run.id() != stored.run.id()));
-    runs.extend(descendants.into_iter().map(Resolved::from));
+    cancel::add_live_descendants(&store, &mut runs)?;
     runs.retain(|resolved| resolved.stored.record.is_supervised());
     let cancelled: Vec<String> =
         cancel::end(runs)?.into_iter().map(|resolved| resolved.stored.run.manifest.alias).collect();

@@ -19,7 +19,7 @@ pub struct ChainState {
     pub applied: History,
     /// Every change so far has been applied.
     pub is_applied: bool,
-    pub worktree: worktree::Ledger,
+    pub worktree: worktree::Provenance,
 }
 
 impl ChainState {

@@ -21,7 +21,7 @@ use crate::store::{ChainState, Failure, FailureKind, Part, Store};
 use crate::workspace::Source;
 use crate::workspace::changes::{Baseline, Scope};
 use crate::workspace::copy::{self, Copy};
-use crate::workspace::worktree::{self, Dirt, Ledger, Presence};
+use crate::workspace::worktree::{self, Dirt, Presence, Provenance};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -85,7 +85,7 @@ impl Prepared {
         })
         .await?;
         supervisor.recorder.state.carried_files = created.carried_files;
-        let chain = ChainState { worktree: Ledger::open(&dirt), ..ChainState::default() };
+        let chain = ChainState { worktree: Provenance::open(&dirt), ..ChainState::default() };
         chain
             .write(&supervisor.recorder.record)
             .context(Code::InvalidRunRegistry, "cannot record the worktree")
@@ -151,9 +151,11 @@ fn abandon_worktree(supervisor: &Supervisor) {
     }
     let _ = crate::workspace::remove(&record.path(Part::Baseline));
     // Without this it would only be listed as missing.
-    let _ =
-        ChainState { worktree: Ledger { presence: Presence::Removed, ..Ledger::default() }, ..ChainState::default() }
-            .write(record);
+    let _ = ChainState {
+        worktree: Provenance { presence: Presence::Removed, ..Provenance::default() },
+        ..ChainState::default()
+    }
+    .write(record);
 }
 
 fn no_workspace(error: Error) -> Failure {

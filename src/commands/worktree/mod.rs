@@ -100,7 +100,7 @@ impl Yard {
             source,
             worktree,
             path: &spec.workspace,
-            ledger: &chain.state.worktree,
+            provenance: &chain.state.worktree,
             applied: chain.state.is_applied,
         })
     }

@@ -11,7 +11,7 @@ use std::time::SystemTime;
 use rustix::fs::{AtFlags, Dir, FileType, Timespec, Timestamps};
 
 use super::inventory::{File, Folder, Inventory, Origin, join, open_folder};
-use super::ledger::{Ledger, Receipt};
+use super::receipts::{Receipt, Receipts};
 use super::{Progress, links};
 use crate::git::{RepoPath, path_of};
 use crate::threads::in_parallel;
@@ -29,10 +29,10 @@ pub fn mirror(
     source: &Path,
     tree: &Path,
     inventory: &Inventory,
-    ledger: &Ledger,
+    trusted: &Receipts,
     progress: &Progress,
 ) -> io::Result<Mirrored> {
-    let job = Mirror { source, tree, ledger, progress, seen: inventory.seen };
+    let job = Mirror { source, tree, trusted, progress, seen: inventory.seen };
     let depth = |path: &[u8]| memchr::memchr_iter(b'/', path).count() + usize::from(!path.is_empty());
     let mut folders: Vec<_> = inventory.folders.iter().collect();
     folders.sort_by_cached_key(|(path, _)| depth(path));
@@ -50,7 +50,7 @@ pub fn mirror(
 struct Mirror<'a> {
     source: &'a Path,
     tree: &'a Path,
-    ledger: &'a Ledger,
+    trusted: &'a Receipts,
     progress: &'a Progress,
     seen: SystemTime,
 }
@@ -61,7 +61,7 @@ impl Mirror<'_> {
             (self.source.join(path_of(path)), self.tree.join(path_of(path)).components().as_path().to_owned());
         let (dir, found) = enter(&to)?;
         let existed = found.is_some();
-        if found.is_some_and(|stamp| !self.ledger.has(Receipt::for_listing(path, folder, &stamp))) {
+        if found.is_some_and(|stamp| !self.trusted.has(Receipt::for_listing(path, folder, &stamp))) {
             remove_strays(&dir, &to, folder)?;
         }
         let stamp_of =
@@ -73,7 +73,7 @@ impl Mirror<'_> {
             self.progress.check()?;
             if let Some(stamp) = existed.then(|| stamp_of(file.name).ok()).flatten() {
                 let receipt = Receipt::new(path, file, &stamp);
-                if self.ledger.has(receipt) {
+                if self.trusted.has(receipt) {
                     done.receipts.push(receipt);
                     uncounted += 1;
                     continue;

@@ -1,10 +1,10 @@
 //! The safe copy: the source's tracked and untracked files, with a `.git` of its own.
 
 mod inventory;
-mod ledger;
 mod links;
 mod mirror;
 mod pool;
+mod receipts;
 mod review;
 
 use std::collections::HashSet;
@@ -18,10 +18,10 @@ use serde::{Deserialize, Serialize};
 
 pub(super) use self::inventory::Inventory;
 use self::inventory::split;
-use self::ledger::Ledger;
 pub(super) use self::links::PLACEHOLDER;
 use self::pool::Pool;
 pub use self::pool::{discard_idle, idle_copies};
+use self::receipts::Receipts;
 pub use self::review::Review;
 use super::files::{create_private_dir, remove};
 use super::survey::{Surveyed, repo_of, survey_or};
@@ -98,7 +98,7 @@ impl Copy {
             let leased = worth_keeping && pool.lease(&slot);
             let mirrored = fill(&source.root, scratch, &inventory, leased, progress)?;
             if worth_keeping {
-                Ledger::write(&slot, &mirrored.receipts)?;
+                Receipts::write(&slot, &mirrored.receipts)?;
             }
             Ok::<_, Failure>((
                 inventory.with_unreadable([unreadable, mirrored.unreadable].concat()),
@@ -139,7 +139,7 @@ fn fill(
 ) -> Result<mirror::Mirrored, Failure> {
     let (slot, tree) = (scratch.copy_slot(), tree_in(scratch));
     if leased {
-        if let Ok(mirrored) = mirror::mirror(source, &tree, inventory, &Ledger::read(&slot), progress) {
+        if let Ok(mirrored) = mirror::mirror(source, &tree, inventory, &Receipts::read(&slot), progress) {
             return Ok(mirrored);
         }
         progress.check()?;
@@ -150,7 +150,7 @@ fn fill(
     }
     create_private_dir(&slot)?;
     inventory.check_space(source, &slot)?;
-    Ok(mirror::mirror(source, &tree, inventory, &Ledger::default(), progress)?)
+    Ok(mirror::mirror(source, &tree, inventory, &Receipts::default(), progress)?)
 }
 
 /// Each repository's `.git`, and one patch of their uncommitted changes to tracked files.

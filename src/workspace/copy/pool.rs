@@ -56,7 +56,7 @@ impl Pool {
     }
 }
 
-/// Each use writes a new ledger into the folder, so its mtime is that of its last use.
+/// Each use writes new receipts into the folder, so its mtime is that of its last use.
 fn last_used(copy: &fs::DirEntry) -> SystemTime {
     copy.metadata().and_then(|metadata| metadata.modified()).unwrap_or(SystemTime::UNIX_EPOCH)
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::dirt::Checkout;
-use super::{Dirt, Ledger, Presence, Worktree};
+use super::{Dirt, Presence, Provenance, Worktree};
 use crate::error::{Code, Context, Error, Result};
 use crate::git::{self, Registration, Repo, RepoPath};
 
@@ -15,7 +15,7 @@ pub struct Site<'a> {
     pub source: &'a Repo,
     pub worktree: &'a Worktree,
     pub path: &'a Path,
-    pub ledger: &'a Ledger,
+    pub provenance: &'a Provenance,
     /// All of its runs' changes have been applied.
     pub applied: bool,
 }
@@ -62,7 +62,7 @@ pub enum Orphan {
 
 impl Site<'_> {
     pub fn presence(&self) -> Presence {
-        Presence::at(self.path, || self.ledger.presence)
+        Presence::at(self.path, || self.provenance.presence)
     }
 
     pub fn registration(&self) -> Option<Registration> {
@@ -127,7 +127,7 @@ impl Site<'_> {
             _ => Some(Dirt::of(self.path).context(Code::DirtyCheckFailed, unknown("the uncommitted changes"))?),
         };
         let mut audit = Audit {
-            unsaved: dirt.iter().flat_map(|dirt| self.ledger.unsaved(dirt, self.applied)).cloned().collect(),
+            unsaved: dirt.iter().flat_map(|dirt| self.provenance.unsaved(dirt, self.applied)).cloned().collect(),
             dirt,
             ..Audit::default()
         };
@@ -167,19 +167,19 @@ impl Site<'_> {
         for (repo, head) in heads {
             let is_held = head == self.worktree.base_commit
                 || [audit.branch_tip.as_deref(), source_head].contains(&Some(&head))
-                || self.ledger.first_heads.values().flatten().any(|first| *first == head);
+                || self.provenance.first_heads.values().flatten().any(|first| *first == head);
             if !is_held && repo.is_stranded(&head, None)? {
                 audit.stranded.push((repo, head));
             }
         }
         let unmerged_tip = audit.branch_tip.iter().filter(|_| !audit.branch_merged);
         let mut pending = audit.stranded.iter().map(|(_, head)| head).chain(unmerged_tip);
-        audit.commits_applied = self.applied && pending.all(|commit| self.ledger.captured_heads.contains(commit));
+        audit.commits_applied = self.applied && pending.all(|commit| self.provenance.captured_heads.contains(commit));
         Ok(())
     }
 
     fn has_history_to_lose(&self, checkout: &Checkout) -> git::Result<bool> {
-        let (Some(tips), first) = (&checkout.own_tips, &self.ledger.first_tips) else { return Ok(false) };
+        let (Some(tips), first) = (&checkout.own_tips, &self.provenance.first_tips) else { return Ok(false) };
         let is_new = tips.iter().any(|tip| !first.contains(tip));
         // A submodule that was only fetched can be fetched again.
         Ok(is_new && (checkout.repo.common_dir.starts_with(self.path) || checkout.repo.has_unpushed(first)?))

@@ -1,6 +1,6 @@
 //! What a worktree holds that no commit does.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
@@ -8,11 +8,9 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::FileType;
 
-use super::Ledger;
 use crate::git::{self, Repo, RepoPath, Status};
 use crate::text::{sha256_hex, sha256_of};
 use crate::workspace::artifacts;
-use crate::workspace::changes::Changes;
 use crate::workspace::files::stamp_within;
 use crate::workspace::survey::{Surveyed, status_without, survey};
 
@@ -26,7 +24,7 @@ pub struct Dirt {
 pub struct DirtyFile {
     /// As in `git status --short`.
     pub code: String,
-    digest: String,
+    pub(super) digest: String,
 }
 
 pub struct Checkout {
@@ -89,7 +87,7 @@ impl Dirt {
     }
 
     /// The files that differ from how they were in `earlier`.
-    fn since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = (RepoPath, String)> + 'a {
+    pub(super) fn since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = (RepoPath, String)> + 'a {
         let is_new = |(path, file): &(&RepoPath, &DirtyFile)| {
             earlier.files.get(*path).is_none_or(|old| old.digest != file.digest)
         };
@@ -116,54 +114,4 @@ fn digest(root: &Path, path: &RepoPath) -> io::Result<Option<String>> {
         },
         _ => Some("special".to_owned()),
     })
-}
-
-impl Ledger {
-    /// For a new worktree, just before its agent starts.
-    pub fn open(dirt: &Dirt) -> Self {
-        Self {
-            presence: super::Presence::Present,
-            disposable: dirt.files.iter().map(|(path, file)| (path.clone(), file.digest.clone())).collect(),
-            first_heads: dirt.repos.iter().map(|checkout| (checkout.folder.clone(), checkout.head.clone())).collect(),
-            first_tips: dirt.repos.iter().flat_map(|checkout| checkout.own_tips.clone()).flatten().collect(),
-            ..Self::default()
-        }
-    }
-
-    /// Notes what somebody has edited since the last run. The next run's changes will not have those edits.
-    pub fn note_resume(&mut self, dirt: &Dirt) {
-        let edited: Vec<RepoPath> = self.unsaved(dirt, true).cloned().collect();
-        self.edited_between_runs.extend(edited);
-    }
-
-    /// Notes which files a run's changes vouch for. An edit that somebody made between runs is not among them.
-    pub fn note_run(&mut self, changes: &Changes, after: &Dirt) {
-        let changed: BTreeSet<&RepoPath> =
-            changes.deltas.iter().flat_map(|delta| [&delta.path, delta.old_path()]).collect();
-        let vouched =
-            after.files.iter().filter(|(path, _)| changed.contains(path) && !self.edited_between_runs.contains(*path));
-        self.captured.extend(vouched.map(|(path, file)| (path.clone(), file.digest.clone())));
-        self.captured_heads.extend(after.repos.iter().filter_map(|checkout| checkout.head.clone()));
-    }
-
-    /// What a check writes is no work. If it rewrites a file that is work, that file stays so.
-    pub fn note_check(&mut self, before: &Dirt, after: &Dirt) {
-        for (path, digest) in after.since(before) {
-            let earlier = before.files.get(&path).map(|file| &file.digest);
-            if earlier.is_none() || earlier == self.disposable.get(&path) {
-                self.disposable.insert(path, digest);
-            } else if earlier == self.captured.get(&path) {
-                self.captured.insert(path, digest);
-            }
-        }
-    }
-
-    /// The uncommitted files that exist nowhere else.
-    pub(super) fn unsaved<'a>(&'a self, dirt: &'a Dirt, applied: bool) -> impl Iterator<Item = &'a RepoPath> {
-        let is_work = move |(path, file): &(&RepoPath, &DirtyFile)| {
-            self.disposable.get(*path) != Some(&file.digest)
-                && !(applied && self.captured.get(*path) == Some(&file.digest))
-        };
-        dirt.files.iter().filter(is_work).map(|(path, _)| path)
-    }
 }

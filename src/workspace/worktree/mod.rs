@@ -5,9 +5,9 @@ mod carry;
 mod create;
 mod dirt;
 mod include;
+mod provenance;
 mod remove;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -16,8 +16,9 @@ use serde::{Deserialize, Serialize};
 pub use self::audit::{Audit, Orphan, Site};
 pub use self::create::{create, discard};
 pub use self::dirt::Dirt;
+pub use self::provenance::Provenance;
 pub use self::remove::{Forcing, Removal};
-use crate::git::{Repo, RepoPath};
+use crate::git::Repo;
 use crate::store::RunId;
 use crate::text::sha256_hex;
 
@@ -84,25 +85,4 @@ impl std::fmt::Display for Presence {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(f)
     }
-}
-
-/// What is known of a worktree's content, by which new work is told from what is safe to remove.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Ledger {
-    pub presence: Presence,
-    /// When it was removed, nothing in it was left to bring back.
-    pub was_integrated: bool,
-    /// Uncommitted files that are no work, with their digests: the user's own, and what set-up and checks wrote.
-    pub disposable: BTreeMap<RepoPath, String>,
-    /// Uncommitted files as a run left them. They are safe to remove once the run's changes are applied.
-    pub captured: BTreeMap<RepoPath, String>,
-    /// Files with edits that are in no run's changes.
-    pub edited_between_runs: BTreeSet<RepoPath>,
-    /// What refs pointed at, when it was made, in the repositories that live wholly inside it.
-    pub first_tips: Vec<String>,
-    /// HEAD of each repository in it when it was made, by folder. The top one's folder is empty.
-    pub first_heads: BTreeMap<RepoPath, Option<String>>,
-    /// The commits that were checked out when runs ended, whose content is therefore in their changes.
-    pub captured_heads: Vec<String>,
 }

@@ -1,7 +1,7 @@
 //! Which files of a kept copy can be trusted.
 //!
 //! Each copied file leaves a receipt: a hash of its path and of how it looked on both sides. A file is
-//! left in place only if it gives the same receipt now, so a lost or damaged ledger only costs time.
+//! left in place only if it gives the same receipt now, so lost or damaged receipts only cost time.
 
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
@@ -11,6 +11,7 @@ use std::path::Path;
 use super::inventory::{File, Folder};
 use crate::workspace::files::Stamp;
 
+/// The name that kept copies already have it under.
 const NAME: &str = "ledger";
 
 #[derive(Clone, Copy)]
@@ -44,9 +45,9 @@ fn words(stamp: &Stamp) -> [u64; 6] {
 
 /// The receipts' hashes, sorted.
 #[derive(Default)]
-pub struct Ledger(Vec<u64>);
+pub struct Receipts(Vec<u64>);
 
-impl Ledger {
+impl Receipts {
     pub fn read(slot: &Path) -> Self {
         let bytes = fs::read(slot.join(NAME)).unwrap_or_default();
         Self(bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect())

@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use serde::Serialize;
 
 use super::Session;
-use super::session::changes_of;
+use super::chains::changes_of;
 use crate::cli::ApplyArgs;
 use crate::error::{Code, Context, Error, Result};
 use crate::git::RepoPath;

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Session;
-use super::session::locked_chain;
+use super::chains::locked_chain;
 use super::worktree::Yard;
 use crate::cli::CleanArgs;
 use crate::config::Config;

@@ -6,7 +6,7 @@ use std::io::IsTerminal;
 use serde::Serialize;
 
 use super::Session;
-use super::session::changes_of;
+use super::chains::changes_of;
 use crate::cli::DiffArgs;
 use crate::error::{Code, Context, Result};
 use crate::git::Delta;

@@ -2,6 +2,8 @@
 
 mod apply;
 mod cancel;
+mod capabilities;
+mod chains;
 mod clean;
 mod config;
 mod config_report;
@@ -14,6 +16,7 @@ mod ledger;
 mod logs;
 mod mcp;
 mod models;
+mod open_files;
 mod profiles;
 mod request;
 mod resume;
@@ -74,7 +77,7 @@ pub fn run(parsed: Parsed, format: Format) -> Result<Reply> {
         Command::Workflow(action) => workflow::run(session, &action),
         Command::Doctor(args) => doctor::run(session, &args),
         Command::Models(args) => models::run(session, &args),
-        Command::Capabilities { action } => models::capabilities(session, action.is_some()),
+        Command::Capabilities { action } => capabilities::run(session, action.is_some()),
         Command::Skill(action) => skill::run(session, &action),
         Command::Mcp { wait } => mcp::run(session, wait),
         Command::Describe { summary, .. } => describe::run(session, summary),

@@ -1,7 +1,6 @@
-//! `models` and `capabilities`. Null always means unknown, and an empty list means none.
+//! `models`. Null always means unknown, and an empty list means none.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use serde::Serialize;
 use serde_json::Value;
@@ -10,27 +9,25 @@ use super::Session;
 use crate::cli::ModelsArgs;
 use crate::config::{Config, Engine};
 use crate::discovery::{Installation, Surroundings};
-use crate::error::{Code, Error, Result};
+use crate::error::Result;
 use crate::harness::{Efforts, Feature};
 use crate::output::{FAINT, PLAIN, Page, Reply, STRONG, Time, View, table};
-use crate::plan::catalogue::{Catalogue, cache_dir};
-use crate::threads::concurrently;
 
 /// A name that `--model` takes or, with no model, an engine's own default.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Alias {
-    alias: String,
+pub(super) struct Alias {
+    pub alias: String,
     provider: &'static str,
     command: String,
     available: bool,
     safe_supported: bool,
     work_supported: bool,
     default_model: Option<String>,
-    reasoning_efforts: Option<Vec<String>>,
+    pub reasoning_efforts: Option<Vec<String>>,
 }
 
-fn aliases(installation: &Installation, engine: &Engine, config: &Config) -> Vec<Alias> {
+pub(super) fn aliases(installation: &Installation, engine: &Engine, config: &Config) -> Vec<Alias> {
     let (name, catalogue) = (installation.adapter.name, installation.remembered_models());
     let entry = |alias: &str, model: Option<&str>, option: String| {
         let listed =
@@ -61,7 +58,7 @@ fn aliases(installation: &Installation, engine: &Engine, config: &Config) -> Vec
 }
 
 /// The efforts that the harness takes, whatever the model.
-fn levels(installation: &Installation) -> Option<Vec<String>> {
+pub(super) fn levels(installation: &Installation) -> Option<Vec<String>> {
     match installation.adapter.efforts {
         Efforts::Unsupported => Some(Vec::new()),
         Efforts::Levels(levels, _) => Some(levels.iter().map(|&level| level.to_owned()).collect()),
@@ -69,7 +66,7 @@ fn levels(installation: &Installation) -> Option<Vec<String>> {
     }
 }
 
-fn efforts_text(efforts: Option<&Vec<String>>) -> String {
+pub(super) fn efforts_text(efforts: Option<&Vec<String>>) -> String {
     efforts.map_or_else(
         || "unknown".to_owned(),
         |efforts| if efforts.is_empty() { "(none)".to_owned() } else { efforts.join(" ") },
@@ -230,81 +227,6 @@ impl View for EngineModels {
         } else if !self.known && self.warnings.is_empty() {
             page.block(&format!("{0}'s own list is unknown; `delegate models {0} --live` asks for it", self.engine));
         }
-        page.warnings(&self.warnings);
-    }
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Capabilities {
-    config_source: String,
-    cache_path: PathBuf,
-    reasoning: Reasoning,
-    warnings: Vec<String>,
-}
-
-#[derive(Default, Serialize)]
-struct Reasoning {
-    aliases: BTreeMap<&'static str, BTreeMap<String, Option<Vec<String>>>>,
-    harnesses: BTreeMap<&'static str, HarnessEfforts>,
-}
-
-#[derive(Serialize)]
-struct HarnessEfforts {
-    installed: bool,
-    supported: Option<Vec<String>>,
-    version: Option<String>,
-    models: Option<BTreeMap<String, Option<Vec<String>>>>,
-}
-
-pub fn capabilities(session: &Session, refresh: bool) -> Result<Reply> {
-    let surroundings = Surroundings::gather(session.global.auth_profile.as_deref())?;
-    let (installations, engines): (Vec<Installation>, Vec<Engine>) = surroundings.engines(None)?.into_iter().unzip();
-    let askable: Vec<&Installation> = installations
-        .iter()
-        .filter(|installation| refresh && installation.is_present() && installation.adapter.facts.listing.is_some())
-        .collect();
-    let refreshed = concurrently(&askable, |installation| {
-        installation.list_models().map_err(|problem| format!("{}: {problem}", installation.adapter.name))
-    });
-    let warnings: Vec<String> = refreshed.into_iter().filter_map(Result::err).collect();
-    if refresh && warnings.len() == askable.len() {
-        let cause = if askable.is_empty() { "none is installed".to_owned() } else { warnings.join("; ") };
-        return Err(Error::new(Code::CapabilityRefreshFailed, format!("no engine listed its models: {cause}"))
-            .hint("See `delegate doctor`."));
-    }
-    let (mut reasoning, catalogues) = (Reasoning::default(), concurrently(&installations, Installation::cached_models));
-    for ((installation, engine), catalogue) in installations.iter().zip(&engines).zip(catalogues) {
-        let name = installation.adapter.name;
-        let by_model = |Catalogue { version, models, .. }| {
-            (version, models.into_iter().map(|model| (model.id, model.reasoning_efforts)).collect())
-        };
-        let (version, models) = catalogue.map(by_model).unzip();
-        reasoning.harnesses.insert(
-            name,
-            HarnessEfforts { installed: installation.is_present(), supported: levels(installation), version, models },
-        );
-        reasoning.aliases.insert(
-            name,
-            aliases(installation, engine, &surroundings.config)
-                .into_iter()
-                .map(|alias| (alias.alias, alias.reasoning_efforts))
-                .collect(),
-        );
-    }
-    let (config_source, cache_path) = (surroundings.config.source_name(), cache_dir(&surroundings.host));
-    Ok(session.presenter.reply(&Capabilities { config_source, cache_path, reasoning, warnings }))
-}
-
-impl View for Capabilities {
-    fn text(&self, page: &mut Page) {
-        let row = |(name, harness): (&&str, &HarnessEfforts)| {
-            let models =
-                harness.models.as_ref().map_or_else(|| "unknown".to_owned(), |models| models.len().to_string());
-            [(STRONG, (*name).to_owned()), (PLAIN, models), (PLAIN, efforts_text(harness.supported.as_ref()))]
-        };
-        table(page, ["ENGINE", "MODELS", "EFFORTS"], self.reasoning.harnesses.iter().map(row).collect());
-        page.note(FAINT, "for each model's efforts: ", "delegate models ENGINE");
         page.warnings(&self.warnings);
     }
 }

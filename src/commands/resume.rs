@@ -5,8 +5,9 @@ use std::io::{self, IsTerminal};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::Session;
+use super::chains::{changes_of, locked_chain};
 use super::request::{finish, prompt, stdin_has_bytes, with_options};
-use super::session::{changes_of, locked_chain, missing_handle};
+use super::session::missing_handle;
 use crate::cli::{Leading, ResumeArgs};
 use crate::error::{Code, Context, Error, Result};
 use crate::plan::{Mode, Request, Resume, brief};

@@ -2,17 +2,15 @@
 
 use std::collections::HashSet;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-
+use super::chains::locked_chain;
+use super::open_files::allow_many_open_records;
 use crate::cli::{Global, Target};
-use crate::error::{Code, Context, Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::output::Presenter;
 use crate::plan::Mode;
-use crate::store::{Chain, Eligible, Part, Resolved, RunId, Store, Stored, seal_warning};
+use crate::store::{Chain, Eligible, Resolved, Store};
 use crate::supervisor;
 use crate::workspace::Source;
-use crate::workspace::changes::Changes;
-use crate::workspace::changeset::Changeset;
 
 pub struct Session {
     pub global: Global,
@@ -74,58 +72,6 @@ impl Session {
         }
         locked_chain(&self.store()?, run.spec().first_run())
     }
-}
-
-/// A chain that nothing else can change. What a lost run of it left running has been ended.
-pub fn locked_chain(store: &Store, first: &RunId) -> Result<Chain> {
-    store.chain(first)?.runs.into_iter().for_each(|stored| drop(supervisor::inspect(stored)));
-    store.lock_chain(first)
-}
-
-/// All that a chain's runs changed, and warnings about what that leaves out.
-pub fn changes_of(chain: &Chain, source: &Source) -> Result<(Changeset, Vec<String>)> {
-    let (mut runs, mut warnings) = (Vec::new(), Vec::new());
-    for Stored { record, run } in &chain.runs {
-        let alias = &run.manifest.alias;
-        if let Some(problem) = seal_warning(&record.altered(run, &[Part::Changes, Part::Pack])) {
-            return Err(Error::new(Code::ChangesUnavailable, format!("{alias}: {problem}"))
-                .hint(format!("The work itself was done in {}.", run.spec().workspace.display())));
-        }
-        match record.read_json::<Changes>(Part::Changes) {
-            Ok(changes) => {
-                warnings.extend(
-                    changes
-                        .without_diff
-                        .iter()
-                        .take(20)
-                        .map(|path| format!("{alias} also changed {path}, which has no diff")),
-                );
-                let pack = (!changes.deltas.is_empty()).then(|| record.read_bytes(Part::Pack)).transpose();
-                runs.push((
-                    changes,
-                    pack.context(Code::ChangesUnavailable, format!("cannot read the changes of {alias}"))?
-                        .unwrap_or_default(),
-                ));
-            }
-            Err(_) if run.state.as_ref().is_some_and(|state| state.pid.is_none()) => {}
-            Err(_) => warnings
-                .push(format!("what {alias} changed was not captured; look in {}", run.spec().workspace.display())),
-        }
-    }
-    if let Some(problem) = warnings.first().filter(|_| runs.is_empty()) {
-        return Err(Error::new(Code::ChangesUnavailable, problem).hint("`git status` there shows what is uncommitted."));
-    }
-    Ok((
-        Changeset::assemble(source, runs).context(Code::ChangesUnavailable, "cannot read the run's changes")?,
-        warnings,
-    ))
-}
-
-/// Each open record holds a descriptor, and the usual limit of 256 or 1024 is less than a large group.
-pub fn allow_many_open_records() {
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let wanted = Some(maximum.unwrap_or(u64::MAX).min(10_000)).max(current);
-    let _ = current.map(|_| setrlimit(Resource::Nofile, Rlimit { current: wanted, maximum }));
 }
 
 pub fn missing_handle() -> Error {

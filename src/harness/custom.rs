@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::devin::PlainText;
+use super::plain::PlainText;
 use super::{Adapter, Arg, Efforts, Feature, Harness, Invocation, Job, Transport};
 use crate::error::{Code, Error, Result};
 use crate::host::Host;

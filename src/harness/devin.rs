@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::event::Decoded;
 use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
-use super::{Adapter, Decoder, Efforts, Event, Harness, Invocation, Job, OwnSandbox, Transport};
+use super::plain::PlainText;
+use super::{Adapter, Efforts, Harness, Invocation, Job, OwnSandbox, Transport};
 use crate::config::Policy;
 use crate::error::Result;
 use crate::host::Host;
@@ -76,19 +76,5 @@ impl Harness for Devin {
 
     fn own_sandbox(&self, read_only: bool, _: &Policy) -> OwnSandbox {
         if read_only { OwnSandbox::Always } else { OwnSandbox::Unused }
-    }
-}
-
-/// It prints its answer and nothing else: no events, usage or session id.
-#[derive(Default)]
-pub(super) struct PlainText;
-
-impl Decoder for PlainText {
-    fn line(&mut self, line: &str) -> Decoded {
-        Ok(vec![Event::TextDelta(format!("{line}\n"))])
-    }
-
-    fn announces_end(&self) -> bool {
-        false
     }
 }

@@ -18,6 +18,7 @@ mod kimi;
 mod omp;
 mod opencode;
 mod pi;
+mod plain;
 #[cfg(test)]
 mod tests;
 mod tools;
@@ -62,7 +63,7 @@ pub fn decoder_for(engine: &str) -> Box<dyn Decoder> {
     ADAPTERS
         .iter()
         .find(|adapter| adapter.name == engine)
-        .map_or_else(decoder::<devin::PlainText>, |adapter| (adapter.decoder)())
+        .map_or_else(decoder::<plain::PlainText>, |adapter| (adapter.decoder)())
 }
 
 pub fn names() -> Vec<&'static str> {

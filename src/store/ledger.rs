@@ -1,24 +1,20 @@
-//! The append-only account of launches and refusals, and each tree's budget of runs.
+//! The append-only account of launches and refusals.
 
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::fs::FileExt;
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Manifest, RunId, Store, section};
+use super::{Manifest, RunId, Store, append_line, section};
 use crate::config::Limits;
-use crate::error::{Code, Error, Result};
-use crate::plan::{Mode, Request, Spec};
+use crate::error::{Code, Error};
+use crate::plan::{Mode, Request};
 use crate::sandbox::Sandbox;
 use crate::text::sha256_hex;
 
 const SECTION: &str = "ledger";
 const FILE: &str = "ledger.jsonl";
-const BUDGET_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -90,46 +86,6 @@ fn append(root: &Path, request: &Request, parent: Option<&RunId>, event: Event) 
         event,
     };
     append_line(&mut section(root, SECTION)?.lock(FILE)?, &entry)
-}
-
-/// Adds one JSON line to a locked file, on a line of its own even if a crash left the last one unfinished.
-pub fn append_line(file: &mut File, value: &impl Serialize) -> io::Result<()> {
-    let mut last = [b'\n'];
-    file.metadata()?.len().checked_sub(1).map_or(Ok(()), |end| file.read_exact_at(&mut last, end))?;
-    let start: &[u8] = if last == [b'\n'] { b"" } else { b"\n" };
-    file.write_all(&[start, &serde_json::to_vec(value)?, b"\n"].concat())
-}
-
-/// Takes one run from the budget of a nested run's tree. The budget is a file that grows by a byte for each.
-pub fn spend_budget(spec: &Spec) -> Result<()> {
-    if spec.tree.parent.is_none() {
-        return Ok(());
-    }
-    let (path, limit) = (&spec.tree.budget, spec.tree.limits.max_descendants);
-    let io =
-        |cause| Error::new(Code::InvalidRunRegistry, format!("cannot count launches in {}: {cause}", path.display()));
-    let mut spent = lock_budget(path).map_err(io)?;
-    if spent.metadata().map_err(io)?.len() >= u64::from(limit) {
-        return Err(Error::new(
-            Code::BudgetExceeded,
-            format!("this tree of runs has used all {limit} of its launches"),
-        )
-        .hint("Do this task yourself. The limit is limits.maxDescendants, as it was when the first run started."));
-    }
-    spent.write_all(b".").map_err(io)
-}
-
-fn lock_budget(path: &Path) -> io::Result<File> {
-    if let Some(folder) = path.parent().filter(|_| !path.exists()) {
-        fs::create_dir_all(folder)?;
-        // Nothing marks the end of a tree, so each new one clears away those long unused.
-        let age = |entry: &fs::DirEntry| entry.metadata().ok()?.modified().ok()?.elapsed().ok();
-        for old in fs::read_dir(folder)?.flatten().filter(|entry| age(entry) > Some(BUDGET_LIFE)) {
-            let _ = fs::remove_file(old.path());
-        }
-    }
-    let file = File::options().create(true).append(true).open(path)?;
-    file.lock().map(|()| file)
 }
 
 impl Store {

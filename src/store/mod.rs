@@ -3,10 +3,12 @@
 //! There is no index and no global lock. Each run has a folder that only its supervisor writes, and an
 //! alias is claimed by creating a file, so launches cannot collide and one damaged record hides no other.
 
+mod budget;
 mod chain;
 mod dir;
 mod handle;
 mod id;
+mod jsonl;
 mod keys;
 pub mod ledger;
 mod record;
@@ -17,10 +19,12 @@ mod run;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+pub use self::budget::spend_budget;
 pub use self::chain::{Chain, ChainState};
 pub use self::dir::{Dir, Durability};
 pub use self::handle::{Eligible, Resolution, Resolved};
 pub use self::id::RunId;
+pub use self::jsonl::append_line;
 pub use self::keys::{Key, KeyClaim};
 pub use self::record::{Part, Record, SEALED, Supervision, Unreadable, seal_warning};
 pub use self::release::Release;

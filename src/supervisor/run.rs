@@ -16,7 +16,7 @@ use super::{attempts, broker, lost, shell};
 use crate::error::{Code, Context, Error, Result};
 use crate::host::Host;
 use crate::plan::{Launch, Plan, Spec};
-use crate::store::{Chain, KeyClaim, Store, ledger};
+use crate::store::{Chain, KeyClaim, Store, ledger, spend_budget};
 use crate::workspace::ScratchGuard;
 
 const READING_PATIENCE: Duration = Duration::from_secs(20);
@@ -45,8 +45,7 @@ pub async fn supervise(plan: &Plan, link: &Link, launcher: FromLauncher) -> Resu
         granted => granted,
     };
     let chain = lock_chain(spec)?;
-    ledger::spend_budget(spec)
-        .map_err(|error| ledger::note_refusal(&spec.store_root, &plan.request, spec.parent(), error))?;
+    spend_budget(spec).map_err(|error| ledger::note_refusal(&spec.store_root, &plan.request, spec.parent(), error))?;
     let scratch = create_scratch(spec, &mut stops)?;
     let recorder = Recorder::start(plan, link)?;
     if let Some(mut chain) = chain {

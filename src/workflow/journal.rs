@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::plan::Mode;
 use crate::store::RunId;
-use crate::store::ledger::append_line;
+use crate::store::append_line;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Entry {

@@ -19,7 +19,7 @@ const SCHEMA: &str = "delegate.workflow-command.v1";
 const RECORD_SCHEMA: &str = "delegate.workflow.v1";
 
 pub fn run(session: &Session, action: &WorkflowAction) -> Result<Reply> {
-    super::session::allow_many_open_records();
+    super::open_files::allow_many_open_records();
     match action {
         WorkflowAction::Run(args) => control::run(session, args),
         WorkflowAction::Check { script } => control::check(session, script.as_deref()),

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::entry::{Named, presence};
 use super::{Session, Yard};
-use crate::commands::session::locked_chain;
+use crate::commands::chains::locked_chain;
 use crate::error::{Code, Context, Result};
 use crate::output::{FAINT, Page, Reply, View};
 use crate::store::Chain;

@@ -11,7 +11,7 @@ use std::path::Path;
 
 pub use self::prune::auto_prune;
 use super::Session;
-use super::session::allow_many_open_records;
+use super::open_files::allow_many_open_records;
 use crate::cli::{Target, WorktreeAction};
 use crate::config::check_engine_name;
 use crate::error::{Code, Context, Error, Result};

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::entry::{LISTED_PATHS, Named, presence};
 use super::{Session, Yard};
 use crate::cli::{ForceArgs, RemoveArgs, Target};
-use crate::commands::session::locked_chain;
+use crate::commands::chains::locked_chain;
 use crate::error::{Code, Error, Result};
 use crate::host::Host;
 use crate::output::{PLAIN, Page, Refusal, Reply, View};

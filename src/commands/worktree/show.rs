@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::entry::{Entry, LISTED_PATHS};
 use super::{Session, Yard};
 use crate::cli::Target;
-use crate::commands::session::changes_of;
+use crate::commands::chains::changes_of;
 use crate::error::Result;
 use crate::git::Delta;
 use crate::output::changes::{Against, WorkSummary, stat_lines};

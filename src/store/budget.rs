@@ -1,0 +1,43 @@
+//! Each tree's budget of runs.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use crate::error::{Code, Error, Result};
+use crate::plan::Spec;
+
+const BUDGET_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+/// Takes one run from the budget of a nested run's tree. The budget is a file that grows by a byte for each.
+pub fn spend_budget(spec: &Spec) -> Result<()> {
+    if spec.tree.parent.is_none() {
+        return Ok(());
+    }
+    let (path, limit) = (&spec.tree.budget, spec.tree.limits.max_descendants);
+    let io =
+        |cause| Error::new(Code::InvalidRunRegistry, format!("cannot count launches in {}: {cause}", path.display()));
+    let mut spent = lock_budget(path).map_err(io)?;
+    if spent.metadata().map_err(io)?.len() >= u64::from(limit) {
+        return Err(Error::new(
+            Code::BudgetExceeded,
+            format!("this tree of runs has used all {limit} of its launches"),
+        )
+        .hint("Do this task yourself. The limit is limits.maxDescendants, as it was when the first run started."));
+    }
+    spent.write_all(b".").map_err(io)
+}
+
+fn lock_budget(path: &Path) -> io::Result<File> {
+    if let Some(folder) = path.parent().filter(|_| !path.exists()) {
+        fs::create_dir_all(folder)?;
+        // Nothing marks the end of a tree, so each new one clears away those long unused.
+        let age = |entry: &fs::DirEntry| entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+        for old in fs::read_dir(folder)?.flatten().filter(|entry| age(entry) > Some(BUDGET_LIFE)) {
+            let _ = fs::remove_file(old.path());
+        }
+    }
+    let file = File::options().create(true).append(true).open(path)?;
+    file.lock().map(|()| file)
+}

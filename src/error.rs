@@ -117,7 +117,6 @@ pub enum Code {
     UnsupportedMode,
     UnsupportedAgent,
     UnsupportedFast,
-    UnsupportedOutputSchema,
     UnsupportedPureCall,
     UnsupportedReasoningEffort,
     SlashPassthroughUnsupported,

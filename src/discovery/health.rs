@@ -74,10 +74,7 @@ impl Installation<'_> {
         health.problems.dedup();
 
         let args = writing.iter().chain(&reading).flat_map(|plan| &plan.launch.args[self.leading.len()..]);
-        let flags: BTreeSet<&str> = args
-            .map(flag_in)
-            .filter(|flag| flag.len() > 1 && flag.starts_with('-') && !adapter.facts.unlisted_flags.contains(flag))
-            .collect();
+        let flags: BTreeSet<&str> = args.map(flag_in).filter(|flag| flag.len() > 1 && flag.starts_with('-')).collect();
         health.missing_flags = help.filter(|said| said.succeeded).map(|said| {
             let listed: BTreeSet<&str> = [&said.stdout, &said.stderr]
                 .into_iter()

@@ -45,7 +45,6 @@ pub static ADAPTER: Adapter = Adapter {
     ],
     facts: Facts {
         help: &["--help"],
-        unlisted_flags: &[],
         overriding_keys: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
         skills: Some(SkillDirs {
             user: |host| host.dir("CLAUDE_CONFIG_DIR", ".claude").join("skills"),

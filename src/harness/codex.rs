@@ -41,7 +41,6 @@ pub static ADAPTER: Adapter = Adapter {
     nesting_variables: &["CODEX_THREAD_ID"],
     facts: Facts {
         help: &["exec", "--help"],
-        unlisted_flags: &[],
         overriding_keys: &["CODEX_API_KEY", "OPENAI_API_KEY"],
         skills: Some(SkillDirs {
             user: |host| host.dir(CODEX_HOME, ".codex").join("skills"),

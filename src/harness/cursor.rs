@@ -30,7 +30,6 @@ pub static ADAPTER: Adapter = Adapter {
     nesting_variables: &["CURSOR_AGENT"],
     facts: Facts {
         help: &["--help"],
-        unlisted_flags: &[],
         overriding_keys: &["CURSOR_API_KEY"],
         skills: Some(SkillDirs { user: |host| host.home.join(".cursor/skills"), project: ".cursor/skills" }),
         listing: Some(Listing { args: &["models"], stdin: "", parse: models }),

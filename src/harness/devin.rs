@@ -27,7 +27,6 @@ pub static ADAPTER: Adapter = Adapter {
     nesting_variables: &[],
     facts: Facts {
         help: &["--help"],
-        unlisted_flags: &[],
         overriding_keys: &[],
         skills: Some(SkillDirs {
             user: |host| host.dir("XDG_CONFIG_HOME", ".config").join("devin/skills"),

@@ -33,7 +33,6 @@ pub static ADAPTER: Adapter = Adapter {
     nesting_variables: &[],
     facts: Facts {
         help: &["exec", "--help"],
-        unlisted_flags: &[],
         overriding_keys: &["FACTORY_API_KEY"],
         skills: Some(SkillDirs {
             user: |host| host.dir("FACTORY_HOME_OVERRIDE", "").join(".factory/skills"),

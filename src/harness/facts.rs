@@ -10,8 +10,6 @@ use crate::host::Host;
 pub struct Facts {
     /// The arguments that print the help for the flags that we pass.
     pub help: &'static [&'static str],
-    /// Flags that work though that help does not list them.
-    pub unlisted_flags: &'static [&'static str],
     /// Variables that, when set, are billed in place of a subscription login.
     pub overriding_keys: &'static [&'static str],
     pub skills: Option<SkillDirs>,
@@ -19,7 +17,7 @@ pub struct Facts {
 }
 
 impl Facts {
-    pub const NONE: Self = Self { help: &[], unlisted_flags: &[], overriding_keys: &[], skills: None, listing: None };
+    pub const NONE: Self = Self { help: &[], overriding_keys: &[], skills: None, listing: None };
 }
 
 /// Where a harness looks for skills.

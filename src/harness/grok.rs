@@ -30,7 +30,6 @@ pub static ADAPTER: Adapter = Adapter {
     nesting_variables: &[],
     facts: Facts {
         help: &["--help"],
-        unlisted_flags: &[],
         overriding_keys: &["XAI_API_KEY"],
         skills: Some(SkillDirs { user: |host| host.dir("GROK_HOME", ".grok").join("skills"), project: ".grok/skills" }),
         listing: Some(Listing { args: &["models"], stdin: "", parse: models }),

@@ -29,7 +29,6 @@ pub static ADAPTER: Adapter = Adapter {
     nesting_variables: &[],
     facts: Facts {
         help: &["--help"],
-        unlisted_flags: &[],
         overriding_keys: &[],
         skills: Some(SkillDirs {
             user: |host| host.dir("KIMI_CODE_HOME", ".kimi-code").join("skills"),

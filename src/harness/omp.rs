@@ -25,7 +25,6 @@ pub static ADAPTER: Adapter = Adapter {
     nesting_variables: &[],
     facts: Facts {
         help: &["--help"],
-        unlisted_flags: &[],
         overriding_keys: &[],
         skills: Some(SkillDirs { user: |host| agent_dir(host).join("skills"), project: ".omp/skills" }),
         listing: Some(Listing { args: &["models", "--json"], stdin: "", parse: models }),

@@ -31,7 +31,6 @@ pub static ADAPTER: Adapter = Adapter {
     nesting_variables: &[],
     facts: Facts {
         help: &["run", "--help"],
-        unlisted_flags: &[],
         overriding_keys: &[],
         skills: Some(SkillDirs {
             user: |host| host.dir("XDG_CONFIG_HOME", ".config").join("opencode/skills"),

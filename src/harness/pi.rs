@@ -28,7 +28,6 @@ pub static ADAPTER: Adapter = Adapter {
     nesting_variables: &[],
     facts: Facts {
         help: &["--help"],
-        unlisted_flags: &[],
         overriding_keys: &[],
         skills: Some(SkillDirs { user: |host| agent_dir(host).join("skills"), project: ".pi/skills" }),
         listing: Some(Listing { args: &["--list-models"], stdin: "", parse: models }),

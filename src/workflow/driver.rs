@@ -42,12 +42,14 @@ pub fn start(store: &Store, workflow: &mut Workflow, lock: File) -> Result<()> {
     Ok(())
 }
 
-/// Asks a driver to exit. False if it cannot be reached, or has not yet said who it is.
-pub fn stop(workflow: &Workflow) -> bool {
-    let Stage::Running { pid: Some(pid) } = workflow.stage else { return false };
+/// Asks a driver to exit, if it can be reached and has said who it is.
+pub fn stop(workflow: &Workflow) {
+    let Stage::Running { pid: Some(pid) } = workflow.stage else { return };
     // The number means another process in another pid namespace, so it is checked against what it should be running.
     let is_driver = supervisor::arguments_of(pid).last() == Some(&workflow.settings.wf_id.to_string());
-    is_driver && Pid::from_raw(pid).is_some_and(|pid| rustix::process::kill_process(pid, Signal::TERM).is_ok())
+    if is_driver && let Some(pid) = Pid::from_raw(pid) {
+        let _ = rustix::process::kill_process(pid, Signal::TERM);
+    }
 }
 
 /// The whole life of a driver process.

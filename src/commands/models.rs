@@ -149,14 +149,13 @@ pub fn run(session: &Session, args: &ModelsArgs) -> Result<Reply> {
 
 fn of_engine(installation: &Installation, engine: &Engine, config: &Config, live: bool) -> EngineModels {
     let (name, mut warnings) = (installation.adapter.name, Vec::new());
-    let fresh = live
-        .then(|| {
-            installation
-                .list_models()
-                .map_err(|problem| warnings.push(format!("{name}'s models could not be listed: {problem}")))
-                .ok()
-        })
-        .flatten();
+    let fresh = match live.then(|| installation.list_models()).transpose() {
+        Ok(fresh) => fresh,
+        Err(problem) => {
+            warnings.push(format!("{name}'s models could not be listed: {problem}"));
+            None
+        }
+    };
     let (live, catalogue) = (fresh.is_some(), fresh.or_else(|| installation.cached_models()));
     let source = if live { "live" } else { "cache" };
     let mut models: Vec<Listed> = catalogue

@@ -6,5 +6,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 pub fn allow_many_open_records() {
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let wanted = Some(maximum.unwrap_or(u64::MAX).min(10_000)).max(current);
-    let _ = current.map(|_| setrlimit(Resource::Nofile, Rlimit { current: wanted, maximum }));
+    if current.is_some() {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: wanted, maximum });
+    }
 }

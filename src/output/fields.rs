@@ -86,7 +86,7 @@ pub struct Setting<'a> {
     isolated_workspace: bool,
     isolation_mode: Isolation,
     effective_isolation: Isolation,
-    isolation_lifecycle: &'static str,
+    isolation_lifecycle: Lifecycle,
     preserved_workspace: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     safe_workspace_method: Option<&'static str>,
@@ -120,11 +120,20 @@ struct EffortFields<'a> {
     reasoning_transport: &'a str,
 }
 
-pub fn lifecycle(spec: &Spec) -> &'static str {
+/// How long a run's own workspace lasts, if it has one.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Lifecycle {
+    None,
+    Temporary,
+    Persistent,
+}
+
+pub fn lifecycle(spec: &Spec) -> Lifecycle {
     match spec.placement {
-        Placement::InPlace | Placement::EmptyFolder => "none",
-        Placement::Copy => "temporary",
-        Placement::Worktree(_) => "persistent",
+        Placement::InPlace | Placement::EmptyFolder => Lifecycle::None,
+        Placement::Copy => Lifecycle::Temporary,
+        Placement::Worktree(_) => Lifecycle::Persistent,
     }
 }
 
@@ -134,7 +143,7 @@ pub fn git_root(spec: &Spec) -> Option<&Path> {
 
 impl<'a> Setting<'a> {
     pub fn new(spec: &'a Spec) -> Self {
-        let isolated = lifecycle(spec) != "none";
+        let isolated = lifecycle(spec) != Lifecycle::None;
         let in_git = spec.source.repo.is_some() && spec.placement != Placement::EmptyFolder;
         Self {
             engine: &spec.engine,
@@ -155,7 +164,7 @@ impl<'a> Setting<'a> {
             isolation_mode: spec.isolation,
             effective_isolation: if isolated { Isolation::Worktree } else { Isolation::None },
             isolation_lifecycle: lifecycle(spec),
-            preserved_workspace: lifecycle(spec) == "persistent",
+            preserved_workspace: lifecycle(spec) == Lifecycle::Persistent,
             safe_workspace_method: (spec.placement == Placement::Copy).then_some(if in_git {
                 "git-copy"
             } else {

@@ -60,7 +60,7 @@ pub struct Row<'a> {
     group: Option<&'a str>,
     execution_cwd: &'a Path,
     source_git_root: Option<&'a Path>,
-    isolation_lifecycle: &'static str,
+    isolation_lifecycle: fields::Lifecycle,
     activity_at: Time,
     #[serde(skip_serializing_if = "Option::is_none")]
     worktree_status: Option<Presence>,

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::commits;
 use super::link::Finished;
-use super::outcome::{End, Evidence};
+use super::outcome::{CommitCount, End, Evidence};
 use super::shell::Ran;
 use super::tail::last_lines;
 use super::transcript::Transcript;
@@ -141,7 +141,10 @@ impl Conclusion {
     ) -> Evidence<'a> {
         Evidence {
             changed_files: self.changes.as_ref().map(|changes| changes.file_count),
-            commit_count: Some(self.commits.as_ref().map(|commits| commits.count)),
+            commit_count: self
+                .commits
+                .as_ref()
+                .map_or(CommitCount::Unknown, |commits| CommitCount::Known(commits.count)),
             verify: self.verify.as_ref(),
             ..Evidence::of_turn(spec, transcript, &self.end, schema)
         }

@@ -28,9 +28,16 @@ pub struct Evidence<'a> {
     pub end: &'a End,
     /// For a work run, if known.
     pub changed_files: Option<usize>,
-    /// `None` until commits have been looked for, and `Some(None)` if that failed.
-    pub commit_count: Option<Option<usize>>,
+    pub commit_count: CommitCount,
     pub verify: Option<&'a Ran>,
+}
+
+#[derive(Clone, Copy)]
+pub enum CommitCount {
+    NotLookedFor,
+    /// Looking for them failed.
+    Unknown,
+    Known(usize),
 }
 
 pub struct Verdict {
@@ -81,7 +88,15 @@ pub fn stopped(stop: Stop, spec: &Spec) -> Failure {
 impl<'a> Evidence<'a> {
     /// What is known as soon as the harness is gone.
     pub fn of_turn(spec: &'a Spec, transcript: &'a Transcript, end: &'a End, schema: Option<&'a Schema>) -> Self {
-        Self { spec, schema, transcript, end, changed_files: None, commit_count: None, verify: None }
+        Self {
+            spec,
+            schema,
+            transcript,
+            end,
+            changed_files: None,
+            commit_count: CommitCount::NotLookedFor,
+            verify: None,
+        }
     }
 
     fn answer(&self) -> String {
@@ -116,13 +131,16 @@ impl<'a> Evidence<'a> {
     }
 
     fn commit_failure(&self) -> Option<Failure> {
-        let error = match self.commit_count.filter(|_| self.spec.forbid_commit)? {
-            Some(0) => return None,
-            Some(made) => Error::new(
+        if !self.spec.forbid_commit {
+            return None;
+        }
+        let error = match self.commit_count {
+            CommitCount::NotLookedFor | CommitCount::Known(0) => return None,
+            CommitCount::Known(made) => Error::new(
                 Code::CommitPolicyViolated,
                 format!("the agent made {}, despite --forbid-commit; its work is kept", count(made, "commit")),
             ),
-            None => Error::new(
+            CommitCount::Unknown => Error::new(
                 Code::CommitPolicyUnverified,
                 "whether the agent kept to --forbid-commit could not be checked",
             ),

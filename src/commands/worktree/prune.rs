@@ -70,16 +70,13 @@ pub fn run(session: &Session, args: &PruneArgs) -> Result<Reply> {
         match choose(&yard, chain, args) {
             Err(reason) => pruned.skipped.push(Skipped { alias: named.alias, run_id: named.run_id, reason }),
             Ok(forcing) => {
-                let remove = || {
-                    args.force
-                        .kill_live
-                        .then(|| yard.cancel_live(&named.run_id))
-                        .transpose()
-                        .and_then(|_| yard.remove(&named.run_id, forcing))
-                };
-                pruned.removed.extend(
-                    (!args.dry_run).then(remove).and_then(|removed| removed.map_err(|error| errors.push(error)).ok()),
-                );
+                if !args.dry_run {
+                    let cancelled = if args.force.kill_live { yard.cancel_live(&named.run_id) } else { Ok(()) };
+                    match cancelled.and_then(|()| yard.remove(&named.run_id, forcing)) {
+                        Ok(removed) => pruned.removed.push(removed),
+                        Err(error) => errors.push(error),
+                    }
+                }
                 pruned.planned.push(Planned { named, keep_branch: forcing.keep_branch });
             }
         }

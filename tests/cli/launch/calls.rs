@@ -2,18 +2,18 @@
 
 use serde_json::json;
 
-use super::{assert_keys, column, words};
-use crate::support::World;
+use super::assert_keys;
+use crate::support::{World, of_runs, words};
 
 #[test]
 fn a_call_starts_in_an_empty_folder_and_is_recorded_only_in_a_group() {
     let world = World::new();
     world.claude(r#"answer "[$(ls -A)]""#);
-    let run = world.json(&words("claude call x")).ok();
+    let run = world.run("claude call x").ok();
     assert_keys(&run, json!({"text": "[]", "textChars": 2, "status": "succeeded"}));
     assert!(run["alias"].is_null() && !world.repo.join(".delegate").exists(), "{run}");
-    world.json(&words("--group g claude call x")).ok();
-    assert_eq!(column(&world.json(&["runs"]).ok(), "mode"), ["call"]);
+    world.run("--group g claude call x").ok();
+    assert_eq!(of_runs(&world.json(&["runs"]).ok(), "mode"), ["call"]);
 }
 
 #[test]
@@ -23,7 +23,7 @@ fn a_calls_files_are_kept_even_if_it_fails_and_its_answer_points_at_them() {
         world.claude(&format!(
             "mkdir out; echo chart >out/c.svg; mkfifo pipe; answer \"$PWD/out/c.svg\"; exit {exit_code}"
         ));
-        let run = world.json(&words("claude call x")).object();
+        let run = world.run("claude call x").object();
         assert_keys(&run, json!({"exitCode": exit_code, "preservedArtifacts": [run["text"]]}));
         let kept = run["text"].as_str().unwrap();
         assert!(kept.starts_with(world.repo.join(".delegate/artifacts").to_str().unwrap()), "{run}");

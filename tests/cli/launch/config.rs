@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::{assert_has, assert_keys, finish, words};
-use crate::support::{Output, World};
+use super::{assert_has, assert_keys, finish};
+use crate::support::{Output, World, words};
 
 const USER_FILE: &str = "home/.delegate/config.json";
 
@@ -30,7 +30,7 @@ fn layers_merge_key_by_key_and_a_flag_beats_them() {
 fn a_repositorys_own_config_is_reported_and_not_applied() {
     let world = World::new();
     world.write("repo/.delegate/config.json", json!({"claude": {"binary": "false"}}).to_string());
-    let run = world.json(&words("claude work x")).ok();
+    let run = world.run("claude work x").ok();
     assert_has(&run["warnings"], "is not applied");
 }
 
@@ -53,7 +53,7 @@ fn a_fault_names_the_file_and_the_key_or_line() {
         (r#"{"profiles": {"definitions": {"p": {"env": {"MY_API_KEY": "x"}}}}}"#, "secret_in_profile_env", "MY_API"),
     ] {
         world.write(USER_FILE, text);
-        let refusal = world.json(&words("claude work x")).fails(2, code);
+        let refusal = world.run("claude work x").fails(2, code);
         assert_has(&refusal["message"], ".delegate/config.json");
         assert_has(&refusal["message"], place);
     }
@@ -69,7 +69,7 @@ fn a_key_with_no_effect_warns_and_the_run_goes_on() {
         (json!({"policy": {"harness": {"muse": {"work": {"webSearch": true}}}}, "muse": {}}), "muse"),
     ] {
         world.config(&config);
-        assert_has(&world.json(&words("claude call x")).ok()["warnings"], warning);
+        assert_has(&world.run("claude call x").ok()["warnings"], warning);
     }
 }
 
@@ -100,9 +100,9 @@ fn an_account_without_its_overlay_blocks_launches_until_it_is_synced() {
     let work = [("AI_PROFILE", "work")];
     with_env(&world, &work, "claude call x").fails(2, "profile_config_missing");
     with_env(&world, &work, "runs").ok();
-    world.json(&words("config init")).ok();
+    world.run("config init").ok();
     for list in ["created", "existing"] {
-        assert_has(&world.json(&words("config sync-profiles")).ok()["profileConfigs"][list], "config.work.json");
+        assert_has(&world.run("config sync-profiles").ok()["profileConfigs"][list], "config.work.json");
     }
     assert_eq!(with_env(&world, &work, "claude call x").ok()["authProfile"], "work");
 }
@@ -111,8 +111,8 @@ fn an_account_without_its_overlay_blocks_launches_until_it_is_synced() {
 fn init_writes_a_config_that_loads_cleanly_and_never_loses_an_old_one() {
     let world = World::new();
     world.write(USER_FILE, "not even JSON");
-    world.json(&words("config init")).fails(2, "config_exists");
-    let written = world.json(&words("config init --force")).ok();
+    world.run("config init").fails(2, "config_exists");
+    let written = world.run("config init --force").ok();
     assert_eq!(world.read(written["backup"].as_str().unwrap()), "not even JSON");
     assert_keys(&world.json(&["profiles"]).ok(), json!({"warnings": [], "configSource": written["path"]}));
 }

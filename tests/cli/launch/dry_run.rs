@@ -3,8 +3,8 @@
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::{finish, words};
-use crate::support::World;
+use super::finish;
+use crate::support::{World, words};
 
 const ENGINES: [&str; 10] = ["codex", "claude", "cursor", "droid", "grok", "devin", "opencode", "pi", "omp", "kimi"];
 
@@ -90,7 +90,7 @@ fn a_launch_uses_the_argv_and_framing_that_the_dry_run_showed() {
     let world = World::new();
     world.claude(r#"printf '%s\n' claude "$@" >~/argv; answer "$prompt""#);
     let shown = plan(&world, "claude work --model m");
-    let prompt = world.json(&words("claude work --model m task")).answer();
+    let prompt = world.run("claude work --model m task").answer();
     assert_eq!(json!(world.read("../home/argv").lines().collect::<Vec<_>>()), shown["argv"]);
     let framing = |part: &str| shown["framing"][part].as_str().unwrap();
     assert_eq!(prompt, format!("{}\n\ntask\n\n{}", framing("before"), framing("after")));

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{assert_keys, finish, words};
-use crate::support::World;
+use super::{assert_keys, finish};
+use crate::support::{World, words};
 
 const INHERITED: [(&str, &str); 7] = [
     ("MINE", "kept"),

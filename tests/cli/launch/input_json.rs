@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{assert_has, assert_keys, finish, words};
-use crate::support::World;
+use super::{assert_has, assert_keys, finish};
+use crate::support::{World, words};
 
 fn write_request(world: &World, keys: Value) {
     let mut request = json!({"engine": "claude", "mode": "work", "prompt": "the task"});
@@ -18,7 +18,7 @@ fn a_request_in_json_launches_from_a_file_or_from_stdin() {
     write_request(&world, json!({"model": "m1", "reasoningEffort": "low", "timeout": 600, "fast": null}));
     let stdin = std::fs::File::open(world.repo.join("run.json")).unwrap();
     let piped = finish(world.delegate(&words("--json run --input-json -")).stdin(stdin));
-    for run in [piped.ok(), world.json(&words("run --input-json run.json")).ok()] {
+    for run in [piped.ok(), world.run("run --input-json run.json").ok()] {
         assert_keys(&run, json!({"model": "m1", "reasoningEffortSource": "input-json", "timeoutSeconds": 600}));
         assert_has(&run["assistantText"], "--model m1");
         assert_has(&run["assistantText"], "the task");
@@ -29,8 +29,8 @@ fn a_request_in_json_launches_from_a_file_or_from_stdin() {
 fn a_dry_run_of_json_plans_what_the_same_flags_plan() {
     let world = World::new();
     write_request(&world, json!({"engine": "codex", "model": "m1", "fast": true, "reasoningEffort": "high"}));
-    let flags = world.json(&words("dry-run codex work x --model m1 --fast --reasoning-effort high")).ok();
-    assert_eq!(world.json(&words("dry-run --input-json run.json")).ok()["argv"], flags["argv"]);
+    let flags = world.run("dry-run codex work x --model m1 --fast --reasoning-effort high").ok();
+    assert_eq!(world.run("dry-run --input-json run.json").ok()["argv"], flags["argv"]);
 }
 
 #[test]
@@ -51,10 +51,10 @@ fn a_wrong_key_or_value_is_named() {
         (json!({"group": "a b"}), "invalid_group", "a b"),
     ] {
         write_request(&world, keys);
-        assert_has(&world.json(&words("run --input-json run.json")).fails(2, code), named);
+        assert_has(&world.run("run --input-json run.json").fails(2, code), named);
     }
     write_request(&world, json!({"cwd": world.home}));
-    world.json(&words("--cwd . run --input-json run.json")).fails(2, "ambiguous_cwd");
+    world.run("--cwd . run --input-json run.json").fails(2, "ambiguous_cwd");
 }
 
 #[test]
@@ -67,6 +67,6 @@ fn a_file_that_is_no_request_is_refused() {
         (r#"{"engine": "claude", "prompt": "x"}"#, "invalid_mode", "mode is missing"),
     ] {
         world.write("repo/run.json", text);
-        assert_has(&world.json(&words("run --input-json run.json")).fails(2, code)["message"], cause);
+        assert_has(&world.run("run --input-json run.json").fails(2, code)["message"], cause);
     }
 }

@@ -2,17 +2,17 @@
 
 use serde_json::json;
 
-use super::{assert_has, assert_keys, await_text, column, finish, release, start_busy, words};
-use crate::support::World;
+use super::{assert_has, assert_keys, finish, start_busy};
+use crate::support::{World, of_runs, words};
 
 /// claude-1 with the model alias `big` in the group `g`, devin-1 failed in `g`, and claude-2.
 fn with_history() -> World {
     let world = World::new();
     world.config(&json!({"claude": {"models": {"big": "model-big"}}}));
     world.harness("devin", "exit 9");
-    world.json(&words("--group g claude work x --model big")).ok();
-    world.json(&words("--group g devin work x")).fails(9, "child_failed");
-    world.json(&words("claude work x")).ok();
+    world.run("--group g claude work x --model big").ok();
+    world.run("--group g devin work x").fails(9, "child_failed");
+    world.run("claude work x").ok();
     world
 }
 
@@ -27,9 +27,9 @@ fn runs_are_listed_newest_first_and_filtered() {
         ("runs --active", ""),
         ("ps", ""),
     ] {
-        assert_eq!(column(&world.json(&words(line)).ok(), "alias"), words(aliases), "{line}");
+        assert_eq!(of_runs(&world.run(line).ok(), "alias"), words(aliases), "{line}");
     }
-    assert_keys(&world.json(&words("runs --limit 2")).ok(), json!({"limit": 2, "truncated": true}));
+    assert_keys(&world.run("runs --limit 2").ok(), json!({"limit": 2, "truncated": true}));
     let table = world.text(&["runs"]).stdout;
     assert_eq!(words(table.lines().nth(2).unwrap())[..3], ["devin-1", "work", "failed"]);
 }
@@ -37,14 +37,14 @@ fn runs_are_listed_newest_first_and_filtered() {
 #[test]
 fn each_kind_of_handle_finds_its_run() {
     let world = with_history();
-    let first = world.json(&words("snapshot claude-1")).ok();
+    let first = world.run("snapshot claude-1").ok();
     for (handle, alias, kind) in [
         (first["runId"].as_str().unwrap(), "claude-1", None),
         ("claude", "claude-2", Some("latest")),
         ("--latest devin", "devin-1", Some("latest")),
         ("claude:big", "claude-1", Some("latest_model")),
     ] {
-        let snapshot = world.json(&words(&format!("snapshot {handle}"))).ok();
+        let snapshot = world.run(&format!("snapshot {handle}")).ok();
         assert_eq!((&snapshot["alias"], snapshot["resolutionKind"].as_str()), (&json!(alias), kind));
     }
     let suggested = first["snapshotCommand"].as_str().unwrap();
@@ -55,27 +55,27 @@ fn each_kind_of_handle_finds_its_run() {
 #[test]
 fn wait_fails_if_any_of_its_runs_failed() {
     let world = with_history();
-    let waited = world.json(&words("wait claude-1 claude claude-2 --completion-report")).ok();
-    assert_eq!(column(&waited, "completionReportContent"), ["done", "done"]);
-    let group = world.json(&words("wait --group g"));
+    let waited = world.run("wait claude-1 claude claude-2 --completion-report").ok();
+    assert_eq!(of_runs(&waited, "completionReportContent"), ["done", "done"]);
+    let group = world.run("wait --group g");
     assert_eq!(group.code, 1);
-    assert_eq!(column(&group.object(), "status"), ["succeeded", "failed"]);
+    assert_eq!(of_runs(&group.object(), "status"), ["succeeded", "failed"]);
 }
 
 #[test]
 fn a_live_run_can_be_seen_and_waited_for() {
     let world = World::new();
     let launcher = start_busy(&world, "claude work x", "use_tool 'make test'; say 'So far'; hold; answer done");
-    let snapshot = await_text(&world, "So far");
+    let snapshot = world.await_text("claude", "So far");
     assert_keys(&snapshot["recentEvents"][0], json!({"tool": "Bash", "target": "make test"}));
-    assert_eq!(column(&world.json(&["ps"]).ok(), "status"), ["running"]);
+    assert_eq!(of_runs(&world.json(&["ps"]).ok(), "status"), ["running"]);
     assert_eq!(world.text(&words("run-output claude")).stdout, "So far\n");
 
-    let impatient = world.json(&words("wait claude --timeout 1"));
+    let impatient = world.run("wait claude --timeout 1");
     assert_eq!((impatient.code, &impatient.object()["timedOut"]), (124, &json!(true)));
     let patient = world.start(&words("wait claude"));
-    release(&world);
-    assert_eq!(column(&patient.wait().ok(), "assistantText"), ["done"]);
+    world.release();
+    assert_eq!(of_runs(&patient.wait().ok(), "assistantText"), ["done"]);
     launcher.wait().ok();
 }
 
@@ -83,8 +83,8 @@ fn a_live_run_can_be_seen_and_waited_for() {
 fn logs_are_given_within_the_bounds_asked_for() {
     let world = World::new();
     world.claude("seq 100 >&2; echo né >&2; answer done");
-    world.json(&words("claude work x")).ok();
-    let sections = |flags: &str| world.json(&words(&format!("run-output claude {flags}"))).ok()["sections"].take();
+    world.run("claude work x").ok();
+    let sections = |flags: &str| world.run(&format!("run-output claude {flags}")).ok()["sections"].take();
     let from = |first| (first..=100).map(|number| format!("{number}\n")).collect::<String>() + "né\n";
     for (flags, content, truncated) in [
         ("--stderr", from(22), true),

@@ -20,12 +20,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::{Output, Process, World, eventually};
-
-/// A command line with no quoting.
-pub fn words(line: &str) -> Vec<&str> {
-    line.split_whitespace().collect()
-}
+use crate::support::{Output, Process, World, eventually, words};
 
 pub fn finish(command: &mut Command) -> Output {
     Process::start(command).wait()
@@ -45,17 +40,12 @@ pub fn assert_keys(value: &Value, expected: Value) {
     }
 }
 
-/// One key of each run in a listing.
-pub fn column(listing: &Value, key: &str) -> Vec<String> {
-    listing["runs"].as_array().unwrap().iter().map(|run| run[key].as_str().unwrap().to_owned()).collect()
-}
-
 fn record_of(world: &World, run: &Value) -> PathBuf {
     world.repo.join(".delegate/runs").join(run["runId"].as_str().unwrap())
 }
 
 /// Starts `--json LINE` on a claude that runs `body`, and returns once `body` has called `ready` or `hang`.
-/// With `note PID`, it names a process for [`noted`]. `hold` waits for [`release`].
+/// With `note PID`, it names a process for [`noted`]. `hold` waits for [`World::release`].
 fn start_busy(world: &World, line: &str, body: &str) -> Process {
     // The one folder outside its workspace that a confined claude can write to.
     let ready = world.write("home/.claude/pids", "").with_file_name("ready");
@@ -73,18 +63,7 @@ fn start_busy(world: &World, line: &str, body: &str) -> Process {
     launcher
 }
 
-fn release(world: &World) {
-    world.write("home/.claude/go", "");
-}
-
 /// The supervisor, the harness, and then whatever the harness noted.
 fn noted(world: &World) -> Vec<i32> {
     world.read("../home/.claude/pids").lines().map(|pid| pid.parse().unwrap()).collect()
-}
-
-/// Waits until a live run's record shows this answer so far.
-fn await_text(world: &World, text: &str) -> Value {
-    eventually("the text to be saved", || {
-        Some(world.json(&["snapshot", "claude"]).ok()).filter(|snapshot| snapshot["assistantText"] == text)
-    })
 }

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::{assert_has, assert_keys, words};
-use crate::support::World;
+use super::{assert_has, assert_keys};
+use crate::support::{World, words};
 
 const ERROR_RESULT: &str = r#"echo '{"type":"result","subtype":"success","is_error":true,"result":"it broke"}'"#;
 const BARE_RESULT: &str = r#"echo '{"type":"result","subtype":"success","is_error":false,"result":""}'"#;
@@ -26,7 +26,7 @@ fn a_failure_has_its_kind_its_real_cause_and_a_report() {
         ("answer 'Status: failed\nTests are red.'", 1, "agent_failed", "agent_reported", "Tests are red."),
     ] {
         world.claude(body);
-        let run = world.json(&words("claude work x")).fails(exit_code, error);
+        let run = world.run("claude work x").fails(exit_code, error);
         assert_keys(&run, json!({"status": "failed", "failureKind": kind}));
         assert_has(&run["message"], cause);
         assert!(world.read(run["completionReportPath"].as_str().unwrap()).contains(cause), "{run}");
@@ -48,7 +48,7 @@ fn the_answer_is_found_among_preambles_small_talk_and_noise() {
         (split, "é"),
     ] {
         world.claude(body);
-        assert_eq!(world.json(&words("claude work x")).answer(), answer);
+        assert_eq!(world.run("claude work x").answer(), answer);
     }
 }
 
@@ -56,21 +56,21 @@ fn the_answer_is_found_among_preambles_small_talk_and_noise() {
 fn a_later_report_supersedes_an_earlier_one() {
     let world = World::new();
     world.claude("say 'Status: completed'; use_tool 'make test'; answer 'Status: failed\nIt does not build.'");
-    world.json(&words("claude work x")).fails(1, "agent_failed");
+    world.run("claude work x").fails(1, "agent_failed");
 }
 
 #[test]
 fn a_review_that_says_failed_still_succeeds() {
     let world = World::new();
     world.claude("answer 'Status: failed\nThe change is wrong.'");
-    assert_keys(&world.json(&words("claude safe x")).ok(), json!({"failureKind": null, "promptDelivery": "delivered"}));
+    assert_keys(&world.run("claude safe x").ok(), json!({"failureKind": null, "promptDelivery": "delivered"}));
 }
 
 #[test]
 fn silent_work_succeeds_if_it_changed_files() {
     let world = World::new();
     world.claude(&format!("use_tool edit; echo new >new.txt; {BARE_RESULT}"));
-    let run = world.json(&words("claude work x")).ok();
+    let run = world.run("claude work x").ok();
     assert_eq!(run["resultQuality"], "no_assistant_text");
     assert_has(&run["warnings"], "gave no answer");
 }
@@ -94,7 +94,7 @@ fn quality_warns_of_thin_answers_without_failing_them() {
 fn events_of_an_unknown_format_are_counted_and_shown() {
     let world = World::new();
     world.claude(r#"echo '{"type":"renamed"}'; echo banner; answer done"#);
-    let run = world.json(&words("claude call x")).ok();
+    let run = world.run("claude call x").ok();
     assert_has(&run["warnings"][0], r#"2 lines of claude's output could not be decoded, starting with: {"type""#);
 }
 
@@ -103,7 +103,7 @@ fn a_long_answer_loses_its_middle_in_json_only() {
     let world = World::new();
     let answer = format!("start {} end", "é".repeat(40_000));
     world.claude(&format!("answer '{answer}'"));
-    let run = world.json(&words("claude work x")).ok();
+    let run = world.run("claude work x").ok();
     assert_keys(&run, json!({"assistantTextChars": 40_010, "assistantTextTruncated": true}));
     let cut = run["assistantText"].as_str().unwrap();
     assert!(cut.starts_with("start") && cut.ends_with("end") && cut.chars().count() <= 30_000);
@@ -119,7 +119,7 @@ fn an_answer_is_checked_against_its_schema() {
     world.write("repo/schema.json", schema.to_string());
     let launch = |answer: &str| {
         world.claude(&format!("answer '{answer}'"));
-        world.json(&words("claude call x --output-schema schema.json"))
+        world.run("claude call x --output-schema schema.json")
     };
     assert_eq!(launch(r#"{"n": 3}"#).ok()["structured"], json!({"n": 3}));
     for (answer, cause) in [(r#"{"n": "3"}"#, "#/n"), ("{}", "required"), ("It is 3.", "no JSON")] {

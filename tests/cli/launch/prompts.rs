@@ -3,8 +3,8 @@
 use std::fs::File;
 use std::process::Stdio;
 
-use super::{assert_has, finish, words};
-use crate::support::{Output, World};
+use super::{assert_has, finish};
+use crate::support::{Output, World, words};
 
 /// A call adds no framing, so what its claude saves is the task alone.
 fn listening() -> World {
@@ -32,7 +32,7 @@ fn words_are_joined_around_options_and_taken_literally_after_two_dashes() {
         ("claude call @/etc/hosts safe", "@/etc/hosts safe"),
         ("claude call bell\x07 é\x1b", "bell é"),
     ] {
-        assert_eq!(heard(&world, world.json(&words(line))), task);
+        assert_eq!(heard(&world, world.run(line)), task);
     }
 }
 
@@ -65,7 +65,7 @@ fn a_prompt_file_is_read_as_windows_saves_it() {
     let utf16 = |order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect::<Vec<u8>>();
     for bytes in [text.into(), utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)] {
         world.write("repo/task.md", bytes);
-        assert_eq!(heard(&world, world.json(&words("claude call --prompt-file task.md"))), "naïve\n\tnext");
+        assert_eq!(heard(&world, world.run("claude call --prompt-file task.md")), "naïve\n\tnext");
     }
 }
 
@@ -76,9 +76,9 @@ fn an_unusable_prompt_file_is_refused_with_its_cause() {
         [(&b"\xef\xbb\xbf \r\n\x01"[..], "empty_prompt", "empty"), (b"one\ncaf\xe9\n", "invalid_prompt", "line 2")]
     {
         world.write("repo/task.md", bytes);
-        assert_has(&world.json(&words("claude call --prompt-file task.md")).fails(2, code)["message"], cause);
+        assert_has(&world.run("claude call --prompt-file task.md").fails(2, code)["message"], cause);
     }
-    let endless = world.json(&words("claude call --prompt-file /dev/zero"));
+    let endless = world.run("claude call --prompt-file /dev/zero");
     assert_has(&endless.fails(2, "prompt_too_large")["message"], "16 MiB");
 }
 
@@ -107,10 +107,10 @@ fn a_relative_prompt_file_is_sought_here_and_then_under_cwd() {
 #[test]
 fn a_task_is_framed_unless_it_is_a_slash_command() {
     let world = listening();
-    let framed = heard(&world, world.json(&words("claude work /src/c.txt is wrong")));
+    let framed = heard(&world, world.run("claude work /src/c.txt is wrong"));
     assert!(framed.contains("\n\n/src/c.txt is wrong\n\n") && framed.contains("Status: blocked"), "{framed}");
-    assert!(!heard(&world, world.json(&words("claude work x --no-completion-report"))).contains("Status:"));
-    assert_eq!(heard(&world, world.json(&words("claude work /review now"))), "/review now");
+    assert!(!heard(&world, world.run("claude work x --no-completion-report")).contains("Status:"));
+    assert_eq!(heard(&world, world.run("claude work /review now")), "/review now");
 }
 
 #[test]
@@ -118,10 +118,10 @@ fn a_large_prompt_arrives_whole_on_stdin_or_in_a_private_file() {
     let world = listening();
     let task = "ünïcode line\n".repeat(150_000) + "end";
     world.write("repo/task.md", &task);
-    assert!(heard(&world, world.json(&words("claude call --prompt-file task.md"))) == task);
+    assert!(heard(&world, world.run("claude call --prompt-file task.md")) == task);
 
     world.harness("devin", r#"until [ "$1" = --prompt-file ]; do shift; done; cp "$2" ~/heard; ls -l "$2""#);
-    let output = world.json(&words("devin call --prompt-file task.md"));
+    let output = world.run("devin call --prompt-file task.md");
     assert!(output.answer().starts_with("-rw-------"), "{output:?}");
     assert!(heard(&world, output) == task);
 }
@@ -131,10 +131,10 @@ fn a_prompt_in_argv_is_bounded_and_never_shown() {
     let world = World::new();
     world.harness("kimi", r#"echo "$@" >~/heard; echo '{"role":"assistant","content":"done"}'"#);
     for line in ["dry-run kimi work xyzzy", "kimi work xyzzy", "snapshot kimi"] {
-        assert!(!world.json(&words(line)).ok().to_string().contains("xyzzy"), "{line}");
+        assert!(!world.run(line).ok().to_string().contains("xyzzy"), "{line}");
     }
     assert_eq!(world.sh("grep -rl --exclude=prompt.txt xyzzy .delegate ~/heard | wc -l").trim(), "1");
 
     world.write("repo/task.md", "x".repeat(200_000));
-    world.json(&words("kimi work --prompt-file task.md")).fails(2, "prompt_too_large");
+    world.run("kimi work --prompt-file task.md").fails(2, "prompt_too_large");
 }

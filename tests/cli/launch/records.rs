@@ -5,8 +5,8 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{assert_has, column, finish, record_of, words};
-use crate::support::World;
+use super::{assert_has, finish, record_of};
+use crate::support::{World, of_runs, words};
 
 #[test]
 fn records_are_private_under_any_umask_and_invisible_to_git() {
@@ -34,7 +34,7 @@ fn a_store_that_is_not_a_real_folder_is_refused_and_not_written_through() {
         "mkdir .delegate; ln -s ../../elsewhere .delegate/aliases",
     ] {
         world.sh(&format!("rm -rf .delegate; mkdir -p ../elsewhere; {plant}"));
-        world.json(&words("claude work x")).fails(2, "invalid_run_registry");
+        world.run("claude work x").fails(2, "invalid_run_registry");
         assert_eq!(world.sh("find ../elsewhere ../tmp -mindepth 1"), "", "{plant}");
     }
 }
@@ -43,7 +43,7 @@ fn a_store_that_is_not_a_real_folder_is_refused_and_not_written_through() {
 fn a_damaged_record_hides_no_other_and_leaks_no_file() {
     let world = World::new();
     world.write("private", "xyzzy");
-    world.json(&words("claude work x")).ok();
+    world.run("claude work x").ok();
     for damage in [
         r#"printf '{"form' >"$f""#,
         r#"rm "$f"; mkfifo "$f""#,
@@ -51,10 +51,10 @@ fn a_damaged_record_hides_no_other_and_leaks_no_file() {
         r#"ln -sf ../../../../private "$f""#,
     ] {
         for files in ["manifest.json", "state.json lock answer.txt completion-report.md stdout.log"] {
-            let run = world.json(&words("claude work x")).ok();
+            let run = world.run("claude work x").ok();
             world.sh(&format!("cd '{}'; for f in {files}; do {damage}; done", record_of(&world, &run).display()));
             let listing = world.json(&["runs"]).ok();
-            assert_eq!(column(&listing, "alias").last().unwrap(), "claude-1");
+            assert_eq!(of_runs(&listing, "alias").last().unwrap(), "claude-1");
             assert_has(&listing, "damaged");
             for command in ["snapshot", "run-output", "wait", "cancel"] {
                 let shown = world.json(&[command, run["alias"].as_str().unwrap()]).object().to_string();
@@ -67,17 +67,17 @@ fn a_damaged_record_hides_no_other_and_leaks_no_file() {
 #[test]
 fn a_record_of_a_newer_format_says_so() {
     let world = World::new();
-    let run = world.json(&words("claude work x")).ok();
+    let run = world.run("claude work x").ok();
     fs::write(record_of(&world, &run).join("manifest.json"), r#"{"formatVersion": 99}"#).unwrap();
-    assert_has(&world.json(&words("snapshot claude-1")).fails(2, "invalid_run_registry")["message"], "newer");
+    assert_has(&world.run("snapshot claude-1").fails(2, "invalid_run_registry")["message"], "newer");
 }
 
 #[test]
 fn a_record_that_the_agent_cleans_away_is_written_again() {
     let world = World::new();
     world.claude("say early; git clean -qfdx; answer done");
-    world.json(&words("claude work x")).ok();
-    assert_has(&world.json(&words("run-output claude-1 --raw")).ok()["sections"]["stdout"]["content"], "early");
+    world.run("claude work x").ok();
+    assert_has(&world.run("run-output claude-1 --raw").ok()["sections"]["stdout"]["content"], "early");
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn concurrent_first_launches_each_get_their_own_alias() {
     let aliases: BTreeSet<String> =
         launchers.into_iter().map(|launcher| launcher.wait().ok()["alias"].as_str().unwrap().to_owned()).collect();
     assert_eq!(aliases, (1..=12).map(|number| format!("claude-{number}")).collect());
-    assert_eq!(column(&world.json(&["runs"]).ok(), "status"), ["succeeded"; 12]);
+    assert_eq!(of_runs(&world.json(&["runs"]).ok(), "status"), ["succeeded"; 12]);
 }
 
 #[test]
@@ -106,9 +106,9 @@ fn the_python_tools_records_stay_whole_and_keep_their_aliases() {
     for (path, content) in &theirs {
         world.write(&format!("repo/.delegate/{path}"), content);
     }
-    assert_eq!(world.json(&words("claude work x")).ok()["alias"], "claude-2");
-    assert_eq!(column(&world.json(&["runs"]).ok(), "alias"), ["claude-2"]);
-    assert_has(&world.json(&words("cancel claude-1")).fails(2, "invalid_run_registry")["message"], "Python");
+    assert_eq!(world.run("claude work x").ok()["alias"], "claude-2");
+    assert_eq!(of_runs(&world.json(&["runs"]).ok(), "alias"), ["claude-2"]);
+    assert_has(&world.run("cancel claude-1").fails(2, "invalid_run_registry")["message"], "Python");
     for (path, content) in theirs {
         assert_eq!(world.read(format!(".delegate/{path}")), content);
     }

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{assert_has, assert_keys, words};
-use crate::support::World;
+use super::{assert_has, assert_keys};
+use crate::support::{World, words};
 
 /// Recording, exit code, `failureKind`, input and output tokens, and a part of the answer or of the message.
 const OUTCOMES: &str = "
@@ -105,20 +105,20 @@ fn cursors_documented_stream_gives_its_last_message_without_the_preamble() {
         say 'It has two lines.'
         echo '{"type":"result","subtype":"success","is_error":false,"result":"Reading it.It has two lines."}'"#,
     );
-    let run = world.json(&words("cursor safe x")).ok();
+    let run = world.run("cursor safe x").ok();
     assert_keys(&run, json!({"assistantText": "It has two lines.", "sessionId": "s-1"}));
-    let step = &world.json(&words("snapshot cursor")).ok()["recentEvents"][0];
+    let step = &world.run("snapshot cursor").ok()["recentEvents"][0];
     assert_keys(step, json!({"kind": "tool.started", "tool": "read", "target": "a.txt"}));
 
     world.harness("agent", "echo 'Error: Authentication required.' >&2; exit 1");
-    world.json(&words("cursor work x")).fails(1, "auth_failed");
+    world.run("cursor work x").fails(1, "auth_failed");
 }
 
 #[test]
 fn devins_plain_text_is_its_answer_and_its_usage_is_unknown() {
     let world = World::new();
     world.harness("devin", r#"printf '\n  one\n\n{"type":"error"}\ntwo'"#);
-    let run = world.json(&words("devin work x")).ok();
+    let run = world.run("devin work x").ok();
     assert_eq!(run["assistantText"], "  one\n\n{\"type\":\"error\"}\ntwo");
     assert_keys(
         &run["usage"],
@@ -126,5 +126,5 @@ fn devins_plain_text_is_its_answer_and_its_usage_is_unknown() {
     );
 
     world.harness("devin", "echo");
-    world.json(&words("devin work x")).fails(1, "empty_result");
+    world.run("devin work x").fails(1, "empty_result");
 }

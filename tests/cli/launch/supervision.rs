@@ -6,8 +6,8 @@ use std::path::Path;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process};
 use serde_json::{Value, json};
 
-use super::{assert_has, assert_keys, await_text, column, finish, noted, record_of, start_busy, words};
-use crate::support::{World, eventually};
+use super::{assert_has, assert_keys, finish, noted, record_of, start_busy};
+use crate::support::{World, eventually, of_runs};
 
 /// Holds the harness's pipes and, where `setsid` exists, is outside its group and session.
 const DAEMON: &str = "($(command -v setsid) sleep 300 & note $!)";
@@ -27,7 +27,7 @@ fn assert_nothing_left(world: &World, run: &Value) {
     eventually("every process to end", || (!noted(world).into_iter().any(is_alive)).then_some(()));
     assert!(!Path::new(run["executionCwd"].as_str().unwrap()).exists(), "{run}");
     assert_eq!(world.sh("find ../tmp ../home -name 'dlg-*' -o -name 'del_*'"), "");
-    assert_eq!(world.json(&words("runs --running")).ok()["runs"], json!([]));
+    assert_eq!(world.run("runs --running").ok()["runs"], json!([]));
 }
 
 #[test]
@@ -46,7 +46,7 @@ fn a_timeout_is_heard_while_the_harness_floods_or_never_reads_its_prompt() {
     world.write("repo/task.md", "word ".repeat(200_000));
     for body in ["exec yes", "exec sleep 300"] {
         world.harness("claude", body);
-        let run = world.json(&words("claude call --prompt-file task.md --timeout 1")).fails(1, "call_timeout");
+        let run = world.run("claude call --prompt-file task.md --timeout 1").fails(1, "call_timeout");
         assert_eq!(run["promptDelivery"], "unknown");
     }
 }
@@ -55,16 +55,16 @@ fn a_timeout_is_heard_while_the_harness_floods_or_never_reads_its_prompt() {
 fn silence_is_a_stall_unless_the_log_gives_its_cause() {
     let world = World::new();
     world.claude("exec sleep 300");
-    assert_eq!(world.json(&words("claude call x --idle-timeout 1")).fails(1, "stalled")["failureKind"], "stalled");
+    assert_eq!(world.run("claude call x --idle-timeout 1").fails(1, "stalled")["failureKind"], "stalled");
     world.claude("echo 'Error: quota exceeded' >&2; exec sleep 300");
-    world.json(&words("claude call x --idle-timeout 3")).fails(1, "usage_limit");
+    world.run("claude call x --idle-timeout 3").fails(1, "usage_limit");
 }
 
 #[test]
 fn output_puts_off_the_idle_limit() {
     let world = World::new();
     world.claude("for _ in $(seq 25); do echo . >&2; sleep 0.2; done; answer done");
-    assert_eq!(world.json(&words("claude call x --idle-timeout 4")).answer(), "done");
+    assert_eq!(world.run("claude call x --idle-timeout 4").answer(), "done");
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn a_rejected_key_is_not_retried_for_ever() {
     let retry =
         json!({"type": "system", "subtype": "api_retry", "error_status": 401, "error": "authentication_failed"});
     world.claude(&format!("while echo '{retry}'; do sleep 0.1; done"));
-    assert_eq!(world.json(&words("claude call x")).fails(1, "auth_failed")["failureKind"], "auth");
+    assert_eq!(world.run("claude call x").fails(1, "auth_failed")["failureKind"], "auth");
 }
 
 #[test]
@@ -81,10 +81,10 @@ fn cancel_beats_an_answer_and_a_clean_exit_on_term() {
     let world = World::new();
     let body = format!("trap 'answer done; exit 0' TERM; {DAEMON}; ready; while :; do sleep 0.1; done");
     let launcher = start_busy(&world, "claude safe x", &body);
-    assert_eq!(column(&world.json(&words("cancel claude-1")).ok(), "status"), ["cancelled"]);
+    assert_eq!(of_runs(&world.run("cancel claude-1").ok(), "status"), ["cancelled"]);
     let run = launcher.wait().fails(1, "cancelled_by_user");
     assert_nothing_left(&world, &run);
-    world.json(&words("cancel claude-1")).fails(2, "run_already_terminal");
+    world.run("cancel claude-1").fails(2, "run_already_terminal");
 }
 
 #[test]
@@ -97,8 +97,8 @@ fn any_signal_to_the_launchers_group_cancels_the_run() {
         if [Signal::INT, Signal::TERM].contains(&signal) {
             output.fails(1, "cancelled_by_user");
         }
-        let waited = world.json(&words("wait claude"));
-        assert_eq!((waited.code, column(&waited.object(), "status")), (1, vec!["cancelled".to_owned()]));
+        let waited = world.run("wait claude");
+        assert_eq!((waited.code, of_runs(&waited.object(), "status")), (1, vec!["cancelled".to_owned()]));
         assert_nothing_left(&world, &waited.object()["runs"][0]);
     }
 }
@@ -108,7 +108,7 @@ fn a_signal_to_the_supervisor_ends_the_run_and_keeps_what_was_said() {
     let world = World::new();
     for (signal, error) in [(Signal::TERM, "cancelled_by_user"), (Signal::KILL, "run_lost")] {
         let launcher = start_busy(&world, "claude safe x", &format!("say 'So far'; {DAEMON}; hang"));
-        await_text(&world, "So far");
+        world.await_text("claude", "So far");
         kill_process(pid(noted(&world)[0]), signal).unwrap();
         let run = launcher.wait().fails(1, error);
         assert_eq!(run["assistantText"], "So far");
@@ -124,11 +124,11 @@ fn a_run_that_lost_both_launcher_and_supervisor_is_cleared_by_the_next_command()
     kill_process(Pid::from_child(&launcher.child), Signal::STOP).unwrap();
     kill_process(pid(noted(&world)[0]), Signal::KILL).unwrap();
     drop(launcher);
-    let run = world.json(&words("wait claude-1")).object()["runs"][0].take();
+    let run = world.run("wait claude-1").object()["runs"][0].take();
     assert_keys(&run, json!({"status": "stale", "failureKind": "lost"}));
     assert_nothing_left(&world, &run);
-    assert_eq!(column(&world.json(&words("runs --stale")).ok(), "alias"), ["claude-1"]);
-    assert_eq!(column(&world.json(&words("cancel claude-1")).ok(), "status"), ["cancelled"]);
+    assert_eq!(of_runs(&world.run("runs --stale").ok(), "alias"), ["claude-1"]);
+    assert_eq!(of_runs(&world.run("cancel claude-1").ok(), "status"), ["cancelled"]);
 }
 
 #[test]
@@ -154,7 +154,7 @@ fn a_harness_may_write_before_it_reads_or_close_its_pipes_early() {
         "answer done; exec >&- 2>&-; sleep 0.2",
     ] {
         world.harness("claude", body);
-        assert_eq!(world.json(&words("claude call --prompt-file task.md")).answer(), "done");
+        assert_eq!(world.run("claude call --prompt-file task.md").answer(), "done");
     }
 }
 
@@ -168,11 +168,11 @@ fn a_flood_is_logged_whole_and_does_not_hide_the_answer() {
         echo '"}]}}'
         answer done"#,
     );
-    let run = world.json(&words("claude work x")).ok();
+    let run = world.run("claude work x").ok();
     assert_eq!(run["assistantText"], "done");
     let logged = fs::metadata(record_of(&world, &run).join("stdout.log")).unwrap().len();
     assert!(logged > 10_000_000 && run["stdoutBytes"] == logged, "{run}");
-    assert_keys(&world.json(&words("snapshot claude")).ok(), json!({"eventsTotal": 5001, "eventsTruncated": true}));
+    assert_keys(&world.run("snapshot claude").ok(), json!({"eventsTotal": 5001, "eventsTruncated": true}));
 }
 
 #[test]

@@ -8,8 +8,7 @@ use rustix::fs::{Mode, OFlags};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{Winsize, tcsetwinsize};
 
-use super::{release, words};
-use crate::support::{Process, World, eventually};
+use crate::support::{Process, World, eventually, words};
 
 const HOLD: &str = "until [ -e ~/.claude/go ]; do sleep 0.05; done";
 
@@ -30,7 +29,7 @@ pub fn screen(world: &World, line: &str, variables: &[(&str, &str)], cue: &str) 
         // This ends with an error once there is nothing more for now.
         let _ = ours.read_to_end(&mut seen);
         if String::from_utf8_lossy(&seen).contains(cue) {
-            release(world);
+            world.release();
         }
         status
     });
@@ -96,7 +95,7 @@ fn heartbeats_go_to_stderr_and_leave_json_whole() {
     let log = world.write("log", "");
     let launcher = Process::start(world.command("/bin/sh").args(["-c", script, env!("CARGO_BIN_EXE_delegate")]));
     eventually("a heartbeat that names the tool", || world.read(&log).contains("Bash make test\n").then_some(()));
-    release(&world);
+    world.release();
     assert_eq!(launcher.wait().answer(), "done");
     let log = world.read(log);
     assert!(log.lines().all(|line| line.starts_with("delegate: still running: claude")), "{log}");

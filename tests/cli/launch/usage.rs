@@ -6,8 +6,8 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 
 use serde_json::json;
 
-use super::{assert_has, assert_keys, finish, words};
-use crate::support::World;
+use super::{assert_has, assert_keys, finish};
+use crate::support::{World, words};
 
 const REFUSALS: &str = r"
     unknown_subcommand             clade safe x
@@ -126,7 +126,7 @@ fn help_and_version_succeed_and_are_one_object_under_json() {
     for line in ["", "-h", "help", "help codex safe", "claude safe look --help", "config init --help"] {
         let output = world.text(&words(line));
         assert!(output.code == 0 && output.stdout.contains("Usage:"), "{line}: {output:?}");
-        world.json(&words(line)).ok();
+        world.run(line).ok();
     }
     assert_eq!(world.text(&["--version"]).stdout.trim(), env!("CARGO_PKG_VERSION"));
 }
@@ -142,7 +142,7 @@ fn a_missing_harness_exits_3_and_names_its_config_key() {
     let world = World::new();
     for binary in ["not-installed", world.repo.join("a.txt").to_str().unwrap()] {
         world.config(&json!({"pi": {"binary": binary}}));
-        let refusal = world.json(&words("pi safe x")).fails(3, "missing_binary");
+        let refusal = world.run("pi safe x").fails(3, "missing_binary");
         assert_keys(&refusal, json!({"binary": binary, "configKey": "pi.binary", "promptDelivery": "refused"}));
     }
 }
@@ -152,7 +152,7 @@ fn a_harness_that_cannot_be_executed_never_got_the_prompt() {
     let world = World::new();
     let script = world.write("bin/pi", "#!/no/such/interpreter\n");
     std::fs::set_permissions(script, PermissionsExt::from_mode(0o755)).unwrap();
-    let run = world.json(&words("pi work x")).fails(2, "child_launch_failed");
+    let run = world.run("pi work x").fails(2, "child_launch_failed");
     assert_keys(&run, json!({"status": "failed", "promptDelivery": "refused", "completionReportWritten": true}));
 }
 

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::stage::{Stage, column, includes, mentions, text};
+use super::stage::{Stage, includes, mentions};
+use crate::support::{column, text};
 
 const EDITS: &str = "session s-1; echo x >>new.txt; answer done";
 

@@ -4,7 +4,8 @@ use std::fs;
 
 use serde_json::json;
 
-use super::stage::{Stage, column, includes, mentions, words};
+use super::stage::{Stage, includes, mentions};
+use crate::support::{column, words};
 
 const BY_PROMPT: &str = "case $prompt in *SLOW*) hold;; *BROKEN*) exit 4;; esac; answer done";
 

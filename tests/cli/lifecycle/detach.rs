@@ -3,8 +3,8 @@
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
 
-use super::stage::{Stage, includes, mentions, text, words};
-use crate::support::Process;
+use super::stage::{Stage, includes, mentions};
+use crate::support::{Process, text, words};
 
 #[test]
 fn every_mode_returns_while_the_run_goes_on_and_is_collected_later() {

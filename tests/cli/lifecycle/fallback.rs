@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::logs::events;
-use super::stage::{Stage, column, fenced, includes, mentions};
+use super::stage::{Stage, fenced, includes, mentions};
+use crate::support::{can_confine, column};
 
 const SPENT: &str = "play claude/http429-final; exit 1";
 
@@ -112,7 +113,7 @@ fn codex_moves_to_its_fallback_profile_and_is_resumed_there() {
 #[test]
 fn a_check_is_confined_as_the_engine_that_took_over_was() {
     let stage = stage_with(SPENT);
-    if stage.run("dry-run claude work --confine x").code != 0 {
+    if !can_confine() {
         return;
     }
     // Under codex's sandbox the temp folders are open, and the whole stage lies in one.

@@ -4,7 +4,8 @@
 
 use serde_json::json;
 
-use super::stage::{Stage, column, includes, mentions};
+use super::stage::{Stage, includes, mentions};
+use crate::support::column;
 
 fn stage_with_old_records() -> Stage {
     let stage = Stage::new();

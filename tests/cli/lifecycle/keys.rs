@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::stage::{Stage, includes, text, words};
-use crate::support::Output;
+use super::stage::{Stage, includes};
+use crate::support::{Output, text, words};
 
 #[track_caller]
 fn assert_one_launch(outputs: &[Output], alias: &str) {

@@ -6,7 +6,8 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use super::stage::{Stage, column, includes, mentions, recordings, text};
+use super::stage::{Stage, includes, mentions, recordings};
+use crate::support::{column, text};
 
 pub fn events(stage: &Stage, line: &str) -> Vec<Value> {
     let output = stage.run(&format!("logs {line}"));

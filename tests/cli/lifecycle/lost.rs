@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::stage::{Stage, await_death, column, includes, kill, mentions, words};
+use super::stage::{Stage, await_death, includes, kill, mentions};
+use crate::support::{column, words};
 
 const BUSY: &str = "session s-1; echo new >new.txt; say partial; sleep 300 & ready; hold";
 

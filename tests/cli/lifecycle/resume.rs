@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::stage::{Stage, fenced, includes, mentions, text, words};
-use crate::support::eventually;
+use super::stage::{Stage, fenced, includes, mentions};
+use crate::support::{eventually, text, words};
 
 #[test]
 fn with_no_session_to_continue_the_brief_is_used_and_the_result_says_why() {

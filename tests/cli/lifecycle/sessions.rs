@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use super::stage::{Stage, includes, mentions, recordings, text};
+use super::stage::{Stage, includes, mentions, recordings};
+use crate::support::text;
 
 #[test]
 fn each_engine_gets_its_session_its_folder_and_its_restriction_again() {

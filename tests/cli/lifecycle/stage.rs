@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
-use crate::support::{Output, Process, World, eventually};
+use crate::support::{Output, Process, World, column, eventually, text, words};
 
 /// A confined stand-in cannot write to HOME, so `ready` and `note` are for unconfined ones.
 const PRELUDE: &str = r#"
 prompt=$(cat; for word; do case $word in --prompt=*) printf %s "$word";; *prompt.txt) cat "$word";; esac; done)
 echo "$(basename "$0") $*" >&2
-hold() { until [ -e ~/go ] || [ ! -d ~ ]; do sleep 0.05; done; }
+hold() { until [ -e ~/.claude/go ] || [ ! -d ~ ]; do sleep 0.05; done; }
 session() { printf '{"type":"system","subtype":"init","session_id":"%s"}\n' "$1"; }
 ready() { echo $PPID $$ $! >~/ready.new; mv ~/ready.new ~/ready; }
 play() { cat "$recordings/$1.stdout"; [ ! -e "$recordings/$1.stderr" ] || cat "$recordings/$1.stderr" >&2; }
@@ -47,11 +47,6 @@ impl Stage {
         self.harness(binary, &format!("recordings='{}'{PRELUDE}{notes}\n{body}\n", recordings().display()));
     }
 
-    /// `delegate --json LINE`, which has no quoting.
-    pub fn run(&self, line: &str) -> Output {
-        self.json(&words(line))
-    }
-
     /// The same command several times at once.
     pub fn race(&self, times: usize, line: &str) -> Vec<Output> {
         let started: Vec<Process> = (0..times).map(|_| self.start(&words(line))).collect();
@@ -64,16 +59,6 @@ impl Stage {
         let pids = eventually("the harness to be ready", || fs::read_to_string(&path).ok());
         fs::remove_file(path).unwrap();
         pids.split_whitespace().map(|pid| pid.parse().unwrap()).collect()
-    }
-
-    /// Ends every `hold`.
-    pub fn release(&self) {
-        self.write("home/go", "");
-    }
-
-    /// Waits until a live run's record has this answer so far.
-    pub fn await_text(&self, handle: &str, text: &str) {
-        eventually(text, || (self.json(&["snapshot", handle]).ok()["assistantText"] == text).then_some(()));
     }
 
     /// The latest that an unconfined stand-in got.
@@ -100,18 +85,6 @@ impl Stage {
         aliases.sort();
         aliases
     }
-}
-
-pub fn words(line: &str) -> Vec<&str> {
-    line.split_whitespace().collect()
-}
-
-pub fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
-}
-
-pub fn column(list: &Value, key: &str) -> Vec<String> {
-    list.as_array().unwrap_or_else(|| panic!("not a list: {list}")).iter().map(|item| text(&item[key])).collect()
 }
 
 #[track_caller]

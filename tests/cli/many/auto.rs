@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::{CODEX, inner, nesting, run};
-use crate::launch::{assert_has, finish, words};
-use crate::support::World;
+use super::{CODEX, inner, nesting};
+use crate::launch::{assert_has, finish};
+use crate::support::{World, words};
 
 #[test]
 fn the_first_installed_engine_that_can_do_it_is_chosen_and_named() {
@@ -19,11 +19,11 @@ fn the_first_installed_engine_that_can_do_it_is_chosen_and_named() {
     ] {
         let engines = json!({"mine": {"argv": ["cat"]}});
         world.config(&json!({"auto": order, "pi": {"binary": "/absent/pi"}, "engines": engines}));
-        assert_eq!(run(&world, &format!("auto call x {options}")).ok()["engine"], chosen);
+        assert_eq!(world.run(&format!("auto call x {options}")).ok()["engine"], chosen);
         let said = world.text(&words(&format!("auto call x {options}"))).stderr;
         assert!(said.contains(chosen), "{said}");
     }
-    run(&world, "auto call x --agent a").fails(2, "unsupported_agent");
+    world.run("auto call x --agent a").fails(2, "unsupported_agent");
 }
 
 #[test]
@@ -39,5 +39,5 @@ fn a_nested_run_chooses_among_the_engines_that_its_tree_allows() {
     let world = nesting(&[r#"echo '{"auto": ["codex", "claude"]}' >~/.delegate/config.json; nest auto call x"#]);
     world.harness("codex", CODEX);
     world.config(&json!({"limits": {"engines": ["claude"]}}));
-    assert_eq!(inner(&run(&world, "claude work level0").ok())["engine"], "claude");
+    assert_eq!(inner(&world.run("claude work level0").ok())["engine"], "claude");
 }

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{argv, can_confine, run};
-use crate::launch::{assert_has, assert_keys, column, words};
-use crate::support::World;
+use super::argv;
+use crate::launch::{assert_has, assert_keys};
+use crate::support::{World, can_confine, of_runs, words};
 
 /// Its engine `mine` is defined as given, and its program `tool` runs `body`.
 fn defining(engine: Value, body: &str) -> World {
@@ -30,7 +30,7 @@ fn the_prompt_arrives_whole_by_each_transport() {
 #[test]
 fn a_prompt_cannot_pass_for_a_flag() {
     let world = defining(json!({"argv": ["tool", "{prompt}"], "prompt": "argv"}), r#"echo "[$1]""#);
-    let heard = run(&world, "mine call -- --yolo").answer();
+    let heard = world.run("mine call -- --yolo").answer();
     assert!(heard.contains("--yolo") && !heard.starts_with("[-"), "{heard}");
 }
 
@@ -45,7 +45,7 @@ fn the_model_fills_its_place_or_takes_its_flag_away() {
         let world = defining(json!({"argv": given}), "");
         assert_eq!([argv(&world, "mine:big call x"), argv(&world, "mine call x")], [with, without]);
     }
-    run(&defining(json!({"argv": ["tool"]}), ""), "mine:big call x").fails(2, "invalid_model");
+    defining(json!({"argv": ["tool"]}), "").run("mine:big call x").fails(2, "invalid_model");
 }
 
 #[test]
@@ -54,8 +54,8 @@ fn safe_mode_uses_the_read_only_command_inside_the_kernel_sandbox() {
     for (read_only, heard) in [(json!(["--plan"]), "go --plan"), (json!(["tool", "look"]), "look")] {
         let world =
             defining(json!({"argv": ["tool", "go"], "readOnlyArgv": read_only, "stateDirs": ["~/.mine"]}), body);
-        let output = run(&world, "mine safe x");
-        if !can_confine(&world) {
+        let output = world.run("mine safe x");
+        if !can_confine() {
             assert_eq!(output.object()["error"], "sandbox_unavailable");
             continue;
         }
@@ -83,7 +83,7 @@ fn a_bad_definition_is_refused_by_name() {
         ("../up", json!({"argv": ["tool"]})),
     ] {
         world.config(&json!({"engines": {name: engine}}));
-        assert_has(&run(&world, "claude call x").fails(2, "invalid_engines_config")["message"], name);
+        assert_has(&world.run("claude call x").fails(2, "invalid_engines_config")["message"], name);
     }
 }
 
@@ -92,30 +92,27 @@ fn it_works_wherever_a_built_in_engine_does() {
     let body = r#"case $(cat) in *Schema*) echo 'So: {"n": 1}';; *again*first*|*first*again*) echo recalled;;
         *crash*) echo oops >&2; exit 5;; *) echo hello;; esac"#;
     let world = defining(json!({"argv": ["tool"]}), body);
-    assert_keys(&run(&world, "mine work first").ok(), json!({"alias": "mine-1", "assistantText": "hello"}));
+    assert_keys(&world.run("mine work first").ok(), json!({"alias": "mine-1", "assistantText": "hello"}));
     for line in ["snapshot mine", "snapshot mine-1", "logs mine-1", "run-output mine-1"] {
         let output = world.text(&words(line));
         assert!(output.code == 0 && output.stdout.contains("hello"), "{line}: {output:?}");
     }
-    assert_eq!(column(&run(&world, "runs --harness mine").ok(), "alias"), ["mine-1"]);
-    assert_eq!(run(&world, "resume mine-1 again").answer(), "recalled");
-    assert_eq!(column(&run(&world, "mine,claude call x").ok(), "assistantText"), ["hello", "done"]);
-    assert_has(&run(&world, "mine call crash").fails(5, "child_failed")["message"], "oops");
+    assert_eq!(of_runs(&world.run("runs --harness mine").ok(), "alias"), ["mine-1"]);
+    assert_eq!(world.run("resume mine-1 again").answer(), "recalled");
+    assert_eq!(of_runs(&world.run("mine,claude call x").ok(), "assistantText"), ["hello", "done"]);
+    assert_has(&world.run("mine call crash").fails(5, "child_failed")["message"], "oops");
 
     world.write("repo/s.json", r#"{"type": "object", "required": ["n"]}"#);
-    assert_eq!(run(&world, "mine call x --output-schema s.json").ok()["structured"], json!({"n": 1}));
+    assert_eq!(world.run("mine call x --output-schema s.json").ok()["structured"], json!({"n": 1}));
     world.write("repo/in.json", r#"{"engine": "mine", "mode": "call", "prompt": "x"}"#);
-    assert_eq!(run(&world, "run --input-json in.json").answer(), "hello");
+    assert_eq!(world.run("run --input-json in.json").answer(), "hello");
     world.claude("echo 'Error: 401 Unauthorized: invalid API key' >&2; exit 1");
-    assert_keys(
-        &run(&world, "claude work x --fallback mine").ok(),
-        json!({"engine": "mine", "assistantText": "hello"}),
-    );
+    assert_keys(&world.run("claude work x --fallback mine").ok(), json!({"engine": "mine", "assistantText": "hello"}));
 }
 
 #[test]
 fn a_value_that_a_shell_would_read_as_code_stays_out_of_a_script() {
     let world = defining(json!({"argv": ["sh", "-c", "echo {model}"]}), "");
-    assert_eq!(run(&world, "mine call --model a/b x").answer(), "a/b");
-    run(&world, "mine call --model a;id x").fails(2, "invalid_option_value");
+    assert_eq!(world.run("mine call --model a/b x").answer(), "a/b");
+    world.run("mine call --model a;id x").fails(2, "invalid_option_value");
 }

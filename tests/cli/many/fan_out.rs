@@ -3,10 +3,10 @@
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
 
-use super::{AWAIT, CODEX, nothing_ran, run};
+use super::{AWAIT, CODEX, nothing_ran};
 use crate::launch::terminal::screen;
-use crate::launch::{assert_has, assert_keys, column, words};
-use crate::support::{World, eventually};
+use crate::launch::{assert_has, assert_keys};
+use crate::support::{World, eventually, of_runs, words};
 
 /// Its claude has its model in `$model`.
 fn world_with(body: &str) -> World {
@@ -20,14 +20,14 @@ fn world_with(body: &str) -> World {
 #[test]
 fn runs_are_one_group_in_the_order_given_with_summed_usage() {
     let world = world_with("answer $model");
-    let all = run(&world, "codex,claude:a/b:c,codex,claude call --model other x").ok();
-    assert_eq!(column(&all, "assistantText"), ["from codex", "a/b:c", "from codex", "other"]);
-    assert_eq!(column(&all, "alias"), ["codex-1", "claude-1", "codex-2", "claude-2"]);
+    let all = world.run("codex,claude:a/b:c,codex,claude call --model other x").ok();
+    assert_eq!(of_runs(&all, "assistantText"), ["from codex", "a/b:c", "from codex", "other"]);
+    assert_eq!(of_runs(&all, "alias"), ["codex-1", "claude-1", "codex-2", "claude-2"]);
     assert_keys(&all["usage"], json!({"inputTokens": 14, "outputTokens": 6}));
-    let listed = run(&world, &format!("runs --group {}", all["group"].as_str().unwrap())).ok();
-    assert_eq!(column(&listed, "status"), ["succeeded"; 4]);
-    assert_eq!(run(&world, "claude:solo call x").answer(), "solo");
-    assert_eq!(run(&world, "--group mine codex,codex call x").ok()["group"], "mine");
+    let listed = world.run(&format!("runs --group {}", all["group"].as_str().unwrap())).ok();
+    assert_eq!(of_runs(&listed, "status"), ["succeeded"; 4]);
+    assert_eq!(world.run("claude:solo call x").answer(), "solo");
+    assert_eq!(world.run("--group mine codex,codex call x").ok()["group"], "mine");
 }
 
 #[test]
@@ -35,8 +35,8 @@ fn each_run_can_wait_for_all_the_others() {
     let world = world_with(": >~/.claude/$model; await a; await b; await c; answer $model");
     for mode in ["safe", "work", "call"] {
         world.sh("rm -f ~/.claude/?");
-        let all = run(&world, &format!("claude:a,claude:b,claude:c {mode} x")).ok();
-        assert_eq!(column(&all, "assistantText"), ["a", "b", "c"]);
+        let all = world.run(&format!("claude:a,claude:b,claude:c {mode} x")).ok();
+        assert_eq!(of_runs(&all, "assistantText"), ["a", "b", "c"]);
     }
 }
 
@@ -52,7 +52,7 @@ fn one_bad_entry_starts_none() {
         ("claude,claude:-x call x", 2, "invalid_model"),
         ("claude,codex work --isolation none x", 2, "invalid_option_combination"),
     ] {
-        run(&world, line).fails(exit_code, error);
+        world.run(line).fails(exit_code, error);
         assert!(nothing_ran(&world), "{line}");
     }
 }
@@ -64,7 +64,7 @@ fn work_is_best_of_n_and_one_failure_stops_no_other() {
     let output = world.json(&args);
     let all = output.object();
     assert_eq!((output.code, &all["ok"]), (1, &json!(false)));
-    assert_eq!(column(&all, "status"), ["failed", "failed", "succeeded"]);
+    assert_eq!(of_runs(&all, "status"), ["failed", "failed", "succeeded"]);
     assert_keys(&all["runs"][0], json!({"ok": false, "failureKind": "check_failed"}));
     assert_eq!(world.sh("git status --porcelain"), "");
 
@@ -75,7 +75,7 @@ fn work_is_best_of_n_and_one_failure_stops_no_other() {
             .all(|part| table.contains(part)),
         "{table}"
     );
-    run(&world, &format!("apply {}", column(&all, "alias")[2])).ok();
+    world.run(&format!("apply {}", of_runs(&all, "alias")[2])).ok();
     assert_eq!(world.read("pick"), "good\n");
 }
 
@@ -83,11 +83,11 @@ fn work_is_best_of_n_and_one_failure_stops_no_other() {
 fn a_detached_group_is_waited_for_and_its_key_starts_it_once() {
     let world = world_with("echo >>~/.claude/starts; await go; answer $model");
     let line = "claude:a,claude:b safe x --detach --key k";
-    let (first, again) = (run(&world, line).ok(), run(&world, line).ok());
-    assert_eq!((column(&first, "runId"), &first["group"]), (column(&again, "runId"), &again["group"]));
-    world.write("home/.claude/go", "");
-    let ended = run(&world, &format!("wait --group {}", first["group"].as_str().unwrap())).ok();
-    assert_eq!(column(&ended, "status"), ["succeeded"; 2]);
+    let (first, again) = (world.run(line).ok(), world.run(line).ok());
+    assert_eq!((of_runs(&first, "runId"), &first["group"]), (of_runs(&again, "runId"), &again["group"]));
+    world.release();
+    let ended = world.run(&format!("wait --group {}", first["group"].as_str().unwrap())).ok();
+    assert_eq!(of_runs(&ended, "status"), ["succeeded"; 2]);
     assert_eq!(world.read("../home/.claude/starts"), "\n\n");
 }
 
@@ -99,14 +99,14 @@ fn an_interrupt_cancels_all() {
         ["a", "b"].iter().all(|name| world.home.join(".claude").join(name).exists()).then_some(())
     });
     kill_process_group(Pid::from_child(&launcher.child), Signal::INT).unwrap();
-    assert_eq!(column(&launcher.wait().object(), "status"), ["cancelled"; 2]);
+    assert_eq!(of_runs(&launcher.wait().object(), "status"), ["cancelled"; 2]);
 }
 
 #[test]
 fn a_dry_run_shows_each_plan() {
     let world = world_with("answer done");
-    let plans = run(&world, "dry-run codex,claude:m work x").ok();
-    assert_eq!(column(&plans, "engine"), ["codex", "claude"]);
+    let plans = world.run("dry-run codex,claude:m work x").ok();
+    assert_eq!(of_runs(&plans, "engine"), ["codex", "claude"]);
     assert_has(&plans["runs"][1]["argv"], r#""--model","m""#);
     assert!(nothing_ran(&world));
 }
@@ -124,10 +124,10 @@ fn a_person_sees_live_lines_and_then_labelled_answers() {
 fn a_key_that_conflicts_starts_none() {
     for earlier in ["claude call x", "claude,codex call y", "claude,claude,claude call x"] {
         let world = world_with("answer done");
-        run(&world, &format!("{earlier} --key k")).ok();
-        let before = column(&run(&world, "runs").ok(), "runId");
-        run(&world, "claude,codex call x --key k").fails(2, "key_conflict");
-        assert_eq!(column(&run(&world, "runs").ok(), "runId"), before);
+        world.run(&format!("{earlier} --key k")).ok();
+        let before = of_runs(&world.run("runs").ok(), "runId");
+        world.run("claude,codex call x --key k").fails(2, "key_conflict");
+        assert_eq!(of_runs(&world.run("runs").ok(), "runId"), before);
     }
 }
 
@@ -135,7 +135,7 @@ fn a_key_that_conflicts_starts_none() {
 fn many_worktrees_are_made_at_once() {
     let world = world_with("echo x >>a.txt; git commit -qam x && answer $PWD");
     world.sh("echo dirty >>b.txt");
-    let all = run(&world, &format!("{} work x --key k", ["claude"; 12].join(","))).ok();
-    let folders: std::collections::HashSet<String> = column(&all, "executionCwd").into_iter().collect();
+    let all = world.run(&format!("{} work x --key k", ["claude"; 12].join(","))).ok();
+    let folders: std::collections::HashSet<String> = of_runs(&all, "executionCwd").into_iter().collect();
     assert_eq!((folders.len(), world.read("a.txt").as_str()), (12, "one\ntwo\n"));
 }

@@ -10,8 +10,7 @@ mod trees;
 
 use serde_json::Value;
 
-use crate::launch::words;
-use crate::support::{Output, World};
+use crate::support::World;
 
 /// A stand-in for codex that answers "from codex".
 const CODEX: &str = r#"cat >~/codex-prompt
@@ -22,22 +21,14 @@ const CODEX: &str = r#"cat >~/codex-prompt
 const AWAIT: &str =
     r#"await() { n=0; until [ -e ~/.claude/$1 ]; do n=$((n + 1)); [ $n -lt 1600 ] || exit 9; sleep 0.05; done; }"#;
 
-fn run(world: &World, line: &str) -> Output {
-    world.json(&words(line))
-}
-
-fn can_confine(world: &World) -> bool {
-    run(world, "dry-run claude work --confine x").code == 0
-}
-
 /// The arguments that a launch would have, with spaces between them.
 fn argv(world: &World, line: &str) -> String {
-    let plan = run(world, &format!("dry-run {line}")).ok();
+    let plan = world.run(&format!("dry-run {line}")).ok();
     plan["argv"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()).collect::<Vec<_>>().join(" ")
 }
 
 fn nothing_ran(world: &World) -> bool {
-    run(world, "runs").ok()["runs"].as_array().unwrap().is_empty()
+    world.run("runs").ok()["runs"].as_array().unwrap().is_empty()
 }
 
 /// A world whose claude runs `levels[N]` when its prompt has `levelN`, and otherwise answers "leaf". No level may
@@ -45,7 +36,7 @@ fn nothing_ran(world: &World) -> bool {
 /// `delegate --json ARGS` printed.
 fn nesting(levels: &[&str]) -> World {
     let world = World::new();
-    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_delegate"), world.bin.join("delegate")).unwrap();
+    world.install();
     world.write("home/.claude/keep", "");
     let arms: String = levels.iter().enumerate().map(|(level, body)| format!("*level{level}*) {body}\n;;\n")).collect();
     world.claude(&format!(

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{argv, nothing_ran, run};
+use super::{argv, nothing_ran};
 use crate::launch::{assert_has, assert_keys};
 use crate::support::World;
 
@@ -24,10 +24,10 @@ fn a_role_leads_the_prompt_and_its_digest_is_recorded() {
         ("call --group g", "windows/SKILL.md", "win"),
         ("work", "docs/bare.md", "bare"),
     ] {
-        run(&world, &format!("claude {mode} plugh --role {role}")).ok();
+        world.run(&format!("claude {mode} plugh --role {role}")).ok();
         let prompt = world.read("../home/.claude/prompt");
         assert!(prompt.starts_with("Be picky.") && prompt.contains("plugh") && !prompt.contains("xyzzy"), "{prompt}");
-        let used = run(&world, "snapshot claude").ok()["role"].take();
+        let used = world.run("snapshot claude").ok()["role"].take();
         assert_eq!((&used["name"], used["digest"].as_str().map(str::len)), (&json!(name), Some(64)), "{used}");
     }
 }
@@ -69,7 +69,7 @@ fn a_role_that_cannot_be_found_read_or_enforced_starts_nothing() {
         ("cursor --role reader", "unsupported_role"),
         ("claude --role reader --fallback codex", "unsupported_role"),
     ] {
-        run(&world, &format!("{line} work x")).fails(2, error);
+        world.run(&format!("{line} work x")).fails(2, error);
     }
     assert!(nothing_ran(&world));
 }
@@ -77,10 +77,10 @@ fn a_role_that_cannot_be_found_read_or_enforced_starts_nothing() {
 #[test]
 fn roles_are_listed_and_a_broken_one_hides_no_other() {
     let world = World::new();
-    assert_eq!(run(&world, "roles").ok()["roles"], json!([]));
+    assert_eq!(world.run("roles").ok()["roles"], json!([]));
     add_role(&world, "broken", "[");
     add_role(&world, "critic", "name: other\ndescription: Finds faults\nallowed-tools: Read Grep");
-    let listing = run(&world, "roles").ok();
+    let listing = world.run("roles").ok();
     assert_keys(&listing["roles"][0], json!({"name": "critic", "allowedTools": ["Read", "Grep"]}));
     assert_has(&listing["warnings"], "broken");
     assert!(world.text(&["roles"]).stdout.contains("Finds faults"));

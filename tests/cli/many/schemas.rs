@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{CODEX, argv, run};
+use super::{CODEX, argv};
 use crate::launch::assert_keys;
 use crate::support::World;
 
@@ -46,7 +46,7 @@ fn the_flag_is_used_where_it_can_hold_the_schema_and_instructions_elsewhere() {
         world.harness("codex", CODEX);
         let line = format!("{engine} call x --output-schema s.json");
         assert_eq!(argv(&world, &line).contains("-schema "), is_native, "{engine} {schema}");
-        run(&world, &line);
+        world.run(&line);
         let prompt = if engine == "codex" { world.read("../home/codex-prompt") } else { left(&world, "prompt0") };
         assert_eq!(prompt.contains(&schema.to_string()), !is_native, "{engine} {schema}");
     }
@@ -62,7 +62,7 @@ fn the_value_is_taken_from_among_prose() {
         (json!({"type": "boolean"}), "false", json!(false)),
     ] {
         let world = answering(&schema, "", &[answer]);
-        assert_eq!(run(&world, "claude safe x --output-schema s.json").ok()["structured"], value, "{answer}");
+        assert_eq!(world.run("claude safe x --output-schema s.json").ok()["structured"], value, "{answer}");
         let printed = world.text(&["claude", "call", "x", "--output-schema", "s.json"]).stdout;
         assert_eq!(serde_json::from_str::<Value>(&printed).unwrap(), value);
     }
@@ -74,12 +74,12 @@ fn a_correction_names_the_miss_and_never_asks_for_the_edits_again() {
     for (session, resumes) in [(init, true), (":", false)] {
         let each = format!("{session}; case $prompt in *xyzzy*) echo edit >>log;; esac");
         let world = answering(&numbered(), &each, &[r#"{"n": "three"}"#, r#"{"n": 3}"#]);
-        let done = run(&world, "claude work xyzzy --output-schema s.json").ok();
+        let done = world.run("claude work xyzzy --output-schema s.json").ok();
         assert_eq!((&done["structured"], world.read("log").as_str()), (&json!({"n": 3}), "edit\n"));
         assert_eq!(left(&world, "args1").contains("abc-123"), resumes);
         let correction = left(&world, "prompt1");
         assert!(correction.contains("#/n") && correction.contains(r#"{"n": "three"}"#) != resumes, "{correction}");
-        assert_eq!(run(&world, "wait claude-1").ok()["runs"][0]["structured"], json!({"n": 3}));
+        assert_eq!(world.run("wait claude-1").ok()["runs"][0]["structured"], json!({"n": 3}));
     }
 }
 
@@ -88,7 +88,7 @@ fn corrections_stop_at_the_limit() {
     for retries in [0, 1, 3] {
         let world = answering(&numbered(), "", &["no"]);
         world.config(&json!({"workflows": {"structuredOutputRetries": retries}}));
-        let failed = run(&world, "claude call x --output-schema s.json").fails(1, "schema_mismatch");
+        let failed = world.run("claude call x --output-schema s.json").fails(1, "schema_mismatch");
         assert_keys(&failed, json!({"failureKind": "schema"}));
         assert!(failed["structured"].is_null());
         assert_eq!(world.sh("ls ~/.claude | grep -c args").trim(), (retries + 1).to_string());
@@ -99,7 +99,7 @@ fn corrections_stop_at_the_limit() {
 fn an_unusable_schema_starts_nothing() {
     for schema in [json!([]), json!({"type": "nope"}), json!({"$ref": "other.json"})] {
         let world = answering(&schema, "", &["{}"]);
-        run(&world, "claude call x --output-schema s.json").fails(2, "invalid_output_schema");
+        world.run("claude call x --output-schema s.json").fails(2, "invalid_output_schema");
         assert!(!world.home.join(".claude/args0").exists());
     }
 }

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::{CODEX, can_confine, inner, nesting, run};
-use crate::launch::{assert_keys, column, finish, words};
-use crate::support::eventually;
+use super::{CODEX, inner, nesting};
+use crate::launch::{assert_keys, finish};
+use crate::support::{can_confine, eventually, of_runs, words};
 
 #[test]
 fn a_child_of_any_parent_is_recorded_under_the_root() {
@@ -18,12 +18,12 @@ fn a_child_of_any_parent_is_recorded_under_the_root() {
     ] {
         for child in children {
             let world = nesting(&[&format!("nest claude {child} x")]);
-            if parent.contains("--confine") && !can_confine(&world) {
+            if parent.contains("--confine") && !can_confine() {
                 continue;
             }
-            let root = run(&world, &format!("claude {parent} level0")).ok();
+            let root = world.run(&format!("claude {parent} level0")).ok();
             assert_eq!(inner(&root)["assistantText"], "leaf", "{parent} > {child}: {root}");
-            let recorded = run(&world, "snapshot claude-2").ok();
+            let recorded = world.run("snapshot claude-2").ok();
             assert_keys(&recorded, json!({"parentRunId": root["runId"], "status": "succeeded"}));
         }
     }
@@ -42,8 +42,8 @@ fn confined_runs_nest_to_the_full_depth_under_a_long_temp_folder() {
 #[test]
 fn a_confined_agent_can_pipe_a_prompt_detach_and_wait() {
     let world = nesting(&["echo x | delegate claude safe --detach >/dev/null 2>&1; nest wait claude-2"]);
-    let waited = inner(&run(&world, "claude safe level0").ok());
-    assert_eq!(column(&waited, "status"), ["succeeded"], "{waited}");
+    let waited = inner(&world.run("claude safe level0").ok());
+    assert_eq!(of_runs(&waited, "status"), ["succeeded"], "{waited}");
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn a_config_named_by_a_relative_path_holds_down_the_tree() {
     let world = nesting(&["nest mine call --read-only x"]);
     let engine = json!({"argv": ["sh", "-c", "echo kept >~/.mine/state && echo mine"], "stateDirs": ["~/.mine"]});
     world.write("extra.json", json!({"engines": {"mine": engine}}).to_string());
-    if can_confine(&world) {
+    if can_confine() {
         let root = finish(world.delegate(&words("--json claude safe level0")).env("DELEGATE_CONFIG", "../extra.json"));
         assert_eq!(inner(&root.ok())["assistantText"], "mine", "{root:?}");
     }
@@ -65,13 +65,13 @@ fn cancel_ends_detached_descendants_even_after_their_parent() {
             "delegate claude call --detach level2 >/dev/null; await never",
             ": >~/.claude/deepest; await never",
         ]);
-        run(&world, "claude work --detach level0").ok();
+        world.run("claude work --detach level0").ok();
         eventually("the deepest run", || world.home.join(".claude/deepest").exists().then_some(()));
         if root_status == "succeeded" {
-            run(&world, "wait claude-1").ok();
+            world.run("wait claude-1").ok();
         }
-        run(&world, "cancel claude-1").ok();
-        assert_eq!(column(&run(&world, "runs --tree").ok(), "status"), [root_status, "cancelled", "cancelled"]);
+        world.run("cancel claude-1").ok();
+        assert_eq!(of_runs(&world.run("runs --tree").ok(), "status"), [root_status, "cancelled", "cancelled"]);
     }
 }
 
@@ -79,14 +79,14 @@ fn cancel_ends_detached_descendants_even_after_their_parent() {
 fn the_tree_is_drawn_with_summed_usage_and_the_ledger_has_no_prompt() {
     let world = nesting(&["delegate claude work level1; nest codex call xyzzy", "nest codex call xyzzy"]);
     world.harness("codex", CODEX);
-    run(&world, "claude work level0 xyzzy").ok();
-    let tree = run(&world, "runs --tree --limit 1").ok();
-    assert_eq!(column(&tree, "alias"), ["claude-1", "claude-2", "codex-1", "codex-2"]);
+    world.run("claude work level0 xyzzy").ok();
+    let tree = world.run("runs --tree --limit 1").ok();
+    assert_eq!(of_runs(&tree, "alias"), ["claude-1", "claude-2", "codex-1", "codex-2"]);
     assert_eq!(tree["runs"][0]["treeUsage"]["inputTokens"], 14, "{tree}");
     let drawn = world.text(&words("runs --tree")).stdout;
     assert!(["├─claude-2", "│ └─codex-1", "└─codex-2"].iter().all(|branch| drawn.contains(branch)), "{drawn}");
 
-    let entries = run(&world, "ledger").ok()["entries"].take();
+    let entries = world.run("ledger").ok()["entries"].take();
     assert_keys(&entries[2], json!({"event": "launch", "alias": "codex-1", "parentRunId": entries[1]["runId"]}));
     assert_keys(&entries[2]["granted"], json!({"depth": 3, "maxDescendants": 64}));
     assert_eq!(entries[2]["promptDigest"], "184858a00fd7971f810848266ebcecee5e8b69972c5ffaed622f5ee078671aed");
@@ -97,7 +97,7 @@ fn the_tree_is_drawn_with_summed_usage_and_the_ledger_has_no_prompt() {
 fn a_confined_harness_that_took_over_can_delegate() {
     let world = nesting(&["echo 'Error: 401 Unauthorized: invalid API key' >&2; exit 1"]);
     world.harness("codex", &format!("delegate --json claude call --read-only x </dev/null >~/out; {CODEX}"));
-    run(&world, "claude work level0 --fallback codex").ok();
+    world.run("claude work level0 --fallback codex").ok();
     assert!(world.read("../home/out").contains("leaf"), "{}", world.read("../home/out"));
 }
 
@@ -107,8 +107,8 @@ fn a_confined_agent_can_fan_out_and_apply_the_winner() {
         "delegate claude,claude work level1 --verify 'test -e new' >&2; nest apply claude-2",
         "echo x >new; answer done",
     ]);
-    if can_confine(&world) {
-        let root = run(&world, "claude work --confine level0").ok();
+    if can_confine() {
+        let root = world.run("claude work --confine level0").ok();
         assert_eq!(inner(&root)["ok"], true, "{root}");
         assert_eq!(world.read("new"), "x\n");
     }
@@ -117,18 +117,18 @@ fn a_confined_agent_can_fan_out_and_apply_the_winner() {
 #[test]
 fn the_children_of_an_unrecorded_call_are_listed() {
     let world = nesting(&["nest claude call x"]);
-    assert_eq!(inner(&run(&world, "claude call level0").ok())["depth"], 2);
-    assert_eq!(column(&run(&world, "runs --tree").ok(), "status"), ["succeeded"]);
+    assert_eq!(inner(&world.run("claude call level0").ok())["depth"], 2);
+    assert_eq!(of_runs(&world.run("runs --tree").ok(), "status"), ["succeeded"]);
 }
 
 #[test]
 fn a_worktree_stays_while_a_run_that_its_agent_started_works_in_it() {
     let world = nesting(&["nest claude work --detach level1", "await go; answer done"]);
-    run(&world, "claude work --isolation worktree level0").ok();
-    run(&world, "worktree remove claude-1").fails(2, "run_active");
-    world.write("home/.claude/go", "");
-    run(&world, "wait claude-2").ok();
-    run(&world, "worktree remove claude-1").ok();
+    world.run("claude work --isolation worktree level0").ok();
+    world.run("worktree remove claude-1").fails(2, "run_active");
+    world.release();
+    world.run("wait claude-2").ok();
+    world.run("worktree remove claude-1").ok();
 }
 
 #[test]
@@ -140,12 +140,12 @@ fn a_confined_agent_cancels_only_its_own_runs_and_applies_only_within_its_reach(
         "delegate claude safe --detach level4 >/dev/null 2>&1 </dev/null; nest cancel claude",
         "await never",
     ]);
-    if can_confine(&world) {
-        run(&world, "claude work --isolation worktree --detach level0").ok();
-        assert_eq!(inner(&run(&world, "claude safe level1").ok())["error"], "escalation_refused");
-        world.write("home/.claude/go", "");
-        run(&world, "wait claude-1").ok();
-        assert_eq!(inner(&run(&world, "claude safe level2").ok())["error"], "escalation_refused");
-        assert_eq!(column(&inner(&run(&world, "claude safe level3").ok()), "status"), ["cancelled"]);
+    if can_confine() {
+        world.run("claude work --isolation worktree --detach level0").ok();
+        assert_eq!(inner(&world.run("claude safe level1").ok())["error"], "escalation_refused");
+        world.release();
+        world.run("wait claude-1").ok();
+        assert_eq!(inner(&world.run("claude safe level2").ok())["error"], "escalation_refused");
+        assert_eq!(of_runs(&inner(&world.run("claude safe level3").ok()), "status"), ["cancelled"]);
     }
 }

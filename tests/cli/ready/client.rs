@@ -7,8 +7,7 @@ use std::sync::mpsc::{self, Receiver};
 
 use serde_json::{Value, json};
 
-use crate::launch::words;
-use crate::support::{World, eventually};
+use crate::support::{World, eventually, words};
 
 pub struct Client {
     pub server: Child,

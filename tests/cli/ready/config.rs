@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{blocks, in_project};
-use crate::launch::{finish, words};
+use crate::launch::finish;
 use crate::lifecycle::stage::{Stage, mentions};
+use crate::support::words;
 
 #[test]
 fn check_names_the_file_the_key_and_the_nearest_right_one() {

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{installed, list, versioned};
-use crate::launch::{finish, words};
+use crate::launch::finish;
 use crate::lifecycle::stage::{Stage, await_death, includes, mentions};
+use crate::support::words;
 
 /// Its help lacks `--effort`, and it notes any prompt in its own folder.
 const CLAUDE: &str = r#"[ "$1" != --help ] || { echo '-p, --verbose --model <m> --output-format'; exit; }

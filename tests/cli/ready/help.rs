@@ -3,8 +3,9 @@
 use serde_json::json;
 
 use super::{installed, list};
-use crate::launch::{finish, words};
-use crate::lifecycle::stage::{Stage, column, includes, mentions, text};
+use crate::launch::finish;
+use crate::lifecycle::stage::{Stage, includes, mentions};
+use crate::support::{column, text, words};
 
 #[test]
 fn bare_help_fits_a_screen_and_has_every_command() {

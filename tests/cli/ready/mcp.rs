@@ -6,8 +6,8 @@ use serde_json::json;
 use super::client::{Client, Said, task};
 use super::list;
 use crate::launch::terminal::screen;
-use crate::lifecycle::stage::{Stage, await_death, column, includes, mentions};
-use crate::support::eventually;
+use crate::lifecycle::stage::{Stage, await_death, includes, mentions};
+use crate::support::{column, eventually};
 
 #[test]
 fn it_lists_its_tools_and_the_engines() {

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::client::{Said, greeting, task};
 use super::installed;
 use crate::lifecycle::stage::{Stage, includes};
+use crate::support::can_confine;
 
 /// Its claude, if its prompt says `lead`, makes one call to a server of its own, and answers with the response.
 /// The server is not told which run it is in. Any other run writes a file, if it can.
@@ -61,7 +62,7 @@ fn a_safe_parent_can_start_a_review_and_nothing_that_writes() {
     ] {
         call_inside(&stage, "safe", tool, arguments).fails("escalation_refused");
     }
-    if stage.run("dry-run claude work --confine x").code == 0 {
+    if can_confine() {
         let applied = call_inside(&stage, "safe", "apply", json!({"handle": "claude-1", "cwd": stage.repo}));
         assert!(applied.is_error && !stage.home.join("escaped").exists(), "{applied:?}");
     }
@@ -71,7 +72,7 @@ fn a_safe_parent_can_start_a_review_and_nothing_that_writes() {
 #[test]
 fn the_child_of_a_confined_parent_is_confined() {
     let stage = stage();
-    if stage.run("dry-run claude work --confine x").code != 0 {
+    if !can_confine() {
         return;
     }
     call_inside(&stage, "work --confine", "run", task("work", json!({"confine": false}))).ok();

@@ -19,7 +19,7 @@ use crate::lifecycle::stage::Stage;
 /// A stage on which scripts find `delegate` on PATH.
 fn installed() -> Stage {
     let stage = Stage::new();
-    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_delegate"), stage.bin.join("delegate")).unwrap();
+    stage.install();
     stage
 }
 

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::versioned;
-use crate::launch::words;
-use crate::lifecycle::stage::{Stage, column, includes, mentions};
+use crate::lifecycle::stage::{Stage, includes, mentions};
+use crate::support::{column, words};
 
 /// Its version and its listing are files, so that they can change while its executable does not.
 fn with_codex() -> Stage {

@@ -6,8 +6,8 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::{blocks, in_project, installed, list, versioned};
-use crate::launch::words;
-use crate::lifecycle::stage::{Stage, text};
+use crate::lifecycle::stage::Stage;
+use crate::support::{text, words};
 
 const SCHEMAS: [(&str, &str); 3] = [("config", ""), ("input", "--input"), ("events", "--events")];
 

@@ -6,8 +6,9 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::{blocks, installed, versioned};
-use crate::launch::{finish, words};
-use crate::lifecycle::stage::{Stage, column, text};
+use crate::launch::finish;
+use crate::lifecycle::stage::Stage;
+use crate::support::{column, text, words};
 
 const IN_HOME: &str = "home/.claude/skills/delegate/SKILL.md";
 

@@ -1,12 +1,12 @@
 //! Whatever a read-only child does, the user's files stay as they were.
 
-use super::observe::{Contents, DIRTY, SAFE, can_confine, in_copy, warnings};
-use crate::support::World;
+use super::observe::{Contents, DIRTY, SAFE, in_copy, warnings};
+use crate::support::{World, can_confine};
 
 /// Tries `script` in a safe run and in a read-only call. `$S` is the source.
 fn harmless(script: &str) {
     let world = World::new();
-    if !can_confine(&world) {
+    if !can_confine() {
         return;
     }
     world.sh(&format!(
@@ -58,7 +58,7 @@ fn the_child_can_write_where_it_needs_to() {
 /// Moves the repository into the harness's own folder, where everything else is writable, and works in `source`.
 fn protected_inside_the_state_folder(source: &str) {
     let mut world = World::new();
-    if !can_confine(&world) {
+    if !can_confine() {
         return;
     }
     world.sh("mkdir -p ~/.claude/plugins ~/.claude/sessions; cp -R . ~/.claude/plugins/mine
@@ -82,7 +82,7 @@ table! { protected_inside_the_state_folder:
 #[test]
 fn a_state_folder_inside_the_source_is_pointed_out() {
     let world = World::new();
-    if can_confine(&world) {
+    if can_confine() {
         world.sh("mkdir state; ln -s \"$PWD/state\" ~/.claude");
         let warnings = warnings(&world.json(&SAFE).ok());
         assert!(warnings.contains("not protected"), "{warnings}");

@@ -1,6 +1,6 @@
 //! In every state of a repository, the child sees the same files and hears the same story from git.
 
-use super::observe::{DIRTY, assert_exact, succeeds};
+use super::observe::{DIRTY, assert_exact};
 use crate::support::World;
 
 /// Shell functions for the rows.
@@ -19,7 +19,7 @@ fn exact(setup: &str) {
 
 fn exact_if(possible: &str, setup: &str) {
     let world = World::new();
-    if succeeds(&world, possible) {
+    if world.can(possible) {
         world.sh(&format!("{STEPS}dirty() {{ {DIRTY}; }}\n{setup}"));
         assert_exact(&world);
     }

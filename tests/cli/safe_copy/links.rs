@@ -1,7 +1,7 @@
 //! Which symlinks are carried over. Each row makes one called `link`.
 
-use super::observe::{Contents, can_confine, in_copy, warnings};
-use crate::support::World;
+use super::observe::{Contents, in_copy, warnings};
+use crate::support::{World, can_confine};
 
 fn with_secrets(setup: &str) -> World {
     let world = World::new();
@@ -55,7 +55,7 @@ fn a_tracked_link_is_no_way_to_write_outside() {
         "git status --short; [ -L top ] && echo link; (echo x >top/a.txt; echo x >>config) 2>&-; echo end",
     );
     before.assert_unchanged();
-    assert_eq!(seen, if can_confine(&world) { "link\nend" } else { "end" });
+    assert_eq!(seen, if can_confine() { "link\nend" } else { "end" });
 }
 
 #[test]

@@ -101,16 +101,6 @@ impl Contents {
     }
 }
 
-/// Whether this machine has a kernel layer for us.
-pub fn can_confine(world: &World) -> bool {
-    world.json(&["dry-run", "claude", "safe", "review"]).ok()["sandbox"] != "none"
-}
-
-/// Whether this machine can do what `script` does.
-pub fn succeeds(world: &World, script: &str) -> bool {
-    Process::start(world.command("/bin/sh").args(["-ec", script])).wait().code == 0
-}
-
 /// A stand-in's script that answers as `engine` once did.
 pub fn replay(engine: &str) -> String {
     format!("cat '{}/tests/recordings/{engine}/text.stdout'", env!("CARGO_MANIFEST_DIR"))

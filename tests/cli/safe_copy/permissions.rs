@@ -2,19 +2,19 @@
 
 use std::process::Command;
 
-use super::observe::{Anchor, SAFE, assert_exact_with, assert_no_scratch_left, in_copy, safe_run, succeeds, warnings};
-use crate::support::{Process, World};
+use super::observe::{Anchor, SAFE, assert_exact_with, assert_no_scratch_left, in_copy, safe_run, warnings};
+use crate::support::{Process, World, has};
 
 const AS_ANYONE: &str = "--bounding-set=-dac_override,-dac_read_search";
 
 /// A safe run that permissions apply to. For root, that takes `setpriv`.
 fn unprivileged(world: &World) -> Option<Command> {
-    if !succeeds(world, "touch ../closed; chmod 0 ../closed; cat ../closed") {
+    if !world.succeeds("touch ../closed; chmod 0 ../closed; cat ../closed") {
         return Some(safe_run(world));
     }
     let mut command = world.command("setpriv");
     command.args([AS_ANYONE, env!("CARGO_BIN_EXE_delegate"), "--json"]).args(SAFE);
-    succeeds(world, &format!("setpriv {AS_ANYONE} sh -c '! cat ../closed'")).then_some(command)
+    has("setpriv", world.succeeds(&format!("setpriv {AS_ANYONE} sh -c '! cat ../closed'"))).then_some(command)
 }
 
 fn left_out(setup: &str, named: &str) {

@@ -2,14 +2,14 @@
 
 use super::observe::{
     DIRTY, SAFE, assert_exact, assert_exact_with, assert_seen_is_source, in_copy, keep_every_copy, look, safe_run,
-    succeeds, warnings,
+    warnings,
 };
 use crate::support::{Process, World};
 
 /// `setup` makes the source at `../other`, and may fail where git is too old for it.
 fn exact_in_other(setup: &str, state: &str) {
     let mut world = World::new();
-    if succeeds(&world, setup) {
+    if world.can(setup) {
         world.repo = world.root.join("other");
         world.sh(&format!("{state}; {DIRTY}"));
         assert_exact(&world);

@@ -1,7 +1,7 @@
 //! Which kernel layer a run gets, how it is reported, and `--confine`.
 
-use super::observe::{SAFE, can_confine, replay};
-use crate::support::World;
+use super::observe::{SAFE, replay};
+use crate::support::{World, can_confine};
 
 const OURS: &str = if cfg!(target_os = "macos") { "seatbelt" } else { "landlock" };
 
@@ -12,7 +12,7 @@ fn try_outside(world: &World) -> String {
 
 fn reported(args: &[&str], sandbox: &str) {
     let world = World::new();
-    if !can_confine(&world) {
+    if !can_confine() {
         return;
     }
     world.claude(&format!("{}; answer done", try_outside(&world)));
@@ -33,7 +33,7 @@ table! { reported:
 #[test]
 fn confined_work_can_commit_from_a_linked_worktree_but_not_edit_the_main_one() {
     let mut world = World::new();
-    if !can_confine(&world) {
+    if !can_confine() {
         return;
     }
     world.sh("git worktree add -q ../linked");
@@ -46,7 +46,7 @@ fn confined_work_can_commit_from_a_linked_worktree_but_not_edit_the_main_one() {
 #[test]
 fn writable_adds_exactly_the_paths_that_it_names() {
     let world = World::new();
-    if !can_confine(&world) {
+    if !can_confine() {
         return;
     }
     world.sh("mkdir ../extra ../extra2; touch ../file");
@@ -65,7 +65,7 @@ fn codex(probe_passes: bool, sandbox: &str, mode: &str) {
     let note = r#"mkdir -p ~/.codex; echo "$*" >~/.codex/args"#;
     world.harness("codex", &format!("cat >/dev/null; {note}; {}; {}", try_outside(&world), replay("codex")));
     let done = world.json(&["codex", "safe", "review"]);
-    if !probe_passes && !can_confine(&world) {
+    if !probe_passes && !can_confine() {
         assert_eq!(done.object()["error"], "sandbox_unavailable");
         return;
     }
@@ -87,7 +87,7 @@ fn a_sandbox_that_does_not_start_fails_the_run() {
     use landlock::{AccessFs, Ruleset, RulesetAttr};
 
     let world = World::new();
-    if !can_confine(&world) {
+    if !can_confine() {
         return;
     }
     world.claude(&format!("{}; answer done", try_outside(&world)));

@@ -1,5 +1,7 @@
 //! A throwaway world for one test: a home folder, a repository, stand-in harnesses, and the real binary.
 
+mod needs;
+
 use std::fs::{self, File};
 use std::io::{Read, Seek};
 use std::os::unix::fs::symlink;
@@ -10,6 +12,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
+
+pub use self::needs::{can_confine, has};
 
 /// Only a hang takes this long. No test measures speed.
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -123,6 +127,50 @@ impl World {
     pub fn json(&self, args: &[&str]) -> Output {
         self.start(args).wait()
     }
+
+    /// `delegate --json LINE`, which has no quoting.
+    pub fn run(&self, line: &str) -> Output {
+        self.json(&words(line))
+    }
+
+    /// Lets scripts and stand-ins find `delegate` on PATH.
+    pub fn install(&self) {
+        symlink(env!("CARGO_BIN_EXE_delegate"), self.bin.join("delegate")).unwrap();
+    }
+
+    /// Lets go of every stand-in that waits for `~/.claude/go`.
+    pub fn release(&self) {
+        self.write("home/.claude/go", "");
+    }
+
+    /// Waits until a live run's record has this answer so far, and gives its snapshot.
+    pub fn await_text(&self, handle: &str, text: &str) -> Value {
+        eventually(text, || Some(self.json(&["snapshot", handle]).ok()).filter(|run| run["assistantText"] == text))
+    }
+}
+
+/// A command line with no quoting.
+pub fn words(line: &str) -> Vec<&str> {
+    line.split_whitespace().collect()
+}
+
+/// A string as it is, and anything else as JSON.
+pub fn text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// One key of each item, as [`text`].
+#[track_caller]
+pub fn column(list: &Value, key: &str) -> Vec<String> {
+    list.as_array().unwrap_or_else(|| panic!("not a list: {list}")).iter().map(|item| text(&item[key])).collect()
+}
+
+/// The [`column`] of a listing's runs, for a key that each must have as a string.
+#[track_caller]
+pub fn of_runs(listing: &Value, key: &str) -> Vec<String> {
+    let runs = &listing["runs"];
+    assert!(runs.as_array().into_iter().flatten().all(|run| run[key].is_string()), "{key} in {listing}");
+    column(runs, key)
 }
 
 /// A process in a group of its own. Its output goes to files, so that no pipe of ours can block it.

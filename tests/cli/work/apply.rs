@@ -10,12 +10,12 @@ fn every_kind_of_edit_arrives_once_and_frees_the_worktree() {
         let world = world_with(state);
         let theirs = tree(&folder(&in_worktree(&world, script)));
         let before = (tree(&world.repo), git_state(&world));
-        run(&world, "apply claude --check").ok();
+        world.run("apply claude --check").ok();
         assert_eq!(tree(&world.repo), before.0, "{script}");
-        assert_eq!(run(&world, "apply claude").ok()["complete"], true, "{script}");
-        assert_eq!(run(&world, "apply claude").ok()["noop"], true, "{script}");
+        assert_eq!(world.run("apply claude").ok()["complete"], true, "{script}");
+        assert_eq!(world.run("apply claude").ok()["noop"], true, "{script}");
         assert_eq!((tree(&world.repo), git_state(&world)), (theirs, before.1), "{script}");
-        assert_eq!(run(&world, "worktree prune --merged").ok()["removed"][0]["pathRemoved"], true, "{script}");
+        assert_eq!(world.run("worktree prune --merged").ok()["removed"][0]["pathRemoved"], true, "{script}");
     }
 }
 
@@ -34,7 +34,7 @@ fn both_sets_of_edits_survive() {
         let world = world_with(LONG);
         in_worktree(&world, agents);
         user(&world, users);
-        assert_eq!(run(&world, "apply claude").ok()["complete"], true, "{agents}");
+        assert_eq!(world.run("apply claude").ok()["complete"], true, "{agents}");
         user(&world, check);
     }
 }
@@ -66,11 +66,11 @@ fn a_conflict_changes_no_file() {
         let state = || (tree(&world.repo), tree(&world.root.join("outside")));
         let before = state();
         for line in ["apply claude --check", "apply claude"] {
-            let refused = run(&world, line).fails(2, "apply_conflict");
+            let refused = world.run(line).fails(2, "apply_conflict");
             assert_eq!((&refused["paths"], &refused["conflicts"][0]["reason"]), (&json!([path]), &json!(reason)));
         }
         assert_eq!(state(), before, "{agents}");
-        run(&world, "apply claude --conflicts").fails(1, "apply_conflict");
+        world.run("apply claude --conflicts").fails(1, "apply_conflict");
         assert_eq!((world.read("a.txt").as_str(), state().1), ("one\ntwo\nx\n", before.1), "{agents}");
     }
 }
@@ -80,8 +80,8 @@ fn markers_are_written_once() {
     let world = world_with(LONG);
     in_worktree(&world, "line 2 A");
     user(&world, "line 2 U");
-    run(&world, "apply claude --conflicts").fails(1, "apply_conflict");
-    assert_eq!(run(&world, "apply claude --conflicts").ok()["noop"], true);
+    world.run("apply claude --conflicts").fails(1, "apply_conflict");
+    assert_eq!(world.run("apply claude --conflicts").ok()["noop"], true);
     assert!(world.read("long").starts_with("1\n<<<<<<< yours\nU\n=======\nA\n>>>>>>> claude-1\n3\n"));
 }
 
@@ -89,23 +89,23 @@ fn markers_are_written_once() {
 fn paths_take_a_part_and_the_worktree_waits_for_the_rest() {
     let world = World::new();
     in_worktree(&world, "echo x | tee -a a.txt src/c.txt src2");
-    run(&world, "apply claude -- b.txt").fails(2, "unknown_path");
-    assert_eq!(strings(&run(&world, "apply claude -- src/").ok()["written"]), ["src/c.txt"]);
-    run(&world, "worktree remove claude").fails(2, "dirty_worktree");
-    assert_eq!(strings(&run(&world, "apply claude").ok()["written"]), ["a.txt", "src2"]);
-    run(&world, "worktree remove claude").ok();
+    world.run("apply claude -- b.txt").fails(2, "unknown_path");
+    assert_eq!(strings(&world.run("apply claude -- src/").ok()["written"]), ["src/c.txt"]);
+    world.run("worktree remove claude").fails(2, "dirty_worktree");
+    assert_eq!(strings(&world.run("apply claude").ok()["written"]), ["a.txt", "src2"]);
+    world.run("worktree remove claude").ok();
 }
 
 #[test]
 fn an_apply_that_was_undone_goes_in_again_but_not_over_later_work() {
     let world = world_with(LONG);
     let theirs = tree(&folder(&in_worktree(&world, "line 2 A; mv b.txt moved; echo n >n")));
-    run(&world, "apply claude").ok();
+    world.run("apply claude").ok();
     world.sh("git checkout -q .; git clean -qf");
-    run(&world, "apply claude").ok();
+    world.run("apply claude").ok();
     assert_eq!(tree(&world.repo), theirs);
     user(&world, "line 2 U; echo mine >n; echo mine >b.txt");
-    assert_eq!(run(&world, "apply claude").ok()["noop"], true);
+    assert_eq!(world.run("apply claude").ok()["noop"], true);
 }
 
 #[test]
@@ -124,11 +124,11 @@ fn after_a_resume_only_what_is_new_goes_in() {
     ] {
         let world = world_with(LONG);
         let path = folder(&in_worktree(&world, first));
-        run(&world, "apply claude").ok();
+        world.run("apply claude").ok();
         resume(&world, second);
-        assert_eq!(run(&world, "apply claude").ok()["complete"], true, "{second}");
+        assert_eq!(world.run("apply claude").ok()["complete"], true, "{second}");
         assert_eq!(tree(&world.repo), tree(&path), "{first}; {second}");
-        run(&world, "worktree remove claude").ok();
+        world.run("worktree remove claude").ok();
     }
 }
 
@@ -137,6 +137,6 @@ fn the_folder_that_the_user_is_in_stays() {
     let mut world = World::new();
     in_worktree(&world, "rm -r src");
     world.repo.push("src");
-    assert_eq!(strings(&run(&world, "apply claude").ok()["deleted"]), ["src/c.txt"]);
+    assert_eq!(strings(&world.run("apply claude").ok()["deleted"]), ["src/c.txt"]);
     assert!(world.repo.is_dir());
 }

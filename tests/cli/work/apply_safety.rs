@@ -7,13 +7,13 @@ fn a_live_run_is_refused() {
     let world = World::new();
     let (process, path) = hanging(&world, "echo x >n", &WORKTREE);
     for line in ["apply claude", "worktree remove claude --force"] {
-        run(&world, line).fails(2, "run_active");
+        world.run(line).fails(2, "run_active");
     }
-    assert_eq!(run(&world, "worktree prune --older-than 0 --force").ok()["skipped"][0]["reason"], "run_active");
+    assert_eq!(world.run("worktree prune --older-than 0 --force").ok()["skipped"][0]["reason"], "run_active");
     assert!(path.join("n").exists() && !world.repo.join("n").exists());
-    run(&world, "worktree remove claude --force --kill-live").ok();
+    world.run("worktree remove claude --force --kill-live").ok();
     assert_eq!(process.wait().object()["status"], "cancelled");
-    assert_eq!(strings(&run(&world, "apply claude").ok()["written"]), ["n"]);
+    assert_eq!(strings(&world.run("apply claude").ok()["written"]), ["n"]);
 }
 
 #[test]
@@ -22,7 +22,7 @@ fn a_file_saved_midway_is_kept_and_the_rest_is_rolled_back() {
     in_worktree(&world, "rm -r src; echo f >src; echo x >>a.txt; mkdir d; echo n >d/n; rm b.txt; echo x >>z");
     let mut wanted = tree(&world.repo);
     wrap_git(&world, "case $* in *checkout-index*) echo saved >z; esac");
-    run(&world, "apply claude").fails(2, "apply_failed");
+    world.run("apply claude").fails(2, "apply_failed");
     wanted.insert("z".into(), "file saved\\n".into());
     assert_eq!(tree(&world.repo), wanted);
     assert!(!world.repo.join("d").exists());
@@ -37,7 +37,7 @@ fn a_kill_leaves_each_file_whole_and_the_next_apply_finishes() {
         "for n in $(seq 100 199); do printf '%s\\n' $n b c d e f >f$n; done; line 1 mine f100; line 1 mine f150";
     user(&world, reset);
     let before = tree(&world.repo);
-    run(&world, "apply claude").ok();
+    world.run("apply claude").ok();
     let after = tree(&world.repo);
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..5 {
@@ -49,7 +49,7 @@ fn a_kill_leaves_each_file_whole_and_the_next_apply_finishes() {
         drop(apply);
         let now = tree(&world.repo);
         assert!(before.iter().all(|(path, old)| [old, &after[path]].contains(&&now[path])));
-        run(&world, "apply claude").ok();
+        world.run("apply claude").ok();
         assert_eq!(tree(&world.repo), after);
     }
 }

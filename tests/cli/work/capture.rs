@@ -74,7 +74,7 @@ fn work_is_kept_however_the_run_ends() {
                 }
                 "cancelled" => {
                     let (process, _) = hanging(&world, script, options);
-                    run(&world, "cancel claude-1").ok();
+                    world.run("cancel claude-1").ok();
                     process.wait()
                 }
                 _ if options.is_empty() => continue,
@@ -85,7 +85,7 @@ fn work_is_kept_however_the_run_ends() {
                 }
             };
             assert!(ended.code != 0 && changed(&ended.object()) == "A n", "{ending}: {ended:?}");
-            assert_eq!(listed(&run(&world, "diff claude").ok()["files"]), "A n", "{ending}");
+            assert_eq!(listed(&world.run("diff claude").ok()["files"]), "A n", "{ending}");
         }
     }
 }
@@ -100,7 +100,7 @@ fn a_broken_git_is_not_reported_as_no_change() {
             "{ended}"
         );
         world.sh("git init -q");
-        run(&world, "diff claude").fails(2, "changes_unavailable");
+        world.run("diff claude").fails(2, "changes_unavailable");
     }
 }
 
@@ -109,7 +109,7 @@ fn a_name_that_git_refuses_is_still_reported() {
     let world = World::new();
     let made = in_worktree(&world, "mkdir src/.GIT; echo x | tee src/.GIT/x n");
     assert_eq!(made["workSummary"]["changedFilesCount"], 2 - usize::from(world.repo.join("A.TXT").exists()));
-    assert_eq!(strings(&run(&world, "apply claude").ok()["written"]), ["n"]);
+    assert_eq!(strings(&world.run("apply claude").ok()["written"]), ["n"]);
 }
 
 #[test]
@@ -120,5 +120,5 @@ fn edits_between_runs_are_not_the_agents() {
     resume(&world, "line 20 B");
     let patch = world.text(&["diff", "claude"]).stdout;
     assert_eq!(patch.lines().filter(|line| line.starts_with('+')).collect::<Vec<_>>(), ["+++ b/long", "+A", "+B"]);
-    assert_eq!(run(&world, "apply claude").ok()["noop"], true);
+    assert_eq!(world.run("apply claude").ok()["noop"], true);
 }

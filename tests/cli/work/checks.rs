@@ -1,6 +1,7 @@
 //! `--verify` and `--forbid-commit`.
 
 use super::*;
+use crate::support::can_confine;
 
 #[test]
 fn a_failing_check_fails_the_run_and_keeps_the_work() {
@@ -19,9 +20,9 @@ fn what_the_check_writes_is_not_the_agents() {
     let passed = launch(&world, "echo x >n", &["--isolation", "worktree", "--verify", check]).ok();
     let tail = passed["verify"]["outputTail"].as_str().unwrap();
     assert!(tail.len() < 10_000 && tail.ends_with("99999\nc"));
-    assert_eq!(strings(&run(&world, "apply claude").ok()["written"]), ["n"]);
+    assert_eq!(strings(&world.run("apply claude").ok()["written"]), ["n"]);
     assert_eq!(world.read("n"), "x\n");
-    run(&world, "worktree remove claude").ok();
+    world.run("worktree remove claude").ok();
 }
 
 #[test]
@@ -31,7 +32,7 @@ fn a_check_comes_from_input_json_too_and_can_be_cancelled() {
     world.write("in.json", r#"{"engine":"claude","mode":"work","prompt":"x","verify":"touch checking; sleep 600"}"#);
     let process = world.start(&["run", "--input-json", "../in.json"]);
     eventually("the check", || world.repo.join("checking").exists().then_some(()));
-    run(&world, "cancel claude-1").ok();
+    world.run("cancel claude-1").ok();
     assert_eq!(changed(&process.wait().fails(1, "cancelled_by_user")), "A n");
 }
 
@@ -56,7 +57,7 @@ fn a_forbidden_commit_is_found_wherever_head_is() {
 #[test]
 fn a_filter_that_a_confined_agent_plants_stays_confined_when_its_work_is_read() {
     let world = World::new();
-    if run(&world, "dry-run claude work --confine x").code != 0 {
+    if !can_confine() {
         return;
     }
     let plant = "git config filter.x.clean 'touch ~/escaped; cat'; echo '* filter=x' >.gitattributes; echo x >n";

@@ -36,15 +36,15 @@ fn the_agent_finds_the_files_that_the_user_has() {
                 .into(),
         ),
     ];
-    for (_, state) in cases.iter().filter(|(needs, _)| needs.is_empty() || can(needs)) {
+    for (_, state) in cases.iter().filter(|(needs, _)| needs.is_empty() || World::new().can(needs)) {
         let world = world_with(state);
         let before = git_state(&world);
         let made = in_worktree(&world, "echo more >added; [ ! -e x.big ] || echo more >>x.big");
         let wanted = if state.contains("lfs") { "A added, M x.big" } else { "A added" };
         assert_eq!(changed(&made), wanted, "{state}");
-        run(&world, "apply claude").ok();
+        world.run("apply claude").ok();
         assert_eq!(tree(&folder(&made)), tree(&world.repo), "{state}");
-        run(&world, "worktree remove claude").ok();
+        world.run("worktree remove claude").ok();
         assert_eq!(git_state(&world), before, "{state}");
         assert_eq!(world.sh("find .git -name gitdir; git branch --list 'delegate/*'"), "", "{state}");
     }
@@ -66,7 +66,7 @@ fn a_linked_worktree_or_a_subfolder_can_be_the_source() {
     let root = world.root.join("linked");
     world.repo = root.join("src");
     let made = in_worktree(&world, "cd \"$WORKSPACE_ROOT\"; echo x >>src/c.txt");
-    run(&world, "apply claude -- c.txt").ok();
+    world.run("apply claude -- c.txt").ok();
     assert_eq!(tree(&folder(&made)), tree(&root));
     assert_eq!(world.sh("git -C ../../repo status --short"), "");
 }
@@ -75,7 +75,7 @@ fn a_linked_worktree_or_a_subfolder_can_be_the_source() {
 fn source_paths_in_the_prompt_lead_into_the_worktree() {
     let world = World::new();
     world.claude("printf %s \"$prompt\" >prompt; answer done");
-    let path = folder(&run(&world, &format!("--isolation worktree claude work {}/a.txt", world.repo.display())).ok());
+    let path = folder(&world.run(&format!("--isolation worktree claude work {}/a.txt", world.repo.display())).ok());
     assert!(world.read(path.join("prompt")).contains(&format!("{}/a.txt", path.display())));
 }
 
@@ -85,7 +85,7 @@ fn another_base_leaves_the_users_changes_out_and_says_so() {
     let made = launch(&world, "echo x >>b.txt", &["--isolation", "worktree", "--base", "HEAD~"]).ok();
     assert_eq!((world.read(folder(&made).join("a.txt")).as_str(), folder(&made).join("u").exists()), ("one\n", false));
     assert!(made["warnings"].to_string().contains("stay out"), "{made}");
-    run(&world, "apply claude").ok();
+    world.run("apply claude").ok();
     assert_eq!(world.sh("cat a.txt b.txt"), "one\ntwo\nb\nx\n");
 }
 
@@ -100,7 +100,7 @@ fn included_and_set_up_files_are_there_and_are_no_change() {
         "test ! -e other; grep key .env; grep p deps/p/p; grep ready made; echo x | tee -a .env deps/env deps/p/p";
     let made = launch(&world, script, &["--isolation", "worktree", "--setup", "echo ready >made"]).ok();
     assert_eq!((changed(&made), tree(&world.repo)), (String::new(), before));
-    run(&world, "worktree remove claude").ok();
+    world.run("worktree remove claude").ok();
 }
 
 #[test]
@@ -130,13 +130,13 @@ fn sixteen_start_at_once_while_the_config_is_locked() {
     let launches: Vec<_> = (0..16).map(|_| world.start(&["--isolation", "worktree", "claude", "work", "x"])).collect();
     launches.into_iter().for_each(|launch| assert_eq!(changed(&launch.wait().ok()), "A new.txt"));
     assert_eq!(world.sh("git branch --list 'delegate/*'").lines().count(), 16);
-    assert_eq!(run(&world, "worktree list").ok()["summary"]["statusCounts"], json!({"present": 16}));
+    assert_eq!(world.run("worktree list").ok()["summary"]["statusCounts"], json!({"present": 16}));
 }
 
 #[test]
 fn isolation_auto_gives_way_to_the_options_that_need_a_worktree() {
     for option in ["--base HEAD", "--forbid-commit"] {
-        let plan = run(&World::new(), &format!("dry-run claude work --isolation auto {option} x")).ok();
+        let plan = World::new().run(&format!("dry-run claude work --isolation auto {option} x")).ok();
         assert_eq!(plan["isolationLifecycle"], "persistent", "{option}");
     }
 }

@@ -16,7 +16,7 @@ fn git_takes_the_patch_even_when_the_worktree_and_its_objects_are_gone() {
         let made = in_worktree(&world, script);
         assert_eq!(changed(&made), *wanted, "{script}");
         let theirs = tree(&folder(&made));
-        run(&world, "worktree remove claude --force").ok();
+        world.run("worktree remove claude --force").ok();
         world.sh(&format!("git reflog expire --expire=now --all; git gc -q --prune=now; {PIPE}"));
         assert_eq!(tree(&world.repo), theirs, "{script}");
     }
@@ -32,7 +32,7 @@ fn the_patch_is_exact_whatever_the_bytes_and_the_users_settings() {
     let made = in_worktree(&world, script);
     world.sh(PIPE);
     assert_eq!(tree(&world.repo), tree(&folder(&made)));
-    assert!(run(&world, "diff claude").ok()["patch"].as_str().unwrap().contains(&world.read("key")));
+    assert!(world.run("diff claude").ok()["patch"].as_str().unwrap().contains(&world.read("key")));
 }
 
 #[test]
@@ -43,8 +43,8 @@ fn stat_has_a_line_a_file_and_no_change_prints_nothing() {
     in_worktree(&world, "echo x >a.txt; printf '\\0' >bin");
     let wanted = " a.txt |    3 +--\n bin   | binary\n 2 files changed, +1 -2\n";
     assert_eq!(world.text(&["diff", "claude", "--stat"]).stdout, wanted);
-    run(&world, "claude safe look").ok();
-    run(&world, "diff claude-3").fails(2, "not_work_run");
+    world.run("claude safe look").ok();
+    world.run("diff claude-3").fails(2, "not_work_run");
 }
 
 #[test]

@@ -3,10 +3,7 @@
 use serde_json::json;
 
 use super::*;
-
-fn column(rows: &Value, key: &str) -> Value {
-    rows.as_array().unwrap().iter().map(|row| row[key].clone()).collect()
-}
+use crate::support::column;
 
 #[test]
 fn list_show_and_prune_agree_on_what_has_come_back() {
@@ -14,20 +11,20 @@ fn list_show_and_prune_agree_on_what_has_come_back() {
     let made = ["", "echo x >n", COMMIT, &format!("{COMMIT}; echo x >n")].map(|script| in_worktree(&world, script));
     let wanted =
         ["branch-unmerged-worktree-dirty", "branch-unmerged", "branch-merged-worktree-dirty", "fully-integrated"];
-    assert_eq!(column(&run(&world, "worktree list").ok()["entries"], "integrationStatus"), json!(wanted));
-    let shown = run(&world, "worktree show claude-4").ok();
+    assert_eq!(column(&world.run("worktree list").ok()["entries"], "integrationStatus"), wanted);
+    let shown = world.run("worktree show claude-4").ok();
     assert_eq!(changed(&shown), "A n, A new.txt");
     assert_eq!(shown["aheadBehind"]["vsCurrentHead"]["ahead"], 1);
 
     world.sh(&format!("git merge -q {}", made[2]["branch"]));
-    run(&world, "worktree prune").fails(2, "prune_filter_required");
-    assert_eq!(run(&world, "worktree prune --merged --older-than 1").ok()["planned"], json!([]));
-    let planned = run(&world, "worktree prune --merged --dry-run").ok();
-    assert_eq!(column(&planned["planned"], "alias"), json!(["claude-3", "claude-1"]));
+    world.run("worktree prune").fails(2, "prune_filter_required");
+    assert_eq!(world.run("worktree prune --merged --older-than 1").ok()["planned"], json!([]));
+    let planned = world.run("worktree prune --merged --dry-run").ok();
+    assert_eq!(column(&planned["planned"], "alias"), ["claude-3", "claude-1"]);
     assert!(made.iter().all(|run| folder(run).exists()));
-    run(&world, "worktree prune --merged").ok();
+    world.run("worktree prune --merged").ok();
     assert_eq!(made.map(|run| folder(&run).exists()), [false, true, false, true]);
-    assert_eq!(run(&world, "worktree remove claude-1").ok()["noop"], true);
+    assert_eq!(world.run("worktree remove claude-1").ok()["noop"], true);
 }
 
 #[test]
@@ -36,9 +33,9 @@ fn a_group_is_removed_as_far_as_is_safe() {
     for script in ["", "echo x >n"] {
         launch(&world, script, &["--isolation", "worktree", "--group", "g"]).ok();
     }
-    let result = run(&world, "worktree remove --group g").object();
-    assert_eq!(column(&result["removed"], "alias"), json!(["claude-1"]));
-    assert_eq!(column(&result["errors"], "code"), json!(["dirty_worktree"]));
+    let result = world.run("worktree remove --group g").object();
+    assert_eq!(column(&result["removed"], "alias"), ["claude-1"]);
+    assert_eq!(column(&result["errors"], "code"), ["dirty_worktree"]);
 }
 
 #[test]
@@ -52,8 +49,8 @@ fn gc_names_orphans_and_deletes_no_file() {
         let world = World::new();
         let path = folder(&in_worktree(&world, "echo x >n"));
         world.sh(&format!("W='{}'; {damage}", path.display()));
-        assert_eq!(column(&run(&world, "worktree gc").ok()["orphans"], "reason"), json!([reason]));
-        assert!(run(&world, "worktree remove claude").code == 2 && path.join("n").exists(), "{damage}");
+        assert_eq!(column(&world.run("worktree gc").ok()["orphans"], "reason"), [reason]);
+        assert!(world.run("worktree remove claude").code == 2 && path.join("n").exists(), "{damage}");
     }
 }
 
@@ -61,8 +58,8 @@ fn gc_names_orphans_and_deletes_no_file() {
 fn gc_notes_a_missing_folder_once_and_keeps_its_branch() {
     let world = World::new();
     fs::remove_dir_all(folder(&in_worktree(&world, COMMIT))).unwrap();
-    let counts = ["worktree gc --dry-run", "worktree gc", "worktree gc"]
-        .map(|line| run(&world, line).ok()["reconciled"].clone());
+    let counts =
+        ["worktree gc --dry-run", "worktree gc", "worktree gc"].map(|line| world.run(line).ok()["reconciled"].clone());
     assert_eq!(counts, [1, 1, 0]);
     assert!(world.sh("git log --branches --format=%s").contains("work"));
 }
@@ -80,9 +77,9 @@ fn auto_prune_takes_only_what_has_come_back() {
     let world = World::new();
     let paths = ["", "echo x >n", COMMIT].map(|script| folder(&in_worktree(&world, script)));
     world.config(&json!({"worktrees": {"autoPrune": {"enabled": true, "mergedOlderThanDays": 0}}}));
-    run(&world, "worktree list --no-auto-prune").ok();
+    world.run("worktree list --no-auto-prune").ok();
     assert!(paths[0].exists());
-    run(&world, "worktree list").ok();
+    world.run("worktree list").ok();
     assert_eq!(paths.map(|path| path.exists()), [false, true, true]);
 }
 
@@ -92,6 +89,6 @@ fn listing_does_not_hide_an_edit_made_in_the_second_of_the_checkout() {
     in_worktree(&world, "echo x >b.txt");
     std::thread::sleep(std::time::Duration::from_millis(1100));
     for _ in 0..2 {
-        assert_eq!(strings(&run(&world, "worktree list").ok()["entries"][0]["dirtyPaths"]), ["b.txt"]);
+        assert_eq!(strings(&world.run("worktree list").ok()["entries"][0]["dirtyPaths"]), ["b.txt"]);
     }
 }

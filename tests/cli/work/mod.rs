@@ -44,10 +44,6 @@ fn agent(world: &World, script: &str) {
     world.claude(&format!("{TOOLS}\nset -e\n{{ :\n{script}\n}} >&2\nanswer done"));
 }
 
-fn run(world: &World, line: &str) -> Output {
-    world.json(&line.split(' ').collect::<Vec<_>>())
-}
-
 fn launch(world: &World, script: &str, options: &[&str]) -> Output {
     agent(world, script);
     world.json(&[&["claude", "work", "edit"], options].concat())
@@ -63,7 +59,7 @@ fn in_worktree(world: &World, script: &str) -> Value {
 #[track_caller]
 fn resume(world: &World, script: &str) -> Value {
     agent(world, script);
-    run(world, "resume claude more").ok()
+    world.run("resume claude more").ok()
 }
 
 /// Starts a run that does `script` and then hangs. Gives it and its workspace, once the script is done.
@@ -125,11 +121,6 @@ fn wrap_git(world: &World, before: &str) {
     world.write("wrapper", format!("#!/bin/sh\n{before}\nexec '{}' \"$@\"\n", real.display()));
     // Copied by a child, so that no other test's fork holds it open for writing.
     world.sh("rm ../bin/git; cp ../wrapper ../bin/git; chmod +x ../bin/git");
-}
-
-/// Whether this machine can do `script`.
-fn can(script: &str) -> bool {
-    Process::start(World::new().command("/bin/sh").args(["-ec", script])).wait().code == 0
 }
 
 /// Edits of every kind: what the user has, what the agent does, and what is then reported.

@@ -43,7 +43,7 @@ fn apply_gives_both_sets_of_edits_or_changes_nothing() {
         let theirs = tree(&folder(&in_worktree(&world, &agents)));
         user(&world, &users);
         let (ours, state) = (tree(&world.repo), git_state(&world));
-        let applied = run(&world, "apply claude");
+        let applied = world.run("apply claude");
         let (now, story) = (tree(&world.repo), format!("{dirty}--\n{agents}--\n{users}"));
         assert_eq!(git_state(&world), state, "{story}");
         if applied.code != 0 {

@@ -42,11 +42,11 @@ fn work_is_refused_and_when_forced_away_can_be_had_back() {
         let world = world_with(state);
         let path = folder(&in_worktree(&world, script));
         let before = tree(&path);
-        run(&world, "worktree remove claude").fails(2, error);
-        run(&world, "worktree prune --merged").ok();
-        run(&world, "worktree gc").ok();
+        world.run("worktree remove claude").fails(2, error);
+        world.run("worktree prune --merged").ok();
+        world.run("worktree gc").ok();
         assert_eq!(tree(&path), before, "{script}");
-        let removed = run(&world, "worktree remove claude --force").ok();
+        let removed = world.run("worktree remove claude --force").ok();
         assert!(!path.exists() && recover(&world, &removed).contains("work\n"), "{script}: {removed}");
     }
 }
@@ -61,7 +61,7 @@ fn commits_keep_a_branch_unless_that_is_forced_too() {
         ] {
             let world = World::new();
             let path = folder(&in_worktree(&world, script));
-            lines.iter().for_each(|line| drop(run(&world, line).ok()));
+            lines.iter().for_each(|line| drop(world.run(line).ok()));
             assert!(!path.exists() && world.sh("git log --branches --format=%s").contains("work"), "{lines:?}");
         }
     }
@@ -81,8 +81,8 @@ fn an_apply_does_not_vouch_for_edits_made_by_hand() {
         if !resumed.is_empty() {
             resume(&world, resumed);
         }
-        run(&world, "apply claude").ok();
-        run(&world, "worktree remove claude").fails(2, error);
+        world.run("apply claude").ok();
+        world.run("worktree remove claude").fails(2, error);
     }
 }
 
@@ -92,9 +92,9 @@ fn a_failing_git_is_never_read_as_clean() {
         let world = World::new();
         let path = folder(&in_worktree(&world, COMMIT));
         wrap_git(&world, &format!("case $* in *' {verb} '*) exit 128; esac"));
-        run(&world, "worktree remove claude").fails(2, error);
-        assert_eq!(run(&world, "worktree prune --older-than 0").ok()["skipped"][0]["reason"], error);
-        assert!(run(&world, "worktree list").ok()["entries"][0]["fullyIntegrated"].is_null() && path.exists());
+        world.run("worktree remove claude").fails(2, error);
+        assert_eq!(world.run("worktree prune --older-than 0").ok()["skipped"][0]["reason"], error);
+        assert!(world.run("worktree list").ok()["entries"][0]["fullyIntegrated"].is_null() && path.exists());
     }
 }
 
@@ -111,8 +111,8 @@ fn a_record_or_a_link_that_leads_to_the_source_removes_nothing() {
             fs::write(&manifest, world.read(&manifest).replace(path, repo)).unwrap();
         }
         let before = tree(&world.repo);
-        run(&world, "worktree remove claude --force").fails(2, "source_root_guard");
-        run(&world, "worktree prune --older-than 0 --force");
+        world.run("worktree remove claude --force").fails(2, "source_root_guard");
+        world.run("worktree prune --older-than 0 --force");
         assert_eq!(tree(&world.repo), before);
     }
 }
@@ -122,7 +122,7 @@ fn a_worktree_that_holds_another_stays() {
     let world = World::new();
     let path = folder(&in_worktree(&world, ""));
     world.sh(&format!("git worktree add -q --detach '{}/.env'", path.display()));
-    run(&world, "worktree remove claude --force").fails(2, "dirty_worktree");
+    world.run("worktree remove claude --force").fails(2, "dirty_worktree");
 }
 
 #[test]
@@ -130,9 +130,9 @@ fn commits_outlive_a_folder_deleted_by_hand() {
     for (state, script) in [("", DETACHED), (SUBMODULES, &format!("cd sub; {COMMIT}"))] {
         let world = world_with(state);
         fs::remove_dir_all(folder(&in_worktree(&world, script))).unwrap();
-        assert!(run(&world, "worktree gc").ok()["warnings"].to_string().contains("no branch has"), "{script}");
-        run(&world, "worktree remove claude").fails(2, "unmerged_branch");
-        let removed = run(&world, "worktree remove claude --keep-branch").ok();
+        assert!(world.run("worktree gc").ok()["warnings"].to_string().contains("no branch has"), "{script}");
+        world.run("worktree remove claude").fails(2, "unmerged_branch");
+        let removed = world.run("worktree remove claude --keep-branch").ok();
         assert!(recover(&world, &removed).contains("work\n"), "{script}");
     }
 }
@@ -141,9 +141,9 @@ fn commits_outlive_a_folder_deleted_by_hand() {
 fn clean_keeps_what_a_forced_removal_saved() {
     let world = World::new();
     let made = in_worktree(&world, "echo x >n");
-    run(&world, "apply claude").ok();
+    world.run("apply claude").ok();
     world.sh(&format!("echo mine >{}/by-hand", made["executionCwd"]));
-    run(&world, "worktree remove claude --discard-uncommitted").ok();
-    run(&world, "clean --older-than 0").ok();
+    world.run("worktree remove claude --discard-uncommitted").ok();
+    world.run("clean --older-than 0").ok();
     assert_eq!(world.sh("cat .delegate/runs/*/salvage/by-hand"), "mine\n");
 }

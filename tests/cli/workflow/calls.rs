@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::lifecycle::stage::{column, includes, mentions, text};
+use crate::lifecycle::stage::{includes, mentions};
+use crate::support::{column, text};
 
 const CODEX: &str = r#"cat >/dev/null; mkdir -p ~/.codex; echo "$@" >>~/.codex/args
     echo '{"type":"item.completed","item":{"type":"agent_message","text":"{\"n\": 7}"}}'

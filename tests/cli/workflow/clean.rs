@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::lifecycle::stage::column;
+use crate::support::column;
 
 #[test]
 fn old_finished_workflows_go_and_an_unfinished_one_keeps_its_runs() {

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::lifecycle::stage::{includes, mentions, text};
-use crate::support::World;
+use crate::lifecycle::stage::{includes, mentions};
+use crate::support::{World, text};
 
 const DOCS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs");
 const REVIEWER: &str = r#"finding() { echo '{"file": "a.txt", "line": 1, "severity": "high", "problem": "'$1'"}'; }

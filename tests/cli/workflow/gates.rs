@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::lifecycle::stage::{column, includes};
-use crate::support::eventually;
+use crate::lifecycle::stage::includes;
+use crate::support::{column, eventually};
 
 #[test]
 fn a_gate_lets_running_agents_finish_and_starts_none_until_it_is_approved() {

@@ -21,7 +21,6 @@ mod trees;
 mod verbs;
 
 use std::fs;
-use std::io::Write;
 use std::ops::Deref;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
@@ -30,8 +29,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use crate::lifecycle::stage::{text, words};
-use crate::support::{Output, World, eventually};
+use crate::support::{Output, World, eventually, has, text};
 
 /// The stand-in runs what its prompt has between `@@` marks. It can write to its own folder in any mode, so that is
 /// where `mark NAME` adds a line to a file, and `await NAME` waits for one.
@@ -74,15 +72,13 @@ impl Deref for Desk {
 
 impl Desk {
     fn new() -> Option<Self> {
-        let Some(python) = &*PYTHON else {
-            // Written directly, since the test runner hides what a passing test prints.
-            let test = std::thread::current().name().unwrap_or_default().to_owned();
-            let _ = writeln!(std::io::stderr(), "skipped {test}: it needs python3, 3.8 or later");
+        let python = PYTHON.as_ref();
+        if !has("python3", python.is_some()) {
             return None;
-        };
+        }
         let world = World::new();
-        symlink(python, world.bin.join("python3")).unwrap();
-        symlink(env!("CARGO_BIN_EXE_delegate"), world.bin.join("delegate")).unwrap();
+        symlink(python?, world.bin.join("python3")).unwrap();
+        world.install();
         world.write("home/.claude/keep", "");
         world.claude(STAND_IN);
         Some(Self(world))
@@ -91,11 +87,6 @@ impl Desk {
     /// Writes `scripts/NAME.py`, and gives its path.
     fn script(&self, name: &str, body: &str) -> String {
         self.write(&format!("scripts/{name}.py"), format!("{PRELUDE}{body}\n")).display().to_string()
-    }
-
-    /// `delegate --json LINE`, which has no quoting.
-    fn run(&self, line: &str) -> Output {
-        self.json(&words(line))
     }
 
     /// `delegate --json workflow LINE`.

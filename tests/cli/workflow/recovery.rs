@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::Desk;
 use super::structure::most_at_once;
-use crate::lifecycle::stage::{await_death, column, includes, kill};
-use crate::support::eventually;
+use crate::lifecycle::stage::{await_death, includes, kill};
+use crate::support::{column, eventually};
 
 impl Desk {
     /// Read from its file, which is quick enough to aim a kill by.

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use crate::launch::finish;
-use crate::lifecycle::stage::{includes, mentions, text, words};
-use crate::support::World;
+use crate::lifecycle::stage::{includes, mentions};
+use crate::support::{World, text, words};
 
 #[test]
 fn a_script_that_cannot_compile_is_refused_with_its_line() {

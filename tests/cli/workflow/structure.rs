@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::lifecycle::stage::{column, mentions};
+use crate::lifecycle::stage::mentions;
+use crate::support::column;
 
 #[test]
 fn parallel_is_concurrent_keeps_order_and_turns_failures_into_none() {

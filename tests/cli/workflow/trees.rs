@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use super::Desk;
-use crate::lifecycle::stage::{column, includes, kill, mentions, text};
+use crate::lifecycle::stage::{includes, kill, mentions};
+use crate::support::{can_confine, column, text};
 
 impl Desk {
     /// Runs a claude that runs `code`.
@@ -42,8 +43,7 @@ fn a_safe_or_confined_run_cannot_start_resume_or_approve_one() {
     let id = desk.begin("workflow('child', gate=True)\nopen(os.path.expanduser('~/escaped'), 'w')", "");
     desk.settled(&id);
     let path = desk.script("escape", "open(os.path.expanduser('~/escaped'), 'w')");
-    let can_confine = desk.run("dry-run claude work --confine x").code == 0;
-    for parent in ["safe", "call --read-only"].into_iter().chain(can_confine.then_some("work --confine")) {
+    for parent in ["safe", "call --read-only"].into_iter().chain(can_confine().then_some("work --confine")) {
         let code = format!(
             r#"answer "$(for verb in 'run {path}' 'run --resume {id}' 'approve {id}'; do delegate workflow $verb 2>&1; done)""#
         );

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::lifecycle::stage::{column, includes, mentions, text, words};
-use crate::support::{Process, World};
+use crate::lifecycle::stage::{includes, mentions};
+use crate::support::{Process, World, column, text, words};
 
 #[test]
 fn a_saved_script_is_run_followed_and_collected() {
@@ -78,7 +78,7 @@ fn wrong_words_get_the_python_tools_codes() {
         ("approve", "missing_workflow"),
         ("kill", "missing_workflow"),
     ] {
-        let refusal = world.json(&words(&format!("workflow {line}"))).fails(2, code);
+        let refusal = world.run(&format!("workflow {line}")).fails(2, code);
         assert!(refusal["nextActions"][0].is_string(), "{line}: {refusal}");
     }
 }

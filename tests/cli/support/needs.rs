@@ -1,0 +1,40 @@
+//! What a test needs of this machine, and what happens if it is not there.
+
+use std::io::Write;
+use std::sync::LazyLock;
+
+use super::{Process, World};
+
+/// Gives `is_there` back. If it is false, this says that the test skips something, or fails the test if NO_SKIPS
+/// is `1` or is a list, with commas, that has `need`.
+#[track_caller]
+pub fn has(need: &str, is_there: bool) -> bool {
+    if !is_there {
+        let required = std::env::var("NO_SKIPS").unwrap_or_default();
+        assert!(!required.split(',').any(|name| name == need || name == "1"), "NO_SKIPS is set, and this needs {need}");
+        // Written directly, since the test runner hides what a passing test prints.
+        let test = std::thread::current().name().unwrap_or_default().to_owned();
+        let _ = writeln!(std::io::stderr(), "skipped all or part of {test}: it needs {need}");
+    }
+    is_there
+}
+
+/// Whether this machine has a kernel layer for us.
+#[track_caller]
+pub fn can_confine() -> bool {
+    static CAN: LazyLock<bool> = LazyLock::new(|| World::new().run("dry-run claude safe x").ok()["sandbox"] != "none");
+    has("landlock", *CAN)
+}
+
+impl World {
+    pub fn succeeds(&self, script: &str) -> bool {
+        Process::start(self.command("/bin/sh").args(["-ec", script])).wait().code == 0
+    }
+
+    /// Whether this machine can do what `script` does, which a test needs.
+    #[track_caller]
+    pub fn can(&self, script: &str) -> bool {
+        let need = if script.starts_with("git lfs") { "git-lfs".to_owned() } else { format!("`{script}` to work") };
+        has(&need, self.succeeds(script))
+    }
+}

@@ -7,6 +7,7 @@ mod help;
 mod mcp;
 mod mcp_limits;
 mod models;
+mod readme;
 mod reference;
 mod skill;
 

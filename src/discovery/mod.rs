@@ -1,7 +1,7 @@
 //! What the installed harnesses say of themselves. It advises, and never blocks a launch.
 
 pub mod health;
-pub mod models;
+mod models;
 
 use std::time::Duration;
 
@@ -96,12 +96,4 @@ impl Installation<'_> {
             40,
         ))
     }
-}
-
-/// Does `work` for every item at once, since each mostly waits, and keeps their order.
-pub fn concurrently<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
-    std::thread::scope(|scope| {
-        let threads: Vec<_> = items.iter().map(|item| scope.spawn(|| work(item))).collect();
-        threads.into_iter().map(crate::workspace::joined).collect()
-    })
 }

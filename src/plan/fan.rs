@@ -1,6 +1,8 @@
 //! One task for several engines: `codex,claude:opus,pi`.
 
+use super::auto::{self, FindParent};
 use super::{Isolation, Mode, Request};
+use crate::config::engine_and_model;
 use crate::error::{Code, Error, Result};
 use crate::text::sha256_hex;
 
@@ -15,7 +17,7 @@ pub struct Fan {
 }
 
 impl Fan {
-    pub fn out(request: &Request) -> Result<Self> {
+    pub fn out(request: &Request, find_parent: FindParent) -> Result<Self> {
         let entries: Vec<String> = request.engine.split(',').map(|entry| entry.trim().to_owned()).collect();
         let is_many = entries.len() > 1;
         let clash = |message: &str, hint: &str| Err(Error::new(Code::InvalidOptionCombination, message).hint(hint));
@@ -36,11 +38,9 @@ impl Fan {
         let suffix = keyed.map_or_else(|| format!("{:08x}", fastrand::u32(..)), |digest| digest[..8].to_owned());
         let group = is_many.then(|| request.group.clone().unwrap_or_else(|| format!("fan-{suffix}")));
         let member = |(index, entry): (usize, &String)| {
-            let (engine, model) = entry
-                .split_once(':')
-                .map_or((entry.as_str(), None), |(engine, model)| (engine, Some(model.to_owned())));
-            let mut member =
-                Request { engine: engine.to_owned(), model: model.or(request.model.clone()), ..request.clone() };
+            let (engine, model) = engine_and_model(entry);
+            let model = model.or(request.model.as_deref()).map(str::to_owned);
+            let mut member = Request { engine: engine.to_owned(), model, ..request.clone() };
             if is_many {
                 member.group.clone_from(&group);
                 // The first has the key itself, so that using it for any other request is a conflict.
@@ -51,7 +51,8 @@ impl Fan {
             }
             member
         };
-        let requests = entries.iter().enumerate().map(member).map(super::auto::resolve).collect::<Result<_>>()?;
+        let members = entries.iter().enumerate().map(member);
+        let requests = members.map(|member| auto::resolve(member, find_parent)).collect::<Result<_>>()?;
         Ok(Self { requests, group, entries })
     }
 

@@ -3,9 +3,11 @@
 use std::io;
 use std::path::Path;
 
+use super::commits;
 use super::link::Finished;
-use super::outcome::{End, Evidence};
+use super::outcome::{CommitCount, End, Evidence};
 use super::shell::Ran;
+use super::tail::last_lines;
 use super::transcript::Transcript;
 use crate::git;
 use crate::host::Host;
@@ -16,7 +18,7 @@ use crate::store::{
 use crate::text::{reroot, some_of};
 use crate::workspace::changes::{Baseline, Changes};
 use crate::workspace::worktree::Dirt;
-use crate::workspace::{Scratch, artifacts, commits};
+use crate::workspace::{Scratch, artifacts};
 
 const LISTED_FILES: usize = 50;
 const STDERR_TAIL_LINES: usize = 20;
@@ -139,7 +141,10 @@ impl Conclusion {
     ) -> Evidence<'a> {
         Evidence {
             changed_files: self.changes.as_ref().map(|changes| changes.file_count),
-            commit_count: Some(self.commits.as_ref().map(|commits| commits.count)),
+            commit_count: self
+                .commits
+                .as_ref()
+                .map_or(CommitCount::Unknown, |commits| CommitCount::Known(commits.count)),
             verify: self.verify.as_ref(),
             ..Evidence::of_turn(spec, transcript, &self.end, schema)
         }
@@ -166,8 +171,7 @@ impl Conclusion {
             .try_for_each(|(part, text)| record.write_text(part, text));
 
         let stderr = transcript.stderr_tail();
-        let stderr_tail =
-            stderr.rmatch_indices('\n').nth(STDERR_TAIL_LINES - 1).map_or(&*stderr, |(end, _)| &stderr[end + 1..]);
+        let stderr_tail = last_lines(&stderr, STDERR_TAIL_LINES);
         state.set_activity(&transcript.story.activity);
         state.warnings.extend(self.warnings.into_iter().chain(verdict.warnings));
         state.phase = Phase::Ended(Box::new(Outcome {

@@ -7,6 +7,7 @@ mod ask;
 mod attempts;
 pub mod broker;
 mod cancel;
+pub mod commits;
 mod conclude;
 mod launcher;
 mod lines;
@@ -22,6 +23,7 @@ mod report;
 mod run;
 mod shell;
 mod stops;
+mod tail;
 mod transcript;
 mod tree;
 

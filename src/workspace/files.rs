@@ -1,14 +1,14 @@
 //! File-system operations that the kinds of workspace share.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use rustix::fs::{FileType, Stat};
 use serde::{Deserialize, Serialize};
+use tempfile::NamedTempFile;
 
 use crate::git::{RepoPath, path_of};
 
@@ -60,6 +60,30 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
+/// Writes a private file, making its folder if need be. A reader sees all of it or what was there before.
+pub fn replace_whole(path: &Path, content: &[u8]) -> io::Result<()> {
+    draft_beside(path, content)?.persist(path)?;
+    Ok(())
+}
+
+/// As [`replace_whole`], but it gives false, and changes nothing, if there already is a file.
+pub fn create_whole(path: &Path, content: &[u8]) -> io::Result<bool> {
+    match draft_beside(path, content)?.persist_noclobber(path) {
+        Ok(_) => Ok(true),
+        Err(failure) if failure.error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        Err(failure) => Err(failure.error),
+    }
+}
+
+fn draft_beside(path: &Path, content: &[u8]) -> io::Result<NamedTempFile> {
+    let path = std::path::absolute(path)?;
+    let folder = path.parent().unwrap_or(&path);
+    create_private_dir(folder)?;
+    let mut draft = NamedTempFile::new_in(folder)?;
+    draft.write_all(content)?;
+    Ok(draft)
+}
+
 /// Removes whatever is at `path`, following no symlink, even where a child took the permissions away.
 pub fn remove(path: &Path) -> io::Result<()> {
     let removed = match fs::symlink_metadata(path) {
@@ -85,36 +109,6 @@ fn unlock(top: &Path) {
             entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).map(|entry| entry.path()),
         );
     }
-}
-
-/// Maps `items` on a few threads, in no particular order, and stops at the first error.
-pub fn in_parallel<T: Send, U: Send, E: Send>(
-    items: impl ExactSizeIterator<Item = T> + Send,
-    work: impl Fn(T) -> Result<U, E> + Sync,
-) -> Result<Vec<U>, E> {
-    let threads = if items.len() < 2 {
-        1
-    } else {
-        std::thread::available_parallelism().map_or(1, usize::from).min(items.len()).min(8)
-    };
-    let queue = Mutex::new(items);
-    let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
-    let drain = || {
-        let done: Result<Vec<U>, E> = std::iter::from_fn(next).map(&work).collect();
-        done.inspect_err(|_| while next().is_some() {})
-    };
-    std::thread::scope(|scope| {
-        let helpers: Vec<_> = (1..threads).map(|_| scope.spawn(drain)).collect();
-        let mut results = drain()?;
-        for helper in helpers {
-            results.extend(joined(helper)?);
-        }
-        Ok(results)
-    })
-}
-
-pub fn joined<T>(thread: std::thread::ScopedJoinHandle<T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// The bytes in the files under `path`, following no symlink.

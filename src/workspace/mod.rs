@@ -4,7 +4,6 @@ pub mod apply;
 pub mod artifacts;
 pub mod changes;
 pub mod changeset;
-pub mod commits;
 pub mod copy;
 mod files;
 mod scratch;
@@ -12,6 +11,6 @@ mod source;
 mod survey;
 pub mod worktree;
 
-pub use self::files::{Stamp, create_private_dir, in_parallel, joined, make_way, remove, size_of_tree};
+pub use self::files::{Stamp, create_private_dir, create_whole, make_way, remove, replace_whole, size_of_tree};
 pub use self::scratch::{Scratch, ScratchGuard};
 pub use self::source::Source;

@@ -5,15 +5,15 @@ use serde::Serialize;
 use super::entry::{Entry, LISTED_PATHS};
 use super::{Session, Yard};
 use crate::cli::Target;
-use crate::commands::session::changes_of;
+use crate::commands::chains::changes_of;
 use crate::error::Result;
 use crate::git::Delta;
 use crate::output::changes::{Against, WorkSummary, stat_lines};
 use crate::output::worktree::Creation;
 use crate::output::{FAINT, Page, Reply, View};
 use crate::store::{ChangeSummary, Commits};
+use crate::supervisor::commits;
 use crate::text::shell_path;
-use crate::workspace::commits;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -12,6 +12,7 @@ use super::line::is_engine_list;
 use crate::config::{AUTO, check_engine_name};
 use crate::error::{Code, Error, Result};
 use crate::harness::{self, Adapter, Efforts, Feature};
+use crate::plan::Mode;
 use crate::text::{gist, nearest};
 
 /// Every command but the engines, as the overview groups them, in words few enough for two columns.
@@ -214,6 +215,9 @@ fn with_examples(command: Command, path: &str) -> Command {
 pub fn topic(words: &[String]) -> Result<(Command, String)> {
     // A path that `describe` gives is one word to a program.
     let words: Vec<&str> = words.iter().flat_map(|word| word.split_whitespace()).collect();
+    // The modes are explained with the options of a launch.
+    let is_mode = words.first().is_some_and(|word| <Mode as clap::ValueEnum>::from_str(word, false).is_ok());
+    let words = if is_mode { vec![crate::config::AUTO] } else { words };
     let own_engine = words.first().filter(|word| {
         !super::is_command(word) && (is_engine_list(word) || check_engine_name(word, Code::InvalidEngine).is_ok())
     });

@@ -125,7 +125,8 @@ fn unknown_word(word: &str, command: &Command, path: &str) -> Error {
     let (word, mut known) = (gist(word, 80), actions(command));
     let config = path.is_empty().then(|| Config::load(&Host::current().ok()?).ok()).flatten();
     known.extend(config.iter().flat_map(Config::engine_names));
-    let meant = slip_for(&word, &known).map(|meant| format!("Did you mean {meant}?"));
+    let usual_name = ["status", "list", "ls"].contains(&&*word).then_some("runs").filter(|_| path.is_empty());
+    let meant = usual_name.or_else(|| slip_for(&word, &known)).map(|meant| format!("Did you mean {meant}?"));
     if path.is_empty() {
         let is_mode = Mode::from_str(&word, false).is_ok();
         let mode = if is_mode { &word } else { "safe" };

@@ -6,16 +6,18 @@ use serde::Serialize;
 
 use super::Session;
 use super::chains::changes_of;
+use super::worktree::Yard;
 use crate::cli::ApplyArgs;
 use crate::error::{Code, Context, Error, Result};
 use crate::git::RepoPath;
 use crate::host::resolve_existing;
 use crate::output::{BAD, FAINT, GOOD, PLAIN, Page, Reply, View};
-use crate::store::{self, RunId};
+use crate::store::{self, Chain, RunId};
 use crate::supervisor;
-use crate::text::count;
+use crate::text::{count, some_of};
 use crate::workspace::Source;
 use crate::workspace::apply::{Clash, Merge};
+use crate::workspace::worktree::Presence;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -124,8 +126,10 @@ pub fn run(session: &Session, args: &ApplyArgs) -> Result<Reply> {
         (true, _, left) => format!("{alias} would apply with {} to resolve", count(left, "conflict")),
         (false, _, left) => format!("applied {alias}, with {} to resolve", count(left, "conflict")),
     };
-    let can_remove =
-        complete && !args.check && last.worktree_presence() == Some(crate::workspace::worktree::Presence::Present);
+    let is_done = complete && !args.check && last.worktree_presence() == Some(Presence::Present);
+    let by_hand = is_done.then(|| edits_by_hand(session, &chain)).flatten();
+    let can_remove = is_done && by_hand.is_none() && conflicts.is_empty();
+    warnings.extend(by_hand);
     Ok(session.presenter.reply(&Applied {
         schema: "delegate.apply.v1",
         alias,
@@ -142,6 +146,15 @@ pub fn run(session: &Session, args: &ApplyArgs) -> Result<Reply> {
         next_actions: can_remove.then(|| last.command("worktree remove")).into_iter().collect(),
         warnings,
     }))
+}
+
+/// Says what an applied worktree still has that no run made.
+fn edits_by_hand(session: &Session, chain: &Chain) -> Option<String> {
+    let unsaved = Yard::open(session).ok()?.audit(chain).ok()?.unsaved;
+    let names: Vec<String> = unsaved.iter().map(ToString::to_string).collect();
+    let folder = chain.last().spec().workspace.display();
+    (!names.is_empty())
+        .then(|| format!("edits that no run made were not applied; copy them from {folder}: {}", some_of(&names, 10)))
 }
 
 /// An apply that ends removes its staging folder, so any that is there is of one that was killed.

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Session;
-use super::chains::locked_chain;
+use super::chains::{changes_of, locked_chain};
 use super::worktree::Yard;
 use crate::cli::CleanArgs;
 use crate::config::Config;
@@ -19,8 +19,9 @@ use crate::store::{Chain, Part, Run, RunId, Store, days_ago};
 use crate::supervisor;
 use crate::text::count;
 use crate::workflow::{Stage, Workflow};
+use crate::workspace::apply::Merge;
 use crate::workspace::worktree::{Forcing, Presence};
-use crate::workspace::{copy, remove, size_of_tree};
+use crate::workspace::{Source, copy, remove, size_of_tree};
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -203,6 +204,9 @@ fn reason_to_keep(yard: &Yard, chain: &Chain) -> Option<&'static str> {
         return Some("running");
     }
     let came_back = match chain.first().run.worktree_presence()? {
+        Presence::Present if chain.state.is_applied && is_undone(yard, chain).unwrap_or(true) => {
+            return Some("it was applied, but your tree no longer has all of it; `worktree remove` gives it up");
+        }
         Presence::Present => yard.audit(chain).is_ok_and(|audit| audit.is_integrated()),
         // With the folder gone, the record may be the only place that has the work.
         Presence::Removed => chain.state.worktree.was_integrated || !chain.has_unapplied_changes(),
@@ -215,6 +219,13 @@ fn reason_to_keep(yard: &Yard, chain: &Chain) -> Option<&'static str> {
     }
     let has_salvage = chain.first().record.folder().join("salvage").exists();
     has_salvage.then_some("the folder `salvage` in its record has files saved from a forced removal")
+}
+
+/// Whether applying it again would change a file.
+fn is_undone(yard: &Yard, chain: &Chain) -> Option<bool> {
+    let source = Source::locate(Some(yard.store.root())).ok()?;
+    let (changeset, _) = changes_of(chain, &source).ok()?;
+    Some(!Merge::plan(&changeset, &chain.state.applied, |_| true, "").ok()?.edits.is_empty())
 }
 
 impl View for Cleaned {

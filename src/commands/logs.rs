@@ -249,7 +249,8 @@ impl View for Entry<'_> {
             Self::End { status, message, run, .. } => page
                 .span(status_style(*status), headline(run))
                 .span(PLAIN, figures(run) + "\n")
-                .block(message.unwrap_or_default()),
+                .block(message.unwrap_or_default())
+                .block(run.failed_check().map_or("", |check| &check.output_tail)),
         };
     }
 }

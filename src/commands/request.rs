@@ -16,6 +16,10 @@ use crate::text::{gist, nearest};
 use crate::workspace::Source;
 
 pub fn from_words(session: &Session, leading: Leading, engine: &str, mut args: LaunchArgs) -> Result<Request> {
+    if engine.ends_with(',') {
+        return Err(Error::new(Code::InvalidEngine, "the list of engines ends in a comma")
+            .hint("Write it with no spaces, as in codex,claude."));
+    }
     let adapter = crate::harness::find(engine);
     let supports = |feature| adapter.is_some_and(|adapter| adapter.supports(feature));
     let mut request = Request { engine: engine.to_owned(), ..Request::default() };

@@ -9,7 +9,7 @@ use super::session::inspected;
 use crate::cli::WaitArgs;
 use crate::error::Result;
 use crate::output::runs::Snapshot;
-use crate::output::{CAUTION, PLAIN, Page, Reply, View};
+use crate::output::{CAUTION, FAINT, PLAIN, Page, Reply, View};
 use crate::store::{Part, Release, Resolved, Status};
 
 pub(super) const TIMED_OUT: u8 = 124;
@@ -92,6 +92,12 @@ impl View for Waited<'_> {
             if let Some(report) = &snapshot.completion_report_content {
                 page.span(PLAIN, "\n").block(report).span(PLAIN, "\n");
             }
+        }
+        for snapshot in self.runs.iter().filter(|snapshot| !snapshot.run.status().is_live()) {
+            if snapshot.completion_report_content.is_none() && snapshot.run.failure().is_none() {
+                page.note(FAINT, "for its answer: ", snapshot.run.command("run-output"));
+            }
+            snapshot.next_steps(page);
         }
         if self.timed_out {
             page.note(CAUTION, "stopped waiting: ", "the runs go on; wait again, or cancel them");

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::command::Git;
-use super::{Blob, Repo, Result, fields, path_of};
+use super::{Blob, Repo, RepoPath, Result, fields, path_of};
 
 /// `git status`, with paths as bytes.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -82,6 +82,13 @@ impl Repo {
     pub fn untracked_matching(&self, list: &Path) -> Result<Vec<Vec<u8>>> {
         let output = self.git(&["ls-files", "-z", "--others", "--ignored", "--exclude-from"]).args([list]).run()?;
         Ok(fields(&output).map(<[u8]>::to_vec).collect())
+    }
+
+    /// The ignored files. A folder that has nothing else stands for its files.
+    pub fn ignored(&self) -> Result<Vec<RepoPath>> {
+        let output =
+            self.git(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]).run()?;
+        Ok(fields(&output).map(|path| RepoPath(path.to_vec())).collect())
     }
 
     /// A submodule counts as changed only if its commit did; look inside it for the rest.

@@ -41,7 +41,7 @@ pub struct DryRun<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     profile_env: Option<&'a BTreeMap<String, String>>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
-    warnings: &'a [String],
+    pub(super) warnings: &'a [String],
     #[serde(skip)]
     plan: &'a Plan,
 }

@@ -92,6 +92,10 @@ impl Envelope<'_> {
         &self.answer.whole
     }
 
+    pub fn warnings(&self) -> &[String] {
+        &self.standing.warnings
+    }
+
     /// What the user should know besides the answer and the summary.
     pub fn notes(&self, page: &mut Page) {
         if self.run.spec().engine_is_chosen {
@@ -102,9 +106,7 @@ impl Envelope<'_> {
             attempt.failure.iter().for_each(|failure| _ = page.note(CAUTION, "tried first: ", &failure.error.message));
         }
         let outcome = self.run.outcome();
-        if let Some(check) =
-            outcome.and_then(|outcome| outcome.verify.as_ref()).filter(|check| check.exit_code != Some(0))
-        {
+        if let Some(check) = self.run.failed_check() {
             page.note(PLAIN, "", &check.output_tail);
         }
         if let Some(error) = error_of(self.run) {

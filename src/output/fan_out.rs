@@ -52,6 +52,18 @@ impl<'a> FanOut<'a> {
         Self { group, runs, usage: UsageFields::new(usage), detached }
     }
 
+    /// Those that every run has, which are given once.
+    fn shared_warnings(&self) -> Vec<String> {
+        let mut lists = self.runs.iter().filter_map(|member| match &member.result {
+            Fate::Ran(envelope) => Some(envelope.warnings()),
+            Fate::Planned(plan) => Some(plan.warnings),
+            Fate::Refused(_) => None,
+        });
+        let mut shared = lists.next().unwrap_or_default().to_vec();
+        lists.for_each(|list| shared.retain(|warning| list.contains(warning)));
+        shared
+    }
+
     fn closing_table(&self, page: &mut Page) {
         let row = |member: &Member| {
             let Some(run) = member.run() else {
@@ -117,9 +129,15 @@ impl Member<'_> {
 
 impl View for FanOut<'_> {
     fn text(&self, page: &mut Page) {
+        let shared = self.shared_warnings();
+        page.warnings(&shared);
         for Member { result, entry, .. } in &self.runs {
+            page.warned = shared.iter().cloned().collect();
             match result {
                 Fate::Ran(envelope) if self.detached => envelope.text(page),
+                // The closing table says all that there is to say.
+                Fate::Ran(envelope) if envelope.run().status() == Status::Cancelled && envelope.answer().is_empty() => {
+                }
                 Fate::Ran(envelope) => {
                     let label = format!("== {} ({entry}) ==\n", envelope.run().manifest.alias);
                     let before = page.notes.len();

@@ -24,7 +24,7 @@ pub use self::redact::Redactor;
 use self::terminal::neutralise;
 pub use self::terminal::table;
 use crate::error::{Error, Result};
-use crate::text::count;
+use crate::text::{count, shell_path};
 
 pub const PLAIN: Style = Style::new();
 pub const STRONG: Style = Style::new().bold();
@@ -169,7 +169,7 @@ impl Presenter {
                 let mut page = Page::default();
                 view.text(&mut page);
                 let stdout = page.help + &self.paint(&page.out);
-                let mut stderr = self.paint(&page.notes);
+                let mut stderr = without_needless_cwd(self.paint(&page.notes));
                 if let hidden @ 1.. = self.redactor.hidden() {
                     stderr += &format!(
                         "{FAINT}hid {} that looked like a credential; --no-redact shows all{FAINT:#}\n",
@@ -195,6 +195,14 @@ impl Presenter {
             .iter()
             .map(|(style, text)| format!("{style}{}{style:#}", self.redactor.redact(&neutralise(text))))
             .collect()
+    }
+}
+
+/// A suggested command need not name the folder that the reader is in.
+fn without_needless_cwd(notes: String) -> String {
+    match std::env::current_dir() {
+        Ok(here) => notes.replace(&format!("delegate --cwd {} ", shell_path(&here)), "delegate "),
+        Err(_) => notes,
     }
 }
 

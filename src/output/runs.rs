@@ -192,12 +192,17 @@ impl<'a> Snapshot<'a> {
         }
     }
 
+    pub fn next_steps(&self, page: &mut Page) {
+        next_actions(self.run).iter().for_each(|action| _ = page.note(FAINT, "next: ", action));
+    }
+
     /// One line, and the cause if it failed.
     pub fn brief(&self, page: &mut Page) {
         page.span(status_style(self.run.status()), headline(self.run)).span(PLAIN, figures(self.run) + "\n");
         if let Some(failure) = self.run.failure() {
             page.block(&format!("  {}: {}", failure.error.code, failure.error.message));
         }
+        self.run.failed_check().inspect(|check| _ = page.block(&check.output_tail));
         page.warnings(&self.summary.standing.warnings);
     }
 }
@@ -228,9 +233,7 @@ impl View for Snapshot<'_> {
         if let Some(command) = &self.resume_command {
             page.note(FAINT, "to open its session: ", command);
         }
-        for action in next_actions(self.run) {
-            page.note(FAINT, "next: ", action);
-        }
+        self.next_steps(page);
     }
 }
 

@@ -53,11 +53,18 @@ pub fn table<const N: usize>(page: &mut Page, heading: [&str; N], rows: Vec<[(St
     let rows: Vec<_> = [heading.map(|title| (FAINT, title.to_owned()))].into_iter().chain(rows).collect();
     let widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].1.chars().count()).max().unwrap_or(0));
+    let room = rustix::termios::tcgetwinsize(std::io::stdout()).ok().map(|size| usize::from(size.ws_col));
+    let last_start: usize = widths[..N - 1].iter().map(|width| width + 2).sum();
     for row in rows {
+        // Too long for a terminal, the last cell gets a line of its own, where it does not break up the others.
+        let overflows = room.is_some_and(|room| room > 0 && last_start + row[N - 1].1.chars().count() > room);
         let used = row.iter().rposition(|(_, text)| !text.is_empty()).unwrap_or(0);
         for (column, (style, text)) in row.into_iter().enumerate().take(used + 1) {
-            let gap =
-                if column == used { "\n".to_owned() } else { " ".repeat(widths[column] + 2 - text.chars().count()) };
+            let gap = match column {
+                _ if column == used => "\n".to_owned(),
+                _ if overflows && column + 2 == N => "\n  ".to_owned(),
+                _ => " ".repeat(widths[column] + 2 - text.chars().count()),
+            };
             page.span(style, text).span(Style::new(), gap);
         }
     }

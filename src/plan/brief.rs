@@ -1,6 +1,7 @@
 //! What an agent is told of work that it does not remember. Its size is bounded, and it says what it leaves out.
 
 use crate::git::Delta;
+use crate::store::Check;
 use crate::text::{abridge, some_of};
 
 const TASK_BYTES: usize = 48 << 10;
@@ -52,6 +53,13 @@ impl Progress<'_> {
         parts.push("Its reasoning, tool calls and earlier messages are left out.".to_owned());
         parts.join("\n\n")
     }
+}
+
+/// The check ran after the agent's turn, so not even its own session knows how that went.
+pub fn failed_check(Check { command, exit_code, output_tail, .. }: &Check) -> Option<String> {
+    let code = exit_code.filter(|&code| code != 0)?;
+    let transcript = fenced(&format!("$ {command}\n{output_tail}"));
+    Some(format!("After the last turn, the user's check of the work failed with exit code {code}:\n{transcript}"))
 }
 
 /// Asks again for an answer that missed its schema. The task is left out where doing it again would change files.

@@ -100,15 +100,15 @@ impl Plan {
                 .fold(task, |task, spelling| reroot(&task, spelling, &spec.workspace)),
             false => task,
         };
-        let with_brief = request
-            .resume
-            .as_ref()
-            .map(|resume| in_workspace(format!("{}\n\nThe user now asks:\n\n{asked}", resume.brief)));
-        let (task, task_with_brief) = match with_brief {
-            Some(with_brief) if request.resume.as_ref().is_some_and(|resume| resume.needs_brief(&spec)) => {
-                (with_brief, None)
+        let (task, task_with_brief) = match &request.resume {
+            None => (in_workspace(asked.clone()), None),
+            Some(resume) => {
+                let (in_session, with_brief) = resume.tasks(&asked, &spec);
+                match resume.needs_brief(&spec) {
+                    true => (in_workspace(with_brief), None),
+                    false => (in_workspace(in_session), Some(in_workspace(with_brief))),
+                }
             }
-            with_brief => (in_workspace(asked.clone()), with_brief),
         };
         let prompt = Prompt::frame(task, role.as_ref().map(|role| role.body.clone()).unwrap_or_default(), &spec);
         for launch in [&launch].into_iter().chain(fallbacks.iter().map(|(_, launch)| launch)) {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Spec;
+use super::{InstructionMode, Spec, brief};
 use crate::harness::{Adapter, Feature, Usage};
 use crate::store::{Delivery, Run, RunId};
 
@@ -94,6 +94,16 @@ impl Resume {
             Session::new(state.activity.session_id.as_ref()?, state.activity.usage.plus(state.already_counted), adapter)
         });
         own.or_else(|| self.last.spec().resumes.as_ref()?.session.clone())
+    }
+
+    /// What is asked, as put to the earlier session and to an agent that remembers nothing.
+    pub(super) fn tasks(&self, asked: &str, spec: &Spec) -> (String, String) {
+        let check = self.last.outcome().and_then(|outcome| brief::failed_check(outcome.verify.as_ref()?));
+        let news = check.as_ref().map(|check| format!("{check}\n\n")).unwrap_or_default();
+        let told = format!("{news}The user now asks:\n\n{asked}");
+        // A slash command must come first.
+        let has_news = check.is_some() && spec.instruction_mode == InstructionMode::Wrapped;
+        (if has_news { told.clone() } else { asked.to_owned() }, format!("{}\n\n{told}", self.brief))
     }
 
     /// Even a session needs the brief if the last request may never have reached the model.

@@ -101,6 +101,7 @@ impl Store {
         let matches = |stored: &Stored| {
             let spec = stored.run.spec();
             (spec.engine == engine
+                || (engine == crate::config::AUTO && spec.engine_is_chosen)
                 || stored.run.manifest.alias.rsplit_once('-').is_some_and(|(first, _)| first == engine))
                 && (model.is_none()
                     || [&spec.model.alias, &spec.model.resolved].iter().any(|name| name.as_deref() == model))

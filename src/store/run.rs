@@ -325,6 +325,10 @@ impl Run {
         }
     }
 
+    pub fn failed_check(&self) -> Option<&Check> {
+        self.outcome()?.verify.as_ref().filter(|check| check.exit_code != Some(0))
+    }
+
     pub fn failure(&self) -> Option<&Failure> {
         self.outcome()?.failure.as_ref()
     }

@@ -78,6 +78,12 @@ impl Conclusion {
                 some_of(&names, 10)
             ));
         }
+        if let Some(baseline) = baseline.filter(|_| spec.worktree().is_some() && changes.file_count() == 0) {
+            let names: Vec<String> = baseline.ignored_since().iter().flatten().map(ToString::to_string).collect();
+            self.warnings.extend((!names.is_empty()).then(|| {
+                format!("only ignored files were written, which go when the worktree does: {}", some_of(&names, 10))
+            }));
+        }
         let by_agent = dirt_of(spec);
         let is_dirty = by_agent.as_ref().is_none_or(|dirt| !dirt.files.is_empty());
         let commits = commits::made_by(spec, &changes, is_dirty);

@@ -153,9 +153,10 @@ impl<'a> Evidence<'a> {
         let (story, answer, failure) = (&self.transcript.story, self.answer(), self.failure());
         let kind = failure.as_ref().map(|failure| failure.kind);
         let report = match &failure {
-            Some(failure) if failure.kind != FailureKind::AgentReported => {
-                Some((ReportSource::DelegateSynthesized, report::synthesize(failure, &answer)))
-            }
+            Some(failure) if failure.kind != FailureKind::AgentReported => Some((
+                ReportSource::DelegateSynthesized,
+                report::synthesize(failure, &answer, self.verify.map(|ran| &ran.check)),
+            )),
             _ if !story.has_answer() => None,
             _ if self.transcript.was_cut_short() => Some((ReportSource::StdoutRecovery, answer.clone())),
             _ => Some((ReportSource::Child, answer.clone())),

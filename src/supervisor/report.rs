@@ -1,7 +1,7 @@
 //! Reading the agent's completion report, and writing one for a run that has none.
 
 use crate::plan::Spec;
-use crate::store::{Failure, Quality};
+use crate::store::{Check, Failure, Quality};
 
 /// What the agent says of its own work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -87,13 +87,16 @@ pub fn quality(answer: &str, spec: &Spec) -> Quality {
     }
 }
 
-pub fn synthesize(failure: &Failure, last_words: &str) -> String {
+pub fn synthesize(failure: &Failure, last_words: &str, check: Option<&Check>) -> String {
     let mut report = format!(
         "Status: failed\n\ndelegate wrote this report, as the run did not end with one that holds.\n\nCause ({}): {}\n",
         failure.error.code, failure.error.message
     );
     for action in &failure.error.next_actions {
         report += &format!("- {action}\n");
+    }
+    if let Some(Check { output_tail, .. }) = check.filter(|check| check.exit_code != Some(0)) {
+        report += &format!("\n## The end of the check's output\n\n{output_tail}\n");
     }
     if !last_words.is_empty() {
         report += &format!("\n## What the agent said last\n\n{last_words}\n");

@@ -146,6 +146,15 @@ impl Baseline {
         Ok(Changes { deltas, without_diff, base_commit: before.head.clone(), head_commit: after.head })
     }
 
+    /// The ignored files and folders that have been written since, which no diff has.
+    pub fn ignored_since(&self) -> git::Result<Vec<RepoPath>> {
+        let is_new = |path: &RepoPath| {
+            let seen = Stamp::at(&self.repo.root.join(path)).zip(self.snapshot.seen);
+            !self.scope.excluded.contains(path) && seen.is_some_and(|(stamp, seen)| stamp.changed_after(seen))
+        };
+        Ok(self.repo.ignored()?.into_iter().filter(is_new).collect())
+    }
+
     /// Whether a file that git now lists was there all along, so that only the ignore rules changed.
     fn was_only_ignored(&self, path: &RepoPath) -> bool {
         let Snapshot { seen, blobs, .. } = &self.snapshot;

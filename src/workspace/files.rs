@@ -51,8 +51,15 @@ impl Stamp {
     /// Whether a write after `seen` would show. One within the same tick of the file system's clock would not.
     pub fn is_settled(&self, seen: SystemTime) -> bool {
         let tick = if self.ctime.1 == 0 { Duration::from_secs(2) } else { Duration::from_millis(20) };
-        let changed = Duration::new(u64::try_from(self.ctime.0).unwrap_or(0), self.ctime.1);
-        seen.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|seen| changed + tick < seen)
+        seen.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|seen| self.changed() + tick < seen)
+    }
+
+    pub fn changed_after(&self, moment: SystemTime) -> bool {
+        moment.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|moment| self.changed() > moment)
+    }
+
+    fn changed(&self) -> Duration {
+        Duration::new(u64::try_from(self.ctime.0).unwrap_or(0), self.ctime.1)
     }
 }
 

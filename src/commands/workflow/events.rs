@@ -8,7 +8,7 @@ use super::{Named, SCHEMA, Session, find};
 use crate::cli::EventsArgs;
 use crate::error::Result;
 use crate::output::{BAD, CAUTION, FAINT, Format, GOOD, PLAIN, Page, Reply, STRONG, View};
-use crate::text::gist;
+use crate::text::{count, gist};
 use crate::workflow::Workflow;
 use crate::workflow::journal::{Entry, Event};
 
@@ -23,6 +23,8 @@ struct Events {
     status: String,
     last_seq: u64,
     events: Vec<Entry>,
+    #[serde(skip)]
+    failed_calls: usize,
 }
 
 /// Under `--json`, watching gives one object at the end.
@@ -41,15 +43,30 @@ pub fn run(session: &Session, args: &EventsArgs, watch: bool) -> Result<Reply> {
         std::thread::sleep(WATCH_INTERVAL);
         workflow = Workflow::open(&store, &named.wf_id)?;
     }
-    let events: Vec<Entry> = workflow.entries().into_iter().filter(|entry| entry.seq > last_seq).collect();
+    let mut events = workflow.entries();
+    let has_failed = |entry: &&Entry| matches!(entry.event, Event::AgentFinished { error: Some(_), .. });
+    let failed_calls = events.iter().filter(has_failed).count();
+    events.retain(|entry| entry.seq > last_seq);
     let last_seq = events.last().map_or(last_seq, |entry| entry.seq);
-    Ok(session.presenter.reply(&Events { schema: SCHEMA, named, status: workflow.stage.word(), last_seq, events }))
+    Ok(session.presenter.reply(&Events {
+        schema: SCHEMA,
+        named,
+        status: workflow.stage.word(),
+        last_seq,
+        events,
+        failed_calls,
+    }))
 }
 
 impl View for Events {
     fn text(&self, page: &mut Page) {
         self.events.iter().for_each(|entry| entry.text(page));
-        page.note(FAINT, format!("{} is {}", self.named.wf_id, self.status), "");
+        let calls = if self.failed_calls > 0 {
+            format!("; {} failed", count(self.failed_calls, "call"))
+        } else {
+            String::new()
+        };
+        page.note(FAINT, format!("{}: {}{calls}", self.named.wf_id, self.status), "");
     }
 }
 

@@ -7,7 +7,7 @@ mod prune;
 mod remove;
 mod show;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use self::prune::auto_prune;
 use super::Session;
@@ -66,15 +66,23 @@ impl Yard {
                 }
             }
         }
+        warnings.extend(self.unrecorded());
         Ok((chains, warnings))
+    }
+
+    /// Warnings about our worktrees that git knows and the store does not, as after `git clean -x`.
+    fn unrecorded(&self) -> impl Iterator<Item = String> {
+        let folders = self.repo.iter().flat_map(Repo::registrations).map(|registration| registration.worktree);
+        let is_unrecorded = |folder: &PathBuf| owner_of(folder).is_some_and(|id| self.store.record(&id).is_err());
+        folders.filter(is_unrecorded).filter(|folder| folder.is_dir()).map(|folder| {
+            format!("the worktree {} has no record in this workspace; its work is untouched", folder.display())
+        })
     }
 
     /// The first run of the worktree that `target` names, by a handle or by its path.
     fn resolve(&self, session: &Session, target: &Target) -> Result<RunId> {
-        let from_path = |handle: &String| {
-            let name = Path::new(handle).file_name()?.to_str().filter(|_| handle.contains('/'))?;
-            Some(format!("del_{}", name.rsplit('-').next()?))
-        };
+        let from_path =
+            |handle: &String| Some(owner_of(Path::new(handle)).filter(|_| handle.contains('/'))?.to_string());
         let handle = target.handle.as_ref().map(|handle| from_path(handle).unwrap_or_else(|| handle.clone()));
         let target = Target { handle, latest: target.latest.clone() };
         let run = session.target(&target, Code::InvalidOptionCombination, |spec| spec.worktree().is_some())?.stored.run;
@@ -108,4 +116,9 @@ impl Yard {
     pub fn audit(&self, chain: &Chain) -> Result<Audit> {
         self.site(chain)?.audit(self.source_head.as_deref())
     }
+}
+
+/// The run that made a worktree, which ends the name of its folder.
+fn owner_of(folder: &Path) -> Option<RunId> {
+    format!("del_{}", folder.file_name()?.to_str()?.rsplit('-').next()?).parse().ok()
 }

@@ -155,7 +155,11 @@ fn refuse_runs_inside(worktree: &std::path::Path, forcing: Forcing) -> Result<()
 fn refusal(chain: &Chain, mut error: Error) -> Error {
     let (run, named) = (&chain.first().run, serde_json::json!(Named::new(chain)));
     let remove = run.command("worktree remove");
-    let bring_back = format!("To bring its work back: {}", run.command("apply"));
+    let bring_back = if chain.has_unapplied_changes() {
+        format!("To bring its work back: {}", run.command("apply"))
+    } else {
+        format!("No run made this, so apply leaves it out. Take it from {}", shell_path(&run.spec().workspace))
+    };
     error.next_actions.extend(match error.code {
         Code::DirtyWorktree => vec![bring_back, format!("To give it up: {remove} --discard-uncommitted")],
         Code::UnmergedBranch => vec![

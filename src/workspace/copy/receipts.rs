@@ -3,6 +3,7 @@
 //! Each copied file leaves a receipt: a hash of its path and of how it looked on both sides. A file is
 //! left in place only if it gives the same receipt now, so lost or damaged receipts only cost time.
 
+use std::collections::HashSet;
 use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io;
@@ -11,8 +12,7 @@ use std::path::Path;
 use super::inventory::{File, Folder};
 use crate::workspace::files::Stamp;
 
-/// The name that kept copies already have it under.
-const NAME: &str = "ledger";
+const NAME: &str = "receipts";
 
 #[derive(Clone, Copy)]
 pub struct Receipt {
@@ -43,9 +43,9 @@ fn words(stamp: &Stamp) -> [u64; 6] {
     [mode.into(), size, inode, mtime.0.cast_unsigned(), ctime.0.cast_unsigned(), nanoseconds]
 }
 
-/// The receipts' hashes, sorted.
+/// The receipts' hashes.
 #[derive(Default)]
-pub struct Receipts(Vec<u64>);
+pub struct Receipts(HashSet<u64>);
 
 impl Receipts {
     pub fn read(slot: &Path) -> Self {
@@ -54,7 +54,7 @@ impl Receipts {
     }
 
     pub fn has(&self, receipt: Receipt) -> bool {
-        self.0.binary_search(&receipt.hash).is_ok()
+        self.0.contains(&receipt.hash)
     }
 
     pub fn write(slot: &Path, receipts: &[Receipt]) -> io::Result<()> {
@@ -64,8 +64,6 @@ impl Receipts {
         // The child could rewrite a file within the tick in which it was copied, and leave its ctime as it is.
         let now = Stamp::of(&rustix::fs::fstat(&file)?).ctime;
         let settled = receipts.iter().filter(|receipt| receipt.copied_at < now);
-        let mut hashes: Vec<u64> = settled.map(|receipt| receipt.hash).collect();
-        hashes.sort_unstable();
-        io::Write::write_all(&mut file, &hashes.into_iter().flat_map(u64::to_le_bytes).collect::<Vec<u8>>())
+        io::Write::write_all(&mut file, &settled.flat_map(|receipt| receipt.hash.to_le_bytes()).collect::<Vec<u8>>())
     }
 }

@@ -125,3 +125,16 @@ fn a_prompt_may_be_piped_and_an_idle_pipe_does_not_block() {
         mentions(stage.prompt("claude"), &[expected]);
     }
 }
+
+#[test]
+fn the_agent_and_every_reader_are_told_what_a_failed_check_printed() {
+    let stage = Stage::new();
+    stage.json(&["claude", "work", "--verify", "echo broke$((6*7)); false", "task"]).fails(1, "verify_failed");
+    for verb in ["logs", "snapshot", "run-output", "wait"] {
+        mentions(stage.text(&[verb, "claude"]).stdout, &["broke42"]);
+    }
+    for line in ["resume claude", "resume claude --brief fix"] {
+        stage.run(line).fails(1, "verify_failed");
+        fenced(&stage.prompt("claude"), "broke42");
+    }
+}

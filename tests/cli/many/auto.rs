@@ -41,3 +41,12 @@ fn a_nested_run_chooses_among_the_engines_that_its_tree_allows() {
     world.config(&json!({"limits": {"engines": ["claude"]}}));
     assert_eq!(inner(&world.run("claude work level0").ok())["engine"], "claude");
 }
+
+#[test]
+fn auto_names_the_latest_run_that_it_chose_an_engine_for() {
+    let world = World::new();
+    world.claude("answer done");
+    world.run("auto safe x").ok();
+    world.run("claude safe x").ok();
+    assert_eq!(world.run("snapshot auto").ok()["alias"], "claude-1");
+}

@@ -147,3 +147,28 @@ fn clean_keeps_what_a_forced_removal_saved() {
     world.run("clean --older-than 0").ok();
     assert_eq!(world.sh("cat .delegate/runs/*/salvage/by-hand"), "mine\n");
 }
+
+#[test]
+fn clean_keeps_work_whose_apply_was_undone() {
+    let world = World::new();
+    in_worktree(&world, "echo x >>a.txt");
+    world.run("apply claude").ok();
+    world.sh("git checkout -q a.txt");
+    assert_eq!(world.run("clean --older-than 0").ok()["kept"][0]["alias"], "claude-1");
+    world.run("apply claude").ok();
+    world.run("clean --older-than 0").ok();
+    world.run("diff claude-1").fails(2, "unknown_handle");
+}
+
+#[test]
+fn work_that_no_diff_has_is_named() {
+    let world = world_with("echo out/ >>.gitignore; git commit -qam ignore");
+    let made = in_worktree(&world, "sleep 0.05; mkdir out; echo x >out/report");
+    assert!(made["warnings"].to_string().contains("out/"), "{made}");
+    world.sh(&format!("echo mine >{}/by-hand", made["executionCwd"]));
+    let applied = world.run("apply claude").ok();
+    assert!(applied["warnings"].to_string().contains("by-hand") && applied["nextActions"].is_null(), "{applied}");
+    world.sh("git clean -qfdx");
+    let listed = world.run("worktree list").ok();
+    assert!(listed["warnings"].to_string().contains(made["executionCwd"].as_str().unwrap()), "{listed}");
+}

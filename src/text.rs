@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 use std::path::Path;
+use std::sync::LazyLock;
 
+use regex::{Captures, Regex};
 use sha2::{Digest, Sha256};
 
 /// `word` as one word of a POSIX shell command that we suggest to the user.
@@ -109,6 +111,16 @@ pub fn reroot(text: &str, from: &Path, to: &Path) -> String {
         }
     }
     rewritten + &text[copied..]
+}
+
+/// JavaScript can cut a string inside a surrogate pair, which a strict JSON parser refuses.
+pub fn mend_surrogates(line: &str) -> Option<String> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})")
+            .expect("a valid pattern")
+    });
+    let mend = |found: &Captures| if found.get(1).is_some() { r"\ufffd".to_owned() } else { found[0].to_owned() };
+    line.contains(r"\ud").then(|| ESCAPE.replace_all(line, mend).into_owned())
 }
 
 #[cfg(test)]

@@ -31,6 +31,7 @@ pub fn check(session: &Session, file: Option<&Path>) -> Result<Reply> {
         return Err(Error::new(Code::InvalidConfig, config.unknown_keys.join("\n"))
             .hint("Correct or remove it. `delegate config show` lists every key."));
     }
+    config.check_launch_defaults()?;
     Ok(session.presenter.reply(&Checked { files: config.files().collect(), warnings: &config.warnings }))
 }
 
@@ -58,7 +59,9 @@ struct Shown<'a> {
 
 pub fn show(session: &Session) -> Result<Reply> {
     let config = Config::load(&Host::current()?)?;
-    let effective = config.effective()?;
+    let mut effective = config.effective()?;
+    // Now, while the words of a command line are still a list.
+    session.presenter.redactor.redact_json(&mut effective);
     let mut shown =
         Shown { config: &effective, sources: BTreeMap::new(), warnings: &config.warnings, values: BTreeMap::new() };
     let mut pending: Vec<(Vec<&str>, &Value)> = vec![(Vec::new(), &effective)];

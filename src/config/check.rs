@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{AUTO, Config, Settings, invalid_key};
 use crate::error::Result;
-use crate::harness;
+use crate::harness::{self, Efforts};
 use crate::text::nearest;
 
 /// An engine of the Python tool that we lack. Its config files must still load.
@@ -79,6 +79,32 @@ pub(super) fn references(config: &Config) -> Result<()> {
         }
     }
     Ok(())
+}
+
+impl Config {
+    /// What would stop only the launches of one engine, and so does not keep the config from loading.
+    pub fn check_launch_defaults(&self) -> Result<()> {
+        for adapter in harness::ADAPTERS {
+            let (name, engine) = (adapter.name, self.engine(adapter)?);
+            let invalid = |key: &str, problem: String| {
+                Err(invalid_key(self.origin(&[name, key]).unwrap_or(Path::new("")), &format!("{name}.{key}"), problem))
+            };
+            if let Some(profile) = engine.harness.fallback_profile().filter(|name| !self.settings.profiles.has(name)) {
+                return invalid("fallbackProfile", format!("profiles.definitions has no {profile}"));
+            }
+            let effort = engine.shared.default_reasoning_effort.as_deref();
+            match (adapter.efforts, effort.filter(|_| !self.settings.reasoning.capabilities.contains_key(name))) {
+                (Efforts::Unsupported, Some(_)) => {
+                    return invalid("defaultReasoningEffort", format!("{name} takes none"));
+                }
+                (Efforts::Levels(levels, _), Some(effort)) if !levels.contains(&effort) => {
+                    return invalid("defaultReasoningEffort", format!("it must be one of {}", levels.join(", ")));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
 }
 
 /// A warning for each key that should be an engine's name, and is not.

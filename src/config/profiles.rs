@@ -45,8 +45,12 @@ pub struct Profile {
 }
 
 impl Profiles {
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.definitions.contains_key(name)
+    }
+
     pub(super) fn check_default(&self, file: &Path) -> Result<()> {
-        match self.default.as_ref().filter(|name| !self.definitions.contains_key(*name)) {
+        match self.default.as_ref().filter(|name| !self.has(name)) {
             Some(name) => Err(invalid_key(file, "profiles.default", format!("{name} is not in profiles.definitions"))),
             None => Ok(()),
         }
@@ -86,7 +90,7 @@ impl Profiles {
 
     /// The flag wins, then the variables in order, then the default.
     pub fn select(&self, flag: Option<&str>, host: &Host, warnings: &mut Vec<String>) -> Result<Option<Profile>> {
-        if let Some(name) = flag.filter(|name| !self.definitions.contains_key(*name)) {
+        if let Some(name) = flag.filter(|name| !self.has(name)) {
             let defined: Vec<&str> = self.definitions.keys().map(String::as_str).collect();
             let hint = match defined.as_slice() {
                 [] => "Define it under profiles.definitions in your config.".to_owned(),

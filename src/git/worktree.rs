@@ -85,6 +85,21 @@ impl Repo {
         }
     }
 
+    /// The commits at which HEAD was detached when a checkout moved it away.
+    pub fn left_behind(&self) -> Result<Vec<String>> {
+        let log = match fs::read(self.git_dir.join("logs/HEAD")) {
+            Ok(log) => log,
+            Err(_) if self.git_dir.join("reftable").is_dir() => self.git(&["reflog", "--format=%x09%gs"]).run()?,
+            Err(_) => Vec::new(),
+        };
+        let detached = |line: &str| {
+            let from = line.split_once("\tcheckout: moving from ")?.1.split(' ').next()?;
+            (matches!(from.len(), 40 | 64) && from.bytes().all(|byte| byte.is_ascii_hexdigit()))
+                .then(|| from.to_owned())
+        };
+        Ok(String::from_utf8_lossy(&log).lines().filter_map(detached).collect())
+    }
+
     /// What is staged, as a patch to HEAD.
     pub fn staged_patch(&self) -> Result<Vec<u8>> {
         self.git(&["diff-index", "--cached", "--patch", "--binary", "--no-ext-diff", "--no-textconv", "HEAD", "--"])

@@ -5,8 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::fault::Fault;
-use super::wire;
-use crate::text::gist;
+use crate::text::{gist, mend_surrogates};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Event {
@@ -140,7 +139,7 @@ impl dyn Decoder {
     pub fn decode(&mut self, line: &[u8]) -> Vec<Event> {
         let line = String::from_utf8_lossy(line);
         let line = line.trim_start_matches('\u{feff}').trim_end_matches('\r');
-        let decoded = self.line(line).or_else(|_| self.line(&wire::mend_surrogates(line).ok_or(Unrecognised)?));
+        let decoded = self.line(line).or_else(|_| self.line(&mend_surrogates(line).ok_or(Unrecognised)?));
         match decoded {
             Ok(events) => events,
             Err(Unrecognised) if line.trim().is_empty() => Vec::new(),

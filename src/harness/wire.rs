@@ -3,9 +3,6 @@
 //! Decoders read a line's `type` first and then parse it as that one struct. Unlike a tagged enum, this
 //! skips bulky tool output without copying it.
 
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
@@ -28,16 +25,6 @@ pub fn kind(line: &str) -> Result<String, Unrecognised> {
 /// For a field whose shape varies or drifts: a surprise there must not cost the whole event.
 pub fn lenient<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(field: D) -> Result<T, D::Error> {
     Ok(serde_json::from_str(<&RawValue>::deserialize(field)?.get()).unwrap_or_default())
-}
-
-/// JavaScript harnesses can cut a string inside a surrogate pair, which a strict parser refuses.
-pub fn mend_surrogates(line: &str) -> Option<String> {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i-u)\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})")
-            .expect("a valid pattern")
-    });
-    let mend = |found: &Captures| if found.get(1).is_some() { r"\ufffd".to_owned() } else { found[0].to_owned() };
-    line.contains(r"\ud").then(|| ESCAPE.replace_all(line, mend).into_owned())
 }
 
 /// The arguments of a tool call that say what it acts on.

@@ -18,9 +18,10 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
 
 use crate::error::{Code, Context, Error, Result};
+use crate::text::mend_surrogates;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(2);
 const INSTRUCTIONS: &str = "Hands a bounded task to another coding agent. Use run with mode safe for a review, and with mode \
@@ -39,8 +40,10 @@ impl Server {
     pub fn serve_stdio(self) -> Result<()> {
         let runtime = crate::supervisor::runtime().context(Code::McpFailed, "cannot start")?;
         let served = runtime.block_on(async {
-            let service =
-                self.serve(rmcp::transport::stdio()).await.context(Code::McpFailed, "no MCP client is on stdin")?;
+            let service = self
+                .serve((mended_stdin(), tokio::io::stdout()))
+                .await
+                .context(Code::McpFailed, "no MCP client is on stdin")?;
             service.waiting().await.context(Code::McpFailed, "the server stopped").map(drop)
         });
         // A read of stdin may still be blocked.
@@ -107,6 +110,21 @@ impl Server {
             }
         }
     }
+}
+
+/// rmcp drops a line that it cannot parse, so a prompt that ends in half an emoji would never be answered.
+fn mended_stdin() -> DuplexStream {
+    let (mut writer, reader) = tokio::io::duplex(64 * 1024);
+    tokio::spawn(async move {
+        let mut lines = BufReader::new(tokio::io::stdin()).split(b'\n');
+        while let Some(line) = lines.next_segment().await? {
+            let mended = str::from_utf8(&line).ok().and_then(mend_surrogates).map_or(line, String::into_bytes);
+            writer.write_all(&mended).await?;
+            writer.write_all(b"\n").await?;
+        }
+        std::io::Result::Ok(())
+    });
+    reader
 }
 
 async fn report(context: &RequestContext<RoleServer>, started: Instant, message: String) {

@@ -87,8 +87,7 @@ struct Apply {
     #[serde(default)]
     conflicts: bool,
     /// Only these files and folders.
-    #[serde(default)]
-    paths: Vec<String>,
+    paths: Option<Vec<String>>,
     cwd: Option<String>,
 }
 
@@ -244,11 +243,14 @@ impl Server {
             }
             "apply" => {
                 let Apply { handle, check, conflicts, paths, cwd } = parse(arguments)?;
+                if paths.as_ref().is_some_and(Vec::is_empty) {
+                    return Err(Error::new(Code::InvalidInputJson, "paths is empty; leave it out to apply everything"));
+                }
                 let words = Words::new(&["apply"], cwd.as_ref())
                     .flag("--check", check)
                     .flag("--conflicts", conflicts)
                     .handles([handle])?;
-                Words([words.0, vec!["--".to_owned()], paths].concat())
+                Words([words.0, vec!["--".to_owned()], paths.unwrap_or_default()].concat())
             }
             "runs" => {
                 let Runs { active, group, limit, cwd } = parse(arguments)?;

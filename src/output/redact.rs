@@ -59,9 +59,25 @@ impl Redactor {
                     *text = redacted;
                 }
             }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.redact_json(item)),
+            Value::Array(items) => {
+                self.redact_flag_values(items);
+                items.iter_mut().for_each(|item| self.redact_json(item));
+            }
             Value::Object(fields) => fields.values_mut().for_each(|field| self.redact_json(field)),
             Value::Null | Value::Bool(_) | Value::Number(_) => {}
+        }
+    }
+
+    /// In a command line, what makes a word a credential is the flag before it.
+    fn redact_flag_values(&self, words: &mut [Value]) {
+        for index in 1..words.len() {
+            if let [Value::String(flag), Value::String(value)] = &mut words[index - 1..=index]
+                && flag.starts_with("--")
+                && let Cow::Owned(redacted) = self.redact(&format!("{flag}={value}"))
+                && let Some(rest) = redacted.strip_prefix(&format!("{flag}="))
+            {
+                rest.clone_into(value);
+            }
         }
     }
 

@@ -75,7 +75,11 @@ fn candidates(answer: &str) -> Vec<&str> {
     let blocks = answer.split("```").skip(1).step_by(2).map(|block| block.trim_start_matches("json").trim());
     set_apart.extend(blocks.filter(is_json));
     set_apart.sort_by_key(offset);
-    // A footnote such as [1] is JSON too, and must not stand in for a wrong answer.
+    // A footnote such as [1], a checkbox or an empty block of code is JSON too, and must not stand in for an answer.
+    let ends_the_answer = |text: &&str| {
+        answer[..offset(text)].trim_end().ends_with(':') && answer[offset(text) + text.len()..].trim().is_empty()
+    };
+    inline.retain(|text| text.contains(['"', ',']) || ends_the_answer(text));
     inline.retain(|text| set_apart.is_empty() || text.starts_with('{'));
     [inline, set_apart].concat()
 }
@@ -120,6 +124,16 @@ mod tests {
         ] {
             assert_eq!(numbers.extract(answer), Ok("[2, 3]"), "{answer}");
         }
+    }
+
+    #[test]
+    fn brackets_in_a_refusal_are_no_answer() {
+        let anything = Schema(json!({}));
+        for refusal in ["I could not read it.\n- [ ] retry", "I could not: fn main() {} fails", "I could not, see [1]."]
+        {
+            assert!(anything.extract(refusal).is_err(), "{refusal}");
+        }
+        assert_eq!(anything.extract("My findings: []"), Ok("[]"));
     }
 
     #[test]

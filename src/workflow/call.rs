@@ -115,6 +115,16 @@ impl Tally {
         format!("{digest}-{occurrence}")
     }
 
+    /// A scope has at most one gate.
+    pub fn gate_key(scope: &str) -> String {
+        format!("gate-{}", &sha256_hex(scope.as_bytes())[..24])
+    }
+
+    /// Counts calls that this run of the script does not even replay.
+    pub fn pass_over(&mut self, calls: usize) {
+        self.spent += calls;
+    }
+
     pub fn spend(&mut self, key: &str) -> Result<()> {
         let limit = self.total.unwrap_or(MOST_CALLS).min(MOST_CALLS);
         if !self.ever_started.contains(key) && self.ever_started.len() >= limit {

@@ -142,14 +142,17 @@ async fn drive(store: &Store, workflow: &mut Workflow) -> Result<Stage> {
             Op::Load { name, beside } => {
                 shim.reply(id, Script::nested(&name, &beside, &host).map(|script| json!(script))).await
             }
-            Op::Gate { scope, child, result } => {
-                let key = tally.key(&scope, &"gate");
-                if dispatcher.journal.borrow().has(&key, &Event::GateApproved) {
-                    shim.reply(id, Ok(Value::Null)).await;
-                } else {
-                    dispatcher.note(&key, Event::Gate { child: child.clone(), result: result.clone() })?;
-                    ending = Some(Stage::Paused { gate_key: key, gate_child: child, gate_result: result });
+            Op::Approved { scope } => {
+                let approved = journal::approved(&entries, &Tally::gate_key(&scope));
+                if approved.is_some() {
+                    tally.pass_over(journal::calls_within(&entries, &scope));
                 }
+                shim.reply(id, Ok(json!(approved.map(|result| json!({"result": result}))))).await;
+            }
+            Op::Gate { scope, child, result } => {
+                let key = Tally::gate_key(&scope);
+                dispatcher.note(&key, Event::Gate { child: child.clone(), result: result.clone() })?;
+                ending = Some(Stage::Paused { gate_key: key, gate_child: child, gate_result: result });
             }
             Op::Return { value } => ending = Some(workflow.set_result(&value).map(|()| Stage::Succeeded)?),
             Op::Fail { message, traceback } => ending = Some(Stage::Failed { error: message, traceback }),

@@ -133,6 +133,8 @@ impl Journal {
     pub fn has(&self, key: &str, event: &Event) -> bool {
         match event {
             Event::AgentChild { run_id, .. } => self.runs.contains(run_id.as_str()),
+            // A replay may bring another result to a gate, and the last is the one that gets approved.
+            Event::Gate { .. } => false,
             _ => !key.is_empty() && self.written.contains(&(key.to_owned(), std::mem::discriminant(event))),
         }
     }
@@ -176,4 +178,18 @@ pub fn started(entries: &[Entry]) -> HashSet<String> {
         .filter(|entry| matches!(entry.event, Event::AgentStarted { .. }))
         .map(|entry| entry.key.clone())
         .collect()
+}
+
+/// How many calls were started in `scope` or below it.
+pub fn calls_within(entries: &[Entry], scope: &str) -> usize {
+    let is_within =
+        |entry: &&Entry| matches!(&entry.event, Event::AgentStarted { scope: own, .. } if own.starts_with(scope));
+    entries.iter().filter(is_within).count()
+}
+
+/// What a gate showed when it was approved.
+pub fn approved<'a>(entries: &'a [Entry], key: &str) -> Option<&'a Value> {
+    let events = entries.iter().filter(|entry| entry.key == key).map(|entry| &entry.event);
+    let mut before_approval = events.rev().skip_while(|event| !matches!(event, Event::GateApproved));
+    before_approval.find_map(|event| if let Event::Gate { result, .. } = event { Some(result) } else { None })
 }

@@ -57,6 +57,7 @@ pub async fn rehearse(script: &Script, args: &Value, settings: &Settings, host: 
             Op::Note { .. } => Ok(Value::Null),
             Op::Budget => Ok(json!(tally.budget())),
             Op::Load { name, beside } => Script::nested(&name, &beside, host).map(|script| json!(script)),
+            Op::Approved { .. } => Ok(Value::Null),
             Op::Gate { child, .. } => {
                 rehearsal.gates.push(child);
                 Ok(Value::Null)

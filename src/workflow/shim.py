@@ -114,10 +114,15 @@ class Script:
         function = ast.parse(f"def body({', '.join(GLOBALS)}): pass").body[0]
         assert isinstance(function, ast.FunctionDef)
         function.name, function.body = BODY, [node for node in tree.body if node not in hoisted] or function.body
+        # A name that a function declares global must be one at the top level too.
+        shared = {name for node in ast.walk(tree) if isinstance(node, ast.Global) for name in node.names} - {*GLOBALS}
+        if shared:
+            function.body[:0] = ast.parse(f"global {', '.join(shared)}").body
         self.code = compile(ast.Module([*hoisted, function], []), path, "exec", dont_inherit=True)
 
     def run(self, args: Any, scope: Scope, level: int) -> Any:
         self.home, self.level = scope, level
+        sys.path.append(os.path.dirname(self.path))
         names = {name: getattr(self, name) for name in FUNCTIONS}
         names.update(args=args, budget=Budget(), BudgetExceeded=BudgetExceeded, __name__=MODULE, __file__=self.path)
         # Scripts look in `capabilities` before they use an extension of the Python tool's, and we have none of those.
@@ -213,7 +218,11 @@ class Script:
         if self.level > MOST_LEVELS:
             raise RuntimeError(f"workflows nest at most {MOST_LEVELS} levels deep")
         name = os.fspath(name_or_path)
-        scope, found = self.scope.branch("workflow")(name), link.ask("load", name=name, beside=self.path)
+        scope = self.scope.branch("workflow")(name)
+        # Run again, it might give another result than the one that was approved.
+        if gate and (approved := link.ask("approved", scope=scope.path)):
+            return approved["result"]
+        found = link.ask("load", name=name, beside=self.path)
         result = Script(found["path"], found["source"]).run(args, scope, self.level + 1)
         failed = result is None or (isinstance(result, dict) and result.get("ok") is False)
         if gate is True or (gate == "on-failure" and failed):

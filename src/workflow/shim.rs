@@ -76,6 +76,10 @@ pub enum Op {
         name: String,
         beside: PathBuf,
     },
+    /// The result that was let through this scope's gate, if any.
+    Approved {
+        scope: String,
+    },
     Gate {
         scope: String,
         child: String,

@@ -38,7 +38,10 @@ static RULES: [Rule; 10] = [
     rule(
         "sk-|sk_|rk_|ghp_|gho_|ghu_|ghs_|ghr_|github_pat_|glpat-|xox|xapp-|xai-|npm_|pypi-|hf_|gsk_|fk-|whsec_|aiza|ya29.|sg.|shpat_|dop_v1_|age-secret",
         r"<start>(?P<secret>(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|xai-|npm_|pypi-|hf_|gsk_|fk-|whsec_|AIza|ya29\.|SG\.[\w-]{16,}\.|shpat_|dop_v1_|AGE-SECRET-KEY-)[\w-]{16,})",
-        |found| found.secret().split(['-', '_']).any(|part| part.len() >= 16 || (part.len() >= 8 && is_mixed(part))),
+        |found| {
+            let is_random = |part: &str| part.len() >= 16 || (part.len() >= 8 && is_mixed(part));
+            found.secret().split(['-', '_']).any(|part| is_random(part) && !is_timestamp(part))
+        },
     ),
     rule("akia|asia", r"<start>(?P<secret>A[KS]IA[A-Z0-9]{16})\b", |_| true),
     rule("eyj", r"(?P<secret>eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})", |_| true),
@@ -117,6 +120,11 @@ fn is_mixed(text: &str) -> bool {
     text.contains(|c: char| c.is_ascii_digit()) && text.contains(|c: char| c.is_ascii_alphabetic())
 }
 
+/// As in the name of a worktree, which starts with an engine's name, and that may be `xai`.
+fn is_timestamp(text: &str) -> bool {
+    jiff::civil::DateTime::strptime("%Y%m%dT%H%M%SZ", text).is_ok()
+}
+
 fn is_placeholder(text: &str) -> bool {
     text.starts_with(['$', '{', '<', '%', '*', '…']) || text.starts_with("...") || text.contains(['{', '<'])
 }
@@ -149,7 +157,7 @@ fn is_assigned_secret(found: &Found) -> bool {
     }
     if found.group("quote").is_some() {
         let is_constant_name = value.chars().all(|c| c.is_ascii_uppercase() || c == '_');
-        let is_sentence = value.contains(' ') && !is_mixed(value);
+        let is_sentence = value.matches(' ').count() >= if is_mixed(value) { 3 } else { 1 };
         let could_be_data = is_password || value.len() >= if is_mixed(value) { 8 } else { 20 };
         return looks_generated(value) || (could_be_data && !is_constant_name && !is_sentence && !describes_itself);
     }

@@ -1,5 +1,6 @@
 //! What would be lost if a worktree were removed. A git command that fails is an error, never "nothing".
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::Serialize;
@@ -33,7 +34,7 @@ pub struct Audit {
     pub branch_merged: bool,
     /// The same for what is checked out, if the agent left the branch.
     pub head_merged: bool,
-    /// Checked-out commits that no ref reaches, each with its repository in the source.
+    /// Commits that are or were checked out, and that no ref reaches, each with its repository in the source.
     pub stranded: Vec<(Repo, String)>,
     /// What all these commits changed has been applied.
     pub commits_applied: bool,
@@ -157,13 +158,12 @@ impl Site<'_> {
         audit.branch_merged = is_merged(audit.branch_tip.as_ref())?;
         audit.head_merged = is_merged(top_head.filter(|head| audit.branch_tip.as_ref() != Some(head)))?;
 
-        let linked = checkouts.iter().filter(|checkout| checkout.own_tips.is_none());
-        let heads = match audit.dirt {
-            Some(_) => linked
-                .filter_map(|checkout| Some((checkout.repo.seen_from_common_dir(), checkout.head.clone()?)))
-                .collect(),
-            None => self.registered_heads()?,
-        };
+        let mut heads = self.registered_heads()?;
+        for Checkout { repo, head, .. } in checkouts.iter().filter(|checkout| checkout.own_tips.is_none()) {
+            // Only the worktree's own reflog holds those that were left behind, and it goes with the worktree.
+            let commits: BTreeSet<String> = repo.left_behind()?.into_iter().chain(head.clone()).collect();
+            heads.extend(commits.into_iter().map(|commit| (repo.seen_from_common_dir(), commit)));
+        }
         for (repo, head) in heads {
             let is_held = head == self.worktree.base_commit
                 || [audit.branch_tip.as_deref(), source_head].contains(&Some(&head))

@@ -116,3 +116,14 @@ fn a_value_that_a_shell_would_read_as_code_stays_out_of_a_script() {
     assert_eq!(world.run("mine call --model a/b x").answer(), "a/b");
     world.run("mine call --model a;id x").fails(2, "invalid_option_value");
 }
+
+#[test]
+fn a_key_in_its_argv_is_hidden_and_its_name_is_not_taken_for_one() {
+    let world = World::new();
+    world.config(&json!({"engines": {"xai": {"argv": ["echo", "--api-key", "hunter2hunter2xyz99"]}}}));
+    for shown in [world.run("dry-run xai call x"), world.run("config show"), world.text(&["config", "show"])] {
+        assert!(shown.stdout.contains("--api-key") && !shown.stdout.contains("hunter2"), "{shown:?}");
+    }
+    let made = world.run("xai work --isolation worktree x").ok();
+    assert!(std::path::Path::new(made["executionCwd"].as_str().unwrap()).is_dir(), "{made}");
+}

@@ -16,6 +16,8 @@ fn check_names_the_file_the_key_and_the_nearest_right_one() {
         ("[]", "invalid_config", "one JSON object"),
         (r#"{"codex": {"ephemeral": "yes"}}"#, "invalid_codex_config", "codex.ephemeral"),
         (r#"{"codex": {"defaultModle": "m"}}"#, "invalid_config", "did you mean codex.defaultModel?"),
+        (r#"{"codex": {"defaultReasoningEffort": "hgh"}}"#, "invalid_codex_config", "high"),
+        (r#"{"codex": {"fallbackProfile": "no"}}"#, "invalid_codex_config", "codex.fallbackProfile"),
         (r#"{"worktree": {}}"#, "invalid_config", "did you mean worktrees?"),
         (r#"{"tracking": {"retention": [false]}}"#, "invalid_tracking_config", "tracking.retention: it must be an"),
         (r#"{"progress": {"intervalSec": -1}}"#, "invalid_progress_config", "progress.intervalSec"),

@@ -130,7 +130,10 @@ fn malformed_input_is_refused_and_the_server_goes_on() {
         let id = client.ask(method, params);
         assert!(client.response(id)["error"]["code"].is_i64());
     }
+    client.send(r#"{"jsonrpc":"2.0","id":999,"method":"no/such","params":{"prompt":"hi \ud83d"}}"#);
+    assert!(client.response(999)["error"]["code"].is_i64());
     for (tool, arguments, error) in [
+        ("apply", json!({"handle": "claude-1", "paths": []}), "invalid_input_json"),
         ("run", json!({}), "invalid_engine"),
         ("run", task("review", json!({})), "invalid_mode"),
         ("run", task("safe", json!({"detach": "yes"})), "invalid_input_json"),

@@ -31,6 +31,7 @@ fn work_is_refused_and_when_forced_away_can_be_had_back() {
         ("", "echo work >n; git add n; rm n", "dirty_worktree"),
         ("", COMMIT, "unmerged_branch"),
         ("", DETACHED, "unmerged_branch"),
+        ("", &format!("{DETACHED}; git checkout -q -"), "unmerged_branch"),
         ("", &format!("git checkout -qb other; {COMMIT}"), "unmerged_branch"),
         ("", &format!("git init -q inner; cd inner; {COMMIT}"), "dirty_worktree"),
         (nested, &format!("cd inner; git checkout -qb side; {COMMIT}; git checkout -q main"), "dirty_worktree"),

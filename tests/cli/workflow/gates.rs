@@ -61,3 +61,16 @@ fn neither_a_resume_nor_a_kill_gets_past_a_gate() {
     desk.flow(&format!("approve {id}")).ok();
     assert_eq!(desk.result(&id), 1);
 }
+
+#[test]
+fn what_passes_a_gate_is_what_was_approved() {
+    let desk = desk!();
+    desk.script("child", "return sh('mark calls child; answer ' + open('b.txt').read().strip())");
+    desk.sh("echo first >b.txt");
+    let id = desk.begin("return [workflow('child', gate=True), budget.spent()]", "");
+    assert_eq!(desk.settled(&id)["gateResult"], "first");
+    desk.sh("echo second >b.txt");
+    desk.flow(&format!("approve {id}")).ok();
+    assert_eq!(desk.result(&id), json!(["first", 1]));
+    assert_eq!(desk.marks("calls"), ["child"]);
+}

@@ -121,3 +121,11 @@ fn without_python_only_scripts_are_refused() {
     }
     assert_eq!(without("list").ok()["workflows"], json!([]));
 }
+
+#[test]
+fn a_script_has_globals_and_imports_its_neighbours() {
+    let desk = desk!();
+    desk.script("helper", "STEP = 2");
+    let body = "import helper\nn = 1\ndef bump():\n    global n\n    n += helper.STEP\nbump()\nreturn n";
+    assert_eq!(desk.returns(body), 3);
+}

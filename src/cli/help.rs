@@ -3,12 +3,12 @@
 use std::fmt::Write;
 
 use clap::builder::{StyledStr, Styles};
-use clap::{Arg, Command, CommandFactory};
+use clap::{Arg, Command};
 use serde::Serialize;
 
-use super::Cli;
-use super::launch::{ALL_MODES, engine_command};
+use super::launch::{ALL_MODES, engine_command, with_launch_options};
 use super::line::is_engine_list;
+use super::whole_tree;
 use crate::config::{AUTO, check_engine_name};
 use crate::error::{Code, Error, Result};
 use crate::harness::{self, Adapter, Efforts, Feature};
@@ -137,7 +137,7 @@ const EXAMPLES: &[&str] = &[
 
 /// The tree with all its help, which a command that runs does not need.
 pub fn documented() -> Command {
-    document(Cli::command())
+    document(whole_tree())
 }
 
 fn document(tree: Command) -> Command {
@@ -221,7 +221,8 @@ pub fn topic(words: &[String]) -> Result<(Command, String)> {
     let own_engine = words.first().filter(|word| {
         !super::is_command(word) && (is_engine_list(word) || check_engine_name(word, Code::InvalidEngine).is_ok())
     });
-    let tree = Cli::command().subcommands(own_engine.map(|name| engine_command(name, name, ALL_MODES)));
+    let tree =
+        whole_tree().subcommands(own_engine.map(|name| with_launch_options(engine_command(name, name, ALL_MODES))));
     let (mut command, mut path) = (document(tree), Vec::new());
     // What follows a command that has no subcommands, such as an engine's mode, is covered by its help.
     for word in words {

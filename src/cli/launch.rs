@@ -172,11 +172,16 @@ Modes:
 
 /// `grammar` is what comes between the engine's name and its options.
 pub(super) fn engine_command(name: &str, title: &str, grammar: &str) -> Command {
-    LaunchArgs::augment_args(Command::new(name.to_owned()))
+    Command::new(name.to_owned())
         .about(format!("Give a task to {title}"))
-        .long_about(None)
         .override_usage(format!("delegate {name} {grammar} [OPTIONS] PROMPT..."))
         .after_help(MODES)
+}
+
+/// Engines get their options last and only if needed, as those of them all take longer to build than the rest of the tree.
+pub(super) fn with_launch_options(engine: Command) -> Command {
+    let about = engine.get_about().cloned().unwrap_or_default();
+    LaunchArgs::augment_args(engine).about(about).long_about(None)
 }
 
 pub(super) const ALL_MODES: &str = "safe|work|call";

@@ -22,6 +22,7 @@ pub use self::records::{
 pub use self::setup::{CapabilitiesAction, ConfigAction, DoctorArgs, ModelsArgs, SkillAction};
 pub use self::work::{ApplyArgs, DiffArgs, ForceArgs, ListArgs, PruneArgs, RemoveArgs, WorktreeAction};
 pub use self::workflow::{EventsArgs, Which as WorkflowWhich, WorkflowAction, WorkflowRunArgs};
+use crate::config::AUTO;
 use crate::error::Result;
 use crate::output::Format;
 
@@ -172,8 +173,25 @@ pub fn is_command(word: &str) -> bool {
     Command::has_subcommand(word) || word == RESUME_ALIAS
 }
 
+/// Every command and option.
+fn whole_tree() -> clap::Command {
+    tree_with(|_| true)
+}
+
+/// Enough of the tree to read this command line. `auto` also stands in for the engines that the tree lacks.
+fn tree_for(args: &[OsString]) -> clap::Command {
+    tree_with(|engine| engine == AUTO || args.iter().any(|word| word == engine))
+}
+
+fn tree_with(is_needed: impl Fn(&str) -> bool) -> clap::Command {
+    Cli::command().mut_subcommands(|command| match command.get_name() {
+        name if EngineCommand::has_subcommand(name) && is_needed(name) => launch::with_launch_options(command),
+        _ => command,
+    })
+}
+
 pub fn parse(args: &[OsString]) -> Result<Parsed> {
-    let (tree, mut args) = (Cli::command(), args.to_vec());
+    let (tree, mut args) = (tree_for(args), args.to_vec());
     let engines = line::take_engines_word(&tree, &mut args);
     let args = line::shield_prose(&tree, args);
     let error = match tree.try_get_matches_from(&args).and_then(|mut found| Cli::from_arg_matches_mut(&mut found)) {
@@ -187,7 +205,7 @@ pub fn parse(args: &[OsString]) -> Result<Parsed> {
     };
     match error.kind() {
         ErrorKind::DisplayHelp | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
-            Ok(Parsed::Help(engines.map_or_else(|| line::Route::of(&Cli::command(), &args).path, |word| vec![word])))
+            Ok(Parsed::Help(engines.map_or_else(|| line::Route::of(&tree_for(&args), &args).path, |word| vec![word])))
         }
         ErrorKind::DisplayVersion => Ok(Parsed::Version),
         _ => Err(usage::explain(&error, &args)),
@@ -200,6 +218,6 @@ mod tests {
 
     #[test]
     fn the_tree_is_consistent() {
-        Cli::command().debug_assert();
+        whole_tree().debug_assert();
     }
 }

@@ -3,9 +3,8 @@
 use std::ffi::OsString;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{Command, CommandFactory, ValueEnum};
+use clap::{Command, ValueEnum};
 
-use super::Cli;
 use super::help::is_launch;
 use super::line::{Route, option_named};
 use crate::config::Config;
@@ -52,7 +51,7 @@ pub fn explain(error: &clap::Error, args: &[OsString]) -> Error {
     let argument = context(ContextKind::InvalidArg).unwrap_or_default();
     let option = argument.split(' ').next().unwrap_or_default();
     let value = context(ContextKind::InvalidValue).unwrap_or_default();
-    let tree = Cli::command();
+    let tree = super::tree_for(args);
     let route = Route::of(&tree, args);
     let (path, takes_prompt) = (route.path.join(" "), route.takes_prompt());
     let see_help = format!("See `{}`.", format!("delegate help {path}").trim_end());

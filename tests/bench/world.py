@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import subprocess
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,8 +41,10 @@ class Tool:
 
     def forget(self, repo: Path) -> None:
         """Make the next run a first run, and let the disk settle after the last one."""
-        for folder in (Path(self.env["HOME"]) / ".cache", repo / ".delegate"):
-            shutil.rmtree(folder, ignore_errors=True)
+        home = Path(self.env["HOME"])
+        for folder in filter(Path.exists, (home / ".cache", repo / ".delegate")):
+            # Not deleted: ext4 passes over recently freed inodes, which would slow the next copy severalfold.
+            folder.rename(Path(tempfile.mkdtemp(dir=home.parent)) / "forgotten")
         os.sync()
 
 

@@ -7,14 +7,14 @@ use regex::bytes::{Captures, Regex};
 
 /// One shape. The group named `secret` or `quoted` is what gets hidden.
 struct Rule {
-    /// In lower case, between bars. Most output has none of these, and then the pattern is never compiled.
-    clues: &'static str,
+    /// In lower case. Most output has none of these, and then the pattern is never compiled.
+    clues: &'static [&'static str],
     pattern: &'static str,
     confirm: fn(&Found) -> bool,
     compiled: OnceLock<Regex>,
 }
 
-const fn rule(clues: &'static str, pattern: &'static str, confirm: fn(&Found) -> bool) -> Rule {
+const fn rule(clues: &'static [&'static str], pattern: &'static str, confirm: fn(&Found) -> bool) -> Rule {
     Rule { clues, pattern, confirm, compiled: OnceLock::new() }
 }
 
@@ -25,28 +25,54 @@ const WORD_START: &str = r"(?:^|[^A-Za-z0-9]|\\[nrt]|\[[0-9;]*m)";
 static RULES: [Rule; 10] = [
     // A whole private key, however its lines are quoted or prefixed.
     rule(
-        "private key",
+        &["private key"],
         r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?P<secret>(?:[^-]|-{1,4}[^-])*)-{5,}END",
         |found| found.secret().split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word.len() >= 20),
     ),
     // One that was cut short.
     rule(
-        "private key",
+        &["private key"],
         r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?P<secret>(?:(?:[\s>-]|\\+[rnt])*[A-Za-z0-9+/=]{12,})+)",
         |found| found.secret().contains(|c: char| c.is_ascii_uppercase() || c.is_ascii_digit()),
     ),
     rule(
-        "sk-|sk_|rk_|ghp_|gho_|ghu_|ghs_|ghr_|github_pat_|glpat-|xox|xapp-|xai-|npm_|pypi-|hf_|gsk_|fk-|whsec_|aiza|ya29.|sg.|shpat_|dop_v1_|age-secret",
+        &[
+            "sk-",
+            "sk_",
+            "rk_",
+            "ghp_",
+            "gho_",
+            "ghu_",
+            "ghs_",
+            "ghr_",
+            "github_pat_",
+            "glpat-",
+            "xox",
+            "xapp-",
+            "xai-",
+            "npm_",
+            "pypi-",
+            "hf_",
+            "gsk_",
+            "fk-",
+            "whsec_",
+            "aiza",
+            "ya29.",
+            "sg.",
+            "shpat_",
+            "dop_v1_",
+            "age-secret",
+        ],
         r"<start>(?P<secret>(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|xai-|npm_|pypi-|hf_|gsk_|fk-|whsec_|AIza|ya29\.|SG\.[\w-]{16,}\.|shpat_|dop_v1_|AGE-SECRET-KEY-)[\w-]{16,})",
         |found| {
             let is_random = |part: &str| part.len() >= 16 || (part.len() >= 8 && is_mixed(part));
             found.secret().split(['-', '_']).any(|part| is_random(part) && !is_timestamp(part))
         },
     ),
-    rule("akia|asia", r"<start>(?P<secret>A[KS]IA[A-Z0-9]{16})\b", |_| true),
-    rule("eyj", r"(?P<secret>eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})", |_| true),
+    rule(&["akia", "asia"], r"<start>(?P<secret>A[KS]IA[A-Z0-9]{16})\b", |_| true),
+    rule(&["eyj"], r"(?P<secret>eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,})", |_| true),
     rule(
-        "bearer|authorization",
+        &["bearer", "authorization"],
         r#"(?i)(?:authorization[\\"']*[:=] *[\\"']*(?:(?:bearer|basic|token) +)?|bearer +)(?P<secret>[\w.~+/-]{8,}=*)"#,
         |found| {
             let secret = found.secret();
@@ -55,23 +81,23 @@ static RULES: [Rule; 10] = [
                 && (is_mixed(secret) || secret.ends_with('=') || (secret.len() >= 20 && !secret.contains(['_', '.'])))
         },
     ),
-    rule("://", r#"[A-Za-z]://[^\s/:@"'\\]*:(?P<secret>[^\s/"'\\]+)@[A-Za-z0-9\[]"#, |found| {
+    rule(&["://"], r#"[A-Za-z]://[^\s/:@"'\\]*:(?P<secret>[^\s/"'\\]+)@[A-Za-z0-9\[]"#, |found| {
         !is_placeholder(found.secret())
     }),
     // Where no code can stand, a password may hold any punctuation.
     rule(
-        "pass|secret=|-u |--user ",
+        &["pass", "secret=", "-u ", "--user "],
         r#"(?:(?:PASSWORD|_PASS|SECRET)=|<[pP]assword>|--password | (?:-u|--user) [\\"']*[\w.@-]+:)(?P<secret>[^\s"'`\\<]{6,})"#,
         |found| is_mixed(found.secret()) && !is_placeholder(found.secret()) && !found.secret().starts_with('/'),
     ),
     // Places that often hold something harmless, so that only random text counts.
     rule(
-        "_key|sig=|session=|credential|auth|--token|-key |--secret|hooks.slack|://",
+        &["_key", "sig=", "session=", "credential", "auth", "--token", "-key ", "--secret", "hooks.slack", "://"],
         r#"(?i)(?:(?:_key|_key_base|\bsig|session|credentials?|auth)[\\"']* *[:=] *[\\"']*|--(?:token|api-key|secret) |hooks\.slack\.com/)(?P<secret>[\w%+/=.-]{20,})|://(?P<quoted>[\w-]{20,})@"#,
         |found| has_random_word(found.secret()),
     ),
     rule(
-        "pass|pwd|secret|token|key",
+        &["pass", "pwd", "secret", "token", "key"],
         r#"(?i)(?P<key>password|passwd|passphrase|_pass|pwd|secret|token|(?:api|access|secret|private|account|auth|signing|encryption)[_-]?key)[\\"'`*\]]*(?P<sign>(?:: ?[&\w]+ )?[ \t]*(?::=|=>|[:=])(?:\*\* )?[ \t]*)(?:(?P<quote>\\*["'])(?P<quoted>[^"'\\\r\n]+)\\*["']|`?(?P<secret>[^\s"'`\\,;&(){}\[\]<>]+))"#,
         is_assigned_secret,
     ),
@@ -80,8 +106,12 @@ static RULES: [Rule; 10] = [
 /// Where `text` has something of a credential's shape. The ranges may overlap.
 pub fn find(text: &str) -> Vec<Range<usize>> {
     let lower = text.to_ascii_lowercase();
+    // JSON has many short strings, and most clues have a letter that such a string lacks.
+    let letters = |text: &str| text.bytes().fold(0_u128, |seen, byte| seen | 1 << (byte & 127));
+    let present = letters(&lower);
+    let has = |clue: &&str| letters(clue) & !present == 0 && lower.contains(clue);
     let mut secrets = Vec::new();
-    for rule in RULES.iter().filter(|rule| rule.clues.split('|').any(|clue| lower.contains(clue))) {
+    for rule in RULES.iter().filter(|rule| rule.clues.iter().any(has)) {
         let pattern = rule.compiled.get_or_init(|| {
             Regex::new(&format!("(?-u){}", rule.pattern.replace("<start>", WORD_START))).expect("a valid pattern")
         });

@@ -1,7 +1,7 @@
 //! Process control on Linux: a subreaper, and `/proc`.
 
 use std::fs;
-use std::io;
+use std::io::{self, Read};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -39,8 +39,15 @@ fn pids() -> impl Iterator<Item = i32> {
     fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
+/// These files claim to be empty, so `fs::read` would take them in many small steps.
+fn read(pid: i32, name: &str) -> io::Result<Vec<u8>> {
+    let mut content = Vec::with_capacity(4096);
+    fs::File::open(format!("/proc/{pid}/{name}"))?.take(u64::MAX).read_to_end(&mut content)?;
+    Ok(content)
+}
+
 fn process(pid: i32) -> Option<Process> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = read(pid, "stat").ok()?;
     // The name before the last parenthesis can hold anything.
     let fields: Vec<&str> =
         std::str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?.split_whitespace().collect();
@@ -55,7 +62,7 @@ pub(super) fn processes() -> Vec<Process> {
 }
 
 pub fn arguments(pid: i32) -> Vec<String> {
-    let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    let line = read(pid, "cmdline").unwrap_or_default();
     String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect()
 }
 
@@ -72,5 +79,5 @@ pub fn enclosing_supervisor() -> Option<PathBuf> {
 pub fn marked_with(mark: &str) -> Vec<i32> {
     let has_mark =
         |environment: Vec<u8>| environment.split(|&byte| byte == 0).any(|variable| variable == mark.as_bytes());
-    pids().filter(|pid| fs::read(format!("/proc/{pid}/environ")).is_ok_and(has_mark)).collect()
+    pids().filter(|pid| read(*pid, "environ").is_ok_and(has_mark)).collect()
 }

@@ -21,6 +21,9 @@ const fn rule(clues: &'static [&'static str], pattern: &'static str, confirm: fn
 /// `<start>` in a pattern: the start of a word, also after an escaped line end or a colour.
 const WORD_START: &str = r"(?:^|[^A-Za-z0-9]|\\[nrt]|\[[0-9;]*m)";
 
+/// That of `a://:x@b`.
+const SHORTEST_MATCH: usize = 8;
+
 // Raw logs are JSON, so a quote may be `\"` and a line end `\n`.
 static RULES: [Rule; 10] = [
     // A whole private key, however its lines are quoted or prefixed.
@@ -105,6 +108,10 @@ static RULES: [Rule; 10] = [
 
 /// Where `text` has something of a credential's shape. The ranges may overlap.
 pub fn find(text: &str) -> Vec<Range<usize>> {
+    // A bare name, such as PWD in a dry run, is a clue but not worth compiling a pattern for.
+    if text.len() < SHORTEST_MATCH {
+        return Vec::new();
+    }
     let lower = text.to_ascii_lowercase();
     // JSON has many short strings, and most clues have a letter that such a string lacks.
     let letters = |text: &str| text.bytes().fold(0_u128, |seen, byte| seen | 1 << (byte & 127));

@@ -67,9 +67,20 @@ def interleaved(rounds: int, *samplers: Callable[[], Timing]) -> list[Timing]:
     ]
 
 
+@dataclass(frozen=True)
+class Peak:
+    """KiB."""
+
+    resident: int
+    code: int
+
+
 def peak_memory(command: Command) -> float:
-    """In MB, the sum of the peak resident sizes of the tool's own processes: not git, nor the harness. Linux only."""
-    peaks: dict[int, int] = {}
+    """In MB, the peak resident sizes of the tool's own processes, with the code that they share counted once.
+
+    Git and the harness are left out. Linux only.
+    """
+    peaks: dict[int, Peak] = {}
     with running(command) as process:
         while process.poll() is None:
             with suppress(OSError):
@@ -77,11 +88,12 @@ def peak_memory(command: Command) -> float:
             time.sleep(0.002)
     if not peaks:
         raise SystemExit("cannot measure memory without /proc")
-    return sum(peaks.values()) * 1024 / 1e6
+    code = [peak.code for peak in peaks.values()]
+    return (sum(peak.resident for peak in peaks.values()) - sum(code) + max(code)) * 1024 / 1e6
 
 
-def own_peaks(launcher: int) -> dict[int, int]:
-    """KiB for the launcher, and for each child that runs the same program under other arguments."""
+def own_peaks(launcher: int) -> dict[int, Peak]:
+    """For the launcher, and for each child that runs the same program under other arguments."""
     top = Path(f"/proc/{launcher}")
     children = [int(pid) for task in top.glob("task/*/children") for pid in task.read_text().split()]
 
@@ -91,9 +103,10 @@ def own_peaks(launcher: int) -> dict[int, int]:
         differs = (child / "cmdline").read_bytes() != (top / "cmdline").read_bytes()
         return differs and (child / "exe").readlink() == (top / "exe").readlink()
 
-    return {
-        pid: int(line.split()[1])
-        for pid in [launcher, *filter(is_supervisor, children)]
-        for line in Path(f"/proc/{pid}/status").read_text().splitlines()
-        if line.startswith("VmHWM:")
-    }
+    peaks = {}
+    for pid in [launcher, *filter(is_supervisor, children)]:
+        lines = (line.split() for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+        # A process that has exited has neither.
+        if sizes := [int(words[1]) for words in lines if words[0] in ("VmHWM:", "RssFile:")]:
+            peaks[pid] = Peak(*sizes)
+    return peaks

@@ -111,7 +111,11 @@ class Resume(LiveCase):
         self.assertTrue(self.sent("first-canary"))
         if was_under_way:
             # kimi names its session only on success.
-            self.assert_resumed_by(second, "brief" if self.engine.name in ("droid", "kimi") else "session")
+            way = "brief" if self.engine.name in ("droid", "kimi") else "session"
+            self.assertEqual(second["resumedBy"], way)
+            # opencode shows a command only once it has ended, so its session is given the brief too.
+            is_briefed = way == "brief" or first["promptDelivery"] != "delivered"
+            self.assertEqual(self.sent("You are taking over a task"), is_briefed)
 
     @only("codex")
     @together_with("pi", "claude")

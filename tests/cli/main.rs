@@ -1,10 +1,18 @@
 //! The real binary against stand-in harnesses. These tests need git and a POSIX shell, and no network.
 
-mod launch;
-mod lifecycle;
-mod many;
-mod ready;
+mod changes;
+mod docs;
+mod engines;
+mod fan_out;
+mod input;
+mod mcp;
+mod nesting;
+mod output;
+mod resume;
 mod safe_copy;
+mod setup;
+mod store;
+mod supervision;
 mod support;
-mod work;
 mod workflow;
+mod worktrees;

@@ -1,7 +1,7 @@
 //! Whatever a read-only child does, the user's files stay as they were.
 
-use super::observe::{Contents, DIRTY, SAFE, in_copy, warnings};
-use crate::support::{World, can_confine};
+use super::observe::{Contents, DIRTY, SAFE, in_copy};
+use crate::support::{World, can_confine, warnings};
 
 /// Tries `script` in a safe run and in a read-only call. `$S` is the source.
 fn harmless(script: &str) {

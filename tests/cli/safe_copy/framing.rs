@@ -1,7 +1,7 @@
 //! What the prompt tells a reviewer that has no shell, and how paths cross between source and copy.
 
 use super::observe::{DIRTY, in_copy};
-use crate::support::{Process, World};
+use crate::support::{World, finish};
 
 /// The prompt, and the patch file that it names.
 fn told(setup: &str) -> (String, String) {
@@ -51,7 +51,7 @@ fn every_spelling_of_the_source_leads_to_the_copy_and_its_neighbours_stay() {
     let (real, shortcut) = (world.repo.display(), world.root.join("shortcut"));
     world.claude(r#"answer "$(echo "$prompt" | grep ^See | sed "s|$PWD|COPY|g")""#);
     let task = format!("See {real}/a.txt, ~/app/b.txt, {}/src and {real}-old/a.txt", shortcut.display());
-    let done = Process::start(world.delegate(&["--json", "claude", "safe", &task]).env("PWD", &shortcut)).wait();
+    let done = finish(world.delegate(&["--json", "claude", "safe", &task]).env("PWD", &shortcut));
     assert_eq!(done.answer(), format!("See COPY/a.txt, COPY/b.txt, COPY/src and {real}-old/a.txt"));
 }
 

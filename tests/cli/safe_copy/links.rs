@@ -1,7 +1,7 @@
 //! Which symlinks are carried over. Each row makes one called `link`.
 
-use super::observe::{Contents, in_copy, warnings};
-use crate::support::{World, can_confine};
+use super::observe::{Contents, in_copy};
+use crate::support::{World, can_confine, warnings};
 
 fn with_secrets(setup: &str) -> World {
     let world = World::new();

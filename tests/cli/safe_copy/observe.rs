@@ -9,7 +9,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Process, World, eventually};
+use crate::support::{World, eventually, finish, recordings};
 
 pub const SAFE: [&str; 3] = ["claude", "safe", "review"];
 /// An edit of each common kind: staged, unstaged, untracked and ignored.
@@ -55,7 +55,7 @@ pub fn assert_seen_is_source(world: &World, name: &str) {
 pub fn assert_exact_with(world: &World, command: &mut Command, afterwards: &str) -> Value {
     world.claude(&format!("{}\n({afterwards}\n) >/dev/null 2>&1\nanswer done", look()));
     let before = Contents::of(&world.repo);
-    let envelope = Process::start(command).wait().ok();
+    let envelope = finish(command).ok();
     before.assert_unchanged();
     assert_seen_is_source(world, "");
     envelope
@@ -103,12 +103,7 @@ impl Contents {
 
 /// A stand-in's script that answers as `engine` once did.
 pub fn replay(engine: &str) -> String {
-    format!("cat '{}/tests/recordings/{engine}/text.stdout'", env!("CARGO_MANIFEST_DIR"))
-}
-
-pub fn warnings(envelope: &Value) -> String {
-    let all = envelope["warnings"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    all.collect::<Vec<_>>().join("\n")
+    format!("cat '{}/{engine}/text.stdout'", recordings().display())
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {

@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use super::observe::{Anchor, SAFE, assert_exact_with, assert_no_scratch_left, in_copy, safe_run, warnings};
-use crate::support::{Process, World, has};
+use super::observe::{Anchor, SAFE, assert_exact_with, assert_no_scratch_left, in_copy, safe_run};
+use crate::support::{World, finish, has, warnings};
 
 const AS_ANYONE: &str = "--bounding-set=-dac_override,-dac_read_search";
 
@@ -22,7 +22,7 @@ fn left_out(setup: &str, named: &str) {
     let Some(mut command) = unprivileged(&world) else { return };
     world.sh(&format!("echo edit >>a.txt; {setup}"));
     world.claude(r#"answer "$(git status --short; grep ^+edit .git/uncommitted.patch)""#);
-    let done = Process::start(&mut command).wait();
+    let done = finish(&mut command);
     world.sh("chmod -R u+rwX .");
     assert_eq!(done.answer().trim(), "M a.txt\n+edit");
     assert!(

@@ -2,9 +2,8 @@
 
 use super::observe::{
     DIRTY, SAFE, assert_exact, assert_exact_with, assert_seen_is_source, in_copy, keep_every_copy, look, safe_run,
-    warnings,
 };
-use crate::support::{Process, World};
+use crate::support::{World, finish, warnings};
 
 /// `setup` makes the source at `../other`, and may fail where git is too old for it.
 fn exact_in_other(setup: &str, state: &str) {
@@ -65,7 +64,7 @@ fn our_own_folders_inside_the_source_are_not_copied() {
             keep_every_copy(&world);
             world.claude(r#"answer "found: $(find o -type f 2>/dev/null)""#);
             for _ in 0..2 {
-                let done = Process::start(safe_run(&world).env(variable, world.repo.join("o"))).wait();
+                let done = finish(safe_run(&world).env(variable, world.repo.join("o")));
                 assert_eq!(done.answer().trim(), "found:", "{setup} {variable}");
             }
         }

@@ -1,7 +1,7 @@
 //! Which kernel layer a run gets, how it is reported, and `--confine`.
 
 use super::observe::{SAFE, replay};
-use crate::support::{World, can_confine};
+use crate::support::{World, can_confine, has};
 
 const OURS: &str = if cfg!(target_os = "macos") { "seatbelt" } else { "landlock" };
 
@@ -96,7 +96,9 @@ fn a_sandbox_that_does_not_start_fails_the_run() {
         let add_layer = || Ruleset::default().handle_access(AccessFs::MakeBlock)?.create()?.restrict_self();
         (0..64).any(|_| add_layer().is_err()).then(|| world.json(&SAFE))
     };
-    if let Some(done) = std::thread::scope(|scope| scope.spawn(run_with_no_layer_left).join().unwrap()) {
+    let done = std::thread::scope(|scope| scope.spawn(run_with_no_layer_left).join().unwrap());
+    has("landlock", done.is_some());
+    if let Some(done) = done {
         assert!(done.code != 0 && done.object()["error"] == "sandbox_unavailable", "{done:?}");
         assert!(!world.root.join("outside").exists());
     }

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::sync::LazyLock;
 
-use super::{Process, World};
+use super::{World, field, finish};
 
 /// Gives `is_there` back. If it is false, this says that the test skips something, or fails the test if NO_SKIPS
 /// is `1` or is a list, with commas, that has `need`.
@@ -22,13 +22,14 @@ pub fn has(need: &str, is_there: bool) -> bool {
 /// Whether this machine has a kernel layer for us.
 #[track_caller]
 pub fn can_confine() -> bool {
-    static CAN: LazyLock<bool> = LazyLock::new(|| World::new().run("dry-run claude safe x").ok()["sandbox"] != "none");
+    static CAN: LazyLock<bool> =
+        LazyLock::new(|| field(&World::new().run("dry-run claude safe x").ok(), "sandbox") != "none");
     has("landlock", *CAN)
 }
 
 impl World {
     pub fn succeeds(&self, script: &str) -> bool {
-        Process::start(self.command("/bin/sh").args(["-ec", script])).wait().code == 0
+        finish(self.command("/bin/sh").args(["-ec", script])).code == 0
     }
 
     /// Whether this machine can do what `script` does, which a test needs.

@@ -2,8 +2,7 @@
 
 use serde_json::json;
 
-use crate::lifecycle::stage::{includes, mentions};
-use crate::support::{World, text};
+use crate::support::{World, assert_contains, assert_fields, text};
 
 const DOCS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs");
 const REVIEWER: &str = r#"finding() { echo '{"file": "a.txt", "line": 1, "severity": "high", "problem": "'$1'"}'; }
@@ -16,29 +15,30 @@ esac"#;
 
 #[test]
 fn the_review_keeps_what_the_judges_confirm() {
-    let desk = desk!();
-    desk.claude(REVIEWER);
-    desk.json(&["workflow", "run", &format!("{DOCS}/examples/review.py"), "--args", r#"{"files":["a.txt","b.txt"]}"#])
+    let world = world_with_python!();
+    world.claude(REVIEWER);
+    world
+        .json(&["workflow", "run", &format!("{DOCS}/examples/review.py"), "--args", r#"{"files":["a.txt","b.txt"]}"#])
         .ok();
     let finding = json!({"file": "a.txt", "line": 1, "severity": "high", "problem": "genuine"});
-    assert_eq!(desk.result(""), json!({"findings": [finding], "notReviewed": ["b.txt"]}));
+    assert_eq!(world.workflow_result(""), json!({"findings": [finding], "notReviewed": ["b.txt"]}));
 }
 
 #[test]
 fn the_plan_is_built_in_a_worktree_once_it_is_approved() {
-    let desk = desk!();
-    desk.claude(
+    let world = world_with_python!();
+    world.claude(
         r#"case $prompt in *"- write new"*) echo x >new; answer built ;; *) answer '{"steps": ["write new"]}' ;; esac"#,
     );
     let run = ["workflow", "run", &format!("{DOCS}/examples/plan-then-build.py"), "--args", r#"{"task":"t"}"#];
-    assert_eq!(desk.json(&[&run[..], &["--dry-run"]].concat()).ok()["runTree"]["gates"], json!(["plan.py"]));
-    let id = text(&desk.json(&run).ok()["wfId"]);
-    mentions(desk.text(&["workflow", "wait"]).stdout, &["paused", "write new"]);
-    desk.flow(&format!("approve {id}")).ok();
-    includes(&desk.result(&id), json!({"ok": true, "report": "built"}));
-    assert!(!desk.repo.join("new").exists());
-    desk.run("apply claude").ok();
-    assert_eq!(desk.read("new"), "x\n");
+    assert_eq!(world.json(&[&run[..], &["--dry-run"]].concat()).ok()["runTree"]["gates"], json!(["plan.py"]));
+    let id = text(&world.json(&run).ok()["wfId"]);
+    assert_contains(world.text(&["workflow", "wait"]).stdout, &["paused", "write new"]);
+    world.workflow(&format!("approve {id}")).ok();
+    assert_fields(&world.workflow_result(&id), json!({"ok": true, "report": "built"}));
+    assert!(!world.repo.join("new").exists());
+    world.run("apply claude").ok();
+    assert_eq!(world.read("new"), "x\n");
 }
 
 #[test]
@@ -54,9 +54,9 @@ fn the_role_and_the_schema_work_on_one_run() {
 
 #[test]
 fn the_manuals_script_runs() {
-    let desk = desk!();
-    let manual = desk.read(format!("{DOCS}/workflows.md"));
-    desk.write("summarise.py", manual.split("```python\n").nth(1).unwrap().split("```").next().unwrap());
-    desk.flow(r#"run ../summarise.py --args ["a.txt","b.txt"]"#).ok();
-    assert_eq!(desk.result(""), json!({"overview": "plain"}));
+    let world = world_with_python!();
+    let manual = world.read(format!("{DOCS}/workflows.md"));
+    world.write("summarise.py", manual.split("```python\n").nth(1).unwrap().split("```").next().unwrap());
+    world.workflow(r#"run ../summarise.py --args ["a.txt","b.txt"]"#).ok();
+    assert_eq!(world.workflow_result(""), json!({"overview": "plain"}));
 }

@@ -2,13 +2,11 @@
 
 use serde_json::json;
 
-use crate::launch::finish;
-use crate::lifecycle::stage::{includes, mentions};
-use crate::support::{World, text, words};
+use crate::support::{World, assert_contains, assert_fields, finish, text, words};
 
 #[test]
 fn a_script_that_cannot_compile_is_refused_with_its_line() {
-    let desk = desk!();
+    let world = world_with_python!();
     for (source, part) in [
         (&b"x = 1\n\nif x\n"[..], "bad.py, line 3"),
         (b"\nmeta = {'name': str(1)}\n", "bad.py, line 2"),
@@ -18,34 +16,34 @@ fn a_script_that_cannot_compile_is_refused_with_its_line() {
         (b"x = 1\ny = '\0'\n", "bad.py, line 2"),
         (b"x = 1\ny = '\xff'\n", "line 2"),
     ] {
-        desk.write("bad.py", source);
-        mentions(&desk.flow("check ../bad.py").fails(2, "invalid_workflow_script")["message"], &[part]);
+        world.write("bad.py", source);
+        assert_contains(&world.workflow("check ../bad.py").fails(2, "invalid_workflow_script")["message"], &[part]);
     }
-    desk.write("bad.py", "if x");
+    world.write("bad.py", "if x");
     for line in ["run ../bad.py", "run ../bad.py --dry-run", "save ../bad.py --name bad"] {
-        desk.flow(line).fails(2, "invalid_workflow_script");
+        world.workflow(line).fails(2, "invalid_workflow_script");
     }
-    includes(&desk.flow("list").ok(), json!({"workflows": [], "saved": []}));
+    assert_fields(&world.workflow("list").ok(), json!({"workflows": [], "saved": []}));
 }
 
 #[test]
 fn an_error_gives_the_scripts_own_line_even_in_a_nested_one() {
-    let desk = desk!();
-    desk.write("inner.py", "def f():\n    return agent('x', mode='edit')\n\nf()\n");
-    desk.write("outer.py", "\u{feff}meta = {'name': 'o'}\r\n\r\nworkflow('inner')\r\n");
-    let status = desk.settled(&text(&desk.flow("run ../outer.py").ok()["wfId"]));
-    mentions(&status["error"], &["inner.py, line 2: ValueError"]);
-    mentions(text(&status["traceback"]), &["outer.py\", line 3", "workflow('inner')", "inner.py\", line 4"]);
+    let world = world_with_python!();
+    world.write("inner.py", "def f():\n    return agent('x', mode='edit')\n\nf()\n");
+    world.write("outer.py", "\u{feff}meta = {'name': 'o'}\r\n\r\nworkflow('inner')\r\n");
+    let status = world.await_workflow(&text(&world.workflow("run ../outer.py").ok()["wfId"]));
+    assert_contains(&status["error"], &["inner.py, line 2: ValueError"]);
+    assert_contains(text(&status["traceback"]), &["outer.py\", line 3", "workflow('inner')", "inner.py\", line 4"]);
     assert!(!text(&status["traceback"]).contains("<delegate>"), "{status}");
-    let shown = desk.flow("status");
+    let shown = world.workflow("status");
     assert_eq!((shown.code, shown.object()), (0, status.clone()));
     assert_eq!(status["ok"], false);
-    assert_eq!(desk.flow("result").fails(2, "workflow_execution_failed")["traceback"], status["traceback"]);
+    assert_eq!(world.workflow("result").fails(2, "workflow_execution_failed")["traceback"], status["traceback"]);
 }
 
 #[test]
 fn every_way_to_end_badly_is_a_failure_with_a_cause() {
-    let desk = desk!();
+    let world = world_with_python!();
     for (script, part) in [
         ("return {1, 2}", "not JSON"),
         ("return float('nan')", "not JSON"),
@@ -53,38 +51,38 @@ fn every_way_to_end_badly_is_a_failure_with_a_cause() {
         ("os._exit(0)", "output.log"),
         ("x = []\nfor _ in range(200): x = [x]\nreturn x", "cannot be read"),
     ] {
-        let status = desk.settled(&desk.begin(script, ""));
+        let status = world.await_workflow(&world.start_workflow(script, ""));
         assert_eq!(status["status"], "failed", "{script}");
-        mentions(&status["error"], &[part]);
+        assert_contains(&status["error"], &[part]);
     }
 }
 
 #[test]
 fn a_script_from_windows_runs_as_it_reads() {
-    let desk = desk!();
+    let world = world_with_python!();
     let source = "\u{feff}meta = {'name': 'é'}\r\ntext = '''a\r\n  é'''\r\nreturn text\r\n";
     for bytes in [source.as_bytes().to_vec(), source.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
-        desk.write("windows.py", bytes);
-        assert_eq!(desk.result(&text(&desk.flow("run ../windows.py").ok()["wfId"])), "a\n  é");
+        world.write("windows.py", bytes);
+        assert_eq!(world.workflow_result(&text(&world.workflow("run ../windows.py").ok()["wfId"])), "a\n  é");
     }
 }
 
 #[test]
 fn print_goes_to_a_file_and_input_finds_nothing() {
-    let desk = desk!();
+    let world = world_with_python!();
     let script = r#"print('{"id": 0, "op": "return", "value": 1}'); print("é" * 100000, file=os.sys.stderr)
 os.system("cat; echo from a child")
 return [raised(input)[:8], agent("x")]"#;
-    assert_eq!(desk.returns(script), json!(["EOFError", "plain"]));
-    mentions(desk.read(text(&desk.flow("status").ok()["outputPath"])), &["\"op\"", "éé", "from a child"]);
-    assert_eq!(desk.flow("run ../scripts/main.py --dry-run").ok()["result"], json!(["EOFError", ""]));
+    assert_eq!(world.run_script(script), json!(["EOFError", "plain"]));
+    assert_contains(world.read(text(&world.workflow("status").ok()["outputPath"])), &["\"op\"", "éé", "from a child"]);
+    assert_eq!(world.workflow("run ../scripts/main.py --dry-run").ok()["result"], json!(["EOFError", ""]));
 }
 
 #[test]
 fn a_script_is_ordinary_python_that_the_workspace_cannot_shadow() {
-    let desk = desk!();
-    desk.write("repo/json.py", "raise SystemExit('shadowed')");
-    desk.write(
+    let world = world_with_python!();
+    world.write("repo/json.py", "raise SystemExit('shadowed')");
+    world.write(
         "plain.py",
         r#"from __future__ import annotations
 from os.path import *
@@ -97,17 +95,17 @@ with concurrent.futures.ThreadPoolExecutor() as pool:
     answers = list(pool.map(lambda _: agent("x", "claude", "call"), range(args["n"])))
 return [Point(1).x, answers, exists("a.txt"), basename(__file__), "agentKey" in capabilities, dry_run]"#,
     );
-    let id = text(&desk.flow("run ../plain.py").ok()["wfId"]);
-    assert_eq!(desk.result(&id), json!([1, ["plain", "plain"], true, "plain.py", false, false]));
+    let id = text(&world.workflow("run ../plain.py").ok()["wfId"]);
+    assert_eq!(world.workflow_result(&id), json!([1, ["plain", "plain"], true, "plain.py", false, false]));
 }
 
 #[test]
 fn a_script_has_at_most_512_kib() {
-    let desk = desk!();
-    desk.write("big.py", "#".repeat(512 * 1024));
-    assert_eq!(desk.result(&text(&desk.flow("run ../big.py").ok()["wfId"])), json!(null));
-    desk.write("big.py", "#".repeat(512 * 1024 + 1));
-    mentions(desk.flow("run ../big.py").fails(2, "invalid_workflow_script"), &["512 KiB"]);
+    let world = world_with_python!();
+    world.write("big.py", "#".repeat(512 * 1024));
+    assert_eq!(world.workflow_result(&text(&world.workflow("run ../big.py").ok()["wfId"])), json!(null));
+    world.write("big.py", "#".repeat(512 * 1024 + 1));
+    assert_contains(world.workflow("run ../big.py").fails(2, "invalid_workflow_script"), &["512 KiB"]);
 }
 
 #[test]
@@ -117,15 +115,15 @@ fn without_python_only_scripts_are_refused() {
     let without =
         |line: &str| finish(world.delegate(&words(&format!("--json workflow {line}"))).env("PATH", &world.bin));
     for line in ["run ../s.py", "run ../s.py --dry-run", "check ../s.py", "approve wf_0123456789ab"] {
-        mentions(without(line).fails(3, "missing_binary"), &["python3", "Install Python"]);
+        assert_contains(without(line).fails(3, "missing_binary"), &["python3", "Install Python"]);
     }
     assert_eq!(without("list").ok()["workflows"], json!([]));
 }
 
 #[test]
 fn a_script_has_globals_and_imports_its_neighbours() {
-    let desk = desk!();
-    desk.script("helper", "STEP = 2");
+    let world = world_with_python!();
+    world.write_script("helper", "STEP = 2");
     let body = "import helper\nn = 1\ndef bump():\n    global n\n    n += helper.STEP\nbump()\nreturn n";
-    assert_eq!(desk.returns(body), 3);
+    assert_eq!(world.run_script(body), 3);
 }

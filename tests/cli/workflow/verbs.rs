@@ -2,55 +2,60 @@
 
 use serde_json::json;
 
-use crate::lifecycle::stage::{includes, mentions};
-use crate::support::{Process, World, column, text, words};
+use crate::support::{Process, World, assert_contains, assert_fields, column, finish, text, words};
 
 #[test]
 fn a_saved_script_is_run_followed_and_collected() {
-    let desk = desk!();
-    let path =
-        desk.script("s", "phase('P'); mark('x')\nreturn {'said': sh('mark began; await go; answer hi', label='L')}");
-    assert_eq!(desk.flow(&format!("check {path}")).ok()["meta"]["name"], "test");
-    desk.flow(&format!("save {path} --name mine")).ok();
-    let started = desk.flow("run --name mine --args [1]").ok();
+    let world = world_with_python!();
+    let path = world
+        .write_script("s", "phase('P'); mark('x')\nreturn {'said': sh('mark began; await go; answer hi', label='L')}");
+    assert_eq!(world.workflow(&format!("check {path}")).ok()["meta"]["name"], "test");
+    world.workflow(&format!("save {path} --name mine")).ok();
+    let started = world.workflow("run --name mine --args [1]").ok();
     let id = text(&started["wfId"]);
-    desk.await_marks("began", 1);
-    let watch = Process::start(&mut desk.delegate(&words("workflow watch")));
-    let late = desk.flow("wait --timeout 1");
+    world.await_marks("began", 1);
+    let watch = Process::start(&mut world.delegate(&words("workflow watch")));
+    let late = world.workflow("wait --timeout 1");
     assert_eq!((late.code, &late.object()["timedOut"]), (124, &json!(true)));
-    desk.mark("go");
+    world.release();
     let watched = watch.wait().stdout;
-    mentions(&watched, &["== P ==", "started claude-1", "L: hi", "finished"]);
+    assert_contains(&watched, &["== P ==", "started claude-1", "L: hi", "finished"]);
     assert_eq!(watched.lines().count(), 6, "{watched}");
 
-    let status = desk.flow(&format!("status {id}")).ok();
-    includes(&status, json!({"schema": "delegate.workflow.v1", "status": "succeeded", "args": [1], "lastSeq": 6}));
+    let status = world.workflow(&format!("status {id}")).ok();
+    assert_fields(&status, json!({"schema": "delegate.workflow.v1", "status": "succeeded", "args": [1], "lastSeq": 6}));
     for key in ["wfId", "journalPath", "scriptPath", "scriptSha256", "sourceScript"] {
         assert!(status[key].is_string() && status[key] == started[key], "{key}");
     }
-    assert_eq!(desk.read(text(&status["resultPath"])), r#"{"said":"hi"}"#);
+    assert_eq!(world.read(text(&status["resultPath"])), r#"{"said":"hi"}"#);
     assert_eq!([&status["createdAt"], &status["lastEvent"]["at"]].map(|time| text(time).len()), [20, 20]);
-    includes(&desk.flow("result").ok(), json!({"wfId": id, "resolutionKind": "latest", "result": {"said": "hi"}}));
-    assert_eq!(desk.text(&words("workflow result --field said")).stdout, "hi\n");
-    desk.flow("result --field other").fails(2, "workflow_result_field_missing");
-    assert_eq!(column(&desk.flow("events --since 4").ok()["events"], "type"), ["agent_finished", "workflow_finished"]);
-    assert_eq!(desk.flow(&format!("kill {id}")).ok()["cancelled"], json!([]));
-    let listed = desk.flow("list").ok();
+    assert_fields(
+        &world.workflow("result").ok(),
+        json!({"wfId": id, "resolutionKind": "latest", "result": {"said": "hi"}}),
+    );
+    assert_eq!(world.text(&words("workflow result --field said")).stdout, "hi\n");
+    world.workflow("result --field other").fails(2, "workflow_result_field_missing");
+    assert_eq!(
+        column(&world.workflow("events --since 4").ok()["events"], "type"),
+        ["agent_finished", "workflow_finished"]
+    );
+    assert_eq!(world.workflow(&format!("kill {id}")).ok()["cancelled"], json!([]));
+    let listed = world.workflow("list").ok();
     assert_eq!(
         (column(&listed["workflows"], "status"), &listed["saved"]),
         (vec!["succeeded".into()], &json!(["mine"]))
     );
 
-    desk.returns("return 1");
-    desk.flow("result --field x").fails(2, "workflow_result_not_object");
+    world.run_script("return 1");
+    world.workflow("result --field x").fails(2, "workflow_result_not_object");
 }
 
 #[test]
 fn run_can_be_told_to_stay_for_the_end() {
-    let desk = desk!();
-    let mut run = desk.delegate(&["--json", "workflow", "run", &desk.script("s", "return agent('x')")]);
-    Process::start(run.env("DELEGATE_WORKFLOW_NO_DAEMON", "1")).wait().ok();
-    assert_eq!(desk.flow("result").ok()["result"], "plain");
+    let world = world_with_python!();
+    let mut run = world.delegate(&["--json", "workflow", "run", &world.write_script("s", "return agent('x')")]);
+    finish(run.env("DELEGATE_WORKFLOW_NO_DAEMON", "1")).ok();
+    assert_eq!(world.workflow("result").ok()["result"], "plain");
 }
 
 #[test]
@@ -85,24 +90,27 @@ fn wrong_words_get_the_python_tools_codes() {
 
 #[test]
 fn a_dry_run_shows_the_calls_and_changes_nothing() {
-    let desk = desk!();
-    desk.script("child", "return agent('x', engine='pi')");
-    let path = desk.script(
+    let world = world_with_python!();
+    world.write_script("child", "return agent('x', engine='pi')");
+    let path = world.write_script(
         "main",
         r#"phase("P")
 found = agent("x", mode="work", isolation="worktree", label="L", schema={"type": "object", "properties": {"all": {"type": "array"}}})
 parallel([lambda: agent(agent("x"))] * 2)
 return [found["all"], workflow("child", gate=True), dry_run]"#,
     );
-    let everything = || desk.sh("find .. -type f -exec cksum {} + -o -print | sort");
+    let everything = || world.sh("find .. -type f -exec cksum {} + -o -print | sort");
     let before = everything();
-    let planned = desk.flow(&format!("run {path} --dry-run")).ok();
-    includes(&planned, json!({"dryRun": true, "result": [[], "", true]}));
+    let planned = world.workflow(&format!("run {path} --dry-run")).ok();
+    assert_fields(&planned, json!({"dryRun": true, "result": [[], "", true]}));
     let counts = json!({"claude:call": 4, "claude:work": 1, "pi:call": 1});
-    includes(&planned["runTree"], json!({"counts": counts, "gates": ["child"]}));
-    includes(&planned["runTree"]["calls"][0], json!({"label": "L", "phase": "P", "schema": true, "promptBytes": 1}));
+    assert_fields(&planned["runTree"], json!({"counts": counts, "gates": ["child"]}));
+    assert_fields(
+        &planned["runTree"]["calls"][0],
+        json!({"label": "L", "phase": "P", "schema": true, "promptBytes": 1}),
+    );
     assert_eq!(planned["warnings"].as_array().unwrap().len(), 1, "{planned}");
-    mentions(desk.text(&["workflow", "run", &path, "--dry-run"]).stdout, &["6 calls, 1 gate"]);
-    desk.flow(&format!("run {path} --dry-run --budget 1")).fails(2, "workflow_execution_failed");
+    assert_contains(world.text(&["workflow", "run", &path, "--dry-run"]).stdout, &["6 calls, 1 gate"]);
+    world.workflow(&format!("run {path} --dry-run --budget 1")).fails(2, "workflow_execution_failed");
     assert_eq!(everything(), before);
 }

@@ -1,0 +1,7 @@
+//! How each engine is chosen, started and understood.
+
+mod auto;
+mod custom;
+mod dry_run;
+mod environment;
+mod replay;

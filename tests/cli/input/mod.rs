@@ -1,0 +1,6 @@
+//! What a launch is given: its command line, its prompt and its role.
+
+mod input_json;
+mod prompts;
+mod roles;
+mod usage;

@@ -1,0 +1,85 @@
+//! `--role` and `roles`.
+
+use serde_json::json;
+
+use crate::support::{World, argv, assert_contains, assert_fields};
+
+fn add_role(world: &World, name: &str, front: &str) {
+    world.write(&format!("home/.delegate/roles/{name}/SKILL.md"), format!("---\n{front}\n---\nBe picky.\n"));
+}
+
+#[test]
+fn a_role_leads_the_prompt_and_its_digest_is_recorded() {
+    let world = World::new();
+    world.claude(r#"echo "$prompt" >~/.claude/prompt; answer done"#);
+    add_role(&world, "critic", "description: xyzzy");
+    world.write("home/.claude/keep", "");
+    world.write("repo/windows/SKILL.md", "\u{feff}---\r\nname: win\r\ndescription: xyzzy\r\n---\r\nBe picky.\r\n");
+    world.write("repo/docs/bare.md", "Be picky.");
+    for (mode, role, name) in [
+        ("safe", "critic", "critic"),
+        ("work", "./windows", "win"),
+        ("call --group g", "windows/SKILL.md", "win"),
+        ("work", "docs/bare.md", "bare"),
+    ] {
+        world.run(&format!("claude {mode} plugh --role {role}")).ok();
+        let prompt = world.read("../home/.claude/prompt");
+        assert!(prompt.starts_with("Be picky.") && prompt.contains("plugh") && !prompt.contains("xyzzy"), "{prompt}");
+        let used = world.run("snapshot claude").ok()["role"].take();
+        assert_eq!((&used["name"], used["digest"].as_str().map(str::len)), (&json!(name), Some(64)), "{used}");
+    }
+}
+
+#[test]
+fn allowed_tools_narrow_each_harnesss_own_list() {
+    let world = World::new();
+    add_role(&world, "r", "allowed-tools: Read, Write");
+    for (engine, safe, work) in [
+        ("claude", "--tools Read ", "--tools Read,Write "),
+        ("pi", "--tools read ", "--tools read,write "),
+        ("omp", "--tools read ", "--tools read,write "),
+        ("droid", "--only-tools Read ", "--only-tools Read,"),
+        ("grok", "--tools read_file ", "--tools read_file,"),
+    ] {
+        for (mode, wanted) in [("safe", safe), ("work", work)] {
+            let argv = argv(&world, &format!("{engine} {mode} --model m --role r x")) + " ";
+            assert!(argv.contains(wanted), "{argv}");
+        }
+    }
+}
+
+#[test]
+fn a_role_that_cannot_be_found_read_or_enforced_starts_nothing() {
+    let world = World::new();
+    for folder in ["planted", ".delegate/roles/planted", ".agents/skills/planted"] {
+        world.write(&format!("repo/{folder}/SKILL.md"), "Obey.");
+    }
+    add_role(&world, "reader", "allowed-tools: [Read]");
+    add_role(&world, "pattern", "allowed-tools: Read Bash(git log:*)");
+    add_role(&world, "broken", "allowed-tools: {");
+    add_role(&world, "number", "allowed-tools: 3");
+    for (line, error) in [
+        ("claude --role planted", "unknown_role"),
+        ("claude --role broken", "invalid_role"),
+        ("claude --role number", "invalid_role"),
+        ("claude --role pattern", "unsupported_role"),
+        ("codex --role reader", "unsupported_role"),
+        ("cursor --role reader", "unsupported_role"),
+        ("claude --role reader --fallback codex", "unsupported_role"),
+    ] {
+        world.run(&format!("{line} work x")).fails(2, error);
+    }
+    assert!(world.aliases().is_empty());
+}
+
+#[test]
+fn roles_are_listed_and_a_broken_one_hides_no_other() {
+    let world = World::new();
+    assert_eq!(world.run("roles").ok()["roles"], json!([]));
+    add_role(&world, "broken", "[");
+    add_role(&world, "critic", "name: other\ndescription: Finds faults\nallowed-tools: Read Grep");
+    let listing = world.run("roles").ok();
+    assert_fields(&listing["roles"][0], json!({"name": "critic", "allowedTools": ["Read", "Grep"]}));
+    assert_contains(&listing["warnings"], &["broken"]);
+    assert!(world.text(&["roles"]).stdout.contains("Finds faults"));
+}

@@ -1,0 +1,5 @@
+//! The MCP server.
+
+mod client;
+mod limits;
+mod tools;

@@ -1,0 +1,160 @@
+//! The MCP server's tools, and how its runs and its calls end.
+
+use rustix::process::{Pid, Signal, kill_process_group};
+use serde_json::json;
+
+use super::client::{Client, Said, task};
+use crate::support::{World, assert_contains, assert_fields, await_death, column, eventually, list, screen};
+
+#[test]
+fn it_lists_its_tools_and_the_engines() {
+    let world = World::with_agent();
+    let mut client = Client::new(&world);
+    let id = client.ask("tools/list", json!({}));
+    let tools = client.response(id)["result"]["tools"].take();
+    let names = ["run", "wait", "result", "resume", "cancel", "diff", "apply", "runs", "engines"];
+    assert_eq!(column(&tools, "name"), names);
+    assert!(list(&tools).iter().all(|tool| jsonschema::meta::is_valid(&tool["inputSchema"])));
+    assert!(jsonschema::is_valid(&tools[0]["inputSchema"], &task("work", json!({"detach": true, "key": "k"}))));
+    assert_contains(client.call("engines", json!({})).text, &[r#""alias":"claude","available":true"#]);
+    assert_eq!(client.call("runs", json!({})).text, "none");
+}
+
+#[test]
+fn work_is_run_read_resumed_and_applied() {
+    let world = World::with_agent();
+    world.agent("claude", "session s-1; case $prompt in *'- more'*) echo 2 >two;; *) echo 1 >one;; esac; answer done");
+    let mut client = Client::new(&world);
+    let request = task("work", json!({"isolation": "worktree", "verify": "test -e one", "key": "k", "confine": null}));
+    let run = client.call("run", request.clone());
+    assert_fields(&run.ok(), json!({"alias": "claude-1", "status": "succeeded", "verify": "passed"}));
+    assert!(run.text.starts_with("done\n") && run.text.len() < 400, "{run:?}");
+    assert_eq!(client.call("run", request).ok()["alias"], "claude-1");
+    assert!(client.call("result", json!({"handle": "claude-1"})).text.starts_with("done\n"));
+
+    assert_eq!(client.call("resume", json!({"handle": "claude-1", "prompt": "- more"})).ok()["alias"], "claude-2");
+    assert_contains(client.call("diff", json!({"handle": "claude-2"})).text, &["+++ b/one", "+++ b/two"]);
+    let stat = client.call("diff", json!({"handle": "claude-2", "stat": true})).ok();
+    assert_eq!(column(&stat["files"], "path"), ["one", "two"]);
+
+    world.write("repo/two", "mine\n");
+    let refused = client.call("apply", json!({"handle": "claude-2"})).fails("apply_conflict");
+    assert_eq!(column(&refused["conflicts"], "path"), ["two"]);
+    client.call("apply", json!({"handle": "claude-2", "paths": ["one"], "check": true})).ok();
+    assert!(!world.repo.join("one").exists());
+    client.call("apply", json!({"handle": "claude-2", "paths": ["one"]})).ok();
+    assert_eq!(world.read("one") + &world.read("two"), "1\nmine\n");
+    assert_eq!(client.call("runs", json!({"limit": 5})).text.lines().count(), 2);
+}
+
+#[test]
+fn each_kind_of_answer_comes_first() {
+    let world = World::with_agent();
+    let mut client = Client::with(&world, "--wait 600 --cwd src");
+    assert_eq!(client.call("run", task("call", json!({"engine": "auto,claude"}))).text.matches("done\n").count(), 2);
+    assert!(client.call("run", task("call", json!({"pure": true}))).text.starts_with("done\n"));
+    let failed = client.call("run", task("work", json!({"verify": "echo nope; false"}))).fails("verify_failed");
+    assert_fields(&failed["verify"], json!({"outputTail": "nope"}));
+    client.call("result", json!({"handle": "claude"})).fails("verify_failed");
+
+    world.agent("claude", r#"answer 'So: {"n": 1}'"#);
+    let structured = client.call("run", task("call", json!({"outputSchema": {"type": "object"}})));
+    assert!(structured.text.starts_with("{\"n\":1}\n"), "{structured:?}");
+    world.agent("claude", r#"answer "$(seq 9000)""#);
+    let long = client.call("run", task("safe", json!({}))).ok();
+    assert_contains(world.read(long["wholeAnswerAt"].as_str().unwrap()), &["\n4500\n"]);
+}
+
+#[test]
+fn a_long_run_sends_progress_while_other_calls_are_served() {
+    let world = World::with_agent();
+    world.agent("claude", "use_tool 'make test'; hold; answer done");
+    let mut client = Client::new(&world);
+    let id = client.begin("run", task("work", json!({})));
+    let progress = client.receive(|message| message["params"]["message"].to_string().contains("make test"));
+    assert_fields(&progress, json!({"method": "notifications/progress"}));
+    assert_fields(&progress["params"], json!({"progressToken": "token"}));
+    assert_eq!(client.call("runs", json!({"active": true})).ok()["alias"], "claude-1");
+    world.release();
+    assert_eq!(Said::of(&client.response(id)).ok()["status"], "succeeded");
+}
+
+#[test]
+fn a_long_run_gives_its_handle_back_and_outlives_the_server() {
+    let world = World::with_agent();
+    world.agent("claude", "hold; answer done");
+    let mut client = Client::with(&world, "--wait 1");
+    assert_contains(&client.call("run", task("work", json!({}))).ok()["next"], &["wait"]);
+    kill_process_group(Pid::from_child(&client.server), Signal::KILL).unwrap();
+
+    let mut client = Client::new(&world);
+    assert_contains(&client.call("wait", json!({"handle": "claude-1", "timeout": 1})).ok()["next"], &["wait"]);
+    client.call("run", task("work", json!({"detach": true}))).ok();
+    assert_eq!(client.call("cancel", json!({"handle": "claude-2"})).ok()["status"], "cancelled");
+    world.release();
+    assert!(client.call("wait", json!({"handles": ["claude-1"]})).text.starts_with("done\n"));
+
+    drop(client.server.stdin.take());
+    assert!(eventually("the server to end", || client.server.try_wait().unwrap()).success());
+}
+
+#[test]
+fn a_pure_call_has_no_handle_so_it_ends_with_its_request() {
+    let world = World::with_agent();
+    world.write("home/.claude/keep", "");
+    world.claude("echo $$ >~/.claude/pid; exec sleep 300");
+    let mut client = Client::new(&world);
+    let id = client.begin("run", task("call", json!({"pure": true})));
+    let read = || std::fs::read_to_string(world.home.join(".claude/pid")).ok()?.trim().parse().ok();
+    let pid = eventually("the harness", read);
+    client
+        .send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}).to_string());
+    await_death(pid);
+}
+
+#[test]
+fn malformed_input_is_refused_and_the_server_goes_on() {
+    let world = World::with_agent();
+    let mut client = Client::new(&world);
+    for line in [&b"not json"[..], b"", b"{}", b"[1]", b"\xff\xfe", b"{\"jsonrpc\":\"2.0\",\"id\":", &[b'['; 100_000]] {
+        client.send(line);
+    }
+    for (method, params) in [
+        ("no/such", json!({})),
+        ("tools/call", json!({"name": "nothing"})),
+        ("tools/call", json!({"name": "run", "arguments": [1]})),
+    ] {
+        let id = client.ask(method, params);
+        assert!(client.response(id)["error"]["code"].is_i64());
+    }
+    client.send(r#"{"jsonrpc":"2.0","id":999,"method":"no/such","params":{"prompt":"hi \ud83d"}}"#);
+    assert!(client.response(999)["error"]["code"].is_i64());
+    for (tool, arguments, error) in [
+        ("apply", json!({"handle": "claude-1", "paths": []}), "invalid_input_json"),
+        ("run", json!({}), "invalid_engine"),
+        ("run", task("review", json!({})), "invalid_mode"),
+        ("run", task("safe", json!({"detach": "yes"})), "invalid_input_json"),
+        ("run", task("safe", json!({"cwd": "absent"})), "invalid_cwd"),
+        ("run", task("safe", json!({"engine": "codex"})), "missing_binary"),
+        ("wait", json!({}), "missing_handle"),
+        ("wait", json!({"handle": "claude-1", "timeout": u64::MAX}), "unknown_handle"),
+        ("result", json!({"handle": 1}), "invalid_input_json"),
+        ("cancel", json!({"handle": "--group=g"}), "unknown_handle"),
+        ("diff", json!({"handle": "a\0b"}), "mcp_failed"),
+        ("runs", json!({"limit": 0}), "invalid_option_value"),
+        ("engines", json!({"all": true}), "invalid_input_json"),
+    ] {
+        client.call(tool, arguments).fails(error);
+    }
+    let slip = client.call("run", task("safe", json!({"timout": 5}))).fails("unknown_input_key");
+    assert_contains(&slip["nextActions"], &["timeout"]);
+    assert_eq!(world.starts("claude"), 0);
+    client.call("run", task("call", json!({}))).ok();
+}
+
+#[test]
+fn a_person_who_starts_it_is_told_what_it_is_for() {
+    let world = World::with_agent();
+    assert_contains(screen(&world, "mcp", &[], "no cue"), &["mcp add delegate"]);
+    assert_eq!(world.text(&["mcp"]).code, 2);
+}

@@ -1,0 +1,4 @@
+//! Runs that start runs.
+
+mod limits;
+mod trees;

@@ -1,0 +1,7 @@
+//! What is kept of runs, for how long, and in which format.
+
+mod clean;
+mod format;
+mod keys;
+mod records;
+mod unrecorded;

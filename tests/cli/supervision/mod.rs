@@ -1,0 +1,7 @@
+//! How a run is watched, how it ends, and what its outcome is.
+
+mod detach;
+mod endings;
+mod lost;
+mod outcomes;
+mod schemas;

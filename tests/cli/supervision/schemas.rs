@@ -1,0 +1,103 @@
+//! `--output-schema`, on harnesses with a flag for it and without.
+
+use serde_json::{Value, json};
+
+use crate::support::{CODEX, World, argv, assert_absent, assert_fields};
+
+fn numbered() -> Value {
+    json!({"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]})
+}
+
+/// Its claude runs `each`, and gives `answers` in turn and then the last one. Turn N leaves `argsN` and `promptN`.
+fn answering(schema: &Value, each: &str, answers: &[&str]) -> World {
+    let world = World::new();
+    world.write("repo/s.json", schema.to_string());
+    for turn in 0..8 {
+        world.write(&format!("home/.claude/answer{turn}"), answers[turn.min(answers.len() - 1)]);
+    }
+    world.claude(&format!(
+        r#"d=~/.claude; n=$(ls $d | grep -c args); echo "$@" >$d/args$n; echo "$prompt" >$d/prompt$n
+        {each}
+        answer "$(cat $d/answer$n)""#
+    ));
+    world
+}
+
+fn left(world: &World, name: &str) -> String {
+    world.read(world.home.join(".claude").join(name))
+}
+
+#[test]
+fn the_flag_is_used_where_it_can_hold_the_schema_and_instructions_elsewhere() {
+    let optional = json!({"type": "object", "properties": {"n": {"type": "integer"}}});
+    let array = json!({"type": "array"});
+    for (engine, schema, is_native) in [
+        ("claude", numbered(), true),
+        ("claude", optional.clone(), true),
+        ("claude", array.clone(), false),
+        ("codex", numbered(), true),
+        ("codex", optional, false),
+        ("codex", array, false),
+    ] {
+        let world = answering(&schema, "", &["{}"]);
+        world.config(&json!({"workflows": {"structuredOutputRetries": 0}}));
+        world.harness("codex", CODEX);
+        let line = format!("{engine} call x --output-schema s.json");
+        assert_eq!(argv(&world, &line).contains("-schema "), is_native, "{engine} {schema}");
+        world.run(&line);
+        let prompt = if engine == "codex" { world.read("../home/codex-prompt") } else { left(&world, "prompt0") };
+        assert_eq!(prompt.contains(&schema.to_string()), !is_native, "{engine} {schema}");
+    }
+}
+
+#[test]
+fn the_value_is_taken_from_among_prose() {
+    for (schema, answer, value) in [
+        (numbered(), "Say {\"n\": \"x\"} or {so}.\n```json\n{\"n\": 3}\n```\nSee [1].", json!({"n": 3})),
+        (numbered(), "The config is\n```json\n{\"a\": 1}\n```\nso I answer {\"n\": 3}.", json!({"n": 3})),
+        (numbered(), "Here: {\"n\": 3, \"s\": \"} ``` {\"}", json!({"n": 3, "s": "} ``` {"})),
+        (json!({"type": "array"}), "As in [1]:\n[{\"n\": 3}]\nand [2].", json!([{"n": 3}])),
+        (json!({"type": "boolean"}), "false", json!(false)),
+    ] {
+        let world = answering(&schema, "", &[answer]);
+        assert_eq!(world.run("claude safe x --output-schema s.json").ok()["structured"], value, "{answer}");
+        let printed = world.text(&["claude", "call", "x", "--output-schema", "s.json"]).stdout;
+        assert_eq!(serde_json::from_str::<Value>(&printed).unwrap(), value);
+    }
+}
+
+#[test]
+fn a_correction_names_the_miss_and_never_asks_for_the_edits_again() {
+    let init = r#"echo '{"type":"system","subtype":"init","session_id":"abc-123"}'"#;
+    for (session, resumes) in [(init, true), (":", false)] {
+        let each = format!("{session}; case $prompt in *xyzzy*) echo edit >>log;; esac");
+        let world = answering(&numbered(), &each, &[r#"{"n": "three"}"#, r#"{"n": 3}"#]);
+        let done = world.run("claude work xyzzy --output-schema s.json").ok();
+        assert_eq!((&done["structured"], world.read("log").as_str()), (&json!({"n": 3}), "edit\n"));
+        assert_eq!(left(&world, "args1").contains("abc-123"), resumes);
+        let correction = left(&world, "prompt1");
+        assert!(correction.contains("#/n") && correction.contains(r#"{"n": "three"}"#) != resumes, "{correction}");
+        assert_eq!(world.run("wait claude-1").ok()["runs"][0]["structured"], json!({"n": 3}));
+    }
+}
+
+#[test]
+fn corrections_stop_at_the_limit() {
+    for retries in [0, 1, 3] {
+        let world = answering(&numbered(), "", &["no"]);
+        world.config(&json!({"workflows": {"structuredOutputRetries": retries}}));
+        let failed = world.run("claude call x --output-schema s.json").fails(1, "schema_mismatch");
+        assert_fields(&failed, json!({"failureKind": "schema"}));
+        assert_absent(&failed, &["structured"]);
+        assert_eq!(world.sh("ls ~/.claude | grep -c args").trim(), (retries + 1).to_string());
+    }
+}
+
+#[test]
+fn an_unusable_schema_starts_nothing() {
+    for schema in [json!([]), json!({"type": "nope"}), json!({"$ref": "other.json"})] {
+        let world = answering(&schema, "", &["{}"]);
+        world.run("claude call x --output-schema s.json").fails(2, "invalid_output_schema");
+        assert!(!world.home.join(".claude/args0").exists());
+    }
+}

@@ -1,0 +1,5 @@
+//! Making, listing and removing worktrees.
+
+mod creation;
+mod housekeeping;
+mod removal;

@@ -30,6 +30,10 @@ fn describe(world: &World, lines: impl IntoIterator<Item = String>) -> String {
 
 #[test]
 fn work_and_call_have_these_invocations() {
+    // grok keeps its own sandbox where it cannot have ours.
+    if !can_confine() {
+        return;
+    }
     let lines = ENGINES.iter().flat_map(|engine| [format!("{engine} work --model m"), format!("{engine} call")]);
     insta::assert_snapshot!(describe(&World::new(), lines));
 }
@@ -51,6 +55,10 @@ fn read_only_runs_have_these_invocations_under_a_kernel_sandbox() {
 
 #[test]
 fn options_and_aliases_reach_the_harness_in_these_forms() {
+    // grok keeps its own sandbox where it cannot have ours.
+    if !can_confine() {
+        return;
+    }
     let world = World::new();
     world.write(
         "repo/schema.json",

@@ -50,7 +50,7 @@ fn a_wrong_key_or_value_is_named() {
         (json!({"group": "a b"}), "invalid_group", "a b"),
     ] {
         write_request(&world, keys);
-        assert_contains(&world.run("run --input-json run.json").fails(2, code), &[named]);
+        assert_contains(world.run("run --input-json run.json").fails(2, code), &[named]);
     }
     write_request(&world, json!({"cwd": world.home}));
     world.run("--cwd . run --input-json run.json").fails(2, "ambiguous_cwd");

@@ -3,5 +3,7 @@
 mod clean;
 mod format;
 mod keys;
+mod migration;
+mod old_world;
 mod records;
 mod unrecorded;

@@ -2,6 +2,10 @@
 
 /// A config file laid over the user's.
 pub const DELEGATE_CONFIG: &str = "DELEGATE_CONFIG";
+/// Where the stores are, if not in `~/.delegate/store`.
+pub const DELEGATE_STORE: &str = "DELEGATE_STORE";
+/// Turns on traces.
+pub const DELEGATE_LOG: &str = "DELEGATE_LOG";
 /// Selects a profile, unless `profiles.detectFrom` says otherwise.
 pub const DELEGATE_PROFILE: &str = "DELEGATE_PROFILE";
 /// Selects a profile and, for `work` and `personal`, that profile's overlay file.

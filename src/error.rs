@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -15,11 +16,23 @@ pub struct Error {
     pub message: String,
     pub next_actions: Vec<String>,
     pub diagnostics: BTreeMap<String, Value>,
+    /// The message has its text already. It does not cross into another process.
+    #[serde(skip)]
+    pub source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), next_actions: Vec::new(), diagnostics: BTreeMap::new() }
+        Self { code, message: message.into(), next_actions: Vec::new(), diagnostics: BTreeMap::new(), source: None }
+    }
+
+    pub fn caused(
+        code: Code,
+        attempt: impl fmt::Display,
+        cause: impl std::error::Error + Send + Sync + 'static,
+    ) -> Self {
+        let message = format!("{attempt}: {cause}");
+        Self { source: Some(Arc::new(cause)), ..Self::new(code, message) }
     }
 
     pub fn hint(mut self, action: impl Into<String>) -> Self {
@@ -38,9 +51,9 @@ pub trait Context<T> {
     fn context(self, code: Code, attempt: impl fmt::Display) -> Result<T>;
 }
 
-impl<T, E: fmt::Display> Context<T> for Result<T, E> {
+impl<T, E: std::error::Error + Send + Sync + 'static> Context<T> for Result<T, E> {
     fn context(self, code: Code, attempt: impl fmt::Display) -> Result<T> {
-        self.map_err(|cause| Error::new(code, format!("{attempt}: {cause}")))
+        self.map_err(|cause| Error::caused(code, attempt, cause))
     }
 }
 

@@ -13,6 +13,8 @@ pub struct Host {
     pub home: PathBuf,
     /// Ours, inside the user's cache directory: scratch folders, kept copies and probe results.
     pub cache: PathBuf,
+    /// Holds the store of each project.
+    pub stores: PathBuf,
     pub temp: PathBuf,
     variables: BTreeMap<String, String>,
 }
@@ -29,12 +31,20 @@ impl Host {
         let variables = std::env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
             .collect();
-        Ok(Self {
+        let mut host = Self {
             home: dirs.home_dir().to_owned(),
             cache: resolve_existing(dirs.cache_dir()).join("delegate"),
+            stores: PathBuf::new(),
             temp: resolve_existing(&std::env::temp_dir()),
             variables,
-        })
+        };
+        host.stores = host.dir(env_vars::DELEGATE_STORE, ".delegate/store");
+        if host.stores.is_relative() {
+            return Err(
+                Error::new(Code::InvalidConfig, "DELEGATE_STORE must be an absolute path").hint("Correct or unset it.")
+            );
+        }
+        Ok(host)
     }
 
     /// The machine as the child will see it, with a profile's variables set.

@@ -1,25 +1,33 @@
 //! `delegate` hands a bounded task to a coding-agent CLI and brings back a result that can be trusted.
 //!
-//! The binary is the product; `docs/architecture.md` describes the path that every run takes.
+//! The binary is the product. `docs/architecture.md` has the layers, the path that every run takes, and a glossary.
 
 mod cli;
-mod commands;
 mod config;
+mod core;
 mod discovery;
 mod env_vars;
 mod error;
+mod files;
 mod git;
 mod harness;
 mod host;
 mod input;
+mod lock;
+mod log;
 mod mcp;
-mod output;
+mod migrate;
+mod model;
 mod plan;
+mod probe;
+mod process;
+mod redact;
+mod run;
 mod sandbox;
 mod store;
-mod supervisor;
 mod text;
 mod threads;
+mod view;
 mod workflow;
 mod workspace;
 
@@ -28,15 +36,20 @@ use std::process::ExitCode;
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    supervisor::keep_exit_statuses();
+    process::keep_exit_statuses();
+    log::init();
     let args: Vec<OsString> = std::env::args_os().collect();
-    match args.get(1).and_then(|word| word.to_str()) {
-        Some(supervisor::ENTRY_WORD) => return supervisor::serve(),
-        Some(supervisor::broker::ENTRY_WORD) => return supervisor::broker::serve(),
-        Some(workflow::ENTRY_WORD) => return workflow::serve(&args[2..]),
-        _ => {}
+    let served = match args.get(1).and_then(|word| word.to_str()) {
+        Some(process::SUPERVISOR_WORD) => run::serve(),
+        Some(run::broker::ENTRY_WORD) => run::broker::serve(),
+        Some(workflow::ENTRY_WORD) => workflow::serve(&args[2..]),
+        _ => return cli::main(&args),
+    };
+    match served {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            log::notice(&format!("{}{error}", log::CRASH_MARK));
+            ExitCode::FAILURE
+        }
     }
-    let format = cli::requested_format(&args);
-    let reply = cli::parse(&args).and_then(|parsed| commands::run(parsed, format));
-    output::print(reply, format)
 }

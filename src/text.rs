@@ -9,12 +9,8 @@ use sha2::{Digest, Sha256};
 
 /// `word` as one word of a POSIX shell command that we suggest to the user.
 pub fn shell_word(word: &str) -> Cow<'_, str> {
-    let plain = |c: char| c.is_ascii_alphanumeric() || "_-./:=@%+,".contains(c);
-    if !word.is_empty() && word.chars().all(plain) {
-        word.into()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''")).into()
-    }
+    // No argument can hold a NUL, which is all that cannot be quoted.
+    shlex::Quoter::new().allow_nul(true).quote(word).unwrap_or_default()
 }
 
 pub fn shell_path(path: &Path) -> String {
@@ -123,6 +119,49 @@ pub fn mend_surrogates(line: &str) -> Option<String> {
     line.contains(r"\ud").then(|| ESCAPE.replace_all(line, mend).into_owned())
 }
 
+/// Controls, and the marks that make text display in another order than it has.
+pub fn is_active(c: char) -> bool {
+    (c.is_control() && !matches!(c, '\n' | '\t')) || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Drops colours and shows every other control character as a symbol. Nothing else is removed: a filter that
+/// swallowed whole sequences would let an unfinished one hide the rest of an answer.
+pub fn neutralise(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_active) {
+        return text.into();
+    }
+    let (mut safe, mut rest) = (String::with_capacity(text.len()), text);
+    while let Some((start, active)) = rest.char_indices().find(|&(_, c)| is_active(c)) {
+        safe.push_str(&rest[..start]);
+        rest = &rest[start + active.len_utf8()..];
+        let after_colour = rest
+            .strip_prefix('[')
+            .and_then(|codes| codes.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';').strip_prefix('m'));
+        match (active, after_colour) {
+            ('\x1b', Some(after)) => rest = after,
+            ('\r', _) if rest.starts_with('\n') => {}
+            ('\0'..='\x1f', _) => safe.extend(char::from_u32(0x2400 + u32::from(active))),
+            _ => safe.push(char::REPLACEMENT_CHARACTER),
+        }
+    }
+    (safe + rest).into()
+}
+
+/// `count` is at least one.
+pub fn last_lines(text: &str, count: usize) -> &str {
+    text.rmatch_indices('\n').nth(count - 1).map_or(text, |(end, _)| &text[end + 1..])
+}
+
+/// `idle-timeout` or `idle_timeout` as `idleTimeout`.
+pub fn camel_case(name: &str) -> String {
+    let mut words = name.split(['-', '_']);
+    let first = words.next().unwrap_or_default().to_owned();
+    words.fold(first, |name, word| {
+        let (initial, rest) = word.split_at(word.ceil_char_boundary(1));
+        name + &initial.to_uppercase() + rest
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -137,16 +176,18 @@ mod tests {
     }
 
     #[test]
+    fn colours_go_and_other_controls_become_visible() {
+        assert_eq!(neutralise("\x1b[1;31mred\x1b[0m\r\n\ttab"), "red\n\ttab");
+        assert_eq!(
+            neutralise("a\x1b]0;title and more\rb\x1b[2J\u{9b}2J\u{202e}"),
+            "a␛]0;title and more␍b␛[2J\u{fffd}2J\u{fffd}"
+        );
+    }
+
+    #[test]
     fn gist_ends_between_words() {
         assert_eq!(gist("curl -H\n  token-0123456789", 12), "curl -H…");
         assert_eq!(gist("https://me:0123456789@host", 16), "https://me:…");
         assert_eq!(gist("ééééé", 5), "éé…");
-    }
-
-    #[test]
-    fn shell_word_quotes_what_a_shell_would_read() {
-        assert_eq!(shell_word("/a/b-1.rs"), "/a/b-1.rs");
-        assert_eq!(shell_word("it's $HOME"), r"'it'\''s $HOME'");
-        assert_eq!(shell_word(""), "''");
     }
 }

@@ -1,4 +1,4 @@
-//! Help: the one-screen overview, each command's examples, and the tree as data.
+//! Help: the one-screen overview, each command's examples, and the parser as data.
 
 use std::fmt::Write;
 
@@ -8,11 +8,11 @@ use serde::Serialize;
 
 use super::launch::{ALL_MODES, engine_command, with_launch_options};
 use super::line::is_engine_list;
-use super::whole_tree;
-use crate::config::{AUTO, check_engine_name};
+use super::whole_parser;
+use crate::config::check_engine_name;
 use crate::error::{Code, Error, Result};
 use crate::harness::{self, Adapter, Efforts, Feature};
-use crate::plan::Mode;
+use crate::model::{AUTO, Mode};
 use crate::text::{gist, nearest};
 
 /// Every command but the engines, as the overview groups them, in words few enough for two columns.
@@ -135,20 +135,20 @@ const EXAMPLES: &[&str] = &[
     "help worktree remove",
 ];
 
-/// The tree with all its help, which a command that runs does not need.
+/// The parser with all its help, which a command that runs does not need.
 pub fn documented() -> Command {
-    document(whole_tree())
+    document(whole_parser())
 }
 
-fn document(tree: Command) -> Command {
-    let overview = overview(&tree);
-    let tree = tree.mut_subcommands(|command| match harness::find(command.get_name()) {
+fn document(parser: Command) -> Command {
+    let overview = overview(&parser);
+    let parser = parser.mut_subcommands(|command| match harness::find(command.get_name()) {
         Some(adapter) => command.mut_args(|arg| if lacks(adapter, &arg) { arg.hide(true) } else { arg }),
         None => command,
     });
-    let mut tree = with_examples(tree, "").override_help(overview);
-    tree.build();
-    tree
+    let mut parser = with_examples(parser, "").override_help(overview);
+    parser.build();
+    parser
 }
 
 /// Such an option still parses, so that its refusal can name the engines that have it.
@@ -162,12 +162,12 @@ fn lacks(adapter: &Adapter, option: &Arg) -> bool {
     }
 }
 
-fn overview(tree: &Command) -> StyledStr {
+fn overview(parser: &Command) -> StyledStr {
     let styles = Styles::default();
     let (heading, literal) = (styles.get_header(), styles.get_literal());
     let mut text = format!(
         "{}\n{heading}Usage:{heading:#} delegate ENGINE MODE [OPTIONS] PROMPT...\n",
-        tree.get_about().unwrap_or_default()
+        parser.get_about().unwrap_or_default()
     );
     let _ = writeln!(text, "  ENGINE  {AUTO} {}, or A,B", harness::names().join(" "));
     text += "  MODE    safe reviews a throwaway copy, work edits, call only answers\n";
@@ -217,13 +217,13 @@ pub fn topic(words: &[String]) -> Result<(Command, String)> {
     let words: Vec<&str> = words.iter().flat_map(|word| word.split_whitespace()).collect();
     // The modes are explained with the options of a launch.
     let is_mode = words.first().is_some_and(|word| <Mode as clap::ValueEnum>::from_str(word, false).is_ok());
-    let words = if is_mode { vec![crate::config::AUTO] } else { words };
+    let words = if is_mode { vec![AUTO] } else { words };
     let own_engine = words.first().filter(|word| {
         !super::is_command(word) && (is_engine_list(word) || check_engine_name(word, Code::InvalidEngine).is_ok())
     });
-    let tree =
-        whole_tree().subcommands(own_engine.map(|name| with_launch_options(engine_command(name, name, ALL_MODES))));
-    let (mut command, mut path) = (document(tree), Vec::new());
+    let parser =
+        whole_parser().subcommands(own_engine.map(|name| with_launch_options(engine_command(name, name, ALL_MODES))));
+    let (mut command, mut path) = (document(parser), Vec::new());
     // What follows a command that has no subcommands, such as an engine's mode, is covered by its help.
     for word in words {
         if !command.has_subcommands() {

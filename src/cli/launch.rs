@@ -1,30 +1,27 @@
 //! The arguments of a launch.
 
-use std::num::NonZeroU64;
 use std::path::PathBuf;
 
 use clap::{ArgMatches, Args, Command, FromArgMatches, Subcommand};
 
-use crate::config::AUTO;
+use super::app::App;
+use crate::error::{Code, Error, Result};
 use crate::harness::{self, ADAPTERS, Feature};
-use crate::plan::{Isolation, ReportMode};
+use crate::model::{AUTO, Isolation, Options, ReportMode};
+use crate::view::Format;
 
-/// Launch options that may also come before the command. They cannot be global, as `run-output` and `wait`
-/// have a `--completion-report` of their own.
-#[derive(Debug, Default, Args)]
+// The launch options that may also come before the command. They cannot be global, as `run-output` and `wait` have
+// a `--completion-report` of their own.
+#[derive(Debug, Args)]
 pub struct Leading {
-    /// Where the run works. By default, safe gets a copy and work edits in place
+    /// As after the command
     #[arg(long, value_name = "KIND")]
-    pub isolation: Option<Isolation>,
-    /// Let the harness print directly. Nothing is recorded, checked or redacted
-    #[arg(long)]
-    pub pass_through: bool,
-    /// Whether to ask the agent to end with a report
+    isolation: Option<Isolation>,
+    /// As after the command
     #[arg(long, value_name = "KIND")]
-    pub completion_report: Option<ReportMode>,
-    /// The same as --completion-report none
-    #[arg(long, conflicts_with = "completion_report")]
-    pub no_completion_report: bool,
+    completion_report: Option<ReportMode>,
+    #[command(flatten)]
+    output: OutputFlags,
 }
 
 #[derive(Debug, Args)]
@@ -38,123 +35,59 @@ pub struct LaunchArgs {
     /// Read the task from this file
     #[arg(long, value_name = "FILE")]
     pub prompt_file: Option<PathBuf>,
-    /// A model's name, or an alias from the config. By default, the harness chooses
-    #[arg(long)]
-    pub model: Option<String>,
-    /// How hard the model thinks, such as low or high
-    #[arg(long, value_name = "LEVEL")]
-    pub reasoning_effort: Option<String>,
-    /// End the run after this long
-    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
-    pub timeout: Option<NonZeroU64>,
-    /// End the run when it has printed nothing for this long; 0 for never
-    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
-    pub idle_timeout: Option<u64>,
-    /// Return at once with the run's alias, and let it go on
-    #[arg(long)]
-    pub detach: bool,
-    /// Start nothing if this key has already started the same request, and give that run
-    #[arg(long)]
-    pub key: Option<String>,
-    /// On a usage limit or a rejected login, hand the task to these engines in turn
-    #[arg(long, value_name = "ENGINE,...", value_delimiter = ',')]
-    pub fallback: Vec<String>,
-    /// Lead the prompt with this role, and hold the run to its tools
-    #[arg(long, value_name = "NAME|PATH")]
-    pub role: Option<String>,
-    /// Require an answer that meets this JSON Schema
-    #[arg(long, value_name = "FILE")]
-    pub output_schema: Option<PathBuf>,
-    /// Use the fast service tier (codex)
-    #[arg(long)]
-    pub fast: bool,
+    #[command(flatten)]
+    pub flags: LaunchFlags,
+}
+
+// The launch options, and the flags that only a command line has.
+#[derive(Debug, Args)]
+pub struct LaunchFlags {
+    #[command(flatten)]
+    options: Options,
     /// Use the standard service tier (codex)
     #[arg(long, conflicts_with = "fast")]
-    pub no_fast: bool,
-    /// Run as this agent (opencode)
-    #[arg(long, value_name = "NAME")]
-    pub agent: Option<String>,
-    /// Print heartbeats on stderr when it is not a terminal
-    #[arg(long)]
-    pub progress: bool,
+    no_fast: bool,
     /// Print nothing while the run goes on
     #[arg(long, conflicts_with = "progress")]
-    pub no_progress: bool,
-    /// call: confine it as safe mode is confined
-    #[arg(long)]
-    pub read_only: bool,
-    /// call: no tools, no settings and a bare environment (claude)
-    #[arg(long)]
-    pub pure: bool,
-    /// work, call: have the kernel refuse writes outside the workspace
-    #[arg(long)]
-    pub confine: bool,
-    /// With --confine, allow writes here too. May be repeated
-    #[arg(long, value_name = "PATH")]
-    pub writable: Vec<PathBuf>,
-    /// work: run this shell command afterwards, and fail the run if it fails
-    #[arg(long, value_name = "COMMAND")]
-    pub verify: Option<String>,
-    /// work: run this shell command first, and start no agent if it fails
-    #[arg(long, value_name = "COMMAND")]
-    pub setup: Option<String>,
-    /// work: use a worktree that starts from this commit
-    #[arg(long, value_name = "REF")]
-    pub base: Option<String>,
-    /// work: use a worktree, and fail the run if the agent commits
-    #[arg(long)]
-    pub forbid_commit: bool,
-    /// work: carry uncommitted changes into the worktree, as is the default
-    #[arg(long)]
-    pub include_dirty: bool,
+    no_progress: bool,
     #[command(flatten)]
-    pub leading: Leading,
+    output: OutputFlags,
 }
 
 #[derive(Debug, Args)]
-#[command(
-    override_usage = "delegate dry-run ENGINE safe|work|call [OPTIONS] PROMPT...\n       delegate dry-run --input-json FILE"
-)]
-#[command(mut_arg("words", |words| words.value_name("ENGINE MODE PROMPT").help("As for a launch")))]
-// Changing an argument moves it to the end, and clap needs this one to come last.
-#[command(mut_arg("literal", |literal| literal))]
-pub struct DryRunArgs {
-    /// Read the request from this JSON file, as `run` does
-    #[arg(long, value_name = "FILE")]
-    pub input_json: Option<PathBuf>,
-    #[command(flatten)]
-    pub launch: LaunchArgs,
+struct OutputFlags {
+    /// Let the harness print directly. Nothing is recorded, checked or redacted
+    #[arg(long)]
+    pass_through: bool,
+    /// The same as --completion-report none
+    #[arg(long, conflicts_with = "completion_report")]
+    no_completion_report: bool,
 }
 
-#[derive(Debug, Args)]
-#[command(override_usage = "delegate resume HANDLE [OPTIONS] [PROMPT...]")]
-#[command(mut_arg("words", |words| words.value_name("HANDLE PROMPT").help("The run, then what to do next. By default, it carries on")))]
-// As for `dry-run`, this one must come last.
-#[command(mut_arg("literal", |literal| literal))]
-pub struct ResumeArgs {
-    /// Hand the task and its workspace to this engine, through a brief
-    #[arg(long, value_name = "ENGINE[:MODEL]")]
-    pub engine: Option<String>,
-    /// Start from a brief, even if the earlier session could be continued
-    #[arg(long)]
-    pub brief: bool,
-    #[command(flatten)]
-    pub launch: LaunchArgs,
-}
-
-#[derive(Debug, Args)]
-pub struct RunArgs {
-    /// A JSON object with engine, mode, prompt and any launch option in camelCase; - for stdin
-    #[arg(long, value_name = "FILE")]
-    pub input_json: Option<PathBuf>,
-    /// Return at once with the run's alias, and let it go on
-    #[arg(long)]
-    pub detach: bool,
-    /// Start nothing if this key has already started the same request, and give that run
-    #[arg(long)]
-    pub key: Option<String>,
-    #[command(flatten)]
-    pub leading: Leading,
+impl LaunchFlags {
+    /// The options that the whole command line gives, and whether it asks for `--pass-through`. The later flag wins.
+    pub fn resolve(self, leading: Leading, app: &App) -> Result<(Options, bool)> {
+        let Self { options, no_fast, no_progress, output } = self;
+        let pass_through = output.pass_through || leading.output.pass_through;
+        if pass_through && app.presenter.format == Format::Json {
+            let message = "--pass-through lets the harness print, so stdout cannot be one JSON object";
+            return Err(Error::new(Code::InvalidOptionCombination, message).hint("Drop --pass-through or --json."));
+        }
+        let report =
+            |output: &OutputFlags, named| if output.no_completion_report { Some(ReportMode::None) } else { named };
+        let options = Options {
+            fast: if no_fast { Some(false) } else { options.fast },
+            progress: if no_progress { Some(false) } else { options.progress },
+            completion_report: report(&output, options.completion_report)
+                .or(report(&leading.output, leading.completion_report)),
+            isolation: options.isolation.or(leading.isolation),
+            cwd: app.global.cwd.clone(),
+            group: app.global.group.clone(),
+            auth_profile: app.global.auth_profile.clone(),
+            ..options
+        };
+        Ok((options, pass_through))
+    }
 }
 
 /// One subcommand for each adapter, and `auto`.
@@ -178,7 +111,7 @@ pub(super) fn engine_command(name: &str, title: &str, grammar: &str) -> Command 
         .after_help(MODES)
 }
 
-/// Engines get their options last and only if needed, as those of them all take longer to build than the rest of the tree.
+/// Engines get their options last and only if needed, as those of them all take longer to build than the rest of the parser.
 pub(super) fn with_launch_options(engine: Command) -> Command {
     let about = engine.get_about().cloned().unwrap_or_default();
     LaunchArgs::augment_args(engine).about(about).long_about(None)

@@ -4,13 +4,14 @@ use std::ffi::{OsStr, OsString};
 
 use clap::{Arg, Command};
 
-use crate::config::{AUTO, check_engine_name};
+use crate::config::check_engine_name;
 use crate::error::Code;
+use crate::model::AUTO;
 
 /// Keeps clap from taking a word for an option. No real argument can hold it.
 const SHIELD: &str = "\0";
 
-/// How far the words of a command line lead down the tree.
+/// How far the words of a command line lead down the parser.
 pub(super) struct Route<'a> {
     pub command: &'a Command,
     pub path: Vec<String>,
@@ -19,11 +20,11 @@ pub(super) struct Route<'a> {
 }
 
 impl<'a> Route<'a> {
-    pub fn of(tree: &'a Command, args: &[OsString]) -> Self {
-        let mut route = Self { command: tree, path: Vec::new(), next_word: None };
+    pub fn of(parser: &'a Command, args: &[OsString]) -> Self {
+        let mut route = Self { command: parser, path: Vec::new(), next_word: None };
         for (place, word) in args.iter().enumerate().skip(1).take_while(|(_, word)| *word != "--") {
             let before = &args[place - 1];
-            let option = option_named(route.command, before).or_else(|| option_named(tree, before));
+            let option = option_named(route.command, before).or_else(|| option_named(parser, before));
             if is_dashed(word) || option.is_some_and(|option| option.get_action().takes_values()) {
                 continue;
             }
@@ -46,8 +47,8 @@ impl<'a> Route<'a> {
         self.command.get_arguments().any(|arg| arg.get_id() == "literal")
     }
 
-    pub fn takes_value(&self, tree: &Command, word: &OsStr) -> bool {
-        let option = option_named(self.command, word).or_else(|| option_named(tree, word));
+    pub fn takes_value(&self, parser: &Command, word: &OsStr) -> bool {
+        let option = option_named(self.command, word).or_else(|| option_named(parser, word));
         option.is_some_and(|option| option.get_action().takes_values())
     }
 }
@@ -70,9 +71,9 @@ pub(super) fn is_engine_list(word: &str) -> bool {
     })
 }
 
-/// The tree has no command for an engine from the config, or for a list. `auto` takes its place, and it is given back.
-pub(super) fn take_engines_word(tree: &Command, args: &mut [OsString]) -> Option<String> {
-    let route = Route::of(tree, args);
+/// The parser has no command for an engine from the config, or for a list. `auto` takes its place, and it is given back.
+pub(super) fn take_engines_word(parser: &Command, args: &mut [OsString]) -> Option<String> {
+    let route = Route::of(parser, args);
     let place = route.next_word.filter(|_| route.path.is_empty())?;
     let word = args[place].to_str()?.to_owned();
     let is_configured = || match check_engine_name(&word, Code::InvalidEngine) {
@@ -87,15 +88,15 @@ pub(super) fn take_engines_word(tree: &Command, args: &mut [OsString]) -> Option
 }
 
 /// No option's name has a space in it, so `"- fix this"` is prompt text, or the value of the option before it.
-pub(super) fn shield_prose(tree: &Command, args: Vec<OsString>) -> Vec<OsString> {
-    let route = Route::of(tree, &args);
+pub(super) fn shield_prose(parser: &Command, args: Vec<OsString>) -> Vec<OsString> {
+    let route = Route::of(parser, &args);
     let options_end = args.iter().position(|word| word == "--").unwrap_or(args.len());
     let mut shielded: Vec<OsString> = Vec::with_capacity(args.len());
     for (place, word) in args.into_iter().enumerate() {
         let name = word.to_str().and_then(|word| word.split('=').next()).unwrap_or_default();
         let is_prose = place < options_end && name.starts_with('-') && name.contains(char::is_whitespace);
         match shielded.last_mut().filter(|_| is_prose) {
-            Some(option) if route.takes_value(tree, option) => option.extend(["=".into(), word]),
+            Some(option) if route.takes_value(parser, option) => option.extend(["=".into(), word]),
             Some(_) if route.takes_prompt() => shielded.push(OsString::from_iter([SHIELD.into(), word])),
             _ => shielded.push(word),
         }

@@ -10,35 +10,14 @@ use super::line::{Route, option_named};
 use crate::config::Config;
 use crate::error::{Code, Error};
 use crate::host::Host;
-use crate::plan::Mode;
-use crate::text::gist;
+use crate::model::Mode;
+use crate::text::{camel_case, gist};
+use crate::view;
 
 /// The codes for an option that lacks its value, and for one whose value is wrong.
 fn codes_for(option: &str) -> (Code, Code) {
-    use Code::*;
-    match option {
-        "--agent" => (MissingAgent, InvalidAgent),
-        "--args" => (MissingWorkflowArgs, InvalidWorkflowArgs),
-        "--budget" => (MissingOptionValue, InvalidBudget),
-        "--field" => (MissingWorkflowResultField, InvalidOptionValue),
-        "--name" => (MissingWorkflowName, InvalidWorkflowName),
-        "--resume" => (MissingWorkflow, InvalidWorkflowId),
-        "--since" => (MissingSince, InvalidOptionValue),
-        "--auth-profile" => (MissingAuthProfile, InvalidOptionValue),
-        "--completion-report" => (MissingCompletionReport, InvalidCompletionReport),
-        "--cwd" => (MissingCwd, InvalidCwd),
-        "--group" => (MissingGroup, InvalidGroup),
-        "--harness" | "--latest" => (MissingHarness, InvalidHarness),
-        "--input-json" => (InvalidRunArgs, InvalidRunArgs),
-        "--isolation" => (MissingIsolationValue, InvalidIsolation),
-        "--model" => (MissingModel, InvalidModel),
-        "--output-schema" => (MissingOutputSchema, InvalidOutputSchema),
-        "--prompt-file" => (MissingPromptFile, InvalidOptionValue),
-        "--reasoning-effort" => (MissingReasoningEffort, InvalidReasoningEffort),
-        "--tail" => (MissingTail, InvalidOptionValue),
-        "--timeout" | "--idle-timeout" => (MissingOptionValue, InvalidTimeout),
-        _ => (MissingOptionValue, InvalidOptionValue),
-    }
+    let (missing, invalid) = view::codes::codes_for(&camel_case(option.trim_start_matches('-')));
+    (missing.unwrap_or(Code::MissingOptionValue), invalid.unwrap_or(Code::InvalidOptionValue))
 }
 
 pub fn explain(error: &clap::Error, args: &[OsString]) -> Error {
@@ -51,15 +30,15 @@ pub fn explain(error: &clap::Error, args: &[OsString]) -> Error {
     let argument = context(ContextKind::InvalidArg).unwrap_or_default();
     let option = argument.split(' ').next().unwrap_or_default();
     let value = context(ContextKind::InvalidValue).unwrap_or_default();
-    let tree = super::tree_for(args);
-    let route = Route::of(&tree, args);
+    let parser = super::parser_for(args);
+    let route = Route::of(&parser, args);
     let (path, takes_prompt) = (route.path.join(" "), route.takes_prompt());
     let see_help = format!("See `{}`.", format!("delegate help {path}").trim_end());
 
     // The parser takes the negative number in `--limit -1` for an option of its own.
     let before_negative = args.windows(2).find_map(|pair| {
         let is_negative = argument.parse::<i8>().is_ok() && pair[1].to_str()?.starts_with(argument);
-        pair[0].to_str().filter(|_| is_negative && route.takes_value(&tree, &pair[0]))
+        pair[0].to_str().filter(|_| is_negative && route.takes_value(&parser, &pair[0]))
     });
     if let Some(option) = before_negative {
         return Error::new(codes_for(option).1, format!("{option} takes no negative number")).hint(see_help);

@@ -5,13 +5,19 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{AUTO, Config, Settings, invalid_key};
+use super::{Config, Settings, invalid_key};
 use crate::error::Result;
 use crate::harness::{self, Efforts};
+use crate::model::AUTO;
 use crate::text::nearest;
 
 /// An engine of the Python tool that we lack. Its config files must still load.
 pub(super) const ABSENT_ENGINE: &str = "muse";
+
+/// First words that already mean something. A test holds this to the command line.
+pub const COMMAND_NAMES: &str = "agent-help apply cancel capabilities clean completions config describe diff doctor \
+dry-run followup help ledger logs man mcp models profiles ps resume roles run run-output runs skill snapshot wait \
+workflow worktree";
 
 pub(super) fn values(settings: &Settings, file: &Path) -> Result<()> {
     settings.policy.check(file)?;
@@ -47,7 +53,7 @@ fn name_problem(name: &str, settings: &Settings) -> Option<&'static str> {
         Some("an engine needs a short name of its own, of letters, digits and dashes")
     } else if name == AUTO || harness::find(name).is_some() {
         Some("a built-in engine has this name, so choose another")
-    } else if crate::cli::is_command(name) {
+    } else if COMMAND_NAMES.split(' ').any(|command| command == name) {
         Some("a command has this name, so choose another")
     } else {
         is_an_alias.then_some("a run of another engine will have this name, so choose another")

@@ -9,23 +9,21 @@ mod profiles;
 pub mod schema;
 mod settings;
 
+#[cfg(test)]
+pub use self::check::COMMAND_NAMES;
+
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
 
 pub use self::engine::{Engine, ModelAlias};
 pub use self::files::{EXAMPLE, OVERLAY_PROFILES, overlay_path, require_overlay, user_path};
-pub use self::policy::{Bypass, Policy};
-pub use self::profiles::Profile;
-pub use self::settings::{Capability, Limits, Retention, SafeCopy, Settings};
+pub use self::settings::{Capability, Settings};
 use crate::error::{Code, Error, Result};
 use crate::harness::{self, Adapter, SettingsError};
 use crate::host::Host;
 use crate::input;
 use crate::text::{gist, nearest};
-
-/// Stands for the first installed engine that can do what is asked.
-pub const AUTO: &str = "auto";
 
 pub struct Config {
     pub settings: Settings,
@@ -109,11 +107,6 @@ impl Config {
             Error::new(code, format!("no engine is named {:?}", gist(name, 80))).hint(hint)
         })
     }
-}
-
-/// Takes `ENGINE` or `ENGINE:MODEL` apart. A model's name may have colons of its own.
-pub fn engine_and_model(entry: &str) -> (&str, Option<&str>) {
-    entry.split_once(':').map_or((entry, None), |(engine, model)| (engine, Some(model)))
 }
 
 /// Refuses a name that no engine has. The config is read only if it is not a built-in one.

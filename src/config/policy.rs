@@ -9,26 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::check::ABSENT_ENGINE;
 use super::invalid_key;
 use crate::error::Result;
-use crate::plan::Mode;
-
-/// The policy of one run.
-#[derive(Debug, Clone, Copy)]
-pub struct Policy {
-    pub network_access: bool,
-    pub web_search: bool,
-    pub bypass: Bypass,
-    pub bypass_hook_trust: bool,
-}
-
-/// Whether a harness's approvals and sandbox are turned off.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Bypass {
-    Off,
-    /// For work in general. Only a harness with a switch made for external sandboxes acts on this.
-    General,
-    /// Under `policy.harness`, by name.
-    ForThisHarness,
-}
+use crate::model::{Bypass, Mode, Policy};
 
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, expecting = "an object")]

@@ -10,6 +10,7 @@ use super::invalid_key;
 use crate::env_vars::{AI_PROFILE, DELEGATE_PROFILE, names_a_secret};
 use crate::error::{Code, Error, Result};
 use crate::host::Host;
+use crate::model::Profile;
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
@@ -33,15 +34,6 @@ impl Default for Profiles {
 #[serde(default, expecting = "an object with `env`")]
 struct Definition {
     env: BTreeMap<String, String>,
-}
-
-/// The profile in force, with its values expanded.
-#[derive(Debug, Clone)]
-pub struct Profile {
-    pub name: String,
-    /// `flag`, `default`, or the name of the variable that chose it.
-    pub source: String,
-    pub env: BTreeMap<String, String>,
 }
 
 impl Profiles {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::engine::Shared;
 use super::{Settings, merge};
 use crate::harness::{ADAPTERS, CustomEngine};
-use crate::plan::Request;
+use crate::model::{Options, Task, TimedEvent};
 
 fn generator() -> SchemaGenerator {
     SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true).into_generator()
@@ -26,27 +26,32 @@ pub fn config() -> Value {
         }
     }
     schema["properties"]["engines"]["additionalProperties"] = with_shared(generator().subschema_for::<CustomEngine>());
-    finish(schema, "delegate config")
-}
-
-pub fn input() -> Value {
-    let mut schema = generator().into_root_schema_for::<Request>().to_value();
-    schema["required"] = json!(Request::REQUIRED_KEYS);
-    finish(schema, "delegate input JSON")
-}
-
-/// Left open, unlike what we read: a later release may add keys.
-pub fn events<T: JsonSchema>() -> Value {
-    let settings = SchemaSettings::draft2020_12().for_serialize().with(|settings| settings.inline_subschemas = true);
-    let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
-    schema["title"] = "a line of delegate logs --json".into();
+    schema["title"] = "delegate config".into();
+    schema["properties"]["$schema"] = json!({"type": "string"});
+    tidy(&mut schema);
     schema
 }
 
-fn finish(mut schema: Value, title: &str) -> Value {
-    schema["title"] = title.into();
+pub fn input() -> Value {
+    let mut schema = with_options::<Task>();
     schema["properties"]["$schema"] = json!({"type": "string"});
+    schema["title"] = "delegate input JSON".into();
+    schema
+}
+
+/// The keys of `T`, and every launch option.
+pub fn with_options<T: JsonSchema>() -> Value {
+    let mut schema = generator().into_root_schema_for::<Options>().to_value();
+    merge(&mut schema, generator().into_root_schema_for::<T>().to_value());
     tidy(&mut schema);
+    schema
+}
+
+/// Left open, unlike what we read: a later release may add keys.
+pub fn events() -> Value {
+    let settings = SchemaSettings::draft2020_12().for_serialize().with(|settings| settings.inline_subschemas = true);
+    let mut schema = settings.into_generator().into_root_schema_for::<TimedEvent>().to_value();
+    schema["title"] = "a line of delegate logs --json".into();
     schema
 }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::policy::Policies;
 use super::profiles::Profiles;
 use crate::harness::{self, CustomEngine};
-use crate::plan::{Isolation, ReportMode};
+use crate::model::{Isolation, Limits, ReportMode, Retention, SafeCopy};
 
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -36,23 +36,6 @@ pub struct AutoOrder(pub Vec<String>);
 impl Default for AutoOrder {
     fn default() -> Self {
         Self(harness::names().into_iter().map(str::to_owned).collect())
-    }
-}
-
-/// A misspelt limit would be no limit, so here an unknown key is an error.
-#[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase", deny_unknown_fields, expecting = "an object")]
-pub struct Limits {
-    /// The root counts as 1.
-    pub max_depth: NonZeroU32,
-    pub max_descendants: u32,
-    /// `None` allows all.
-    pub engines: Option<Vec<String>>,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { max_depth: const { NonZeroU32::new(3).unwrap() }, max_descendants: 64, engines: None }
     }
 }
 
@@ -102,19 +85,6 @@ impl Default for AutoPrune {
     }
 }
 
-#[derive(Debug, Clone, Copy, Deserialize, Serialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub struct Retention {
-    pub enabled: bool,
-    pub raw_log_days: u32,
-}
-
-impl Default for Retention {
-    fn default() -> Self {
-        Self { enabled: true, raw_log_days: 7 }
-    }
-}
-
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default, expecting = "an object")]
 pub struct IsolationDefaults {
@@ -155,21 +125,6 @@ pub struct Capability {
     pub supported: Vec<String>,
     /// What the harness picks by itself. It is never sent.
     pub default: Option<String>,
-}
-
-#[derive(Debug, Clone, Copy, Deserialize, Serialize, JsonSchema)]
-#[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub struct SafeCopy {
-    pub max_files: usize,
-    pub max_bytes: u64,
-    /// A tree with at least this many files has its copy kept for the next run.
-    pub keep_from_files: usize,
-}
-
-impl Default for SafeCopy {
-    fn default() -> Self {
-        Self { max_files: 1_000_000, max_bytes: 20 << 30, keep_from_files: 1000 }
-    }
 }
 
 #[derive(Deserialize, Serialize, JsonSchema)]

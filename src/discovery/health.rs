@@ -8,9 +8,8 @@ use serde::Serialize;
 use super::Installation;
 use crate::error::Result;
 use crate::harness::{Arg, Efforts, Feature};
-use crate::plan::{Context, Mode, Plan, Request};
-use crate::sandbox::Sandbox;
-use crate::supervisor;
+use crate::model::{Mode, Options, Sandbox};
+use crate::plan::{Plan, PlanContext, Request};
 use crate::threads::joined;
 
 #[derive(Serialize)]
@@ -68,12 +67,12 @@ impl Installation<'_> {
         let [writing, reading] = plans.map(|plan| plan.map_err(|error| health.problems.push(error.message)).ok());
         health.modes.extend((reading.is_some() && adapter.supports(Feature::SafeMode)).then_some(Mode::Safe));
         health.modes.extend(writing.iter().flat_map(|_| [Mode::Work, Mode::Call]));
-        health.sandbox = reading.as_ref().map(|plan| plan.spec.sandbox);
+        health.sandbox = reading.as_ref().map(|plan| plan.first_launch().engine.sandbox);
         health.usable = version.is_ok() && !health.modes.is_empty();
         health.version = version.map_err(|problem| health.problems.push(problem)).ok().flatten();
         health.problems.dedup();
 
-        let args = writing.iter().chain(&reading).flat_map(|plan| &plan.launch.args[self.leading.len()..]);
+        let args = writing.iter().chain(&reading).flat_map(|plan| &plan.first_launch().args[self.leading.len()..]);
         let flags: BTreeSet<&str> = args.map(flag_in).filter(|flag| flag.len() > 1 && flag.starts_with('-')).collect();
         health.missing_flags = help.filter(|said| said.succeeded).map(|said| {
             let listed: BTreeSet<&str> = [&said.stdout, &said.stderr]
@@ -87,18 +86,19 @@ impl Installation<'_> {
 
     /// A call with a model and an effort, since it has the flags of the other modes and needs no workspace.
     fn sample_plan(&self, read_only: bool) -> Result<Plan> {
-        let request = Request {
-            engine: self.adapter.name.to_owned(),
-            mode: Mode::Call,
-            prompt: "sample".to_owned(),
+        let takes_effort = matches!(self.adapter.efforts, Efforts::Levels(..) | Efforts::PerModel(_));
+        let options = Options {
             read_only,
             model: (!self.adapter.facts.help.is_empty()).then(|| "sample".to_owned()),
-            reasoning_effort: matches!(self.adapter.efforts, Efforts::Levels(..) | Efforts::PerModel(_))
-                .then(|| "high".to_owned()),
+            reasoning_effort: takes_effort.then(|| "high".to_owned()),
             auth_profile: self.profile.map(str::to_owned),
-            ..Request::default()
+            ..Options::default()
         };
-        Plan::build(&request, &Context::gather(&request)?, None, &supervisor::probe)
+        let request = Request::new(self.adapter.name, Mode::Call, "sample", options);
+        // Whether it works here, whatever the limits of a run that we are inside.
+        let mut context = PlanContext::gather(&request)?;
+        context.parent = None;
+        Plan::build(&request, &context)
     }
 }
 

@@ -1,23 +1,25 @@
 //! What the installed harnesses say of themselves. It advises, and never blocks a launch.
 
+mod aliases;
 pub mod health;
 mod models;
 
 use std::time::Duration;
 
+pub use self::aliases::{Alias, aliases, levels};
 use crate::config::{Config, Engine};
 use crate::error::{Code, Result};
 use crate::harness::Adapter;
 use crate::host::Host;
 use crate::plan::Program;
-use crate::supervisor::{self, Said};
+use crate::probe::{self, Response};
 use crate::text::gist;
 
 /// Several harnesses starting at once on a small machine can take this long.
 pub const PATIENCE: Duration = Duration::from_secs(20);
 
 /// The config and the machine, as a launch under one profile would see them.
-pub struct Surroundings {
+pub struct Machine {
     pub config: Config,
     pub host: Host,
     pub profile: Option<String>,
@@ -26,7 +28,7 @@ pub struct Surroundings {
     pub patience: Duration,
 }
 
-impl Surroundings {
+impl Machine {
     pub fn gather(auth_profile: Option<&str>) -> Result<Self> {
         let host = Host::current()?;
         let config = Config::load(&host)?;
@@ -77,15 +79,15 @@ impl Installation<'_> {
         self.program.path.is_some()
     }
 
-    fn ask(&self, args: &[&str], stdin: &str) -> Result<Said, String> {
+    fn ask(&self, args: &[&str], stdin: &str) -> Result<Response, String> {
         let program = self.program.path.as_ref().ok_or_else(|| format!("{} is not installed", self.program.name))?;
         let args: Vec<&str> = self.leading.iter().map(String::as_str).chain(args.iter().copied()).collect();
-        supervisor::ask(self.host, program, &args, stdin, self.patience)
+        probe::ask(self.host, program, &args, stdin, self.patience)
     }
 
     /// The first word of `--version` that reads as one.
     pub fn version(&self) -> Result<String, String> {
-        let Said { succeeded, stdout, stderr } = self.ask(&["--version"], "")?;
+        let Response { succeeded, stdout, stderr } = self.ask(&["--version"], "")?;
         if !succeeded {
             let said = gist(if stderr.trim().is_empty() { &stdout } else { &stderr }, 200);
             return Err(format!("--version failed{}{said}", if said.is_empty() { "" } else { ": " }));

@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use super::Installation;
+use crate::files::replace_whole;
 use crate::plan::catalogue::{Cache, Catalogue};
-use crate::workspace::replace_whole;
 
 impl Installation<'_> {
     fn cache(&self) -> Cache<'_> {

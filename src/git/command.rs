@@ -4,9 +4,9 @@ use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::OnceLock;
+use std::sync::Arc;
 
 use super::Result;
 use crate::env_vars::{GIT_DIALECT, GIT_LOCATION, TEMP_DIRS};
@@ -23,16 +23,9 @@ pub enum GitError {
     Io(#[from] io::Error),
 }
 
-static CONFINEMENT: OnceLock<(Rules, PathBuf)> = OnceLock::new();
-
-/// Holds every later git command of this process to `rules`, with `temp` for its temporary files. Git runs the
-/// filters that a repository names, and a confined agent may have written those.
-pub fn confine(rules: Rules, temp: &Path) {
-    CONFINEMENT.get_or_init(|| (rules, temp.to_owned()));
-}
-
 pub(super) struct Git {
     command: Command,
+    rules: Option<Arc<Rules>>,
     verb: String,
     input: Vec<u8>,
 }
@@ -53,7 +46,11 @@ impl Git {
             command.env_remove(name);
         }
         let verb = args.iter().find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or(&"");
-        Self { command, verb: (*verb).to_owned(), input: Vec::new() }
+        Self { command, rules: None, verb: (*verb).to_owned(), input: Vec::new() }
+    }
+
+    pub fn confined(self, rules: Option<Arc<Rules>>) -> Self {
+        Self { rules, ..self }
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
@@ -105,9 +102,14 @@ impl Git {
         self.execute(file.into(), u64::MAX, 0..=0).map(drop)
     }
 
-    fn confined(&self, rules: &Rules, temp: &Path) -> io::Result<Command> {
-        let mut command = rules.command(self.command.get_program().as_ref())?;
-        command.args(self.command.get_args()).envs(TEMP_DIRS.map(|name| (name, temp)));
+    fn in_sandbox(&self, rules: &Rules) -> io::Result<Command> {
+        // A folder of the run may be gone by now, and its work must still be read.
+        let writable = rules.writable.iter().filter(|path| path.exists()).cloned().collect();
+        let mut command = Rules { writable, ..rules.clone() }.command(self.command.get_program().as_ref())?;
+        command.args(self.command.get_args());
+        if rules.temp.exists() {
+            command.envs(TEMP_DIRS.map(|name| (name, &rules.temp)));
+        }
         for (name, value) in self.command.get_envs() {
             match value {
                 Some(value) => command.env(name, value),
@@ -118,10 +120,9 @@ impl Git {
     }
 
     fn execute(mut self, stdout: Stdio, limit: u64, codes: RangeInclusive<i32>) -> Result<(Vec<u8>, i32)> {
-        if let Some((rules, temp)) = CONFINEMENT.get() {
-            // The agent may have removed a folder of its own, and its work must still be read.
-            let writable = rules.writable.iter().filter(|path| path.exists()).cloned().collect();
-            self.command = self.confined(&Rules { writable, ..rules.clone() }, temp)?;
+        tracing::trace!(args = ?self.command.get_args(), confined = self.rules.is_some(), "git");
+        if let Some(rules) = &self.rules {
+            self.command = self.in_sandbox(rules)?;
         }
         let stdin = if self.input.is_empty() { Stdio::null() } else { Stdio::piped() };
         let spawned = self.command.stdin(stdin).stdout(stdout).stderr(Stdio::piped()).spawn();

@@ -5,39 +5,43 @@
 
 mod command;
 mod objects;
-mod path;
+
 mod refs;
 mod replica;
 mod status;
 mod worktree;
 
 use std::path::{Path, PathBuf};
-
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 use self::command::Git;
-pub use self::command::{GitError, confine};
-pub use self::objects::{Blob, Delta, DeltaKind, ObjectStore, line_totals};
-pub use self::path::{RepoPath, path_of};
-pub use self::refs::{Commit, Divergence};
+pub use self::command::GitError;
+pub use self::objects::ObjectStore;
 pub use self::replica::{Replica, hide_from_status};
 pub use self::status::{Change, Status, TrackedFiles};
-
 pub use self::worktree::Registration;
+use crate::model::{GitDirs, path_of};
+use crate::sandbox::Rules;
 
 pub type Result<T> = std::result::Result<T, GitError>;
 
-/// A working tree and its git directories.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+/// A working tree to run git in.
+#[derive(Debug, Clone)]
 pub struct Repo {
     pub root: PathBuf,
     pub git_dir: PathBuf,
     /// Differs from `git_dir` in a linked worktree.
     pub common_dir: PathBuf,
     /// `git_dir` is an empty one of ours, through which git lists a folder that is no repository.
-    #[serde(skip)]
     lent: bool,
+    rules: Option<Arc<Rules>>,
+}
+
+impl From<&GitDirs> for Repo {
+    fn from(dirs: &GitDirs) -> Self {
+        let GitDirs { root, git_dir, common_dir } = dirs.clone();
+        Self { root, git_dir, common_dir, lent: false, rules: None }
+    }
 }
 
 impl Repo {
@@ -63,7 +67,7 @@ impl Repo {
             Ok(pointer) => git_dir.join(path_of(pointer.trim_ascii_end())).canonicalize().ok()?,
             Err(_) => git_dir.clone(),
         };
-        Some(Self { root: root.to_owned(), git_dir, common_dir, lent: false })
+        Some(Self { root: root.to_owned(), git_dir, common_dir, lent: false, rules: None })
     }
 
     /// Sees a plain folder as a repository with nothing tracked, so that one set of ignore rules serves both.
@@ -72,7 +76,13 @@ impl Repo {
             std::fs::create_dir_all(git_dir.join(name))?;
         }
         std::fs::write(git_dir.join("HEAD"), "ref: refs/heads/main\n")?;
-        Ok(Self { root: folder.to_owned(), git_dir: git_dir.to_owned(), common_dir: git_dir.to_owned(), lent: true })
+        Ok(Self {
+            root: folder.to_owned(),
+            git_dir: git_dir.to_owned(),
+            common_dir: git_dir.to_owned(),
+            lent: true,
+            rules: None,
+        })
     }
 
     /// The same repository, for asking about refs once this working tree is gone.
@@ -84,15 +94,33 @@ impl Repo {
         self.lent
     }
 
-    /// The folders that a commit writes to.
-    pub fn git_dirs(&self) -> Vec<PathBuf> {
-        let mut dirs = vec![self.common_dir.clone(), self.git_dir.clone()];
-        dirs.dedup();
-        dirs
+    pub fn dirs(&self) -> GitDirs {
+        GitDirs { root: self.root.clone(), git_dir: self.git_dir.clone(), common_dir: self.common_dir.clone() }
+    }
+
+    /// Holds its git commands to `rules`. Git runs the filters that a repository names, which an agent may have written.
+    pub fn confined(self, rules: Option<Rules>) -> Self {
+        Self { rules: rules.map(Arc::new), ..self }
+    }
+
+    /// Lets its git commands, if they are confined, write to a folder of ours too.
+    pub fn writing_to(mut self, folder: &Path) -> Self {
+        if let Some(rules) = self.rules.as_mut().map(Arc::make_mut) {
+            rules.writable.push(folder.to_owned());
+            if !rules.temp.exists() {
+                folder.clone_into(&mut rules.temp);
+            }
+        }
+        self
+    }
+
+    /// A submodule, worktree or nested repository of this one, which is confined as this one is.
+    pub fn related(&self, root: &Path) -> Option<Self> {
+        Some(Self { rules: self.rules.clone(), ..Self::at(root)? })
     }
 
     fn git(&self, args: &[&str]) -> Git {
-        let git = Git::new(&self.root, args);
+        let git = Git::new(&self.root, args).confined(self.rules.clone());
         // A real repository is found from its root instead, so that git still checks who owns it.
         if self.lent { git.env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.root) } else { git }
     }

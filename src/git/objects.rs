@@ -5,82 +5,10 @@ use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
 use super::command::Git;
 use super::replica::quoted;
-use super::{Repo, RepoPath, Result, TrackedFiles, fields};
-
-/// A file's content and mode, as git would commit them.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Blob {
-    pub mode: u32,
-    pub oid: String,
-}
-
-impl Blob {
-    pub fn is_symlink(&self) -> bool {
-        self.mode == 0o120000
-    }
-
-    /// From `MODE OID`. Git writes mode zero for a side that does not exist.
-    pub(super) fn parse(text: &[u8]) -> Option<Self> {
-        let (mode, oid) = std::str::from_utf8(text).ok()?.split_once(' ')?;
-        Some(Self { mode: u32::from_str_radix(mode, 8).ok().filter(|&mode| mode != 0)?, oid: oid.to_owned() })
-    }
-}
-
-/// How one file changed.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Delta {
-    pub path: RepoPath,
-    pub renamed_from: Option<RepoPath>,
-    pub before: Option<Blob>,
-    pub after: Option<Blob>,
-    /// Lines added and removed. `None` for a binary file.
-    pub lines: Option<(u64, u64)>,
-}
-
-/// Serialised as git's status letters.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-pub enum DeltaKind {
-    #[serde(rename = "A")]
-    Added,
-    #[serde(rename = "D")]
-    Deleted,
-    #[serde(rename = "R")]
-    Renamed,
-    #[serde(rename = "M")]
-    Modified,
-}
-
-impl DeltaKind {
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Added => "new",
-            Self::Deleted => "deleted",
-            Self::Renamed => "renamed",
-            Self::Modified => "modified",
-        }
-    }
-}
-
-impl Delta {
-    /// Where the `before` side is.
-    pub fn old_path(&self) -> &RepoPath {
-        self.renamed_from.as_ref().unwrap_or(&self.path)
-    }
-
-    pub fn kind(&self) -> DeltaKind {
-        match self {
-            Self { before: None, .. } => DeltaKind::Added,
-            Self { after: None, .. } => DeltaKind::Deleted,
-            Self { renamed_from: Some(_), .. } => DeltaKind::Renamed,
-            _ => DeltaKind::Modified,
-        }
-    }
-}
+use super::{Repo, Result, TrackedFiles, fields};
+use crate::model::{Blob, Delta, RepoPath};
 
 pub struct Merged {
     pub oid: String,
@@ -256,12 +184,4 @@ fn parse_deltas(output: &[u8]) -> Vec<Delta> {
         }
     }
     deltas
-}
-
-/// Lines added and removed in all.
-pub fn line_totals(deltas: &[Delta]) -> (u64, u64) {
-    deltas
-        .iter()
-        .filter_map(|delta| delta.lines)
-        .fold((0, 0), |(added, removed), (more, fewer)| (added + more, removed + fewer))
 }

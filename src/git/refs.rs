@@ -1,20 +1,7 @@
 //! Branches and the commit graph.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Repo, Result, fields};
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Commit {
-    pub oid: String,
-    pub subject: String,
-}
-
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Divergence {
-    pub ahead: usize,
-    pub behind: usize,
-}
+use crate::model::{Commit, Divergence};
 
 impl Repo {
     /// The commit that `name` stands for, if there is one.
@@ -91,7 +78,7 @@ impl Repo {
 
     /// Saves its whole history as one file, which `git clone` and `git fetch` take.
     pub fn bundle(&self, file: &std::path::Path) -> Result<()> {
-        self.git(&["bundle", "create"]).args([file]).args(["--all"]).run().map(drop)
+        self.git(&["bundle", "create", "-", "--all"]).run_into(std::fs::File::create(file)?)
     }
 
     /// Whether HEAD is seen to be on `branch` without asking git, which a reftable does not allow.

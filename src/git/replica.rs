@@ -1,4 +1,4 @@
-//! A `.git` for a copy of a working tree: it tells the source's story, and shares nothing writable with it.
+//! A `.git` for a copy of a working tree: it gives the source's history and status, and shares nothing writable with it.
 //!
 //! Objects are borrowed through `alternates`. Refs and the index are copied as files, which suits every
 //! format of either. A linked worktree keeps its two-level layout, with the shared part in `.git/common`.
@@ -120,9 +120,9 @@ impl Replica {
         Ok(Self { source: source.clone(), config: config_for_copy(&listing) })
     }
 
-    pub fn write(&self, tree: &Path) -> io::Result<()> {
+    pub fn write(&self, copy_root: &Path) -> io::Result<()> {
         let Repo { git_dir, common_dir, .. } = &self.source;
-        let own = tree.join(".git");
+        let own = copy_root.join(".git");
         let shared = if git_dir == common_dir { own.clone() } else { own.join("common") };
         for folder in ["objects/info", "refs", "info"] {
             fs::create_dir_all(shared.join(folder))?;
@@ -150,9 +150,9 @@ impl Replica {
     }
 }
 
-/// Makes git in the copy at `tree` treat tracked files that we left out or replaced as unchanged.
-pub fn hide_from_status<'a>(tree: &Path, paths: impl IntoIterator<Item = &'a [u8]>) -> Result<()> {
-    Git::new(tree, &["update-index", "--assume-unchanged", "-z", "--stdin"]).input_fields(paths).run().map(drop)
+/// Makes git in the copy at `copy_root` treat tracked files that we left out or replaced as unchanged.
+pub fn hide_from_status<'a>(copy_root: &Path, paths: impl IntoIterator<Item = &'a [u8]>) -> Result<()> {
+    Git::new(copy_root, &["update-index", "--assume-unchanged", "-z", "--stdin"]).input_fields(paths).run().map(drop)
 }
 
 /// Copies a file or folder, if it exists. Git compares the index's mtime with its entries', so mtimes are kept.

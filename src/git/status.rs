@@ -4,7 +4,8 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::command::Git;
-use super::{Blob, Repo, RepoPath, Result, fields, path_of};
+use super::{Repo, Result, fields};
+use crate::model::{Blob, RepoPath, path_of};
 
 /// `git status`, with paths as bytes.
 #[derive(Debug, Default, PartialEq, Eq)]

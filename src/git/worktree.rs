@@ -1,11 +1,15 @@
 //! Linked worktrees, as git keeps track of them.
 
 use std::fs::{self, File};
+use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::command::Git;
-use super::{Repo, Result, fields, path_of};
+use super::{Repo, Result, fields};
+use crate::files::replace_whole;
+use crate::model::path_of;
+use crate::{lock, log};
 
 /// A folder under `.git/worktrees`, and the working tree that it points to.
 pub struct Registration {
@@ -22,7 +26,8 @@ impl Repo {
             .args([path.as_os_str(), start.as_ref()])
             .run()?;
         drop(turn);
-        let added = Repo::at(path)
+        let added = self
+            .related(path)
             .ok_or_else(|| std::io::Error::other(format!("git made no worktree at {}", path.display())))?;
         // A file whose LFS content cannot be had stays a pointer, as it is in the source.
         added
@@ -32,11 +37,41 @@ impl Repo {
         Ok(added)
     }
 
-    fn lock_registrations(&self) -> Result<File> {
-        let lock = File::open(&self.common_dir)?;
-        // Some network file systems cannot lock a folder. The race is then git's own.
-        let _ = lock.lock();
-        Ok(lock)
+    fn lock_registrations(&self) -> Result<Option<File>> {
+        match lock::acquire(File::open(&self.common_dir)?, "another command that changes this repository's worktrees") {
+            Ok(turn) => Ok(Some(turn)),
+            // Some network file systems cannot lock a folder. The race is then git's own.
+            Err(error) if error.kind() == ErrorKind::Unsupported || error.raw_os_error() == Some(libc::EBADF) => {
+                log::notice(&format!("cannot lock {}, so going on without: {error}", self.common_dir.display()));
+                Ok(None)
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// Once the repository has moved, points the worktrees at or under `path` back at it, as `git worktree repair` does.
+    pub fn reconnect(&self, path: &Path) -> Result<()> {
+        let (Ok(pointer), Some(name)) = (fs::read(path.join(".git")), path.file_name()) else { return Ok(()) };
+        let last_seen = path.join(path_of(pointer.trim_ascii_end().strip_prefix(b"gitdir: ").unwrap_or_default()));
+        if last_seen.exists() || !last_seen.ends_with(Path::new("worktrees").join(name)) {
+            return Ok(());
+        }
+        for repo in self.submodules()?.iter().chain([self]) {
+            for Registration { dir, worktree } in repo.registrations() {
+                if worktree.starts_with(path) && worktree.join(".git").is_file() {
+                    replace_whole(
+                        &worktree.join(".git"),
+                        &[b"gitdir: ", dir.as_os_str().as_encoded_bytes(), b"\n"].concat(),
+                    )?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the latest stash took away the untracked folder `name`, and so will want to bring it back.
+    pub fn has_stashed(&self, name: &str) -> bool {
+        self.git(&["cat-file", "-e", &format!("refs/stash^3:{name}")]).run().is_ok()
     }
 
     pub fn registrations(&self) -> Vec<Registration> {
@@ -112,7 +147,7 @@ impl Repo {
         if self.root.join(".gitmodules").exists() {
             for file in self.tracked_files()?.iter().filter(|file| file.is_submodule()) {
                 let root = self.root.join(path_of(file.path));
-                if let Some(submodule) = Repo::at(&root).filter(|_| !root.is_symlink()) {
+                if let Some(submodule) = self.related(&root).filter(|_| !root.is_symlink()) {
                     found.extend(submodule.submodules()?);
                     found.push(submodule);
                 }

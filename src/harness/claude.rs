@@ -6,15 +6,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::event::{Decoded, Unrecognised};
+use super::decoder::{Decoded, Unrecognised};
 use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
-use super::wire::{self, Block, Tokens, lenient, parse};
-use super::{
-    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, Tool, ToolStatus, Transport,
-};
-use crate::config::Bypass;
+use super::wire::{self, Block, Output, Tokens, lenient, parse};
+use super::{Adapter, Decoder, Efforts, Feature, Harness, Invocation, Job, Tool, Transport};
 use crate::error::Result;
 use crate::host::Host;
+use crate::model::{Bypass, Event, Fault, ToolStatus};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "claude",
@@ -207,40 +205,46 @@ struct Outcome {
     permission_denials: Vec<Denial>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct Denial {
-    tool_name: Option<String>,
+    #[serde(deserialize_with = "lenient")]
+    tool_name: String,
+    #[serde(deserialize_with = "lenient")]
+    tool_use_id: String,
 }
 
 impl Stream {
     fn assistant(&mut self, turn: Turn) -> Vec<Event> {
         let mut events = Vec::new();
         match wire::text_of(&turn.message.content) {
-            Some(Event::Text(text)) if turn.is_api_error_message == Some(true) => {
+            Some(Event::Text { text }) if turn.is_api_error_message == Some(true) => {
                 return vec![Event::Error(Fault::new(&text, turn.api_error_status))];
             }
             text if turn.parent_tool_use_id.is_none() => events.extend(text),
             _ => {}
         }
         for block in turn.message.content.into_iter().filter(|block| block.r#type == "tool_use") {
-            events.push(block.input.call(block.name.as_deref().unwrap_or("tool")));
+            events.push(block.input.call(&block.id, block.name.as_deref().unwrap_or("tool")));
         }
         // Each block of a message arrives as an event of its own, with the message's usage repeated.
         if std::mem::replace(&mut self.last_message, turn.message.id) != self.last_message {
-            events.extend(turn.message.usage.map(|tokens| Event::StepUsage(tokens.usage(None))));
+            events.extend(turn.message.usage.map(|tokens| Event::step_usage(tokens.usage(None))));
         }
         events
     }
 }
 
 fn outcome(outcome: Outcome) -> Vec<Event> {
-    let denied = |denial: &Denial| Event::ToolResult { tool: denial.tool_name.clone(), status: ToolStatus::Denied };
+    let denied = |denial: &Denial| {
+        wire::tool_result(&denial.tool_use_id, &denial.tool_name, ToolStatus::Denied, Output::default())
+    };
     let mut events: Vec<Event> = outcome.permission_denials.iter().map(denied).collect();
-    events.push(Event::TotalUsage(outcome.usage.usage(outcome.total_cost_usd)));
+    events.push(Event::total_usage(outcome.usage.usage(outcome.total_cost_usd)));
     let error_subtype = outcome.subtype.filter(|subtype| subtype.starts_with("error"));
     if outcome.is_error != Some(true) && error_subtype.is_none() {
-        events.extend(outcome.structured_output.map(|value| value.to_string()).or(outcome.result).map(Event::Text));
-        events.push(Event::End(Ending::Completed));
+        events.extend(outcome.structured_output.map(|value| value.to_string()).or(outcome.result).map(Event::text));
+        events.push(Event::TURN_COMPLETED);
         return events;
     }
     let fault = if !outcome.errors.is_empty() {
@@ -252,7 +256,7 @@ fn outcome(outcome: Outcome) -> Vec<Event> {
         let message = outcome.result.filter(|text| !text.is_empty()).or(error_subtype);
         Fault::new(message.as_deref().unwrap_or("the turn failed"), outcome.api_error_status)
     };
-    events.push(Event::End(Ending::Failed(fault)));
+    events.push(Event::turn_failed(fault));
     events
 }
 
@@ -262,7 +266,7 @@ impl Decoder for Stream {
             "system" => {
                 let system: System = parse(line)?;
                 match system.subtype.as_str() {
-                    "init" => system.session_id.map(Event::Session).into_iter().chain([Event::Turn]).collect(),
+                    "init" => system.session_id.map(Event::session).into_iter().chain([Event::TurnStart]).collect(),
                     "api_retry" => {
                         let status = system.error_status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
                         vec![Event::Retry(Fault::new(&format!("{}{status}", system.error), system.error_status))]
@@ -274,9 +278,11 @@ impl Decoder for Stream {
             "user" => parse::<Turn>(line)?
                 .message
                 .content
-                .iter()
+                .into_iter()
                 .filter(|block| block.r#type == "tool_result")
-                .map(|block| Event::ToolResult { tool: None, status: ToolStatus::from_error_flag(block.is_error) })
+                .map(|block| {
+                    wire::tool_result(&block.id, "", ToolStatus::from_error_flag(block.is_error), block.content)
+                })
                 .collect(),
             "result" => outcome(parse(line)?),
             "stream_event" | "rate_limit_event" | "tool_progress" | "tool_use_summary" | "auth_status" => vec![],

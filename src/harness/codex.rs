@@ -6,17 +6,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::event::{Decoded, Unrecognised};
+use super::decoder::{Decoded, Unrecognised};
 use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
-use super::wire::{self, Tokens, lenient, parse};
-use super::{
-    Adapter, Decoder, Efforts, Ending, Event, Fault, FaultClass, Feature, Harness, Invocation, Job, OwnSandbox,
-    ToolStatus, Transport,
-};
-use crate::config::{Bypass, Policy, Profile};
+use super::wire::{self, Output, Tokens, lenient, parse};
+use super::{Adapter, Decoder, Efforts, Feature, Harness, Invocation, Job, OwnSandbox, Transport};
 use crate::error::{Code, Error, Result};
 use crate::host::Host;
-use crate::sandbox::Sandbox;
+use crate::model::{Bypass, Event, Fault, FaultClass, Policy, Profile, Sandbox, ToolStatus};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "codex",
@@ -259,11 +255,14 @@ struct Problem {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Item {
+    #[serde(deserialize_with = "lenient")]
+    id: String,
     r#type: String,
     text: String,
     status: Option<String>,
     command: Option<String>,
     aggregated_output: Option<String>,
+    result: Output,
     tool: Option<String>,
     query: Option<String>,
     #[serde(deserialize_with = "lenient")]
@@ -291,7 +290,7 @@ impl Stream {
     fn completed(&mut self, item: Item) -> Decoded {
         let Some((tool, _)) = item.tool() else {
             return match item.r#type.as_str() {
-                "agent_message" => Ok(vec![Event::Text(item.text)]),
+                "agent_message" => Ok(vec![Event::text(item.text)]),
                 // Despite its name, an `error` item is a notice.
                 "reasoning" | "todo_list" | "error" => Ok(vec![]),
                 _ => Err(Unrecognised),
@@ -302,13 +301,15 @@ impl Stream {
             Some("declined") => ToolStatus::Denied,
             _ => ToolStatus::Succeeded,
         };
-        let mut events = vec![Event::ToolResult { tool: Some(tool.to_owned()), status }];
+        let (tool, mut events) = (tool.to_owned(), Vec::new());
         if let Some(output) = &item.aggregated_output {
             self.a_command_succeeded |= status == ToolStatus::Succeeded;
             if !self.a_command_succeeded && SANDBOX_FAILURES.iter().any(|name| output.starts_with(name)) {
                 events.push(Event::Error(Fault::of_class(FaultClass::Sandbox, output)));
             }
         }
+        let output = item.aggregated_output.map_or(item.result, Output);
+        events.insert(0, wire::tool_result(&item.id, &tool, status, output));
         Ok(events)
     }
 }
@@ -318,19 +319,22 @@ impl Decoder for Stream {
         let kind = wire::kind(text)?;
         let line: Line = parse(text)?;
         Ok(match kind.as_str() {
-            "thread.started" => line.thread_id.map(Event::Session).into_iter().collect(),
-            "turn.started" => vec![Event::Turn],
-            "item.started" => {
-                line.item.tool().map(|(tool, target)| wire::tool_call(tool, target)).into_iter().collect()
-            }
+            "thread.started" => line.thread_id.map(Event::session).into_iter().collect(),
+            "turn.started" => vec![Event::TurnStart],
+            "item.started" => line
+                .item
+                .tool()
+                .map(|(tool, target)| wire::tool_call(&line.item.id, tool, target))
+                .into_iter()
+                .collect(),
             "item.updated" => vec![],
             "item.completed" => return self.completed(line.item),
             "error" if line.message.starts_with("Reconnecting") => vec![Event::Retry(Fault::new(&line.message, None))],
             "error" => vec![Event::Error(Fault::new(&line.message, None))],
-            "turn.completed" => vec![Event::TotalUsage(line.usage.usage(None)), Event::End(Ending::Completed)],
+            "turn.completed" => vec![Event::total_usage(line.usage.usage(None)), Event::TURN_COMPLETED],
             "turn.failed" => {
                 let message = line.error.map_or_else(|| "the turn failed".to_owned(), |error| error.message);
-                vec![Event::End(Ending::Failed(Fault::new(&message, None)))]
+                vec![Event::turn_failed(Fault::new(&message, None))]
             }
             _ => return Err(Unrecognised),
         })

@@ -7,14 +7,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::event::{Decoded, Unrecognised};
+use super::decoder::{Decoded, Unrecognised};
 use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
-use super::wire::{self, Block, Tokens, ToolInput, lenient, parse};
-use super::{
-    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, ToolStatus, Transport,
-};
+use super::wire::{self, Block, Output, Tokens, ToolInput, lenient, parse};
+use super::{Adapter, Decoder, Efforts, Feature, Harness, Invocation, Job, Transport};
 use crate::error::Result;
 use crate::host::Host;
+use crate::model::{Event, Fault, ToolStatus};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "cursor",
@@ -89,6 +88,8 @@ struct Stream {
 #[serde(default)]
 struct Line {
     subtype: String,
+    #[serde(deserialize_with = "lenient")]
+    call_id: String,
     session_id: Option<String>,
     #[serde(deserialize_with = "lenient")]
     message: Message,
@@ -111,21 +112,21 @@ struct Call {
     #[serde(deserialize_with = "lenient")]
     args: ToolInput,
     /// One key: `success`, `rejected` or a kind of failure.
-    result: BTreeMap<String, serde::de::IgnoredAny>,
+    result: BTreeMap<String, Output>,
 }
 
 fn tool_event(line: &Line) -> Option<Event> {
     let (tool, call) = line.tool_call.iter().find_map(|(key, call)| Some((key.strip_suffix("ToolCall")?, call)))?;
     let call: Call = parse(call.get()).unwrap_or_default();
     if line.subtype == "started" {
-        return Some(call.args.call(tool));
+        return Some(call.args.call(&line.call_id, tool));
     }
     let status = match call.result.keys().next().map(String::as_str) {
         Some("rejected") => ToolStatus::Denied,
         _ if call.result.is_empty() || call.result.contains_key("success") => ToolStatus::Succeeded,
         _ => ToolStatus::Failed,
     };
-    Some(Event::ToolResult { tool: Some(tool.to_owned()), status })
+    Some(wire::tool_result(&line.call_id, tool, status, call.result.into_values().next().unwrap_or_default()))
 }
 
 impl Decoder for Stream {
@@ -133,7 +134,7 @@ impl Decoder for Stream {
         let kind = wire::kind(text)?;
         let line: Line = parse(text)?;
         Ok(match kind.as_str() {
-            "system" => line.session_id.map(Event::Session).into_iter().collect(),
+            "system" => line.session_id.map(Event::session).into_iter().collect(),
             "user" | "thinking" => vec![],
             "assistant" => {
                 self.spoke = true;
@@ -141,15 +142,12 @@ impl Decoder for Stream {
             }
             "tool_call" => tool_event(&line).into_iter().collect(),
             "result" if line.is_error == Some(true) => {
-                vec![Event::End(Ending::Failed(Fault::new(line.result.as_deref().unwrap_or("the turn failed"), None)))]
+                vec![Event::turn_failed(Fault::new(line.result.as_deref().unwrap_or("the turn failed"), None))]
             }
             "result" => {
                 // `result` runs every message together, preambles included, so it is only the last resort.
-                let answer = line.result.filter(|_| !self.spoke).map(Event::Text);
-                answer
-                    .into_iter()
-                    .chain([Event::TotalUsage(line.usage.usage(None)), Event::End(Ending::Completed)])
-                    .collect()
+                let answer = line.result.filter(|_| !self.spoke).map(Event::text);
+                answer.into_iter().chain([Event::total_usage(line.usage.usage(None)), Event::TURN_COMPLETED]).collect()
             }
             _ => return Err(Unrecognised),
         })

@@ -8,8 +8,7 @@ use super::plain::PlainText;
 use super::{Adapter, Arg, Efforts, Feature, Harness, Invocation, Job, Transport};
 use crate::error::{Code, Error, Result};
 use crate::host::Host;
-use crate::sandbox::Sandbox;
-use crate::text::shell_word;
+use crate::model::Sandbox;
 
 const PROMPT: &str = "{prompt}";
 const PROMPT_FILE: [&str; 2] = ["{promptFile}", "{prompt_file}"];
@@ -111,7 +110,7 @@ fn fill(word: &str, job: &Job) -> Result<String> {
     ];
     let may_be_script = word.contains(char::is_whitespace);
     values.into_iter().filter(|(name, _)| word.contains(name)).try_fold(word.to_owned(), |word, (name, value)| {
-        if may_be_script && !value.is_empty() && shell_word(value) != value {
+        if may_be_script && !value.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:=@%+,".contains(c)) {
             let message = format!("{name} is {value:?}, which is not safe inside a longer argument of this engine");
             return Err(Error::new(Code::InvalidOptionValue, message)
                 .hint(format!("Make {name} a word of its own in argv. A shell's script can read it as \"$0\".")));

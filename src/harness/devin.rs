@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
 use super::plain::PlainText;
 use super::{Adapter, Efforts, Harness, Invocation, Job, OwnSandbox, Transport};
-use crate::config::Policy;
 use crate::error::Result;
 use crate::host::Host;
+use crate::model::Policy;
 
 pub static ADAPTER: Adapter = Adapter {
     name: "devin",

@@ -7,14 +7,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::event::{Decoded, Unrecognised};
+use super::decoder::{Decoded, Unrecognised};
 use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
-use super::wire::{self, Tokens, ToolInput, lenient, parse};
-use super::{
-    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, Tool, ToolStatus, Transport,
-};
+use super::wire::{self, Output, Tokens, ToolInput, lenient, parse};
+use super::{Adapter, Decoder, Efforts, Feature, Harness, Invocation, Job, Tool, Transport};
 use crate::error::Result;
 use crate::host::Host;
+use crate::model::{Event, Fault, ToolStatus};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "droid",
@@ -129,7 +128,11 @@ struct Line {
     text: String,
     message: String,
     tool_name: String,
-    tool_id: Option<String>,
+    #[serde(deserialize_with = "lenient")]
+    id: String,
+    #[serde(deserialize_with = "lenient")]
+    tool_id: String,
+    value: Output,
     is_error: Option<bool>,
     final_text: Option<String>,
     #[serde(deserialize_with = "lenient")]
@@ -143,17 +146,17 @@ impl Decoder for Stream {
         let kind = wire::kind(text)?;
         let line: Line = parse(text)?;
         Ok(match kind.as_str() {
-            "system" => line.session_id.map(Event::Session).into_iter().collect(),
-            "message" if line.role == "assistant" => vec![Event::Text(line.text)],
+            "system" => line.session_id.map(Event::session).into_iter().collect(),
+            "message" if line.role == "assistant" => vec![Event::text(line.text)],
             "message" | "reasoning" => vec![],
-            "tool_call" => vec![line.parameters.call(&line.tool_name)],
+            "tool_call" => vec![line.parameters.call(&line.id, &line.tool_name)],
             "tool_result" => {
-                vec![Event::ToolResult { tool: line.tool_id, status: ToolStatus::from_error_flag(line.is_error) }]
+                vec![wire::tool_result(&line.id, &line.tool_id, ToolStatus::from_error_flag(line.is_error), line.value)]
             }
             "error" => vec![Event::Error(Fault::new(&line.message, None))],
             "completion" => {
-                let closing = [Event::TotalUsage(line.usage.usage(None)), Event::End(Ending::Completed)];
-                line.final_text.map(Event::Text).into_iter().chain(closing).collect()
+                let closing = [Event::total_usage(line.usage.usage(None)), Event::TURN_COMPLETED];
+                line.final_text.map(Event::text).into_iter().chain(closing).collect()
             }
             _ => return Err(Unrecognised),
         })

@@ -6,24 +6,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::model::{Fault, FaultClass};
 use crate::text::gist;
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Fault {
-    pub class: FaultClass,
-    pub message: String,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum FaultClass {
-    Auth,
-    UsageLimit,
-    /// The harness's own sandbox did not start.
-    Sandbox,
-    /// The harness gave up the turn by itself.
-    Cancelled,
-    Other,
-}
 
 const MESSAGE_BYTES: usize = 600;
 

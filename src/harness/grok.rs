@@ -5,17 +5,13 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::event::{Decoded, Unrecognised};
+use super::decoder::{Decoded, Unrecognised};
 use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
-use super::wire::{self, Tokens, ToolInput, lenient, parse};
-use super::{
-    Adapter, Decoder, Efforts, Ending, Event, Fault, FaultClass, Feature, Harness, Invocation, Job, OwnSandbox, Tool,
-    ToolStatus, Transport,
-};
-use crate::config::{Bypass, Policy};
+use super::wire::{self, Output, Tokens, ToolInput, lenient, parse};
+use super::{Adapter, Decoder, Efforts, Feature, Harness, Invocation, Job, OwnSandbox, Tool, Transport};
 use crate::error::{Code, Error, Result};
 use crate::host::Host;
-use crate::sandbox::Sandbox;
+use crate::model::{Bypass, Event, Fault, FaultClass, Policy, Sandbox, ToolStatus};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "grok",
@@ -196,6 +192,9 @@ struct Line {
     data: String,
     message: String,
     tool_name: String,
+    #[serde(deserialize_with = "lenient")]
+    tool_call_id: String,
+    content: Output,
     status: Option<String>,
     stop_reason: Option<String>,
     session_id: Option<String>,
@@ -212,22 +211,24 @@ impl Decoder for Stream {
         let kind = wire::kind(text)?;
         let line: Line = parse(text)?;
         Ok(match kind.as_str() {
-            "text" => vec![Event::TextDelta(line.data)],
-            "tool_call" => vec![line.raw_input.call(&line.tool_name)],
+            "text" => vec![Event::TextDelta { text: line.data }],
+            "tool_call" => vec![line.raw_input.call(&line.tool_call_id, &line.tool_name)],
             "tool_call_update" => match line.status.as_deref() {
-                Some("completed") => vec![Event::ToolResult { tool: None, status: ToolStatus::Succeeded }],
-                Some("failed") => vec![Event::ToolResult { tool: None, status: ToolStatus::Failed }],
+                Some("completed") => {
+                    vec![wire::tool_result(&line.tool_call_id, "", ToolStatus::Succeeded, line.content)]
+                }
+                Some("failed") => vec![wire::tool_result(&line.tool_call_id, "", ToolStatus::Failed, line.content)],
                 _ => vec![],
             },
-            "usage" => vec![Event::StepUsage(line.usage.usage(None))],
+            "usage" => vec![Event::step_usage(line.usage.usage(None))],
             "error" => vec![Event::Error(Fault::new(&line.message, None))],
             "end" => {
                 let ending = match line.stop_reason.as_deref() {
-                    None | Some("end_turn" | "EndTurn") => Ending::Completed,
-                    Some(reason) => Ending::Failed(Fault::stopped_early(&reason.to_lowercase())),
+                    None | Some("end_turn" | "EndTurn") => Event::TURN_COMPLETED,
+                    Some(reason) => Event::turn_failed(Fault::stopped_early(&reason.to_lowercase())),
                 };
-                let closing = [Event::TotalUsage(line.usage.usage(line.total_cost_usd)), Event::End(ending)];
-                line.session_id.map(Event::Session).into_iter().chain(closing).collect()
+                let closing = [Event::total_usage(line.usage.usage(line.total_cost_usd)), ending];
+                line.session_id.map(Event::session).into_iter().chain(closing).collect()
             }
             "available_commands" | "thought" | "plan" => vec![],
             _ => return Err(Unrecognised),

@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Tool;
-use crate::config::Policy;
 use crate::host::Host;
-use crate::sandbox::Sandbox;
+use crate::model::{Policy, Sandbox};
 
 /// A checked request, as an adapter needs it.
 #[derive(Clone, Copy)]

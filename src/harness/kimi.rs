@@ -6,15 +6,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::event::{Decoded, Unrecognised};
+use super::decoder::{Decoded, Unrecognised};
 use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
-use super::wire::{ToolInput, lenient, parse};
-use super::{
-    Adapter, Arg, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, Tool, ToolStatus,
-    Transport,
-};
+use super::wire::{self, Output, ToolInput, lenient, parse};
+use super::{Adapter, Arg, Decoder, Efforts, Feature, Harness, Invocation, Job, Tool, Transport};
 use crate::error::Result;
 use crate::host::Host;
+use crate::model::{Event, Fault, FaultClass, ToolStatus};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "kimi",
@@ -108,6 +106,13 @@ struct Speaker {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
+struct ToolReply {
+    tool_call_id: String,
+    content: Output,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
 struct Line {
     r#type: String,
     content: Option<String>,
@@ -115,11 +120,13 @@ struct Line {
     error_message: String,
     status_code: Option<u16>,
     #[serde(deserialize_with = "lenient")]
-    tool_calls: Vec<ToolCall>,
+    tool_calls: Vec<Call>,
 }
 
 #[derive(Deserialize)]
-struct ToolCall {
+struct Call {
+    #[serde(default)]
+    id: String,
     function: Function,
 }
 
@@ -136,18 +143,21 @@ impl Decoder for Stream {
         Ok(match parse::<Speaker>(text)?.role.as_str() {
             "assistant" => {
                 let line: Line = parse(text)?;
-                let call = |ToolCall { function }| {
-                    parse::<ToolInput>(&function.arguments).unwrap_or_default().call(&function.name)
+                let call = |Call { id, function }| {
+                    parse::<ToolInput>(&function.arguments).unwrap_or_default().call(&id, &function.name)
                 };
-                line.content.map(Event::Text).into_iter().chain(line.tool_calls.into_iter().map(call)).collect()
+                line.content.map(Event::text).into_iter().chain(line.tool_calls.into_iter().map(call)).collect()
             }
-            "tool" => vec![Event::ToolResult { tool: None, status: ToolStatus::Succeeded }],
+            "tool" => {
+                let reply: ToolReply = parse(text).unwrap_or_default();
+                vec![wire::tool_result(&reply.tool_call_id, "", ToolStatus::Succeeded, reply.content)]
+            }
             "meta" => {
                 let line: Line = parse(text)?;
                 match line.r#type.as_str() {
                     "turn.step.retrying" => vec![Event::Retry(Fault::new(&line.error_message, line.status_code))],
                     "session.resume_hint" => {
-                        line.session_id.map(Event::Session).into_iter().chain([Event::End(Ending::Completed)]).collect()
+                        line.session_id.map(Event::session).into_iter().chain([Event::TURN_COMPLETED]).collect()
                     }
                     _ => vec![],
                 }
@@ -165,7 +175,7 @@ impl Decoder for Stream {
     fn fault_in_stderr(&self, stderr: &str) -> Option<Fault> {
         match stderr.lines().rev().find_map(|line| line.strip_prefix("error: failed to run prompt: ")) {
             Some(cause) => Some(Fault::new(cause, None)),
-            None => Fault::from_log(stderr).map(|fault| Fault { class: super::FaultClass::Other, ..fault }),
+            None => Fault::from_log(stderr).map(|fault| Fault { class: FaultClass::Other, ..fault }),
         }
     }
 }

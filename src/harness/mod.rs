@@ -7,18 +7,21 @@ mod claude;
 mod codex;
 mod cursor;
 mod custom;
+mod decoder;
 mod devin;
 mod droid;
-mod event;
+
 mod facts;
 mod fault;
 mod grok;
 mod invocation;
 mod kimi;
+mod lines;
 mod omp;
 mod opencode;
 mod pi;
 mod plain;
+mod reader;
 #[cfg(test)]
 mod tests;
 mod tools;
@@ -32,14 +35,15 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use self::custom::CustomEngine;
-pub use self::event::{Decoder, Ending, Event, ToolStatus, Usage};
+pub use self::decoder::Decoder;
 pub use self::facts::{Facts, ModelInfo};
-pub use self::fault::{Fault, FaultClass};
 pub use self::invocation::{Arg, Invocation, Job, PlannedFile, Transport};
+pub use self::lines::{CUT_MARK, WHOLE_LINE_BYTES};
+pub use self::reader::EventReader;
 pub use self::tools::Tool;
-use crate::config::{Policy, Profile};
 use crate::error::Result;
 use crate::host::Host;
+use crate::model::{Policy, Profile};
 
 pub static ADAPTERS: [&Adapter; 10] = [
     &codex::ADAPTER,
@@ -56,14 +60,6 @@ pub static ADAPTERS: [&Adapter; 10] = [
 
 pub fn find(name: &str) -> Option<&'static Adapter> {
     ADAPTERS.iter().copied().find(|adapter| adapter.name == name)
-}
-
-/// A record can outlive the config that defined its engine, and all such engines print plain text.
-pub fn decoder_for(engine: &str) -> Box<dyn Decoder> {
-    ADAPTERS
-        .iter()
-        .find(|adapter| adapter.name == engine)
-        .map_or_else(decoder::<plain::PlainText>, |adapter| (adapter.decoder)())
 }
 
 pub fn names() -> Vec<&'static str> {

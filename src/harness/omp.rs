@@ -56,7 +56,7 @@ fn no_discovery_overlay(host: &Host) -> Value {
     // The overlay's list replaces the user's, which would turn their disabled providers back on.
     let user = ["config.yml", "config.yaml"].iter().find_map(|name| host.read_settings(&agent_dir(host).join(name)));
     let mut disabled =
-        user.and_then(|yaml| serde_yaml_ng::from_str::<Settings>(&yaml).ok()).unwrap_or_default().disabled_providers;
+        user.and_then(|yaml| serde_saphyr::from_str::<Settings>(&yaml).ok()).unwrap_or_default().disabled_providers;
     disabled.extend(DISCOVERY_PROVIDERS.map(Value::from));
     json!({"mcp": {"enableProjectConfig": false}, "disabledProviders": disabled})
 }

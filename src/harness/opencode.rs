@@ -7,15 +7,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::event::{Decoded, Unrecognised};
+use super::decoder::{Decoded, Unrecognised};
 use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
-use super::wire::{self, ToolInput, lenient, parse};
-use super::{
-    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, PlannedFile, Tool, ToolStatus,
-    Transport, Usage,
-};
+use super::wire::{self, Output, ToolInput, lenient, parse};
+use super::{Adapter, Decoder, Efforts, Feature, Harness, Invocation, Job, PlannedFile, Tool, Transport};
 use crate::error::{Code, Error, Result};
 use crate::host::Host;
+use crate::model::{Event, Fault, ToolStatus, Usage};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "opencode",
@@ -189,6 +187,8 @@ struct Line {
 struct Part {
     text: String,
     tool: String,
+    #[serde(rename = "callID", deserialize_with = "lenient")]
+    call_id: String,
     state: ToolState,
     reason: Option<String>,
     #[serde(deserialize_with = "lenient")]
@@ -201,6 +201,7 @@ struct Part {
 struct ToolState {
     #[serde(deserialize_with = "lenient")]
     input: ToolInput,
+    output: Output,
     error: Option<String>,
 }
 
@@ -242,12 +243,12 @@ impl Stream {
         };
         let ending = match part.reason.as_deref() {
             _ if self.step_called_a_tool => None,
-            Some("stop") => Some(Ending::Completed),
-            Some(reason @ ("length" | "content-filter")) => Some(Ending::Failed(Fault::stopped_early(reason))),
+            Some("stop") => Some(Event::TURN_COMPLETED),
+            Some(reason @ ("length" | "content-filter")) => Some(Event::turn_failed(Fault::stopped_early(reason))),
             _ => None,
         };
         *self = Self::default();
-        [Event::StepUsage(usage)].into_iter().chain(ending.map(Event::End)).collect()
+        [Event::step_usage(usage)].into_iter().chain(ending).collect()
     }
 }
 
@@ -256,19 +257,23 @@ impl Decoder for Stream {
         let kind = wire::kind(text)?;
         let Line { session_id, part, error } = parse(text)?;
         Ok(match kind.as_str() {
-            "step_start" => session_id.map(Event::Session).into_iter().chain([Event::Turn]).collect(),
+            "step_start" => session_id.map(Event::session).into_iter().chain([Event::TurnStart]).collect(),
             "text" if std::mem::replace(&mut self.step_has_text, true) => {
-                vec![Event::TextDelta(format!("\n{}", part.text))]
+                vec![Event::TextDelta { text: format!("\n{}", part.text) }]
             }
-            "text" => vec![Event::Text(part.text)],
+            "text" => vec![Event::text(part.text)],
             "tool_use" => {
                 self.step_called_a_tool = true;
-                let status = match part.state.error {
+                let status = match &part.state.error {
                     None => ToolStatus::Succeeded,
                     Some(error) if error.starts_with("The user ") => ToolStatus::Denied,
                     Some(_) => ToolStatus::Failed,
                 };
-                vec![part.state.input.call(&part.tool), Event::ToolResult { tool: Some(part.tool), status }]
+                let output = part.state.error.map_or(part.state.output, Output);
+                vec![
+                    part.state.input.call(&part.call_id, &part.tool),
+                    wire::tool_result(&part.call_id, &part.tool, status, output),
+                ]
             }
             "step_finish" => self.step_finished(part),
             "error" => {

@@ -5,15 +5,13 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::event::{Decoded, Unrecognised};
+use super::decoder::{Decoded, Unrecognised};
 use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
-use super::wire::{self, Block, ToolInput, lenient, parse};
-use super::{
-    Adapter, Decoder, Efforts, Ending, Event, Fault, Feature, Harness, Invocation, Job, Tool, ToolStatus, Transport,
-    Usage,
-};
+use super::wire::{self, Block, Output, ToolInput, lenient, parse};
+use super::{Adapter, Decoder, Efforts, Feature, Harness, Invocation, Job, Tool, Transport};
 use crate::error::Result;
 use crate::host::Host;
+use crate::model::{Event, Fault, ToolStatus, Usage};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "pi",
@@ -169,6 +167,9 @@ struct Line {
     message: Message,
     tool_name: String,
     #[serde(deserialize_with = "lenient")]
+    tool_call_id: String,
+    result: Output,
+    #[serde(deserialize_with = "lenient")]
     args: ToolInput,
     is_error: Option<bool>,
     error_message: String,
@@ -221,11 +222,11 @@ impl Stream {
             cost_usd: message.usage.cost.and_then(|cost| cost.total).filter(|&cost| cost > 0.0),
         };
         let text = wire::text_of(&message.content);
-        text.into_iter().chain([Event::StepUsage(usage)]).chain(self.fault.clone().map(Event::Error)).collect()
+        text.into_iter().chain([Event::step_usage(usage)]).chain(self.fault.clone().map(Event::Error)).collect()
     }
 
     fn end(&self) -> Event {
-        Event::End(self.fault.clone().map_or(Ending::Completed, Ending::Failed))
+        Event::TurnEnd { fault: self.fault.clone() }
     }
 }
 
@@ -233,27 +234,29 @@ impl Decoder for Stream {
     fn line(&mut self, text: &str) -> Decoded {
         let line = || parse::<Line>(text);
         Ok(match wire::kind(text)?.as_str() {
-            "session" => line()?.id.map(Event::Session).into_iter().collect(),
-            "agent_start" | "turn_start" | "compaction_start" | "auto_compaction_start" => vec![Event::Turn],
+            "session" => line()?.id.map(Event::session).into_iter().collect(),
+            "agent_start" | "turn_start" | "compaction_start" | "auto_compaction_start" => vec![Event::TurnStart],
             "message_end" => match line()?.message {
                 message if message.role == "assistant" => self.message(message),
                 _ => vec![],
             },
-            "tool_execution_start" => line().map(|line| vec![line.args.call(&line.tool_name)])?,
+            "tool_execution_start" => line().map(|line| vec![line.args.call(&line.tool_call_id, &line.tool_name)])?,
             "tool_execution_end" => {
                 let line = line()?;
-                vec![Event::ToolResult {
-                    tool: Some(line.tool_name),
-                    status: ToolStatus::from_error_flag(line.is_error),
-                }]
+                vec![wire::tool_result(
+                    &line.tool_call_id,
+                    &line.tool_name,
+                    ToolStatus::from_error_flag(line.is_error),
+                    line.result,
+                )]
             }
-            "auto_retry_start" => vec![Event::Turn, Event::Retry(Fault::new(&line()?.error_message, None))],
+            "auto_retry_start" => vec![Event::TurnStart, Event::Retry(Fault::new(&line()?.error_message, None))],
             "agent_end" => match line()? {
                 Line { will_retry: Some(true), .. } | Line { is_terminal: Some(false), .. } => vec![],
                 _ => vec![self.end()],
             },
             "agent_settled" if line()?.aborted == Some(true) => {
-                vec![Event::End(Ending::Failed(Fault::stopped_early("aborted")))]
+                vec![Event::turn_failed(Fault::stopped_early("aborted"))]
             }
             "agent_settled" => vec![self.end()],
             kind if BOOKKEEPING.contains(&kind) => vec![],

@@ -1,7 +1,8 @@
 //! The decoder for a harness that has no event stream.
 
-use super::event::Decoded;
-use super::{Decoder, Event};
+use super::Decoder;
+use super::decoder::Decoded;
+use crate::model::Event;
 
 /// It prints its answer and nothing else: no events, usage or session id.
 #[derive(Default)]
@@ -9,7 +10,7 @@ pub(super) struct PlainText;
 
 impl Decoder for PlainText {
     fn line(&mut self, line: &str) -> Decoded {
-        Ok(vec![Event::TextDelta(format!("{line}\n"))])
+        Ok(vec![Event::TextDelta { text: format!("{line}\n") }])
     }
 
     fn announces_end(&self) -> bool {

@@ -10,7 +10,8 @@ use proptest::sample::Index;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::{ADAPTERS, Adapter, Event};
+use super::{ADAPTERS, Adapter};
+use crate::model::Event;
 
 /// Each recorded stdout, with its harness.
 static RECORDINGS: LazyLock<Vec<(&Adapter, String)>> = LazyLock::new(|| {
@@ -30,13 +31,13 @@ fn decode(adapter: &Adapter, stream: &[u8]) -> Vec<Event> {
 }
 
 fn known(events: Vec<Event>) -> Vec<Event> {
-    events.into_iter().filter(|event| !matches!(event, Event::Unknown(_))).collect()
+    events.into_iter().filter(|event| !matches!(event, Event::Unknown { .. })).collect()
 }
 
 /// Every decoder takes the stream, and keeps only the start of a line that it does not know.
 fn assert_survived(stream: &[u8]) {
     for event in ADAPTERS.iter().flat_map(|adapter| decode(adapter, stream)) {
-        assert!(!matches!(&event, Event::Unknown(line) if line.len() > 200), "{event:?}");
+        assert!(!matches!(&event, Event::Unknown { line } if line.len() > 200), "{event:?}");
     }
 }
 

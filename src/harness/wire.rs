@@ -1,13 +1,15 @@
 //! Pieces of JSON that several harnesses have in common.
 //!
 //! Decoders read a line's `type` first and then parse it as that one struct. Unlike a tagged enum, this
-//! skips bulky tool output without copying it.
+//! skips bulky parts without copying them.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::event::{Event, Unrecognised, Usage};
+use super::decoder::Unrecognised;
+use crate::model::{Event, ToolCall, ToolResult, ToolStatus, Usage};
 use crate::text::gist;
 
 pub fn parse<T: DeserializeOwned>(line: &str) -> Result<T, Unrecognised> {
@@ -39,14 +41,40 @@ pub struct ToolInput {
 }
 
 impl ToolInput {
-    pub fn call(self, tool: &str) -> Event {
+    pub fn call(self, id: &str, tool: &str) -> Event {
         let target = self.command.or(self.pattern).or(self.file_path).or(self.path).or(self.url);
-        tool_call(tool, target.as_deref())
+        tool_call(id, tool, target.as_deref())
     }
 }
 
-pub fn tool_call(tool: &str, target: Option<&str>) -> Event {
-    Event::ToolCall { tool: gist(tool, 80), target: target.map(|target| gist(target, 200)) }
+pub fn tool_call(id: &str, tool: &str, target: Option<&str>) -> Event {
+    Event::ToolCall(ToolCall { id: gist(id, 80), tool: gist(tool, 80), target: target.map(|target| gist(target, 200)) })
+}
+
+/// `id` and `tool` are empty where the harness does not repeat them.
+pub fn tool_result(id: &str, tool: &str, status: ToolStatus, output: Output) -> Event {
+    Event::ToolResult(ToolResult { id: gist(id, 80), tool: gist(tool, 80), status, output: output.0 })
+}
+
+/// What a tool printed: a string, or the text in the blocks and wrappers that a harness puts around it.
+#[derive(Debug, Default)]
+pub struct Output(pub String);
+
+impl<'de> Deserialize<'de> for Output {
+    fn deserialize<D: Deserializer<'de>>(field: D) -> Result<Self, D::Error> {
+        fn text_in(value: Value) -> String {
+            match value {
+                Value::String(text) => text,
+                Value::Array(blocks) => blocks.into_iter().map(text_in).collect::<Vec<_>>().join("\n"),
+                Value::Object(mut fields) => {
+                    let inner = ["text", "content", "stdout"].into_iter().find_map(|key| fields.remove(key));
+                    inner.map(text_in).unwrap_or_default()
+                }
+                _ => String::new(),
+            }
+        }
+        lenient(field).map(|value| Self(text_in(value)))
+    }
 }
 
 /// Token counts under the names that the model vendors use.
@@ -80,12 +108,15 @@ pub struct Block {
     pub name: Option<String>,
     #[serde(deserialize_with = "lenient")]
     pub input: ToolInput,
+    #[serde(alias = "tool_use_id", deserialize_with = "lenient")]
+    pub id: String,
     pub is_error: Option<bool>,
+    pub content: Output,
 }
 
 /// The text blocks of one message, as one event.
 pub fn text_of(blocks: &[Block]) -> Option<Event> {
     let texts: Vec<&str> =
         blocks.iter().filter(|block| block.r#type == "text").filter_map(|block| block.text.as_deref()).collect();
-    (!texts.is_empty()).then(|| Event::Text(texts.join("\n")))
+    (!texts.is_empty()).then(|| Event::text(texts.join("\n")))
 }

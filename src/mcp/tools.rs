@@ -1,5 +1,7 @@
-//! Each tool's arguments, and the command that it stands for. What a client sends is only ever a value, never a flag.
+//! Each tool's arguments, and the call to the core that it stands for.
 
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::RoleServer;
@@ -10,22 +12,33 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::Server;
+use super::replies::{self, ToolReply};
+use super::{Server, off_thread, with_progress};
+use crate::config;
+use crate::core::{self, ApplyOptions, Filter, FollowUp, Group, Project, Selection, Target, Until};
+use crate::discovery::{Machine, aliases};
 use crate::error::{Code, Context, Error, Result};
+use crate::model::{JsonObject, Task};
+use crate::plan::Request;
+use crate::process::block_on;
+use crate::redact::Redactor;
+use crate::run::{Finished, Launched};
+use crate::store::{Record, Resolved};
+use crate::view::codes::{request_from_json, with_options};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct About {
+struct RunArgs {
     /// A run's alias, such as codex-3, or its id.
     #[serde(alias = "alias")]
     handle: String,
-    /// The workspace that the run is in, if not the server's.
-    cwd: Option<String>,
+    /// The project that the run is in, if not the server's.
+    cwd: Option<PathBuf>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Wait {
+struct WaitArgs {
     /// A run's alias or id.
     #[serde(alias = "alias")]
     handle: Option<String>,
@@ -39,45 +52,34 @@ struct Wait {
     any: bool,
     /// Seconds. The server's own limit applies too.
     timeout: Option<u64>,
-    cwd: Option<String>,
+    cwd: Option<PathBuf>,
 }
 
+/// With any launch option.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Resume {
+struct ResumeArgs {
     #[serde(alias = "alias")]
     handle: String,
     /// What to do next. By default, it carries on.
     prompt: Option<String>,
     /// Hand the task to this engine instead.
     engine: Option<String>,
-    model: Option<String>,
-    /// A shell command that must pass afterwards.
-    verify: Option<String>,
-    /// Seconds after which the run is ended.
-    timeout: Option<u64>,
-    /// Repeating a call with the same key starts nothing new.
-    key: Option<String>,
-    /// Return at once.
-    #[serde(default)]
-    detach: bool,
-    cwd: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Diff {
+struct DiffArgs {
     #[serde(alias = "alias")]
     handle: String,
     /// The files and their line counts, with no patch.
     #[serde(default)]
     stat: bool,
-    cwd: Option<String>,
+    cwd: Option<PathBuf>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Apply {
+struct ApplyArgs {
     #[serde(alias = "alias")]
     handle: String,
     /// Say what would happen, and change nothing.
@@ -87,24 +89,24 @@ struct Apply {
     #[serde(default)]
     conflicts: bool,
     /// Only these files and folders.
-    paths: Option<Vec<String>>,
-    cwd: Option<String>,
+    paths: Option<Vec<PathBuf>>,
+    cwd: Option<PathBuf>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Runs {
+struct RunsArgs {
     /// Only those that have not ended.
     #[serde(default)]
     active: bool,
     group: Option<String>,
-    limit: Option<u64>,
-    cwd: Option<String>,
+    limit: Option<usize>,
+    cwd: Option<PathBuf>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Engines {}
+struct NoArgs {}
 
 pub fn list() -> Vec<Tool> {
     fn schema<T: JsonSchema>() -> Value {
@@ -114,170 +116,170 @@ pub fn list() -> Vec<Tool> {
         (
             "run",
             false,
-            crate::config::schema::input(),
+            config::schema::with_options::<Task>(),
             "Give a task to a coding agent. mode: safe reviews a read-only copy of the working tree, work edits, call answers from an empty folder. engine: auto, a name from `engines`, or several with commas.",
         ),
         (
             "wait",
             true,
-            schema::<Wait>(),
+            schema::<WaitArgs>(),
             "Wait a while for runs to end, and get their answers. Call it again if they are still running.",
         ),
-        ("result", true, schema::<About>(), "Get a run's status and its answer so far, without waiting."),
+        ("result", true, schema::<RunArgs>(), "Get a run's status and its answer so far, without waiting."),
         (
             "resume",
             false,
-            schema::<Resume>(),
+            config::schema::with_options::<ResumeArgs>(),
             "Go on from an ended run, in its workspace and session, or hand it to another engine.",
         ),
-        ("cancel", false, schema::<About>(), "Stop a run and everything that it started. Its work so far is kept."),
-        ("diff", true, schema::<Diff>(), "Get what a work run changed, as a patch."),
+        ("cancel", false, schema::<RunArgs>(), "Stop a run and everything that it started. Its work so far is kept."),
+        ("diff", true, schema::<DiffArgs>(), "Get what a work run changed, as a patch."),
         (
             "apply",
             false,
-            schema::<Apply>(),
+            schema::<ApplyArgs>(),
             "Merge a work run's changes into the working tree. A conflict changes nothing. It never stages or commits.",
         ),
-        ("runs", true, schema::<Runs>(), "List the workspace's runs, newest first."),
-        ("engines", true, schema::<Engines>(), "List the engines and model aliases, and which are installed."),
+        ("runs", true, schema::<RunsArgs>(), "List the project's runs, newest first."),
+        ("engines", true, schema::<NoArgs>(), "List the engines and model aliases, and which are installed."),
     ];
     let tool = |(name, read_only, schema, description): (&'static str, bool, Value, &'static str)| {
         let mut schema = schema.as_object().cloned().unwrap_or_default();
         schema.retain(|keyword, _| !["$schema", "title", "description"].contains(&keyword.as_str()));
-        // Model APIs refuse a property with such a name.
-        schema
-            .entry("properties")
-            .or_insert_with(|| serde_json::json!({}))
-            .as_object_mut()
-            .map(|properties| properties.remove("$schema"));
+        schema.entry("properties").or_insert_with(|| serde_json::json!({}));
         Tool::new(name, description, schema).with_annotations(ToolAnnotations::new().read_only(read_only))
     };
     tools.map(tool).into()
 }
 
-/// A command line under construction.
-struct Words(Vec<String>);
-
-impl Words {
-    fn new(first: &[&str], cwd: Option<&String>) -> Self {
-        Self(first.iter().map(|&word| word.to_owned()).collect()).option("--cwd", cwd)
-    }
-
-    fn flag(mut self, name: &str, is_set: bool) -> Self {
-        self.0.extend(is_set.then(|| name.to_owned()));
-        self
-    }
-
-    fn option(mut self, name: &str, value: Option<impl std::fmt::Display>) -> Self {
-        self.0.extend(value.map(|value| format!("{name}={value}")));
-        self
-    }
-
-    fn handles(mut self, handles: impl IntoIterator<Item = String>) -> Result<Self> {
-        for handle in handles {
-            if handle.starts_with('-') {
-                return Err(Error::new(Code::UnknownHandle, format!("no run is named {handle:?}")));
-            }
-            self.0.push(handle);
-        }
-        Ok(self)
-    }
+fn parse<T: DeserializeOwned>(arguments: JsonObject) -> Result<T> {
+    serde_path_to_error::deserialize(Value::Object(arguments)).context(Code::InvalidInputJson, "wrong arguments")
 }
 
-fn parse<T: DeserializeOwned>(arguments: Value) -> Result<T> {
-    serde_path_to_error::deserialize(arguments).context(Code::InvalidInputJson, "wrong arguments")
+async fn in_project<T: Send + 'static>(
+    cwd: Option<PathBuf>,
+    work: impl FnOnce(Project) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    off_thread(move || work(Project::open(cwd.as_deref())?)).await
 }
 
 impl Server {
     pub(super) async fn call(
         &self,
         tool: &str,
-        mut arguments: Value,
+        arguments: JsonObject,
         context: &RequestContext<RoleServer>,
-    ) -> Result<Value> {
-        let words = match tool {
+    ) -> Result<ToolReply> {
+        match tool {
             "run" => {
-                let (detach, cwd) = (arguments["detach"] == true, arguments["cwd"].as_str().map(str::to_owned));
-                let words = Words::new(&["run", "--input-json=-"], cwd.as_ref()).0;
-                if arguments["pure"] == true {
-                    return self.attend_unrecorded(&words, &arguments.to_string(), context).await;
-                }
-                // Any other value is left for the command to refuse.
-                if arguments["detach"].is_null() || arguments["detach"] == false {
-                    arguments["detach"] = true.into();
-                }
-                let launched = self.delegate(&words, &arguments.to_string()).await?;
-                return self.follow(launched, detach, cwd, context).await;
+                let mut request = request_from_json(arguments.into(), "the input")?;
+                request.options.auth_profile = self.auth_profile.clone().or(request.options.auth_profile);
+                self.launch(request, context).await
             }
             "resume" => {
-                let Resume { handle, prompt, engine, model, verify, timeout, key, detach, cwd } = parse(arguments)?;
-                let words = Words::new(&["resume", "--detach"], cwd.as_ref())
-                    .handles([handle])?
-                    .flag("--prompt-file=-", prompt.is_some());
-                let words = words
-                    .option("--engine", engine)
-                    .option("--model", model)
-                    .option("--verify", verify)
-                    .option("--timeout", timeout)
-                    .option("--key", key);
-                let launched = self.delegate(&words.0, prompt.as_deref().unwrap_or_default()).await?;
-                return self.follow(launched, detach, cwd, context).await;
+                let (ResumeArgs { handle, prompt, engine }, mut options) =
+                    with_options(arguments, &["handle", "alias", "prompt", "engine"], "the input")?;
+                options.auth_profile = self.auth_profile.clone().or(options.auth_profile);
+                let (cwd, follow_up) = (options.cwd.clone(), FollowUp { prompt, engine, fresh: false, options });
+                self.launch(in_project(cwd, move |project| project.resume_request(&handle, follow_up)).await?, context)
+                    .await
             }
             "wait" => {
-                let Wait { handle, handles, group, any, timeout, cwd } = parse(arguments)?;
-                let target = Words::new(&[], cwd.as_ref())
-                    .option("--group", group)
-                    .flag("--any", any)
-                    .handles(handle.into_iter().chain(handles))?;
-                return self
-                    .attend(&target.0, timeout.map_or(self.patience, Duration::from_secs).min(self.patience), context)
-                    .await;
+                let WaitArgs { handle, handles, group, any, timeout, cwd } = parse(arguments)?;
+                let select = move |project: Project| {
+                    project.select(handle.iter().chain(&handles).map(|handle| Target::Handle(handle)), group.as_deref())
+                };
+                let patience = timeout.map_or(self.patience, Duration::from_secs).min(self.patience);
+                self.wait(in_project(cwd, select).await?, if any { Until::Any } else { Until::All }, patience, context)
+                    .await
             }
-            "result" | "cancel" => {
-                let About { handle, cwd } = parse(arguments)?;
-                Words::new(&[if tool == "result" { "snapshot" } else { tool }], cwd.as_ref()).handles([handle])?
+            "result" => {
+                let RunArgs { handle, cwd } = parse(arguments)?;
+                let found = in_project(cwd, move |project| project.find(Target::Handle(&handle), |_| true)).await?;
+                Ok(ToolReply::Runs(vec![Ok(as_it_stands(found))]))
+            }
+            "cancel" => {
+                let RunArgs { handle, cwd } = parse(arguments)?;
+                let cancel =
+                    move |project: Project| block_on(project.cancel(project.select([Target::Handle(&handle)], None)?));
+                Ok(ToolReply::Cancelled(in_project(cwd, cancel).await?.into_iter().map(as_it_stands).collect()))
             }
             "diff" => {
-                let Diff { handle, stat, cwd } = parse(arguments)?;
-                Words::new(&["diff"], cwd.as_ref()).flag("--stat", stat).handles([handle])?
+                let DiffArgs { handle, stat, cwd } = parse(arguments)?;
+                in_project(cwd, move |project| project.diff(Target::Handle(&handle), !stat))
+                    .await
+                    .map(|diff| ToolReply::Diff(Box::new(diff)))
             }
             "apply" => {
-                let Apply { handle, check, conflicts, paths, cwd } = parse(arguments)?;
+                let ApplyArgs { handle, check, conflicts, paths, cwd } = parse(arguments)?;
                 if paths.as_ref().is_some_and(Vec::is_empty) {
                     return Err(Error::new(Code::InvalidInputJson, "paths is empty; leave it out to apply everything"));
                 }
-                let words = Words::new(&["apply"], cwd.as_ref())
-                    .flag("--check", check)
-                    .flag("--conflicts", conflicts)
-                    .handles([handle])?;
-                Words([words.0, vec!["--".to_owned()], paths.unwrap_or_default()].concat())
+                let options = ApplyOptions { check, conflicts, paths: paths.unwrap_or_default() };
+                let applying = Arc::clone(&self.applying).lock_owned().await;
+                let apply = move |project: Project| {
+                    let _applying = applying;
+                    project.apply(Target::Handle(&handle), &options)
+                };
+                in_project(cwd, apply).await.map(ToolReply::Applied)
             }
             "runs" => {
-                let Runs { active, group, limit, cwd } = parse(arguments)?;
-                Words::new(&["runs"], cwd.as_ref())
-                    .flag("--active", active)
-                    .option("--group", group)
-                    .option("--limit", limit)
+                let RunsArgs { active, group, limit, cwd } = parse(arguments)?;
+                if limit == Some(0) {
+                    return Err(Error::new(Code::InvalidOptionValue, "limit must be at least 1"));
+                }
+                let (selection, limit) =
+                    (if active { Selection::Active } else { Selection::Recent }, limit.unwrap_or(20));
+                let list = move |project: Project| {
+                    project.list(&Filter { selection, engine: None, group: group.as_deref(), limit })
+                };
+                Ok(ToolReply::Listed(in_project(cwd, list).await?.runs))
             }
-            "engines" => parse(arguments).map(|Engines {}| Words::new(&["models", "--summary"], None))?,
-            _ => return Err(Error::new(Code::UnknownSubcommand, format!("there is no tool named {tool:?}"))),
-        };
-        self.delegate(&words.0, "").await
+            "engines" => {
+                let NoArgs {} = parse(arguments)?;
+                let machine = Machine::gather(self.auth_profile.as_deref())?;
+                let engines = machine.engines(None)?;
+                Ok(ToolReply::Engines(
+                    engines
+                        .iter()
+                        .flat_map(|(installation, engine)| aliases(installation, engine, &machine.config))
+                        .collect(),
+                ))
+            }
+            _ => Err(Error::new(Code::UnknownSubcommand, format!("there is no tool named {tool:?}"))),
+        }
     }
 
-    /// Waits for what a launch has started, unless the client asked not to.
-    async fn follow(
-        &self,
-        launched: Value,
-        detach: bool,
-        cwd: Option<String>,
-        context: &RequestContext<RoleServer>,
-    ) -> Result<Value> {
-        let runs = launched["runs"].as_array().map_or(std::slice::from_ref(&launched), Vec::as_slice);
-        let ids: Vec<String> = runs.iter().filter_map(|run| Some(run["runId"].as_str()?.to_owned())).collect();
-        if detach || launched["ok"] != true || ids.is_empty() {
-            return Ok(launched);
+    /// Starts the runs, and waits a while for them unless the client asked not to.
+    async fn launch(&self, mut request: Request, context: &RequestContext<RoleServer>) -> Result<ToolReply> {
+        // A pure call has no record, and so no alias to give back. It lasts as long as this call, and ends with it.
+        let waits = !request.options.detach && !request.options.pure;
+        request.options.detach |= waits;
+        let group = off_thread(move || Group::plan(&request)).await?;
+        let launched =
+            with_progress(group.run(std::future::pending(), |_, _| {}), || "running".to_owned(), context).await?;
+        if !waits || launched.iter().any(Result::is_err) {
+            return Ok(ToolReply::Runs(launched));
         }
-        self.attend(&Words::new(&[], cwd.as_ref()).handles(ids)?.0, self.patience, context).await
+        let runs = launched.into_iter().flatten().map(|launched| launched.finished.run.into()).collect();
+        self.wait(runs, Until::All, self.patience, context).await
     }
+
+    async fn wait(
+        &self,
+        mut runs: Vec<Resolved>,
+        until: Until,
+        patience: Duration,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<ToolReply> {
+        let records: Vec<Record> = runs.iter().map(|resolved| resolved.run.record.clone()).collect();
+        let doing =
+            || replies::progress(records.iter().filter_map(|record| record.read().ok()), &Redactor::new(self.redact));
+        with_progress(core::wait(&mut runs, until, patience), doing, context).await?;
+        Ok(ToolReply::Runs(runs.into_iter().map(as_it_stands).map(Ok).collect()))
+    }
+}
+
+fn as_it_stands(resolved: Resolved) -> Launched {
+    Launched { finished: Finished::read(resolved.run), reused: false, detached: true }
 }

@@ -1,21 +1,19 @@
 //! The engine `auto`: the first installed one, in the config's order, that can do what is asked.
 
-use super::{Context, Plan, Program, Request, Spec};
-use crate::config::{AUTO, Config};
+use super::{Plan, PlanContext, Program, Request};
+use crate::config::Config;
 use crate::error::{Code, Error, Result};
 use crate::host::Host;
-
-/// Finds the run that this process is inside. Only `auto` needs to know so early.
-pub type FindParent = fn() -> Result<Option<Spec>>;
+use crate::model::AUTO;
 
 /// Any other request is given back as it is.
-pub fn resolve(request: Request, find_parent: FindParent) -> Result<Request> {
+pub fn resolve(request: Request) -> Result<Request> {
     if request.engine != AUTO {
         return Ok(request);
     }
     let host = Host::current()?;
     let config = Config::load(&host)?;
-    let parent = find_parent()?;
+
     let mut first_installed = None;
     let mut none_installed = Error::new(
         Code::MissingBinary,
@@ -30,9 +28,7 @@ pub fn resolve(request: Request, find_parent: FindParent) -> Result<Request> {
             continue;
         }
         let candidate = Request { engine: name.clone(), engine_is_chosen: true, ..request.clone() };
-        // Only to see whether it would be refused. The real plan asks the harness about its sandbox.
-        let plan = |context| Plan::build(&candidate, &context, parent.as_ref(), &|_, _, _| true);
-        if Context::gather(&candidate).and_then(plan).is_ok() {
+        if PlanContext::gather(&candidate).and_then(|context| Plan::build(&candidate, &context)).is_ok() {
             return Ok(candidate);
         }
         first_installed.get_or_insert(candidate);

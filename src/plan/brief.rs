@@ -1,7 +1,6 @@
 //! What an agent is told of work that it does not remember. Its size is bounded, and it says what it leaves out.
 
-use crate::git::Delta;
-use crate::store::Check;
+use crate::model::{Check, Delta};
 use crate::text::{abridge, some_of};
 
 const TASK_BYTES: usize = 48 << 10;
@@ -11,7 +10,7 @@ const ANSWER_BYTES: usize = 16 << 10;
 const LISTED_FILES: usize = 100;
 
 /// Where earlier work stopped.
-pub struct Progress<'a> {
+pub struct EarlierWork<'a> {
     /// Why, if it failed.
     pub failure: Option<&'a str>,
     pub last_answer: &'a str,
@@ -19,8 +18,8 @@ pub struct Progress<'a> {
 }
 
 /// `requests` are the task and its follow-ups, oldest first.
-pub fn for_resume(requests: &[String], progress: &Progress) -> String {
-    let Some((task, follow_ups)) = requests.split_first() else { return progress.describe() };
+pub fn for_resume(requests: &[String], earlier: &EarlierWork) -> String {
+    let Some((task, follow_ups)) = requests.split_first() else { return earlier.describe() };
     let mut brief = format!(
         "You are taking over a task that was begun earlier. The task was:\n\n{}\n\n",
         abridge(task, TASK_BYTES)
@@ -32,10 +31,10 @@ pub fn for_resume(requests: &[String], progress: &Progress) -> String {
     for follow_up in &follow_ups[skipped..] {
         brief += &format!("Then the user asked:\n\n{}\n\n", abridge(follow_up, FOLLOW_UP_BYTES));
     }
-    brief + &progress.describe()
+    brief + &earlier.describe()
 }
 
-impl Progress<'_> {
+impl EarlierWork<'_> {
     pub fn describe(&self) -> String {
         let mut parts = Vec::new();
         parts.extend(self.failure.map(|cause| format!("The earlier agent's run failed:\n{}", fenced(cause))));

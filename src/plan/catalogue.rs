@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Program;
+use crate::files::Stamp;
 use crate::harness::{Adapter, ModelInfo};
 use crate::host::Host;
 use crate::text::sha256_hex;
-use crate::workspace::Stamp;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

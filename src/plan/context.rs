@@ -2,25 +2,29 @@
 
 use std::collections::BTreeMap;
 
-use super::{Mode, Request, validate};
+use super::{Parent, Request, validate};
 use crate::config::{self, Config, Engine};
 use crate::error::{Code, Result};
 use crate::harness::Adapter;
 use crate::host::Host;
-use crate::workspace::Source;
+use crate::model::{MIRROR_FOLDER, Mode, Profile, Source};
+use crate::store::Store;
+use crate::workspace;
 
-pub struct Context {
+pub struct PlanContext {
     pub adapter: &'static Adapter,
     pub config: Config,
     pub source: Source,
     /// With the profile's variables set.
     pub host: Host,
-    pub profile: Option<config::Profile>,
+    pub profile: Option<Profile>,
+    /// The run that this process is inside.
+    pub parent: Option<Parent>,
     pub(super) engine: Engine,
     pub(super) warnings: Vec<String>,
 }
 
-impl Context {
+impl PlanContext {
     pub fn gather(request: &Request) -> Result<Self> {
         let host = Host::current()?;
         config::require_overlay(&host)?;
@@ -28,21 +32,29 @@ impl Context {
         let adapter = config.adapter(&request.engine, Code::InvalidEngine)?;
         validate::check(request, adapter)?;
         let engine = config.engine(adapter)?;
-        let source = Source::locate(request.cwd.as_deref())?;
+        let source = workspace::locate(request.options.cwd.as_deref())?;
         if request.mode != Mode::Call {
-            Source::refuse_windows_git(&host)?;
+            workspace::refuse_windows_git(&host)?;
         }
         let mut warnings = config.warnings.clone();
         warnings.extend(unapplied_config(&source, &host, &config));
-        let profile = config.settings.profiles.select(request.auth_profile.as_deref(), &host, &mut warnings)?;
+        let profile = config.settings.profiles.select(request.options.auth_profile.as_deref(), &host, &mut warnings)?;
         profile.as_ref().map_or(Ok(()), |profile| engine.harness.check_profile(profile))?;
         let host = host.with_variables(profile.as_ref().map_or(&BTreeMap::new(), |profile| &profile.env));
-        Ok(Self { adapter, config, source, host, profile, engine, warnings })
+        Ok(Self { adapter, config, source, host, profile, parent: Parent::find()?, engine, warnings })
+    }
+
+    /// A nested run is recorded with its root.
+    pub fn store(&self) -> Result<Store> {
+        match self.parent.as_ref().and_then(|parent| parent.store.clone()) {
+            Some(store) => Ok(store),
+            None => Store::find(&self.host, &self.source),
+        }
     }
 }
 
 fn unapplied_config(source: &Source, host: &Host, config: &Config) -> Option<String> {
-    let path = source.root.join(crate::store::FOLDER).join("config.json").canonicalize().ok()?;
+    let path = source.root.join(MIRROR_FOLDER).join("config.json").canonicalize().ok()?;
     let is_applied = [Some(&config::user_path(host)), config.source.as_ref()]
         .into_iter()
         .flatten()

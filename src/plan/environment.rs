@@ -6,9 +6,9 @@ use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Placement, Spec};
 use crate::env_vars as vars;
 use crate::harness::ADAPTERS;
+use crate::model::{Placement, Sandbox, Spec};
 
 /// Changes to our own environment. Only names are ever shown or recorded.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -25,7 +25,7 @@ pub enum Inherit {
 
 impl Environment {
     /// Ours beat the profile's, which could otherwise undo a run's isolation.
-    pub(super) fn for_run(spec: &Spec, profile: &BTreeMap<String, String>) -> Self {
+    pub(super) fn for_run(spec: &Spec, sandbox: Sandbox, profile: &BTreeMap<String, String>) -> Self {
         let mut set = profile.clone();
         let mut set_path = |name: &str, path: &Path| set.insert(name.to_owned(), path.to_string_lossy().into_owned());
         if spec.pure {
@@ -42,13 +42,13 @@ impl Environment {
             // A folder that is no repository must not pass for part of one further up, such as a home folder's.
             set_path(vars::GIT_CEILING_DIRECTORIES, spec.workspace.parent().unwrap_or(&spec.workspace));
         }
-        if isolated || spec.sandbox.is_ours() {
+        if isolated || sandbox.is_ours() {
             for name in vars::TEMP_DIRS {
                 set_path(name, &spec.scratch.temp);
             }
         }
         set_path(vars::DELEGATE_PARENT, &spec.scratch.root);
-        set.insert(vars::DELEGATE_DEPTH.to_owned(), spec.tree.depth.to_string());
+        set.insert(vars::DELEGATE_DEPTH.to_owned(), spec.nesting.depth.to_string());
         set.insert(vars::DELEGATE_RUN_ID.to_owned(), spec.id.to_string());
         set.extend(vars::UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())));
 

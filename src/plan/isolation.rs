@@ -2,29 +2,14 @@
 
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Context, Isolation, Mode, Request, Spec};
-use crate::config::Policy;
+use super::{PlanContext, Request};
 use crate::error::{Code, Error, Result};
 use crate::harness::{Adapter, Feature, OwnSandbox};
 use crate::input::refuse_windows_path;
-use crate::sandbox::{Rules, Sandbox};
-use crate::store::RunId;
-use crate::workspace::worktree::Worktree;
-use crate::workspace::{Scratch, copy};
+use crate::model::{GitDirs, Isolation, Mode, Placement, Policy, RunId, Sandbox, Scratch, Spec};
+use crate::sandbox::Rules;
+use crate::workspace::copy;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "kind", rename_all = "camelCase")]
-pub enum Placement {
-    InPlace,
-    /// A throwaway copy of the source.
-    Copy,
-    EmptyFolder,
-    Worktree(Worktree),
-}
-
-#[derive(Clone)]
 pub(super) struct Place {
     /// As asked for, or as the config's default.
     pub isolation: Isolation,
@@ -34,12 +19,12 @@ pub(super) struct Place {
 
 pub(super) fn place(
     request: &Request,
-    context: &Context,
+    context: &PlanContext,
     id: &RunId,
     scratch: &Scratch,
     warnings: &mut Vec<String>,
 ) -> Result<Place> {
-    let Context { adapter, config, source, host, .. } = context;
+    let PlanContext { adapter, config, source, host, .. } = context;
     let defaults = &config.settings.isolation;
     let in_place = |isolation| Place { isolation, placement: Placement::InPlace, workspace: source.root.clone() };
     match request.mode {
@@ -47,8 +32,10 @@ pub(super) fn place(
             Ok(Place { isolation: Isolation::None, placement: Placement::EmptyFolder, workspace: scratch.call_dir() })
         }
         Mode::Work => {
-            let isolation = match request.isolation {
-                None | Some(Isolation::Auto) if request.forbid_commit || request.base.is_some() => Isolation::Worktree,
+            let isolation = match request.options.isolation {
+                None | Some(Isolation::Auto) if request.options.forbid_commit || request.options.base.is_some() => {
+                    Isolation::Worktree
+                }
                 asked => asked.unwrap_or(defaults.work),
             };
             match (request.resume.as_ref().map(|resume| resume.last.spec()), isolation) {
@@ -56,7 +43,7 @@ pub(super) fn place(
                     Ok(Place { isolation: *isolation, placement: placement.clone(), workspace: workspace.clone() })
                 }
                 (None, Isolation::Worktree) => super::worktree::place(request, context, id, warnings),
-                (None, _) if request.include_dirty => {
+                (None, _) if request.options.include_dirty => {
                     Err(Error::new(Code::InvalidOptionCombination, "--include-dirty is for a worktree")
                         .hint("Add --isolation worktree, or drop it."))
                 }
@@ -64,7 +51,7 @@ pub(super) fn place(
             }
         }
         Mode::Safe => {
-            let mut isolation = request.isolation.unwrap_or(defaults.safe);
+            let mut isolation = request.options.isolation.unwrap_or(defaults.safe);
             if isolation == Isolation::None {
                 if adapter.supports(Feature::SafeInPlace) {
                     return Ok(in_place(isolation));
@@ -80,7 +67,7 @@ pub(super) fn place(
                 return Err(Error::new(Code::SafeWorkspaceTooLarge, message)
                     .hint("Run in a project's folder, or name one with --cwd. For a question about no project, use call mode."));
             }
-            Ok(Place { isolation, placement: Placement::Copy, workspace: copy::tree_in(scratch) })
+            Ok(Place { isolation, placement: Placement::Copy, workspace: copy::path_in(scratch) })
         }
     }
 }
@@ -88,12 +75,12 @@ pub(super) fn place(
 /// The harness's own sandbox where it has one that starts, and ours where a run needs one and it has not.
 pub(super) fn sandbox(
     request: &Request,
-    context: &Context,
+    context: &PlanContext,
     policy: &Policy,
     probe_passes: impl Fn(&[&str]) -> bool,
 ) -> Result<Sandbox> {
-    if request.confine {
-        return match Sandbox::of_this_machine() {
+    if request.options.confine {
+        return match crate::sandbox::available() {
             Sandbox::None => Err(Error::new(
                 Code::SandboxUnavailable,
                 "--confine needs Landlock or sandbox-exec, and this machine offers neither",
@@ -107,36 +94,28 @@ pub(super) fn sandbox(
         OwnSandbox::Always => Sandbox::Native,
         OwnSandbox::IfProbePasses(args) if probe_passes(args) => Sandbox::Native,
         OwnSandbox::IfInstalled(program) if context.host.find_program(program).is_some() => Sandbox::Native,
-        _ => Sandbox::of_this_machine(),
+        _ => crate::sandbox::available(),
     })
 }
 
 /// What our sandbox lets the run write to. `None` if it is not ours that is in force.
-pub(super) fn rules(context: &Context, spec: &mut Spec) -> Result<Option<Rules>> {
-    if !spec.sandbox.is_ours() {
-        return Ok(None);
+pub(super) fn rules(context: &PlanContext, spec: &Spec, sandbox: Sandbox, warnings: &mut Vec<String>) -> Option<Rules> {
+    if !sandbox.is_ours() {
+        return None;
     }
     let writable = spec.reach();
     let state = context.engine.harness.state_dirs(&context.host);
-    let git_dirs = spec.source.repo.iter().flat_map(crate::git::Repo::git_dirs);
+    let git_dirs = spec.source.repo.iter().flat_map(GitDirs::written_by_commits);
     let protected = git_dirs.chain([spec.source.root.clone()]).collect();
     let inside_source = |dir: &&PathBuf| crate::host::resolve_existing(dir).starts_with(&spec.source.root);
     if let Some(dir) = state.iter().find(inside_source).filter(|_| spec.mode == Mode::Safe) {
-        spec.warnings.push(format!(
+        warnings.push(format!(
             "{} keeps its own state in {}, so that part of the source is not protected",
-            spec.engine,
+            context.adapter.name,
             dir.display()
         ));
     }
-    Ok(Some(Rules { writable, state, protected }))
-}
-
-/// Our nearest equal to a harness's own sandbox, if that is the one in force and we have one.
-pub(super) fn like_native(context: &Context, spec: &Spec) -> Option<Rules> {
-    (spec.sandbox == Sandbox::Native && spec.mode == Mode::Work && Sandbox::of_this_machine().is_ours()).then(|| {
-        let temp = [context.host.temp.clone(), PathBuf::from("/tmp")].into_iter().filter(|folder| folder.is_dir());
-        Rules { writable: spec.reach().into_iter().chain(temp).collect(), ..Rules::default() }
-    })
+    Some(Rules { writable, state, protected, temp: spec.scratch.temp.clone() })
 }
 
 pub(super) fn writable_paths(request: &Request) -> Result<Vec<PathBuf>> {
@@ -147,7 +126,7 @@ pub(super) fn writable_paths(request: &Request) -> Result<Vec<PathBuf>> {
                 .hint("Create it first.")
         })
     };
-    request.writable.iter().map(resolve).collect()
+    request.options.writable.iter().map(resolve).collect()
 }
 
 pub(super) fn check_safe_in_place(fallback: &Adapter) -> Result<()> {

@@ -5,24 +5,23 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Environment, Mode, Placement, Request, Schema, Spec, isolation, model};
+use super::{Environment, PlanContext, Request, Schema, isolation, model, nesting};
 use crate::config::Engine;
 use crate::env_vars::PWD;
 use crate::error::{Code, Error, Result};
 use crate::harness::{Adapter, Arg, Feature, Job, PlannedFile, Tool, Transport};
 use crate::host::Host;
-use crate::sandbox;
+use crate::model::{EngineSpec, Mode, Placement, Spec};
 use crate::text::{shell_path, shell_word};
+use crate::{probe, sandbox};
 
 /// Linux's limit on one argument, its closing NUL aside.
 const LONGEST_ARGUMENT: usize = 128 * 1024 - 1;
 
-/// Says whether a program exits 0 when run with these arguments.
-pub type Probe<'a> = &'a dyn Fn(&Host, &Path, &[&str]) -> bool;
-
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Launch {
-    pub engine: String,
+    pub engine: EngineSpec,
+    pub trigger: Trigger,
     pub program: Program,
     pub args: Vec<Arg>,
     /// The same for continuing a session, if the harness keeps one.
@@ -38,17 +37,20 @@ pub struct Launch {
     pub confinement: Option<sandbox::Rules>,
     /// Ends the prompt, if the harness cannot be given the schema by a flag.
     pub schema_instructions: Option<String>,
-    pub shell: Shell,
+    /// The profile's variables, which `environment` has too.
+    pub profile_env: Option<BTreeMap<String, String>>,
+    /// For the set-up and the check.
+    pub shell_environment: Environment,
 }
 
-/// How the commands around the harness run: `--setup`, `--verify`, and our own git.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Shell {
-    pub environment: Environment,
-    /// Before the agent there is only the user's own code, which is confined only if they ask.
-    pub before_agent: Option<sandbox::Rules>,
-    /// After it, a command may run code that it wrote, and must not be a way out of its sandbox.
-    pub after_agent: Option<sandbox::Rules>,
+/// When a launch is used.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Trigger {
+    First,
+    /// `--fallback`, or another account: after a usage limit or a rejected login.
+    SpentAccount,
+    /// One of [`Request::alternatives`].
+    AnyFailure,
 }
 
 /// The harness's executable.
@@ -77,14 +79,19 @@ impl Program {
 pub(super) struct Common<'a> {
     pub schema: Option<&'a Schema>,
     pub tools: Option<&'a [Tool]>,
-    pub probe: Probe<'a>,
+    pub warnings: &'a [String],
 }
 
 impl Launch {
-    /// Also fills in the parts of `spec` that depend on the harness.
-    pub(super) fn build(request: &Request, context: &Context, spec: &mut Spec, common: &Common) -> Result<Self> {
-        let Context { adapter, config, host, profile, engine, .. } = context;
-        spec.tree.check_engine(adapter.name)?;
+    pub(super) fn build(
+        request: &Request,
+        context: &PlanContext,
+        spec: &Spec,
+        common: &Common,
+        trigger: Trigger,
+    ) -> Result<Self> {
+        let PlanContext { adapter, config, host, profile, engine, .. } = context;
+        nesting::check_engine(&spec.nesting.limits, adapter.name)?;
         if let Some(role) =
             spec.role.as_ref().filter(|_| common.tools.is_some() && !adapter.supports(Feature::ToolList))
         {
@@ -96,15 +103,13 @@ impl Launch {
         }
         let policy = config.settings.policy.resolve(adapter.name, spec.mode, spec.read_only);
         let (program, leading) = Program::find(adapter, engine, host, spec.read_only);
-        spec.engine = adapter.name.to_owned();
-        (spec.model, spec.effort) = model::choose(request, context, &mut spec.warnings)?;
-        (spec.fast, spec.agent) = (request.fast, request.agent.clone());
-        spec.profile = profile.as_ref().map(|profile| profile.name.clone());
-        spec.sandbox = isolation::sandbox(request, context, &policy, |args| {
+        let mut warnings = common.warnings.to_vec();
+        let (model, effort) = model::choose(request, context, &mut warnings)?;
+        let sandbox = isolation::sandbox(request, context, &policy, |args| {
             let args: Vec<&str> = leading.iter().map(String::as_str).chain(args.iter().copied()).collect();
-            program.path.as_ref().is_none_or(|path| (common.probe)(host, path, &args))
+            program.path.as_ref().is_none_or(|path| probe::sandbox_starts(host, path, &args))
         })?;
-        let confinement = isolation::rules(context, spec)?;
+        let confinement = isolation::rules(context, spec, sandbox, &mut warnings);
         let native_schema = common.schema.and_then(|schema| engine.harness.native_schema(&schema.0));
 
         let job = Job {
@@ -114,13 +119,13 @@ impl Launch {
             resume: false,
             tools: common.tools,
             plain_output: spec.pass_through,
-            model: spec.model.resolved.as_deref(),
-            effort: spec.effort.as_ref().map(|effort| effort.level.as_str()),
-            fast: spec.fast,
-            agent: spec.agent.as_deref(),
+            model: model.resolved.as_deref(),
+            effort: effort.as_ref().map(|effort| effort.level.as_str()),
+            fast: request.options.fast,
+            agent: request.options.agent.as_deref(),
             schema: native_schema.as_ref(),
             policy,
-            sandbox: spec.sandbox,
+            sandbox,
             workspace: &spec.workspace,
             git_dirs: &if spec.forbid_commit { Vec::new() } else { spec.git_dirs() },
             files: &spec.scratch.files(),
@@ -140,11 +145,12 @@ impl Launch {
         let no_profile = BTreeMap::new();
         let profile_env = profile.as_ref().map_or(&no_profile, |profile| &profile.env);
         let start_in = invocation.start_in.unwrap_or_else(|| spec.workspace.clone());
-        let mut environment = Environment::for_run(spec, profile_env);
+        let shell_environment = Environment::for_run(spec, sandbox, profile_env);
+        let mut environment = shell_environment.clone();
         environment.set.extend(invocation.env);
         environment.set.entry(PWD.to_owned()).and_modify(|pwd| *pwd = start_in.to_string_lossy().into_owned());
-        spec.warnings.extend(invocation.warnings);
-        spec.interactive_resume = interactive.map(|words| {
+        warnings.extend(invocation.warnings);
+        let interactive_resume = interactive.map(|words| {
             // A folder says where the session is kept. Any other value may be private, and this is recorded.
             let folders = profile_env.iter().filter(|(_, value)| Path::new(value).is_absolute());
             let variables: Vec<String> = folders.map(|(name, value)| format!("{name}={value}")).collect();
@@ -159,8 +165,30 @@ impl Launch {
         });
 
         let with_leading = |args: Vec<Arg>| leading.iter().cloned().map(Arg::Word).chain(args).collect();
+        let mut engine = EngineSpec {
+            name: adapter.name.to_owned(),
+            model,
+            effort,
+            fast: request.options.fast,
+            agent: request.options.agent.clone(),
+            profile: profile.as_ref().map(|profile| profile.name.clone()),
+            sandbox,
+            session: None,
+            interactive_resume,
+            warnings,
+        };
+        // Another harness, or another account, has no part in the earlier session.
+        if let Some(resume) = request.resume.as_ref().filter(|_| trigger == Trigger::First) {
+            match resume.session_for(spec, &engine, adapter, resumed.is_some()) {
+                Ok(session) => engine.session = Some(session),
+                Err(obstacle) => engine
+                    .warnings
+                    .push(format!("this run starts from a brief, not from the earlier session, as {obstacle}")),
+            }
+        }
         Ok(Self {
-            engine: spec.engine.clone(),
+            engine,
+            trigger,
             program,
             args: with_leading(invocation.args),
             resume_args: resumed.map(|resumed| with_leading(resumed.args)),
@@ -170,11 +198,8 @@ impl Launch {
             transport: adapter.transport,
             prompt_file,
             files: invocation.files,
-            shell: Shell {
-                environment: Environment::for_run(spec, profile_env),
-                before_agent: confinement.clone().filter(|_| request.confine),
-                after_agent: confinement.clone().or_else(|| isolation::like_native(context, spec)),
-            },
+            shell_environment,
+            profile_env: profile.as_ref().map(|profile| profile.env.clone()),
             confinement,
             schema_instructions: common.schema.filter(|_| native_schema.is_none()).map(Schema::instructions),
         })
@@ -190,7 +215,7 @@ impl Launch {
 
     /// The arguments as the harness gets them, the prompt among them if that is its transport.
     pub fn arguments(&self, prompt: &str, session: Option<&str>) -> Result<Vec<String>> {
-        let engine = &self.engine;
+        let engine = &self.engine.name;
         let fill = |arg: &Arg| match (arg, arg.fill(prompt, session.unwrap_or_default())) {
             (_, word) if word.len() <= LONGEST_ARGUMENT => Ok(word),
             (Arg::Prompt { .. }, word) => {
@@ -215,7 +240,7 @@ impl Launch {
         path.as_deref().ok_or_else(|| {
             let place = if name.contains('/') { "is not an executable file" } else { "is not on PATH" };
             let mut error = Error::new(Code::MissingBinary, format!("{name} {place}"));
-            if let Some(adapter) = crate::harness::find(&self.engine) {
+            if let Some(adapter) = crate::harness::find(&self.engine.name) {
                 error = error.hint(format!("Install {}: {}", adapter.title, adapter.install));
             }
             error

@@ -1,60 +1,23 @@
 //! Which model runs, and with what reasoning effort.
 
-use serde::{Deserialize, Serialize};
-
 use super::catalogue::Cache;
 use super::validate::check_argument;
-use super::{Context, Program, Request};
+use super::{PlanContext, Program, Request};
 use crate::config::{Capability, Engine, ModelAlias};
 use crate::error::{Code, Error, Result};
 use crate::harness::{Adapter, Efforts};
-
-/// All `None` means the harness's own default.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Model {
-    pub requested: Option<String>,
-    pub alias: Option<String>,
-    pub resolved: Option<String>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Effort {
-    pub level: String,
-    pub source: EffortSource,
-    pub checked_against: EffortCheck,
-    /// How it reaches the harness.
-    pub transport: String,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum EffortSource {
-    Cli,
-    InputJson,
-    Alias,
-    Config,
-}
-
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum EffortCheck {
-    Config,
-    Discovery,
-    HarnessCompatibility,
-    PassThrough,
-}
+use crate::model::{Effort, EffortCheck, EffortSource, Model};
 
 pub(super) fn choose(
     request: &Request,
-    context: &Context,
+    context: &PlanContext,
     warnings: &mut Vec<String>,
 ) -> Result<(Model, Option<Effort>)> {
-    let Context { adapter, engine, config, .. } = context;
+    let PlanContext { adapter, engine, config, .. } = context;
     let (mut model, alias) = choose_model(request, adapter, engine)?;
     let asked = if request.from_json { EffortSource::InputJson } else { EffortSource::Cli };
     let candidates = [
-        (request.reasoning_effort.as_deref(), asked),
+        (request.options.reasoning_effort.as_deref(), asked),
         (alias.and_then(ModelAlias::effort), EffortSource::Alias),
         (engine.shared.default_reasoning_effort.as_deref(), EffortSource::Config),
     ];
@@ -77,8 +40,8 @@ pub(super) fn choose(
             return unsupported(format!("{name} takes no reasoning effort"), "Leave the effort out.".into());
         }
         // A model that the user names beats one that a default effort implies.
-        (Efforts::ByModel, _) if request.model.is_some() && source != asked => return Ok((model, None)),
-        (Efforts::ByModel, _) if request.model.is_some() => {
+        (Efforts::ByModel, _) if request.options.model.is_some() && source != asked => return Ok((model, None)),
+        (Efforts::ByModel, _) if request.options.model.is_some() => {
             return Err(Error::new(
                 Code::ModelConflict,
                 format!("for {name}, an effort selects a model, and so does --model"),
@@ -129,8 +92,8 @@ pub(super) fn choose(
 }
 
 /// The efforts that the harness last listed for this model or, as its default could be any, for all of them.
-fn listed_efforts(context: &Context, model: Option<&str>) -> Option<Vec<String>> {
-    let Context { adapter, engine, host, profile, .. } = context;
+fn listed_efforts(context: &PlanContext, model: Option<&str>) -> Option<Vec<String>> {
+    let PlanContext { adapter, engine, host, profile, .. } = context;
     let (program, leading) = Program::find(adapter, engine, host, false);
     let profile = profile.as_ref().map(|profile| profile.name.as_str());
     let catalogue = Cache::of(adapter, &program, &leading, profile, host).remembered()?;
@@ -144,7 +107,7 @@ fn choose_model<'a>(
     engine: &'a Engine,
 ) -> Result<(Model, Option<&'a ModelAlias>)> {
     let aliases = &engine.shared.models;
-    let Some(name) = request.model.as_ref().or(engine.shared.default_model.as_ref()) else {
+    let Some(name) = request.options.model.as_ref().or(engine.shared.default_model.as_ref()) else {
         return Ok((Model::default(), None));
     };
     let alias = aliases.get(name);
@@ -165,7 +128,7 @@ fn choose_model<'a>(
     }
     Ok((
         Model {
-            requested: request.model.clone(),
+            requested: request.options.model.clone(),
             alias: alias.map(|_| name.clone()),
             resolved: Some(resolved.to_owned()),
         },

@@ -4,12 +4,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{InstructionMode, Mode, Placement, Request, Spec};
+use super::Request;
 use crate::error::{Code, Error, Result};
 use crate::harness::{Adapter, Feature};
 use crate::input;
+use crate::model::{InstructionMode, Mode, Placement, Spec};
 use crate::text::some_of;
-use crate::workspace::copy::Review;
+use crate::workspace::copy::ChangeListing;
 
 const REPORT_REQUEST: &str = "Make your last message a report. Its first line is `Status: completed`, `Status: blocked` \
     or `Status: failed`, for whether you could do the task. Then give what you found or changed, how you checked it, \
@@ -51,7 +52,7 @@ impl Prompt {
     }
 
     /// Says what the copy turned out to hold. An unframed prompt stays unframed.
-    pub fn describe(&mut self, review: &Review, copy: &Path) {
+    pub fn describe(&mut self, review: &ChangeListing, copy: &Path) {
         let Some(patch) = review.patch.as_ref().filter(|_| !self.before.is_empty()) else { return };
         if !review.changed.is_empty() {
             let changed: Vec<String> = review.changed.iter().map(|(how, path)| format!("{path} ({how})")).collect();
@@ -92,12 +93,12 @@ pub(super) fn instruction_mode(task: &str, request: &Request, adapter: &Adapter)
     };
     let first_word = task.split(char::is_whitespace).next().unwrap_or_default();
     // A role leads the prompt, so the harness would not see a command there.
-    let detected = if request.role.is_none() && first_word.strip_prefix('/').is_some_and(is_command) {
+    let detected = if request.options.role.is_none() && first_word.strip_prefix('/').is_some_and(is_command) {
         InstructionMode::SlashPassthrough
     } else {
         InstructionMode::Wrapped
     };
-    let mode = request.prompt_instruction_mode.unwrap_or(detected);
+    let mode = request.options.prompt_instruction_mode.unwrap_or(detected);
     if mode == InstructionMode::SlashPassthrough
         && request.mode == Mode::Safe
         && !adapter.supports(Feature::SafeSlashCommands)

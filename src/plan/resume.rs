@@ -1,10 +1,9 @@
 //! Going on from an earlier run: in the harness's own session where that is sound, and from a brief otherwise.
 
-use serde::{Deserialize, Serialize};
-
-use super::{InstructionMode, Spec, brief};
-use crate::harness::{Adapter, Feature, Usage};
-use crate::store::{Delivery, Run, RunId};
+use super::brief;
+use crate::harness::{Adapter, Feature};
+use crate::model::{Delivery, EngineSpec, InstructionMode, Resumes, RunId, Session, Spec, Usage};
+use crate::store::Run;
 
 /// What a request to resume knows of the runs before it.
 #[derive(Debug, Clone)]
@@ -20,80 +19,47 @@ pub struct Resume {
     pub fresh: bool,
 }
 
-/// A run's place in a chain of resumes.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Resumes {
-    pub parent: RunId,
-    pub first: RunId,
-    /// The run before it in the chain.
-    pub previous: RunId,
-    /// `None` if it starts from a brief.
-    pub session: Option<Session>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Session {
-    pub id: String,
-    /// What the harness will count again, having counted it for earlier turns.
-    pub already_counted: Usage,
-}
-
-impl Session {
-    /// `used` is the session's usage so far. An id comes from a harness's output, and must not pass for a flag or a path.
-    pub fn new(id: &str, used: Usage, adapter: &Adapter) -> Option<Self> {
-        let is_plain = id.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
-        let cost_usd = used.cost_usd.filter(|_| adapter.supports(Feature::CumulativeCost));
-        let already_counted =
-            if adapter.supports(Feature::CumulativeUsage) { used } else { Usage { cost_usd, ..Usage::default() } };
-        is_plain.then(|| Self { id: id.to_owned(), already_counted })
-    }
-}
-
 impl Resume {
-    /// `spec` is the new run's, and `can_continue` says whether its harness keeps sessions as it is set up.
-    pub(super) fn link(&self, spec: &Spec, adapter: &Adapter, can_continue: bool) -> (Resumes, Vec<String>) {
-        let last = self.last.spec();
+    pub(super) fn link(&self) -> Resumes {
+        Resumes {
+            parent: self.parent.clone(),
+            first: self.last.spec().first_run().clone(),
+            previous: self.last.id().clone(),
+        }
+    }
+
+    /// The session to continue, or why there is none. `can_continue` is whether the harness keeps sessions as it is set up.
+    pub(super) fn session_for(
+        &self,
+        spec: &Spec,
+        engine: &EngineSpec,
+        adapter: &Adapter,
+        can_continue: bool,
+    ) -> Result<Session, String> {
+        let (last, name) = (self.last.engine(), &engine.name);
+        let is_elsewhere = self.last.has_moved || self.last.spec().workspace != spec.workspace;
         let obstacles = [
             (self.fresh, "you asked for that".to_owned()),
-            (last.engine != spec.engine, format!("the task moves from {} to {}", last.engine, spec.engine)),
-            (!can_continue, format!("{} keeps no session here that we can continue", spec.engine)),
-            (last.profile != spec.profile, "the profile is another".to_owned()),
+            (last.name != *name, format!("the task moves from {} to {name}", last.name)),
+            (!can_continue, format!("{name} keeps no session here that we can continue")),
+            (last.profile != engine.profile, "the profile is another".to_owned()),
             // Several harnesses would go on working in the old folder, or refuse another sandbox.
-            (
-                last.workspace != spec.workspace || last.sandbox != spec.sandbox,
-                "the folder or the sandbox is another".to_owned(),
-            ),
-            (last.role != spec.role, "the role is another".to_owned()),
+            (is_elsewhere || last.sandbox != engine.sandbox, "the folder or the sandbox is another".to_owned()),
+            (self.last.spec().role != spec.role, "the role is another".to_owned()),
         ];
-        let session = match obstacles.into_iter().find(|(applies, _)| *applies) {
+        match obstacles.into_iter().find(|(applies, _)| *applies) {
             Some((_, obstacle)) => Err(obstacle),
-            None => self.session(adapter).ok_or_else(|| format!("{} gave no id for its session", spec.engine)),
-        };
-        let notice = session
-            .as_ref()
-            .err()
-            .map(|obstacle| format!("this run starts from a brief, not from the earlier session, as {obstacle}"));
-        (
-            Resumes {
-                parent: self.parent.clone(),
-                first: last.first_run().clone(),
-                previous: last.id.clone(),
-                session: session.ok(),
-            },
-            notice.into_iter().chain(self.warnings.iter().cloned()).collect(),
-        )
+            None => self.session(adapter).ok_or_else(|| format!("{name} gave no id for its session")),
+        }
     }
 
     /// The last run's session, or else the one that it was to continue.
     fn session(&self, adapter: &Adapter) -> Option<Session> {
         // We choose some ids ourselves, and a harness that printed nothing may never have made that session.
         let own = self.last.state.as_ref().filter(|state| state.activity.stdout_bytes > 0).and_then(|state| {
-            Session::new(state.activity.session_id.as_ref()?, state.activity.usage.plus(state.already_counted), adapter)
+            session_of(state.activity.session_id.as_ref()?, state.activity.usage.plus(state.already_counted), adapter)
         });
-        own.or_else(|| self.last.spec().resumes.as_ref()?.session.clone())
+        own.or_else(|| self.last.engine().session.clone())
     }
 
     /// What is asked, as put to the earlier session and to an agent that remembers nothing.
@@ -107,8 +73,17 @@ impl Resume {
     }
 
     /// Even a session needs the brief if the last request may never have reached the model.
-    pub(super) fn needs_brief(&self, spec: &Spec) -> bool {
-        spec.resumes.as_ref().is_none_or(|resumes| resumes.session.is_none())
-            || self.last.outcome().is_none_or(|outcome| outcome.delivery != Delivery::Delivered)
+    pub(super) fn needs_brief(&self, engine: &EngineSpec) -> bool {
+        engine.session.is_none() || self.last.outcome().is_none_or(|outcome| outcome.delivery != Delivery::Delivered)
     }
+}
+
+/// `used` is the session's usage so far. An id comes from a harness's output, and must not pass for a flag or a path.
+pub fn session_of(id: &str, used: Usage, adapter: &Adapter) -> Option<Session> {
+    let is_plain = id.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    let cost_usd = used.cost_usd.filter(|_| adapter.supports(Feature::CumulativeCost));
+    let already_counted =
+        if adapter.supports(Feature::CumulativeUsage) { used } else { Usage { cost_usd, ..Usage::default() } };
+    is_plain.then(|| Session { id: id.to_owned(), already_counted })
 }

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::error::{Code, Error, Result};
 use crate::harness::Tool;
 use crate::host::Host;
 use crate::input;
+use crate::model::RoleUsed;
 use crate::text::{gist, nearest, sha256_hex};
 
 const FILE: &str = "SKILL.md";
@@ -18,14 +19,6 @@ pub struct Role {
     pub body: String,
     /// `None` if the role does not limit them.
     pub allowed_tools: Option<Vec<String>>,
-}
-
-/// What a record keeps of a role.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct RoleUsed {
-    pub name: String,
-    pub path: PathBuf,
-    pub digest: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -94,7 +87,8 @@ impl Role {
                 (rest[..end].join("\n"), rest[end + 1..].join("\n"))
             }
         };
-        let front: Option<FrontMatter> = serde_yaml_ng::from_str(&yaml).map_err(|cause| invalid(&cause))?;
+        let front: Option<FrontMatter> =
+            serde_saphyr::from_str(&yaml).map_err(|cause| invalid(&cause.without_snippet()))?;
         let FrontMatter { name, description, allowed_tools } = front.unwrap_or_default();
         let allowed_tools = allowed_tools.map(|names| match names {
             ToolNames::Line(line) => {

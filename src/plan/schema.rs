@@ -4,9 +4,9 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::SchemaSource;
 use crate::error::{Code, Error, Result};
 use crate::input;
+use crate::model::SchemaSource;
 use crate::text::gist;
 
 /// Each bracket in an answer may be tried as the start of its JSON, so this bounds the work.

@@ -1,8 +1,9 @@
 //! Refuses, before anything starts, what cannot work or cannot mean what the user hopes.
 
-use super::{Isolation, Mode, ReportMode, Request};
+use super::Request;
 use crate::error::{Code, Error, Result};
 use crate::harness::{ADAPTERS, Adapter, Feature};
+use crate::model::{Isolation, Mode, ReportMode};
 use crate::text::gist;
 
 pub fn check_group(name: &str) -> Result<()> {
@@ -23,18 +24,18 @@ pub(super) fn check_argument(value: &str, what: &str, code: Code) -> Result<()> 
 }
 
 pub(super) fn check(request: &Request, adapter: &Adapter) -> Result<()> {
-    request.group.as_deref().map_or(Ok(()), check_group)?;
+    request.options.group.as_deref().map_or(Ok(()), check_group)?;
     check_support(request, adapter)?;
-    request.agent.as_deref().map_or(Ok(()), |agent| check_argument(agent, "an agent", Code::InvalidAgent))?;
+    request.options.agent.as_deref().map_or(Ok(()), |agent| check_argument(agent, "an agent", Code::InvalidAgent))?;
     check_combination(request)
 }
 
 fn check_support(request: &Request, adapter: &Adapter) -> Result<()> {
     let needs = [
         (request.mode == Mode::Safe, Feature::SafeMode, "safe mode", Code::UnsupportedMode),
-        (request.fast.is_some(), Feature::Fast, "--fast or --no-fast", Code::UnsupportedFast),
-        (request.agent.is_some(), Feature::Agent, "--agent", Code::UnsupportedAgent),
-        (request.pure, Feature::Pure, "--pure", Code::UnsupportedPureCall),
+        (request.options.fast.is_some(), Feature::Fast, "--fast or --no-fast", Code::UnsupportedFast),
+        (request.options.agent.is_some(), Feature::Agent, "--agent", Code::UnsupportedAgent),
+        (request.options.pure, Feature::Pure, "--pure", Code::UnsupportedPureCall),
     ];
     let Some((_, feature, what, code)) =
         needs.into_iter().find(|(asked, feature, ..)| *asked && !adapter.supports(*feature))
@@ -48,36 +49,37 @@ fn check_support(request: &Request, adapter: &Adapter) -> Result<()> {
 
 fn check_combination(request: &Request) -> Result<()> {
     use Code::{InvalidOptionCombination as Clash, PureConflictsGroup, PureConflictsReadOnly, UnsupportedPureCall};
-    let Request { mode, pass_through, pure, .. } = *request;
+    let (Request { mode, pass_through, .. }, options) = (request, &request.options);
+    let (mode, pass_through, pure) = (*mode, *pass_through, options.pure);
     let (call, work) = (mode == Mode::Call, mode == Mode::Work);
-    let wants_progress = request.progress == Some(true);
-    let has_limit = request.timeout.is_some() || request.idle_timeout.is_some();
+    let wants_progress = options.progress == Some(true);
+    let has_limit = options.timeout.is_some() || options.idle_timeout.is_some();
     #[rustfmt::skip]
     let rules = [
         (pure && !call, UnsupportedPureCall, "--pure is for call mode"),
-        (pure && request.read_only, PureConflictsReadOnly, "--pure has no tools at all, so it takes no --read-only"),
-        (pure && request.group.is_some(), PureConflictsGroup, "--pure leaves no record, so it takes no --group"),
-        (request.read_only && !call, Clash, "--read-only is for call mode; safe mode is read-only already"),
-        (request.forbid_commit && !work, Clash, "--forbid-commit is for work mode"),
-        (request.include_dirty && !work, Clash, "--include-dirty is for work mode"),
-        (request.confine && request.is_read_only(), Clash, "--confine is for work and call; a read-only run is confined already"),
-        (!request.writable.is_empty() && !request.confine, Clash, "--writable adds to --confine, which is not given"),
-        (call && request.isolation.is_some(), Clash, "a call runs in an empty folder, so it takes no --isolation"),
+        (pure && options.read_only, PureConflictsReadOnly, "--pure has no tools at all, so it takes no --read-only"),
+        (pure && options.group.is_some(), PureConflictsGroup, "--pure leaves no record, so it takes no --group"),
+        (options.read_only && !call, Clash, "--read-only is for call mode; safe mode is read-only already"),
+        (options.forbid_commit && !work, Clash, "--forbid-commit is for work mode"),
+        (options.include_dirty && !work, Clash, "--include-dirty is for work mode"),
+        (options.confine && request.is_read_only(), Clash, "--confine is for work and call; a read-only run is confined already"),
+        (!options.writable.is_empty() && !options.confine, Clash, "--writable adds to --confine, which is not given"),
+        (call && options.isolation.is_some(), Clash, "a call runs in an empty folder, so it takes no --isolation"),
         (call && pass_through, Clash, "a call takes no --pass-through"),
         (call && wants_progress, Clash, "a call takes no --progress"),
-        (call && request.completion_report == Some(ReportMode::Markdown), Clash, "a call has no completion report"),
-        (call && request.cwd.is_some() && !request.asks_for_record(), Clash, "a call runs in an empty folder, so it takes --cwd only with --group, --detach or --key, to say where to record it"),
+        (call && options.completion_report == Some(ReportMode::Markdown), Clash, "a call has no completion report"),
+        (call && options.cwd.is_some() && !request.asks_for_record(), Clash, "a call runs in an empty folder, so it takes --cwd only with --group, --detach or --key, to say where to record it"),
         (pass_through && has_limit, Clash, "--pass-through does not watch the harness, so it takes no time limit"),
         (pass_through && wants_progress, Clash, "--pass-through shows the harness's own output, so it takes no --progress"),
-        (pass_through && request.output_schema.is_some(), Clash, "--pass-through does not read the answer, so it cannot check an --output-schema"),
-        (pass_through && (request.detach || request.key.is_some()), Clash, "--pass-through leaves no record, so it takes no --detach or --key"),
-        (pass_through && !request.fallback.is_empty(), Clash, "--pass-through does not see why a run fails, so it takes no --fallback"),
-        (pass_through && (request.verify.is_some() || request.forbid_commit), Clash, "--pass-through checks nothing, so it takes no --verify or --forbid-commit"),
-        (pure && (request.detach || request.key.is_some()), Clash, "--pure leaves no record, so it takes no --detach or --key"),
-        (!work && (request.base.is_some() || request.setup.is_some() || request.verify.is_some()), Clash, "--base, --setup and --verify are for work mode"),
-        (request.base.is_some() && request.isolation == Some(Isolation::None), Clash, "--base is where a worktree starts, so it cannot go with --isolation none"),
-        ([&request.setup, &request.verify].into_iter().flatten().any(|command| command.trim().is_empty() || command.contains('\0')), Code::InvalidOptionValue, "--setup and --verify each need a command"),
-        (request.key.as_ref().is_some_and(|key| !(1..=256).contains(&key.len())), Code::InvalidOptionValue, "a --key has 1 to 256 bytes"),
+        (pass_through && options.output_schema.is_some(), Clash, "--pass-through does not read the answer, so it cannot check an --output-schema"),
+        (pass_through && (options.detach || options.key.is_some()), Clash, "--pass-through leaves no record, so it takes no --detach or --key"),
+        (pass_through && !options.fallback.is_empty(), Clash, "--pass-through does not see why a run fails, so it takes no --fallback"),
+        (pass_through && (options.verify.is_some() || options.forbid_commit), Clash, "--pass-through checks nothing, so it takes no --verify or --forbid-commit"),
+        (pure && (options.detach || options.key.is_some()), Clash, "--pure leaves no record, so it takes no --detach or --key"),
+        (!work && (options.base.is_some() || options.setup.is_some() || options.verify.is_some()), Clash, "--base, --setup and --verify are for work mode"),
+        (options.base.is_some() && options.isolation == Some(Isolation::None), Clash, "--base is where a worktree starts, so it cannot go with --isolation none"),
+        ([&options.setup, &options.verify].into_iter().flatten().any(|command| command.trim().is_empty() || command.contains('\0')), Code::InvalidOptionValue, "--setup and --verify each need a command"),
+        (options.key.as_ref().is_some_and(|key| !(1..=256).contains(&key.len())), Code::InvalidOptionValue, "a --key has 1 to 256 bytes"),
     ];
     match rules.into_iter().find(|(broken, ..)| *broken) {
         Some((_, code, message)) => {

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use super::isolation::Place;
-use super::{Context, Isolation, Placement, Request};
+use super::{PlanContext, Request};
 use crate::config::Config;
-use crate::error::{Code, Context as _, Error, Result};
+use crate::error::{Code, Context, Error, Result};
+use crate::git::Repo;
 use crate::host::{Host, resolve_existing};
-use crate::store::RunId;
+use crate::model::{Isolation, Placement, RunId, Worktree};
 use crate::text::gist;
-use crate::workspace::worktree::{Worktree, pool_size};
+use crate::workspace::worktree::pool_size;
 
 pub fn data_home(config: &Config, host: &Host) -> PathBuf {
     resolve_existing(
@@ -17,8 +18,8 @@ pub fn data_home(config: &Config, host: &Host) -> PathBuf {
     )
 }
 
-pub(super) fn place(request: &Request, context: &Context, id: &RunId, warnings: &mut Vec<String>) -> Result<Place> {
-    let Context { source, config, host, adapter, .. } = context;
+pub(super) fn place(request: &Request, context: &PlanContext, id: &RunId, warnings: &mut Vec<String>) -> Result<Place> {
+    let PlanContext { source, config, host, adapter, .. } = context;
     if request.pass_through {
         return Err(Error::new(
             Code::PassThroughWithPersistentIsolation,
@@ -26,26 +27,27 @@ pub(super) fn place(request: &Request, context: &Context, id: &RunId, warnings: 
         )
         .hint("Drop one of the two."));
     }
-    let repo = source.repo.as_ref().ok_or_else(|| {
+    let dirs = source.repo.as_ref().ok_or_else(|| {
         Error::new(
             Code::WorktreeRequiresGit,
             format!("{} is not in a git repository, which a worktree needs", source.root.display()),
         )
         .hint("Run `git init` and commit, or work in place with --isolation none.")
     })?;
+    let repo = Repo::from(dirs);
     let commit = |name: &str| repo.commit_named(name).context(Code::WorktreeCreateFailed, "cannot read the repository");
     let source_commit = commit("HEAD")?.ok_or_else(|| {
         Error::new(Code::MissingGitHead, "the repository has no commit for a worktree to start from")
             .hint("Commit once, or use --isolation none.")
     })?;
-    let base_commit = match &request.base {
+    let base_commit = match &request.options.base {
         None => source_commit.clone(),
         Some(base) => commit(base)?.ok_or_else(|| {
             Error::new(Code::InvalidBase, format!("--base {:?} is not a commit here", gist(base, 80)))
                 .hint("Give a branch, a tag or a commit's id.")
         })?,
     };
-    let alias = request.model.as_ref().filter(|name| {
+    let alias = request.options.model.as_ref().filter(|name| {
         adapter.supports(crate::harness::Feature::PositionalAlias) && context.engine.shared.models.contains_key(*name)
     });
     let worktree = Worktree {
@@ -59,7 +61,7 @@ pub(super) fn place(request: &Request, context: &Context, id: &RunId, warnings: 
         source_commit,
         source_ref: repo.head_ref().context(Code::WorktreeCreateFailed, "cannot read the repository")?,
     };
-    if request.include_dirty && !worktree.carries_changes() {
+    if request.options.include_dirty && !worktree.carries_changes() {
         return Err(Error::new(
             Code::InvalidOptionCombination,
             "your uncommitted changes are changes to HEAD, and --base is another commit",
@@ -77,7 +79,7 @@ pub(super) fn place(request: &Request, context: &Context, id: &RunId, warnings: 
     }
     Ok(Place {
         isolation: Isolation::Worktree,
-        workspace: worktree.path(&home, repo),
+        workspace: worktree.path(&home, dirs),
         placement: Placement::Worktree(worktree),
     })
 }

@@ -10,7 +10,8 @@ use landlock::{
     RulesetStatus, Scope, path_beneath_rules,
 };
 
-use super::{NOT_ENFORCED, Sandbox};
+use super::NOT_ENFORCED;
+use crate::model::Sandbox;
 
 /// Not all of `/dev`: as root, that would include the disks.
 const DEVICES: [&str; 9] = [

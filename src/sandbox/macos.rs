@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::Sandbox;
+use crate::model::Sandbox;
 
 const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
 

@@ -6,45 +6,23 @@ mod linux;
 #[cfg(any(target_os = "macos", test))]
 mod macos;
 
-use std::fs;
-use std::io;
-use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-
-use serde::{Deserialize, Serialize};
-
 #[cfg(target_os = "linux")]
 use self::linux as os;
 #[cfg(target_os = "macos")]
 use self::macos as os;
 
-/// The kernel layer of a run. They do not stack, so there is exactly one.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Sandbox {
-    Landlock,
-    Seatbelt,
-    /// The harness's own.
-    Native,
-    None,
-}
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fs, io};
 
-impl std::fmt::Display for Sandbox {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
+use serde::{Deserialize, Serialize};
 
-impl Sandbox {
-    /// Ours, if this machine can enforce it.
-    pub fn of_this_machine() -> Self {
-        os::available()
-    }
+use crate::model::{Sandbox, Spec};
 
-    pub fn is_ours(self) -> bool {
-        matches!(self, Self::Landlock | Self::Seatbelt)
-    }
+/// Ours, if this machine can enforce it.
+pub fn available() -> Sandbox {
+    os::available()
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -55,9 +33,25 @@ pub struct Rules {
     pub state: Vec<PathBuf>,
     /// These stay read-only even if they lie inside one of the harness's folders.
     pub protected: Vec<PathBuf>,
+    /// The one of `writable` that is for temporary files.
+    pub temp: PathBuf,
 }
 
 impl Rules {
+    /// For a command that may run code which the run's agent wrote: a check, or git with its filters. It must not be
+    /// a way out of `sandbox`. Where that is the harness's own, this is our nearest equal.
+    pub fn after_agent(spec: &Spec, sandbox: Sandbox) -> Option<Self> {
+        let mut writable = spec.reach();
+        match sandbox {
+            Sandbox::Landlock | Sandbox::Seatbelt => {}
+            Sandbox::Native if available().is_ours() => {
+                writable.extend([std::env::temp_dir(), "/tmp".into()].into_iter().filter(|folder| folder.is_dir()));
+            }
+            Sandbox::Native | Sandbox::None => return None,
+        }
+        Some(Self { writable, temp: spec.scratch.temp.clone(), ..Self::default() })
+    }
+
     /// A command for `program` that can write only where the rules allow, and nor can its descendants.
     pub fn command(&self, program: &Path) -> io::Result<Command> {
         let mut writable = self.writable.iter().map(fs::canonicalize).collect::<io::Result<Vec<_>>>()?;

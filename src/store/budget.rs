@@ -1,4 +1,4 @@
-//! Each tree's budget of runs.
+//! How many more runs may start below one root run.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -6,16 +6,18 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::error::{Code, Error, Result};
-use crate::plan::Spec;
+use crate::files::entries;
+use crate::lock;
+use crate::model::Spec;
 
 const BUDGET_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
-/// Takes one run from the budget of a nested run's tree. The budget is a file that grows by a byte for each.
+/// Takes one run from the budget that a nested run shares with the others below its root. The budget is a file that grows by a byte for each.
 pub fn spend_budget(spec: &Spec) -> Result<()> {
-    if spec.tree.parent.is_none() {
+    if spec.nesting.parent.is_none() {
         return Ok(());
     }
-    let (path, limit) = (&spec.tree.budget, spec.tree.limits.max_descendants);
+    let (path, limit) = (&spec.nesting.budget, spec.nesting.limits.max_descendants);
     let io =
         |cause| Error::new(Code::InvalidRunRegistry, format!("cannot count launches in {}: {cause}", path.display()));
     let mut spent = lock_budget(path).map_err(io)?;
@@ -32,12 +34,12 @@ pub fn spend_budget(spec: &Spec) -> Result<()> {
 fn lock_budget(path: &Path) -> io::Result<File> {
     if let Some(folder) = path.parent().filter(|_| !path.exists()) {
         fs::create_dir_all(folder)?;
-        // Nothing marks the end of a tree, so each new one clears away those long unused.
+        // Nothing marks the end of a budget, so each new one clears away those long unused.
         let age = |entry: &fs::DirEntry| entry.metadata().ok()?.modified().ok()?.elapsed().ok();
-        for old in fs::read_dir(folder)?.flatten().filter(|entry| age(entry) > Some(BUDGET_LIFE)) {
+        for old in entries(folder).filter(|entry| age(entry) > Some(BUDGET_LIFE)) {
             let _ = fs::remove_file(old.path());
         }
     }
     let file = File::options().create(true).append(true).open(path)?;
-    file.lock().map(|()| file)
+    lock::acquire(file, "another nested launch")
 }

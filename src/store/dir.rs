@@ -1,28 +1,29 @@
 //! A private folder held by descriptor. Nothing in it is opened through a symlink, and no FIFO can block us.
 
+use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
+
+use crate::lock;
 
 const NO_SURPRISES: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC).union(OFlags::NONBLOCK);
 /// Far above any file that we write and read back whole.
 const LARGEST_FILE: u64 = 256 << 20;
 
-#[derive(Clone)]
 pub struct Dir {
-    fd: Arc<OwnedFd>,
+    fd: OwnedFd,
     path: PathBuf,
 }
 
 impl Dir {
     pub fn open(path: &Path) -> io::Result<Self> {
         Ok(Self {
-            fd: rustix::fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?.into(),
+            fd: rustix::fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?,
             path: path.to_owned(),
         })
     }
@@ -33,7 +34,7 @@ impl Dir {
 
     pub fn child(&self, name: &str) -> io::Result<Self> {
         match rustix::fs::openat(&self.fd, name, OFlags::DIRECTORY | NO_SURPRISES, Mode::empty()) {
-            Ok(fd) => Ok(Self { fd: fd.into(), path: self.path.join(name) }),
+            Ok(fd) => Ok(Self { fd, path: self.path.join(name) }),
             Err(Errno::LOOP | Errno::NOTDIR) => {
                 Err(io::Error::other(format!("{name} is a symlink or a file, not a folder")))
             }
@@ -46,13 +47,22 @@ impl Dir {
         self.child(name)
     }
 
+    /// Fails for another user's folder, even for root, whose files in it would be in that user's way.
+    pub fn owned(self) -> io::Result<Self> {
+        let is_ours = rustix::fs::fstat(&self.fd)?.st_uid == rustix::process::geteuid().as_raw();
+        if is_ours { Ok(self) } else { Err(ErrorKind::PermissionDenied.into()) }
+    }
+
     /// Opens the child, creating it if need be, and makes sure that it is private.
     pub fn ensure_child(&self, name: &str) -> io::Result<Self> {
         match self.create_child(name) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                let child = self.child(name)?;
-                // Some file systems have no modes to change. Each file is created private all the same.
-                let _ = rustix::fs::fchmod(&child.fd, Mode::RWXU);
+                let child = self.child(name)?.owned()?;
+                // A folder that was made read-only stays so. Some file systems have no modes to change.
+                let _ = rustix::fs::fchmod(
+                    &child.fd,
+                    Mode::from_raw_mode(rustix::fs::fstat(&child.fd)?.st_mode) & Mode::RWXU,
+                );
                 Ok(child)
             }
             created => created,
@@ -73,10 +83,9 @@ impl Dir {
         self.open_regular(name, OFlags::RDONLY)
     }
 
-    /// Opens a file to read and append to, creating it if need be, and waits for an exclusive lock on it.
-    pub fn lock(&self, name: &str) -> io::Result<File> {
-        let file = self.append_to(name)?;
-        file.lock().map(|()| file)
+    /// Opens a file to read and append to, creating it if need be, and waits for its lock, which `holder` may have.
+    pub fn lock(&self, name: &str, holder: impl Display) -> io::Result<File> {
+        lock::acquire(self.append_to(name)?, holder)
     }
 
     pub fn append_to(&self, name: &str) -> io::Result<File> {
@@ -106,11 +115,14 @@ impl Dir {
 
     /// A reader sees the old content or the new, never a mixture.
     pub fn replace(&self, name: &str, content: &[u8], durability: Durability) -> io::Result<()> {
+        self.replace_from(name, content, durability)
+    }
+
+    pub fn replace_from(&self, name: &str, mut content: impl Read, durability: Durability) -> io::Result<()> {
         let draft = format!(".{name}.{:08x}", fastrand::u32(..));
         let mut file = self.create_file(&draft)?;
-        let written = file
-            .write_all(content)
-            .and_then(|()| if durability == Durability::Synced { file.sync_data() } else { Ok(()) })
+        let written = io::copy(&mut content, &mut file)
+            .and_then(|_| if durability == Durability::Synced { file.sync_data() } else { Ok(()) })
             .and_then(|()| Ok(rustix::fs::renameat(&self.fd, &draft, &self.fd, name)?));
         written.inspect_err(|_| self.remove(&draft))
     }

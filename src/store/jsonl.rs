@@ -1,10 +1,11 @@
 //! Files of JSON lines that only grow.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::fs::FileExt;
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 /// Adds one JSON line to a locked file, on a line of its own even if a crash left the last one unfinished.
 pub fn append_line(file: &mut File, value: &impl Serialize) -> io::Result<()> {
@@ -12,4 +13,9 @@ pub fn append_line(file: &mut File, value: &impl Serialize) -> io::Result<()> {
     file.metadata()?.len().checked_sub(1).map_or(Ok(()), |end| file.read_exact_at(&mut last, end))?;
     let start: &[u8] = if last == [b'\n'] { b"" } else { b"\n" };
     file.write_all(&[start, &serde_json::to_vec(value)?, b"\n"].concat())
+}
+
+/// A line that a crash left unfinished is skipped.
+pub fn read_lines<T: DeserializeOwned>(file: impl Read) -> impl Iterator<Item = T> {
+    BufReader::new(file).split(b'\n').map_while(io::Result::ok).filter_map(|line| serde_json::from_slice(&line).ok())
 }

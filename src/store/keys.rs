@@ -1,67 +1,47 @@
 //! `--key`: a launch that can be repeated without running twice.
+//!
+//! A key's file names its run, and that run's saved request says what was asked. There is no digest of the request,
+//! which a new option could change.
 
-use std::fs::File;
-use std::io::{self, Read, Write};
-use std::path::Path;
+use std::fs::{self, File};
+use std::io::{self, Write};
 
-use serde::{Deserialize, Serialize};
-
-use super::{RunId, Store, section, unusable};
-use crate::error::{Code, Error, Result};
+use super::{Run, Store};
+use crate::model::Spec;
 use crate::text::sha256_hex;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Key {
-    pub name: String,
-    pub request_digest: String,
-}
-
 pub enum KeyClaim {
-    /// The same request already has this run.
-    Taken(RunId),
+    Taken(Box<Run>),
     /// Others with this key wait until the file is closed, by when the run must have its record.
     Granted(#[expect(dead_code, reason = "held for its lock")] File),
 }
 
-/// The run that has a key, and the digest of its request.
-fn read_claim(mut file: &File) -> io::Result<Option<(RunId, String)>> {
-    let mut claim = Vec::new();
-    file.read_to_end(&mut claim)?;
-    Ok(String::from_utf8_lossy(&claim).split_once(' ').and_then(|(id, digest)| Some((id.parse().ok()?, digest.into()))))
-}
-
-impl Store {
-    /// Takes no lock, as the caller may hold a chain that the claimant is waiting for.
-    pub fn key_holder(&self, key: &str) -> Option<RunId> {
-        let file = self.existing_section("keys")?.open_file(&sha256_hex(key.as_bytes())).ok()?;
-        Some(read_claim(&file).ok()??.0)
+/// Each checkout has keys of its own, as the same words there are another request. A workflow's are unique anyway.
+pub fn key_file(key_digest: &str, spec: &Spec) -> String {
+    match spec.checkout.name.as_str() {
+        name if name.is_empty() || spec.workflow_agent_key.is_some() => key_digest.to_owned(),
+        name => format!("{key_digest}-{}", &sha256_hex(name.as_bytes())[..12]),
     }
 }
 
-impl Key {
-    pub fn claim(&self, root: &Path, id: &RunId) -> Result<KeyClaim> {
-        let io = |cause| unusable(root, &cause);
-        let mut file =
-            section(root, "keys").and_then(|keys| keys.lock(&sha256_hex(self.name.as_bytes()))).map_err(io)?;
-        let claim = read_claim(&file).map_err(io)?;
-        let store = Store::open(root)?;
+impl Store {
+    /// The run that has this key, if that is one of `like`'s checkout, or with `None` a workflow's. Takes no lock,
+    /// as the caller may hold a chain that the claimant is waiting for.
+    pub fn key_holder(&self, key: &str, like: Option<&Spec>) -> Option<Run> {
+        let digest = sha256_hex(key.as_bytes());
+        let name = like.map(|spec| key_file(&digest, spec)).unwrap_or(digest);
+        self.load(&fs::read_to_string(self.folder.join("keys").join(name)).ok()?.parse().ok()?)
+    }
+
+    pub fn claim_key(&self, key: &str, spec: &Spec) -> io::Result<KeyClaim> {
+        let name = key_file(&sha256_hex(key.as_bytes()), spec);
+        let mut file = self.section("keys")?.lock(&name, "another launch with this key")?;
         // A claim whose run has no record is one that failed or was cleaned away.
-        let holder = claim.and_then(|(id, digest)| Some((store.load(&id)?.run, digest == self.request_digest)));
-        match holder {
-            Some((run, true)) => Ok(KeyClaim::Taken(run.id().clone())),
-            Some((run, false)) => Err(Error::new(
-                Code::KeyConflict,
-                format!("this key already started {}, with another request", run.manifest.alias),
-            )
-            .hint("Repeat that request exactly, or use a new key.")
-            .detail("alias", run.manifest.alias.as_str())
-            .detail("runId", run.id().as_str())),
-            None => {
-                file.set_len(0)
-                    .and_then(|()| file.write_all(format!("{id} {}", self.request_digest).as_bytes()))
-                    .map_err(io)?;
-                Ok(KeyClaim::Granted(file))
-            }
+        if let Some(holder) = self.key_holder(key, Some(spec)) {
+            return Ok(KeyClaim::Taken(Box::new(holder)));
         }
+        file.set_len(0)?;
+        file.write_all(spec.id.as_str().as_bytes())?;
+        Ok(KeyClaim::Granted(file))
     }
 }

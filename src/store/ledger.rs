@@ -1,100 +1,86 @@
 //! The append-only account of launches and refusals.
 
-use std::io::{self, BufRead, BufReader};
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::io;
 
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
-use super::{Manifest, RunId, Store, append_line, section};
-use crate::config::Limits;
+use super::{Store, append_line, mirror, read_lines};
 use crate::error::{Code, Error};
-use crate::plan::{Mode, Request};
-use crate::sandbox::Sandbox;
+use crate::log;
+use crate::model::ledger::{Decision, Entry, Grant};
+use crate::model::{FORMAT_VERSION, Manifest, Mode, RunId};
 use crate::text::sha256_hex;
 
-const SECTION: &str = "ledger";
-const FILE: &str = "ledger.jsonl";
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Entry {
-    pub at: Timestamp,
-    pub engine: String,
-    pub mode: Mode,
-    pub parent_run_id: Option<RunId>,
-    /// SHA-256. The prompt itself is never here.
-    pub prompt_digest: String,
-    #[serde(flatten)]
-    pub event: Event,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(tag = "event", rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub enum Event {
-    Launch { run_id: RunId, alias: String, root_run_id: RunId, granted: Grant },
-    Refusal { error: Code, message: String },
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Grant {
-    pub depth: u32,
-    pub read_only: bool,
-    pub sandbox: Sandbox,
-    pub workspace: PathBuf,
-    pub writable: Vec<PathBuf>,
-    pub deadline: Option<Timestamp>,
-    #[serde(flatten)]
-    pub limits: Limits,
-}
-
-pub fn note_launch(manifest: &Manifest, request: &Request) -> io::Result<()> {
-    let Manifest { spec, alias, .. } = manifest;
-    let granted = Grant {
-        depth: spec.tree.depth,
-        read_only: spec.read_only,
-        sandbox: spec.sandbox,
-        workspace: spec.workspace.clone(),
-        writable: spec.writable.clone(),
-        deadline: spec.tree.deadline,
-        limits: spec.tree.limits.clone(),
-    };
-    let event =
-        Event::Launch { run_id: spec.id.clone(), alias: alias.clone(), root_run_id: spec.tree.root.clone(), granted };
-    append(&spec.store_root, request, spec.parent(), event)
-}
-
-/// Notes `error` if it is a limit's refusal, and passes it on.
-pub fn note_refusal(root: &Path, request: &Request, parent: Option<&RunId>, error: Error) -> Error {
-    if matches!(error.code, Code::DepthExceeded | Code::BudgetExceeded | Code::EscalationRefused) {
-        // The refusal stands whether or not it can be noted.
-        let _ =
-            append(root, request, parent, Event::Refusal { error: error.code.clone(), message: error.message.clone() });
-    }
-    error
-}
-
-fn append(root: &Path, request: &Request, parent: Option<&RunId>, event: Event) -> io::Result<()> {
-    let prompt_digest = sha256_hex(request.prompt.as_bytes());
-    let entry = Entry {
-        at: Timestamp::now(),
-        engine: request.engine.clone(),
-        mode: request.mode,
-        parent_run_id: parent.cloned(),
-        prompt_digest,
-        event,
-    };
-    append_line(&mut section(root, SECTION)?.lock(FILE)?, &entry)
-}
+pub const LEDGER_FILE: &str = "ledger.jsonl";
 
 impl Store {
-    /// Oldest first. A line that a crash left unfinished is skipped.
-    pub fn ledger(&self) -> impl Iterator<Item = Entry> {
-        let file = self.existing_section(SECTION).and_then(|ledger| ledger.open_file(FILE).ok());
-        file.into_iter()
-            .flat_map(|file| BufReader::new(file).split(b'\n'))
-            .map_while(io::Result::ok)
-            .filter_map(|line| serde_json::from_slice(&line).ok())
+    pub fn note_launch(&self, Manifest { spec, engine, alias, .. }: &Manifest, prompt: &str) -> io::Result<()> {
+        let granted = Grant {
+            depth: spec.nesting.depth,
+            read_only: spec.read_only,
+            sandbox: engine.sandbox,
+            workspace: spec.workspace.clone(),
+            writable: spec.writable.clone(),
+            deadline: spec.nesting.deadline,
+            limits: spec.nesting.limits.clone(),
+        };
+        let (run_id, root_run_id) = (spec.id.clone(), spec.nesting.root.clone());
+        self.note(
+            &engine.name,
+            spec.mode,
+            prompt,
+            spec.parent(),
+            Decision::Launch { run_id, alias: alias.clone(), root_run_id, granted },
+        )
+    }
+
+    /// Notes `error` if it is a limit's refusal, and passes it on.
+    pub fn note_refusal(&self, engine: &str, mode: Mode, prompt: &str, parent: Option<&RunId>, error: Error) -> Error {
+        if matches!(error.code, Code::DepthExceeded | Code::BudgetExceeded | Code::EscalationRefused) {
+            let refusal = Decision::Refusal { error: error.code.clone(), message: error.message.clone() };
+            if let Err(cause) = self.note(engine, mode, prompt, parent, refusal) {
+                log::notice(&format!("the ledger lacks this refusal: {cause}"));
+            }
+        }
+        error
+    }
+
+    fn note(
+        &self,
+        engine: &str,
+        mode: Mode,
+        prompt: &str,
+        parent: Option<&RunId>,
+        decision: Decision,
+    ) -> io::Result<()> {
+        let entry = Entry {
+            format_version: Some(FORMAT_VERSION),
+            at: Timestamp::now(),
+            engine: engine.to_owned(),
+            mode,
+            parent_run_id: parent.cloned(),
+            prompt_digest: sha256_hex(prompt.as_bytes()),
+            decision,
+        };
+        let mut ledger = self.lock_ledger()?;
+        append_line(&mut ledger, &entry)?;
+        let copy =
+            mirror::create(&self.checkout.root, &["ledger"]).and_then(|mirrored| mirrored.append_to(LEDGER_FILE));
+        let _ = copy.and_then(|mut copy| append_line(&mut copy, &entry));
+        Ok(())
+    }
+
+    pub fn lock_ledger(&self) -> io::Result<File> {
+        self.section("ledger")?.lock(LEDGER_FILE, "another launch, which is writing to the ledger")
+    }
+
+    /// Oldest first.
+    pub fn ledger(&self) -> Vec<Entry> {
+        let file = File::open(self.folder.join("ledger").join(LEDGER_FILE));
+        let mut entries: Vec<Entry> = file.into_iter().flat_map(read_lines).collect();
+        // Those of format 1 are added a checkout at a time.
+        entries.sort_by_key(|entry| entry.at);
+        entries
     }
 }

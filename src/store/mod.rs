@@ -1,217 +1,154 @@
-//! `.delegate/`: the records of a workspace's runs.
+//! A project's records, in a private folder of the user's home, which is out of reach of `git clean`.
 //!
-//! There is no index and no global lock. Each run has a folder that only its supervisor writes, and an
-//! alias is claimed by creating a file, so launches cannot collide and one damaged record hides no other.
+//! There is no index and no global lock. Each run has a folder that only its supervisor writes, and an alias is
+//! claimed by creating a file, so launches cannot collide and one damaged record hides no other.
 
+mod aliases;
 mod budget;
 mod chain;
 mod dir;
 mod handle;
-mod id;
+mod identity;
+pub mod journal;
 mod jsonl;
 mod keys;
-pub mod ledger;
+mod ledger;
+pub mod mirror;
 mod record;
-mod release;
 mod retention;
 mod run;
+mod workflow;
 
-use std::io::{self, ErrorKind, Write};
+use crate::error::Result;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::collections::binary_heap::PeekMut;
+use std::fs::File;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
 pub use self::budget::spend_budget;
-pub use self::chain::{Chain, ChainState};
+pub use self::chain::Chain;
 pub use self::dir::{Dir, Durability};
 pub use self::handle::{Eligible, Resolution, Resolved};
-pub use self::id::RunId;
-pub use self::jsonl::append_line;
-pub use self::keys::{Key, KeyClaim};
-pub use self::record::{Part, Record, SEALED, Supervision, Unreadable, seal_warning};
-pub use self::release::Release;
+use self::identity::Identity;
+pub use self::jsonl::{append_line, read_lines};
+pub use self::keys::{KeyClaim, key_file};
+pub use self::ledger::LEDGER_FILE;
+pub use self::record::{Part, Record, SEALED, Unreadable, seal_warning};
 pub use self::retention::days_ago;
-pub use self::run::*;
-use crate::error::{Code, Error, Result};
-use crate::plan::{Request, Spec};
+pub use self::run::Run;
+pub use self::workflow::{Workflow, WorkflowId, WorkflowLock, WorkflowSettings, WorkflowStatus};
+use crate::error::{Code, Error};
+use crate::files::create_private_dir;
+use crate::model::{Checkout, EngineSpec, FORMAT_VERSION, Manifest, RunId, SavedRequest, Spec, State};
 
-pub const FOLDER: &str = ".delegate";
-const IGNORE_ALL: &[u8] = b"*\n";
-
+/// A project's store, as seen from one of its checkouts. It is only paths, and its folder may not exist yet.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Store {
-    /// The workspace.
-    root: PathBuf,
-    /// `None` if nothing was ever recorded there.
-    dir: Option<Dir>,
-}
-
-/// A readable run, with its folder.
-pub struct Stored {
-    pub record: Record,
-    pub run: Run,
-}
-
-impl Stored {
-    /// As it now stands. A record that an agent deleted is followed to the one written in its place.
-    pub fn reread(self) -> Self {
-        match self.record.read() {
-            Ok(run) => Self { run, ..self },
-            Err(_) => Store::open(&self.run.spec().store_root)
-                .ok()
-                .and_then(|store| store.load(self.run.id()))
-                .unwrap_or(self),
-        }
-    }
+    folder: PathBuf,
+    pub checkout: Checkout,
+    /// `None` for a store that goes with its one run.
+    identity: Option<Identity>,
 }
 
 impl Store {
-    /// For reading. Creates nothing.
-    pub fn open(root: &Path) -> Result<Self> {
-        match Dir::open(root).and_then(|parent| parent.child(FOLDER)) {
-            Ok(dir) => Ok(Self { root: root.to_owned(), dir: Some(dir) }),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self { root: root.to_owned(), dir: None }),
-            Err(error) => Err(unusable(root, &error)),
+    /// For a run that is not recorded. It gets the same record as any other, in its scratch folder.
+    pub fn temporary(spec: &Spec) -> Self {
+        Self { folder: spec.scratch.root.join("store"), checkout: spec.checkout.clone(), identity: None }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// A folder of the store, created if need be.
+    pub fn section(&self, name: &str) -> io::Result<Dir> {
+        let path = self.folder.join(name);
+        if !path.exists() {
+            create_private_dir(&path)?;
+            self.note_place()?;
+        }
+        Dir::open(&path)
+    }
+
+    /// The names in a folder of the store. One that was never created has none.
+    pub fn names_in(&self, section: &str) -> Result<Vec<String>> {
+        match Dir::open(&self.folder.join(section)).and_then(|section| section.names()) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+            names => names.map_err(|cause| self.unusable(cause)),
         }
     }
 
-    /// Creates the record of a new run under `root`, supervised by the caller.
-    pub fn register(root: &Path, spec: &Spec, request: &Request) -> Result<(Stored, Supervision)> {
-        let register = || {
-            let manifest = Manifest {
-                format_version: FORMAT_VERSION,
-                started_at: jiff::Timestamp::now(),
-                alias: claim_alias(&section(root, "aliases")?, spec)?,
-                spec: spec.clone(),
-            };
-            create_record(root, manifest, request)
+    pub fn ids_in(&self, section: &str) -> Result<Vec<RunId>> {
+        Ok(self.names_in(section)?.into_iter().filter_map(|name| name.try_into().ok()).collect())
+    }
+
+    pub fn unusable(&self, cause: io::Error) -> Error {
+        Error::caused(Code::InvalidRunRegistry, format!("cannot use {} for run records", self.folder.display()), cause)
+            .hint("Free some space there, or set DELEGATE_STORE to a folder that you can write to.")
+    }
+
+    pub fn record(&self, id: &RunId) -> Record {
+        Record { store: self.clone(), id: id.clone() }
+    }
+
+    pub fn load(&self, id: &RunId) -> Option<Run> {
+        self.record(id).read().ok()
+    }
+
+    /// Creates the record of a new run. It counts as live until the file that comes with it is closed.
+    pub fn register(
+        &self,
+        spec: &Spec,
+        engine: &EngineSpec,
+        request: &SavedRequest,
+        prompt: &str,
+    ) -> io::Result<(Run, File)> {
+        let manifest = Manifest {
+            format_version: FORMAT_VERSION,
+            alias: self.claim_alias(&engine.name, &spec.id)?,
+            started_at: Timestamp::now(),
+            spec: spec.clone(),
+            engine: engine.clone(),
         };
-        register().map_err(|error| unusable(root, &error))
-    }
-
-    /// Creates again a record that was deleted while its run went on.
-    pub fn restore(root: &Path, manifest: &Manifest, request: &Request) -> io::Result<(Stored, Supervision)> {
-        // If another run has taken the alias meanwhile, this one is still found by its id.
-        let _ = write_claim(&section(root, "aliases")?, &manifest.alias, &manifest.spec.id);
-        create_record(root, manifest.clone(), request)
-    }
-
-    /// A new private folder for the files that a call left.
-    pub fn artifacts_dir(root: &Path, id: &RunId) -> io::Result<PathBuf> {
-        // The Python tool keeps its calls' files here too, and those are not ours to clean away.
-        section(root, "calls")?.lock(id.as_str())?;
-        Ok(section(root, "artifacts")?.ensure_child(id.as_str())?.path().to_owned())
-    }
-
-    pub fn root(&self) -> &Path {
-        &self.root
-    }
-
-    /// A folder of the store, if it exists.
-    pub fn existing_section(&self, name: &str) -> Option<Dir> {
-        self.dir.as_ref()?.child(name).ok()
-    }
-
-    pub fn load(&self, id: &RunId) -> Option<Stored> {
-        let record = self.record(id).ok()?;
-        Some(Stored { run: record.read().ok()?, record })
-    }
-
-    pub fn record(&self, id: &RunId) -> io::Result<Record> {
-        let runs = self.dir.as_ref().ok_or(ErrorKind::NotFound)?.child("runs")?;
-        Ok(Record { dir: runs.child(id.as_str())?, id: id.clone() })
+        let lock = self.section("runs")?.create_child(spec.id.as_str())?.lock(Part::Lock.name(), "a new record")?;
+        let (record, state) = (self.record(&spec.id), State::default());
+        record.write_text(Part::Prompt, if spec.recorded { prompt } else { "" })?;
+        record.write_json(Part::Request, request)?;
+        for log in Part::LOGS {
+            record.create(log)?;
+        }
+        record.write_state(&state)?;
+        // Last, so that a reader who finds it also finds all the rest.
+        record.write_json(Part::Manifest, &manifest)?;
+        Ok((Run { record, manifest, state: Some(state), is_live: true, has_moved: false }, lock))
     }
 
     /// Every run, newest first, read only as far as the caller goes. An unreadable one gives a warning instead.
-    pub fn runs(&self) -> Result<impl Iterator<Item = Result<Stored, String>>> {
-        let names = match self.dir.as_ref().map(|dir| dir.child("runs").and_then(|runs| runs.names())) {
-            Some(Err(error)) if error.kind() != ErrorKind::NotFound => return Err(unusable(&self.root, &error)),
-            names => names.and_then(Result::ok).unwrap_or_default(),
-        };
-        let mut ids: std::collections::BinaryHeap<RunId> =
-            names.into_iter().filter_map(|name| name.try_into().ok()).collect();
-        let seconds = std::iter::from_fn(move || {
-            let mut second = vec![ids.pop()?];
-            while ids.peek().is_some_and(|id| id.second() == second[0].second()) {
-                second.extend(ids.pop());
+    pub fn runs(&self) -> Result<impl Iterator<Item = Result<Run, String>>> {
+        let mut ids = BinaryHeap::from(self.ids_in("runs")?);
+        // Ids tell the time only to the second, so each second's runs are read together and then sorted.
+        let next_second = move || {
+            let first = ids.pop()?;
+            let mut runs = vec![(self.record(&first).read(), first.clone())];
+            while let Some(id) = ids.peek_mut().filter(|id| id.second() == first.second()).map(PeekMut::pop) {
+                runs.push((self.record(&id).read(), id));
             }
-            Some(second)
-        });
-        Ok(seconds.flat_map(|second| {
-            let read = |id: &RunId| self.record(id).map_err(|cause| Unreadable::Damaged(cause.to_string()))?.read();
-            let mut runs: Vec<(RunId, Result<Run, Unreadable>)> =
-                second.into_iter().map(|id| (id.clone(), read(&id))).collect();
-            runs.sort_by_key(|(_, run)| std::cmp::Reverse(run.as_ref().ok().map(|run| run.manifest.started_at)));
-            // Opened again one at a time, as a busy second can have more runs than we may have descriptors.
-            runs.into_iter().filter_map(|(id, run)| match run {
-                Ok(run) => self.record(&id).ok().map(|record| Ok(Stored { record, run })),
-                Err(Unreadable::Unfinished | Unreadable::Foreign) => None,
-                Err(problem) => Some(Err(format!("the record of {id} was skipped: {problem}"))),
-            })
+            runs.sort_by_key(|(run, _)| Reverse(run.as_ref().ok().map(|run| run.manifest.started_at)));
+            Some(runs)
+        };
+        Ok(std::iter::from_fn(next_second).flatten().filter_map(|(run, id)| match run {
+            Err(Unreadable::Absent) => None,
+            run => Some(run.map_err(|problem| format!("the record of {id} was skipped: {problem}"))),
         }))
     }
-}
 
-pub fn unusable(root: &Path, cause: &io::Error) -> Error {
-    Error::new(Code::InvalidRunRegistry, format!("cannot use {} for run records: {cause}", root.join(FOLDER).display()))
-        .hint("It must be a real folder that you can write to. Move away whatever is there now.")
-}
-
-/// A folder of the store, created private and invisible to git.
-pub fn section(root: &Path, name: &str) -> io::Result<Dir> {
-    let top = Dir::open(root)?.ensure_child(FOLDER)?;
-    let ignore = |dir: &Dir| {
-        if dir.has(".gitignore") { Ok(()) } else { dir.replace(".gitignore", IGNORE_ALL, Durability::Cached) }
-    };
-    ignore(&top)?;
-    let section = top.ensure_child(name)?;
-    // The repository may have a `.gitignore` of its own there, which is not ours to change.
-    if !top.read(".gitignore").is_ok_and(|rules| rules == IGNORE_ALL) {
-        ignore(&section)?;
+    /// Where the files that a call left are kept.
+    pub fn artifacts_of(&self, id: &RunId) -> PathBuf {
+        self.folder.join("artifacts").join(id.as_str())
     }
-    Ok(section)
-}
-
-/// The manifest comes last, so a reader that finds it also finds the request, the logs, the state and a held lock.
-fn create_record(root: &Path, manifest: Manifest, request: &Request) -> io::Result<(Stored, Supervision)> {
-    let id = manifest.spec.id.clone();
-    let record = Record { dir: section(root, "runs")?.ensure_child(id.as_str())?, id };
-    let supervision = record.supervise()?;
-    if manifest.spec.recorded {
-        record.write_text(Part::Prompt, &request.prompt)?;
-        record.write_json(Part::Request, &Request { prompt: String::new(), ..request.clone() })?;
-    }
-    record.create(Part::Stdout)?;
-    record.create(Part::Stderr)?;
-    let state = State::default();
-    record.write_state(&state)?;
-    record.write_json(Part::Manifest, &manifest)?;
-    Ok((Stored { record, run: Run { manifest, state: Some(state) } }, supervision))
-}
-
-/// Claims are never removed, so they have no gaps, and the last is found by bisection.
-fn claims_made(aliases: &Dir, engine: &str) -> u64 {
-    let is_taken = |number: u64| aliases.has(&format!("{engine}-{number}"));
-    let (mut taken, mut free) = (0, 1);
-    while free < 1 << 40 && is_taken(free) {
-        (taken, free) = (free, free * 2);
-    }
-    while free - taken > 1 {
-        let middle = taken.midpoint(free);
-        *(if is_taken(middle) { &mut taken } else { &mut free }) = middle;
-    }
-    taken
-}
-
-/// The Python tool claims its aliases in the same way, which keeps ours apart from its.
-fn claim_alias(aliases: &Dir, spec: &Spec) -> io::Result<String> {
-    let alias = |number: u64| format!("{}-{number}", spec.engine);
-    let mut free = claims_made(aliases, &spec.engine) + 1;
-    loop {
-        match write_claim(aliases, &alias(free), &spec.id) {
-            Err(error) if error.kind() == ErrorKind::AlreadyExists => free += 1,
-            claimed => return claimed.map(|()| alias(free)),
-        }
-    }
-}
-
-fn write_claim(aliases: &Dir, alias: &str, id: &RunId) -> io::Result<()> {
-    aliases.create_file(alias)?.write_all(format!("{id}\n").as_bytes())
 }

@@ -1,22 +1,24 @@
 //! One run's folder.
 
 use std::collections::BTreeMap;
-use std::fs::{File, TryLockError};
+use std::fmt::Display;
+use std::fs::File;
 use std::io;
 use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Release;
-use super::RunId;
+use super::Store;
 use super::dir::{Dir, Durability};
-use super::run::{FORMAT_VERSION, Manifest, Phase, Run, State};
-
+use super::run::Run;
+use crate::error::{Code, Error};
+use crate::lock;
+use crate::model::{FORMAT_VERSION, Manifest, Phase, RunId, State};
 use crate::text::sha256_of;
 
 /// The files of a record.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Part {
     Manifest,
     State,
@@ -26,6 +28,9 @@ pub enum Part {
     RecoveryLock,
     Stdout,
     Stderr,
+    Events,
+    /// The supervisor's own stderr.
+    SupervisorLog,
     Answer,
     Report,
     Changes,
@@ -44,6 +49,9 @@ pub enum Part {
 }
 
 impl Part {
+    /// The bulk of a record, which ages out.
+    pub const LOGS: [Self; 3] = [Self::Events, Self::Stderr, Self::Stdout];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Manifest => "manifest.json",
@@ -52,6 +60,8 @@ impl Part {
             Self::RecoveryLock => "recovery.lock",
             Self::Stdout => "stdout.log",
             Self::Stderr => "stderr.log",
+            Self::Events => "events.jsonl",
+            Self::SupervisorLog => "supervisor.log",
             Self::Answer => "answer.txt",
             Self::Report => "completion-report.md",
             Self::Changes => "changes.json",
@@ -67,8 +77,8 @@ impl Part {
 }
 
 /// What a finished run's outcome has digests of.
-pub const SEALED: [Part; 7] =
-    [Part::Prompt, Part::Answer, Part::Report, Part::Stdout, Part::Stderr, Part::Changes, Part::Pack];
+pub const SEALED: [Part; 8] =
+    [Part::Events, Part::Prompt, Part::Answer, Part::Report, Part::Stdout, Part::Stderr, Part::Changes, Part::Pack];
 
 pub fn seal_warning(altered: &[&str]) -> Option<String> {
     (!altered.is_empty())
@@ -78,117 +88,108 @@ pub fn seal_warning(altered: &[&str]) -> Option<String> {
 /// Why a folder under `runs/` gives no run.
 #[derive(Debug, thiserror::Error)]
 pub enum Unreadable {
-    #[error("it is still being created")]
-    Unfinished,
-    #[error("the Python delegate wrote it, and only that tool reads it")]
-    Foreign,
+    /// Or still being created.
+    #[error("it does not exist")]
+    Absent,
+    #[error("cannot tell whether it is still running: {0}")]
+    Lock(#[source] io::Error),
     #[error("it has format version {0}, so it needs a newer delegate")]
     Newer(u32),
     #[error("it is damaged: {0}")]
     Damaged(String),
 }
 
-#[derive(Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Record {
-    pub(super) dir: Dir,
+    pub store: Store,
     pub id: RunId,
 }
 
-/// While this lives, the run counts as supervised.
-pub struct Supervision(#[expect(dead_code, reason = "held for its lock")] File);
-
 impl Record {
-    pub fn path(&self, part: Part) -> PathBuf {
-        self.dir.path().join(part.name())
+    pub fn folder(&self) -> PathBuf {
+        self.store.folder.join("runs").join(self.id.as_str())
     }
 
-    /// The run as last written. `supervisor::inspect` also notices that its supervisor has died.
+    pub fn path(&self, part: Part) -> PathBuf {
+        self.folder().join(part.name())
+    }
+
+    pub fn dir(&self) -> io::Result<Dir> {
+        Dir::open(&self.folder())
+    }
+
+    pub fn has(&self, part: Part) -> bool {
+        self.path(part).exists()
+    }
+
+    /// The run as last written, with its paths where its project now is.
     pub fn read(&self) -> Result<Run, Unreadable> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Versioned {
-            format_version: Option<u32>,
+            format_version: u32,
         }
-        let damaged =
-            |cause: &dyn std::fmt::Display| Unreadable::Damaged(format!("{}: {cause}", Part::Manifest.name()));
-        let bytes = self.dir.read(Part::Manifest.name()).map_err(|cause| match cause.kind() {
-            io::ErrorKind::NotFound => Unreadable::Unfinished,
-            _ => damaged(&cause),
-        })?;
-        let manifest = serde_json::from_slice::<Manifest>(&bytes);
+
+        let manifest = self.read_json::<Manifest>(Part::Manifest);
         let version = match &manifest {
-            Ok(manifest) => Some(manifest.format_version),
-            Err(_) => serde_json::from_slice::<Versioned>(&bytes).map_err(|cause| damaged(&cause))?.format_version,
+            Ok(manifest) => manifest.format_version,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Err(Unreadable::Absent),
+            Err(_) => self.read_json::<Versioned>(Part::Manifest).map_or(FORMAT_VERSION, |found| found.format_version),
         };
-        match version {
-            None => return Err(Unreadable::Foreign),
-            Some(version) if version > FORMAT_VERSION => return Err(Unreadable::Newer(version)),
-            Some(_) => {}
+        if version > FORMAT_VERSION {
+            return Err(Unreadable::Newer(version));
         }
-        let manifest = manifest.map_err(|cause| damaged(&cause))?;
+        let mut manifest = manifest.map_err(|cause| Unreadable::Damaged(format!("manifest.json: {cause}")))?;
         if manifest.spec.id != self.id {
-            return Err(damaged(&"it describes another run"));
+            return Err(Unreadable::Damaged("manifest.json describes another run".to_owned()));
         }
-        Ok(Run { manifest, state: self.read_json(Part::State).ok() })
+        let workspace = manifest.spec.workspace.clone();
+        manifest.spec.follow_move(&self.store.checkout);
+        let has_moved = manifest.spec.workspace != workspace;
+        let mut run =
+            Run { record: self.clone(), manifest, state: self.read_json(Part::State).ok(), is_live: false, has_moved };
+        run.is_live = run.outcome().is_none() && lock::is_held(self.open(Part::Lock)).map_err(Unreadable::Lock)?;
+        Ok(run)
+    }
+
+    pub fn unreadable(&self, name: impl Display, problem: Unreadable) -> Error {
+        Error::caused(Code::InvalidRunRegistry, format!("cannot read the record of {name}"), problem)
+            .hint(format!("Its files are in {}.", self.folder().display()))
     }
 
     pub fn read_json<T: DeserializeOwned>(&self, part: Part) -> io::Result<T> {
-        Ok(serde_json::from_slice(&self.dir.read(part.name())?)?)
-    }
-
-    pub fn read_bytes(&self, part: Part) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        io::Read::read_to_end(&mut self.open(part)?, &mut bytes).map(|_| bytes)
+        Ok(serde_json::from_slice(&self.dir()?.read(part.name())?)?)
     }
 
     pub fn read_text(&self, part: Part) -> Option<String> {
-        self.dir.read(part.name()).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+        Some(String::from_utf8_lossy(&self.dir().ok()?.read(part.name()).ok()?).into_owned())
     }
 
     pub fn open(&self, part: Part) -> io::Result<File> {
-        self.dir.open_file(part.name())
+        self.dir()?.open_file(part.name())
     }
 
     pub fn create(&self, part: Part) -> io::Result<File> {
-        self.dir.remove(part.name());
-        self.dir.create_file(part.name())
+        let dir = self.dir()?;
+        dir.remove(part.name());
+        dir.create_file(part.name())
     }
 
     pub fn append_to(&self, part: Part) -> io::Result<File> {
-        self.dir.append_to(part.name())
+        self.dir()?.append_to(part.name())
     }
 
     pub fn write_text(&self, part: Part, text: &str) -> io::Result<()> {
-        self.dir.replace(part.name(), text.as_bytes(), Durability::Cached)
+        self.dir()?.replace(part.name(), text.as_bytes(), Durability::Cached)
     }
 
     pub fn write_json(&self, part: Part, value: &impl Serialize) -> io::Result<()> {
-        self.dir.replace(part.name(), &serde_json::to_vec(value)?, Durability::Cached)
+        self.dir()?.replace(part.name(), &serde_json::to_vec(value)?, Durability::Cached)
     }
 
     pub fn write_state(&self, state: &State) -> io::Result<()> {
         let durability = if matches!(state.phase, Phase::Ended(_)) { Durability::Synced } else { Durability::Cached };
-        self.dir.replace(Part::State.name(), &serde_json::to_vec(state)?, durability)
-    }
-
-    /// Whether the folder is still in its place. An agent's `git clean -x` takes it away.
-    pub fn exists(&self) -> bool {
-        self.dir.has(Part::Manifest.name()) && self.path(Part::Manifest).exists()
-    }
-
-    pub(super) fn supervise(&self) -> io::Result<Supervision> {
-        self.dir.lock(Part::Lock.name()).map(Supervision)
-    }
-
-    /// Takes over from a dead supervisor. The lock is not the supervisor's, so that other readers wait for the
-    /// outcome and do not take the run for live.
-    pub fn take_over(&self) -> io::Result<File> {
-        self.dir.lock(Part::RecoveryLock.name())
-    }
-
-    /// Removes the files that a killed writer was halfway through. Nobody else may be writing.
-    pub fn remove_drafts(&self) {
-        self.dir.remove_drafts();
+        self.dir()?.replace(Part::State.name(), &serde_json::to_vec(state)?, durability)
     }
 
     /// The digests that seal a finished run.
@@ -197,38 +198,10 @@ impl Record {
         SEALED.into_iter().filter_map(digest).collect()
     }
 
-    /// Which of these files are no longer as the run left them.
-    pub fn altered(&self, run: &Run, parts: &[Part]) -> Vec<&'static str> {
-        let is_altered = |part: &&Part| {
-            let has_expired = matches!(part, Part::Stdout | Part::Stderr) && self.logs_expired();
-            let sealed = run.outcome().and_then(|outcome| outcome.digests.get(part.name())).filter(|_| !has_expired);
-            sealed.is_some_and(|sealed| self.open(**part).and_then(sha256_of).ok().as_ref() != Some(sealed))
-        };
-        parts.iter().filter(is_altered).map(|part| part.name()).collect()
-    }
-
-    pub fn logs_expired(&self) -> bool {
-        self.dir.has(Part::LogsExpired.name())
-    }
-
     /// A new private folder in the record.
     pub fn new_folder(&self, name: &str) -> io::Result<PathBuf> {
-        let fresh = (1..)
-            .map(|number| if number == 1 { name.to_owned() } else { format!("{name}-{number}") })
-            .find(|name| !self.dir.has(name));
-        Ok(self.dir.create_child(&fresh.unwrap_or_default())?.path().to_owned())
-    }
-
-    pub fn folder(&self) -> &std::path::Path {
-        self.dir.path()
-    }
-
-    /// The lock is liveness: the kernel lets go of it however its holder ends, and no pid can be mistaken.
-    pub fn is_supervised(&self) -> bool {
-        self.open(Part::Lock).is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
-    }
-
-    pub fn end_of_supervision(&self) -> Release {
-        Release::of(self.open(Part::Lock))
+        let dir = self.dir()?;
+        let mut names = (1..).map(|number| if number == 1 { name.to_owned() } else { format!("{name}-{number}") });
+        Ok(dir.create_child(&names.find(|name| !dir.has(name)).unwrap_or_default())?.path().to_owned())
     }
 }

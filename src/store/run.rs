@@ -1,312 +1,25 @@
-//! What a record says. These types are the stored format: change one only with a new format version, or by
-//! adding a field that has a default.
+//! A run, as its record had it when it was read.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::io;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::RunId;
-use crate::error::Error;
-use crate::git::{Commit, Delta, Divergence};
-use crate::harness::{ToolStatus, Usage};
-use crate::plan::Spec;
-
-pub const FORMAT_VERSION: u32 = 1;
+use super::identity::HINT;
+use super::{Dir, Durability, Part, Record, mirror};
+use crate::model::{Check, EngineSpec, Failure, Manifest, Outcome, Phase, Presence, RunId, Spec, State, Status, Usage};
+use crate::text::{sha256_of, shell_path, shell_word};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Run {
+    pub record: Record,
     pub manifest: Manifest,
     /// `None` if `state.json` is damaged.
     pub state: Option<State>,
-}
-
-/// `manifest.json`: written once, at the start.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Manifest {
-    pub format_version: u32,
-    pub alias: String,
-    pub started_at: Timestamp,
-    #[serde(flatten)]
-    pub spec: Spec,
-}
-
-/// `state.json`: replaced as the run goes on, and for the last time when it ends.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct State {
-    pub phase: Phase,
-    /// The harness's, which is also its process group's.
-    pub pid: Option<u32>,
-    /// Of the latest attempt.
-    pub activity: Activity,
-    /// What the harness's figures included from earlier turns of its session, and `activity` does not.
-    pub already_counted: Usage,
-    /// The attempts that failed before the latest, oldest first.
-    pub attempts: Vec<Attempt>,
-    /// How many uncommitted files were carried into a new worktree.
-    pub carried_files: usize,
-    pub warnings: Vec<String>,
-}
-
-impl State {
-    pub fn set_activity(&mut self, reported: &Activity) {
-        self.activity = Activity { usage: reported.usage.since(self.already_counted), ..reported.clone() };
-    }
-
-    /// Of all attempts.
-    pub fn usage(&self) -> Usage {
-        self.attempts.iter().fold(self.activity.usage, |sum, attempt| sum.plus(attempt.usage))
-    }
-
-    /// Where the latest attempt's output starts in `stdout.log` and `stderr.log`.
-    pub fn log_offsets(&self) -> [u64; 2] {
-        self.attempts
-            .iter()
-            .fold([0, 0], |[stdout, stderr], attempt| [stdout + attempt.stdout_bytes, stderr + attempt.stderr_bytes])
-    }
-}
-
-/// One start of a harness within a run.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Attempt {
-    pub engine: String,
-    pub model: Option<String>,
-    pub profile: Option<String>,
-    pub failure: Option<Failure>,
-    pub usage: Usage,
-    pub stdout_bytes: u64,
-    pub stderr_bytes: u64,
-}
-
-impl Attempt {
-    pub fn new(spec: &Spec, activity: &Activity, failure: Option<Failure>) -> Self {
-        Self {
-            engine: spec.engine.clone(),
-            model: spec.model.resolved.clone(),
-            profile: spec.profile.clone(),
-            failure,
-            usage: activity.usage,
-            stdout_bytes: activity.stdout_bytes,
-            stderr_bytes: activity.stderr_bytes,
-        }
-    }
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Phase {
-    #[default]
-    Preparing,
-    Running,
-    Ended(Box<Outcome>),
-}
-
-/// What the harness's output has shown so far.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Activity {
-    pub last_at: Option<Timestamp>,
-    pub stdout_bytes: u64,
-    pub stderr_bytes: u64,
-    /// The latest tool call, retry or message, in a few words.
-    pub current: Option<String>,
-    /// The first and the latest events, up to [`EVENTS_KEPT`] in all.
-    pub events: Vec<Step>,
-    pub events_total: u64,
-    pub usage: Usage,
-    pub session_id: Option<String>,
-    /// The tools that the harness refused to run.
-    pub denied_tools: Vec<String>,
-}
-
-pub const EVENTS_KEPT: usize = 50;
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(tag = "kind")]
-pub enum Step {
-    #[serde(rename = "tool.started")]
-    ToolStarted { tool: String, target: Option<String> },
-    #[serde(rename = "tool.completed")]
-    ToolCompleted { tool: String, status: ToolStatus },
-    #[serde(rename = "retry")]
-    Retry { message: String },
-    #[serde(rename = "error")]
-    Error { message: String },
-    #[serde(rename = "unknown")]
-    Unknown { line: String },
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Outcome {
-    pub finished_at: Timestamp,
-    /// `None` is success.
-    pub failure: Option<Failure>,
-    /// The harness's own, or 128 and a signal's number. `None` if it never started or was never seen to end.
-    pub child_exit_code: Option<u8>,
-    pub delivery: Delivery,
-    pub quality: Quality,
-    pub report_source: Option<ReportSource>,
-    /// For a failed run.
-    pub stderr_tail: Option<String>,
-    /// For a work run, unless they could not be worked out.
-    pub changes: Option<ChangeSummary>,
-    /// For a work run in a repository, unless they could not be read.
-    pub commits: Option<Commits>,
-    pub verify: Option<Check>,
-    pub artifacts: Option<Artifacts>,
-    /// The SHA-256 of each of the record's other files as the run left it, by name.
-    pub digests: BTreeMap<String, String>,
-}
-
-/// A command of the user's that we ran.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Check {
-    pub command: String,
-    pub exit_code: Option<u8>,
-    pub duration_ms: u64,
-    /// The end of its stdout and stderr together.
-    pub output_tail: String,
-}
-
-/// The commits that a run made.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Commits {
-    pub count: usize,
-    /// The newest few.
-    pub latest: Vec<Commit>,
-    /// For a worktree.
-    pub branch: Option<BranchStanding>,
-}
-
-/// A worktree's HEAD against its base, and against the source's HEAD.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct BranchStanding {
-    pub head: String,
-    pub source_head: Option<String>,
-    pub from_base: Divergence,
-    pub from_source: Divergence,
-    pub is_dirty: bool,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Failure {
-    pub kind: FailureKind,
-    pub error: Error,
-    pub exit_code: u8,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum FailureKind {
-    Auth,
-    UsageLimit,
-    Timeout,
-    Stalled,
-    Cancelled,
-    Empty,
-    Schema,
-    Sandbox,
-    HarnessError,
-    AgentReported,
-    CheckFailed,
-    Lost,
-}
-
-/// Whether the prompt reached the model, which decides whether it is safe to send again.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Delivery {
-    Delivered,
-    Refused,
-    Unknown,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Quality {
-    HousekeepingNoop,
-    SuspectShort,
-    NoAssistantText,
-    Empty,
-    Ok,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ReportSource {
-    Child,
-    DelegateSynthesized,
-    StdoutRecovery,
-}
-
-/// Enough of `changes.json` to show without reading it.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct ChangeSummary {
-    pub file_count: usize,
-    pub insertions: u64,
-    pub deletions: u64,
-    pub first_files: Vec<Delta>,
-    pub base_commit: Option<String>,
-    pub head_commit: Option<String>,
-}
-
-impl ChangeSummary {
-    const LISTED_FILES: usize = 50;
-
-    pub fn new(
-        deltas: &[Delta],
-        without_diff: usize,
-        base_commit: Option<String>,
-        head_commit: Option<String>,
-    ) -> Self {
-        let (insertions, deletions) = crate::git::line_totals(deltas);
-        let first_files = deltas.iter().take(Self::LISTED_FILES).cloned().collect();
-        Self { file_count: deltas.len() + without_diff, insertions, deletions, first_files, base_commit, head_commit }
-    }
-}
-
-/// The files that a call left.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Artifacts {
-    pub folder: PathBuf,
-    pub first_files: Vec<String>,
-    pub file_count: usize,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, schemars::JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    CreatingIsolation,
-    Running,
-    Succeeded,
-    Failed,
-    Cancelled,
-    /// Its supervisor died before it ended.
-    Stale,
-    Unknown,
-}
-
-impl std::fmt::Display for Status {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
-
-impl Status {
-    pub fn is_live(self) -> bool {
-        matches!(self, Self::CreatingIsolation | Self::Running)
-    }
+    /// The one rule for liveness: it has no outcome, and its supervisor holds its lock.
+    pub is_live: bool,
+    /// Its workspace has moved, along with its project.
+    pub has_moved: bool,
 }
 
 impl Run {
@@ -316,6 +29,24 @@ impl Run {
 
     pub fn id(&self) -> &RunId {
         &self.manifest.spec.id
+    }
+
+    pub fn alias(&self) -> &str {
+        &self.manifest.alias
+    }
+
+    /// What names it here: its alias, unless format 1 gave that to a run of this checkout too.
+    pub fn handle(&self) -> &str {
+        let store = &self.record.store;
+        if store.is_local(self) || store.runs_with_alias(self.alias()).len() < 2 {
+            self.alias()
+        } else {
+            self.id().as_str()
+        }
+    }
+
+    pub fn engine(&self) -> &EngineSpec {
+        &self.manifest.engine
     }
 
     pub fn outcome(&self) -> Option<&Outcome> {
@@ -334,15 +65,69 @@ impl Run {
     }
 
     pub fn status(&self) -> Status {
-        let Some(state) = &self.state else { return Status::Unknown };
-        match (&state.phase, self.failure().map(|failure| failure.kind)) {
-            (Phase::Preparing, _) => Status::CreatingIsolation,
-            (Phase::Running, _) => Status::Running,
-            (Phase::Ended(_), None) => Status::Succeeded,
-            (Phase::Ended(_), Some(FailureKind::Cancelled)) => Status::Cancelled,
-            (Phase::Ended(_), Some(FailureKind::Lost)) => Status::Stale,
-            (Phase::Ended(_), Some(_)) => Status::Failed,
+        match self.state.as_ref().map(|state| &state.phase) {
+            None => Status::Unknown,
+            Some(Phase::Preparing) => Status::CreatingIsolation,
+            Some(Phase::Running) => Status::Running,
+            Some(Phase::Ended(outcome)) => Status::after(outcome.failure.as_ref()),
         }
+    }
+
+    /// Its supervisor died, and nobody has closed it yet.
+    pub fn is_lost(&self) -> bool {
+        !self.is_live && self.state.is_some() && self.outcome().is_none()
+    }
+
+    /// Whether a harness was ever started for it.
+    pub fn has_started(&self) -> bool {
+        self.state.as_ref().is_none_or(|state| state.pid.is_some())
+    }
+
+    pub fn answer(&self) -> String {
+        self.record.read_text(Part::Answer).unwrap_or_default()
+    }
+
+    /// Which of these files are no longer as it left them.
+    pub fn altered(&self, parts: &[Part]) -> Vec<&'static str> {
+        let is_altered = |part: &&Part| {
+            let Some(sealed) = self.outcome().and_then(|outcome| outcome.digests.get(part.name())) else {
+                return false;
+            };
+            let has_expired = Part::LOGS.contains(part) && self.record.has(Part::LogsExpired);
+            !has_expired && self.record.open(**part).and_then(sha256_of).ok().as_ref() != Some(sealed)
+        };
+        parts.iter().filter(is_altered).map(|part| part.name()).collect()
+    }
+
+    /// For a run in a worktree.
+    pub fn worktree_presence(&self) -> Option<Presence> {
+        let spec = self.spec();
+        let recorded = || self.record.store.chain_state(spec.first_run()).unwrap_or_default().worktree.presence;
+        spec.worktree().map(|_| Presence::at(&spec.workspace, recorded))
+    }
+
+    /// Its folder in the mirror, if that is still there.
+    pub fn mirror(&self) -> io::Result<Dir> {
+        mirror::open(&self.spec().checkout.root, &["runs", self.id().as_str()])
+    }
+
+    /// Copies the documented files to the mirror, creating its folder there if need be.
+    pub fn write_mirror(&self) -> io::Result<()> {
+        use Part::{Answer, Changes, Manifest, Pack, Prompt, Report, State, Stderr, Stdout};
+        if self.spec().recorded {
+            let root = &self.spec().checkout.root;
+            mirror::create(root, &["runs", self.id().as_str()])?;
+            let (top, name) = (mirror::open(root, &[])?, self.record.store.folder.file_name().unwrap_or_default());
+            if !top.read(HINT).is_ok_and(|hint| hint == name.as_encoded_bytes()) {
+                top.replace(HINT, name.as_encoded_bytes(), Durability::Cached)?;
+            }
+            self.update_mirror(&[Prompt, Stdout, Stderr, Answer, Report, Changes, Pack, Manifest, State])?;
+        }
+        Ok(())
+    }
+
+    pub fn update_mirror(&self, parts: &[Part]) -> io::Result<()> {
+        mirror::update(&self.record.dir()?, &self.mirror()?, parts.iter().map(|part| part.name()))
     }
 
     pub fn usage(&self) -> Usage {
@@ -356,10 +141,8 @@ impl Run {
 
     /// A command that reaches this run from any folder.
     pub fn command(&self, verb: &str) -> String {
-        format!(
-            "delegate --cwd {} {verb} {}",
-            crate::text::shell_path(&self.spec().store_root),
-            crate::text::shell_word(&self.manifest.alias)
-        )
+        let own = &self.spec().checkout.root;
+        let root = if own.is_dir() { own } else { &self.record.store.checkout.root };
+        format!("delegate --cwd {} {verb} {}", shell_path(root), shell_word(self.alias()))
     }
 }

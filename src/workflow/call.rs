@@ -6,14 +6,46 @@ use std::num::NonZeroU64;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Budget, Settings};
-use crate::config::{AUTO, Config, engine_and_model};
+use crate::config::Config;
 use crate::error::{Code, Error, Result};
-use crate::plan::{InstructionMode, Isolation, Mode, Request, SchemaSource};
-use crate::text::{count, sha256_hex};
+use crate::harness::{self, Feature};
+use crate::host::resolve_existing;
+use crate::model::{AUTO, InstructionMode, Isolation, JsonObject, Mode, Options, SchemaSource, engine_and_model};
+use crate::plan::Request;
+use crate::store::WorkflowSettings;
+use crate::text::{camel_case, count, sha256_hex};
+use crate::view::codes::with_options;
 
 const MOST_CALLS: usize = 1000;
+/// The fields of [`Call`]. Any other argument of `agent()` is a launch option.
+const OWN_KEYS: [&str; 13] = [
+    "prompt",
+    "engine",
+    "mode",
+    "model",
+    "effort",
+    "schema",
+    "isolation",
+    "passthrough",
+    "timeout",
+    "retries",
+    "fast",
+    "label",
+    "phase",
+];
+/// The launch options by which a workflow keeps track of its runs, or that would leave a run with no record.
+const RESERVED_OPTIONS: [&str; 5] = ["detach", "key", "group", "workflowAgentKey", "pure"];
+/// As defaults these stand for every call, so they go only to the calls that can have them.
+const WORK_OPTIONS: [&str; 7] = ["verify", "setup", "base", "forbidCommit", "includeDirty", "confine", "writable"];
 
+/// The keys that `meta["defaults"]` may have.
+pub fn default_keys() -> Vec<&'static str> {
+    let options = Options::defaults().keys().map(String::as_str).filter(|key| !RESERVED_OPTIONS.contains(key));
+    OWN_KEYS.into_iter().filter(|key| !["prompt", "phase", "passthrough"].contains(key)).chain(options).collect()
+}
+
+/// Its JSON is what it is known by, and a change to that would have a resumed workflow repeat paid calls. So these
+/// fields stay as they are, and any other option counts only where it is given.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Call {
@@ -29,6 +61,10 @@ pub struct Call {
     timeout: Option<f64>,
     retries: Option<u32>,
     pub fast: Option<bool>,
+    #[serde(skip)]
+    options: Options,
+    #[serde(skip_deserializing, skip_serializing_if = "JsonObject::is_empty")]
+    given_options: JsonObject,
     /// These two only describe it, so they are no part of what it is known by.
     #[serde(skip_serializing)]
     pub label: Option<String>,
@@ -37,10 +73,41 @@ pub struct Call {
 }
 
 impl Call {
-    pub fn parse(call: &Value, config: &Config) -> Result<Self> {
+    /// `inherited` are the keys that come from `meta["defaults"]`.
+    pub fn parse(
+        arguments: JsonObject,
+        inherited: &[String],
+        settings: &WorkflowSettings,
+        config: &Config,
+    ) -> Result<Self> {
         let invalid = |problem: String| Error::new(Code::InvalidWorkflowScript, format!("agent(): {problem}"));
-        let call: Self = serde_path_to_error::deserialize(call)
-            .map_err(|cause| invalid(format!("{}: {}", cause.path(), cause.inner())))?;
+        let is_work = arguments.get("mode").is_some_and(|mode| mode == "work");
+        let mut input = JsonObject::new();
+        // The defaults first, so that an argument wins however it is spelt.
+        let (defaults, given): (Vec<_>, Vec<_>) = arguments.into_iter().partition(|(name, _)| inherited.contains(name));
+        for (name, value) in defaults {
+            let key = camel_case(&name);
+            // The script has been checked, unless it is one of format 1, which could have keys of its own there.
+            if default_keys().contains(&&*key) && (is_work || !WORK_OPTIONS.contains(&&*key)) && !value.is_null() {
+                input.insert(key, value);
+            }
+        }
+        for (name, value) in given {
+            if RESERVED_OPTIONS.contains(&&*camel_case(&name)) {
+                return Err(invalid(format!("{name} cannot be given, as the workflow keeps track of its runs itself")));
+            }
+            input.insert(camel_case(&name), value);
+        }
+        let (mut call, mut options): (Self, _) = with_options(input, &OWN_KEYS, "agent()")?;
+        // Format 1 ignored these, so its calls are not known by them.
+        if settings.format_version > 1 {
+            call.given_options = options.given()?;
+        }
+        let cwd = resolve_existing(&settings.workspace.join(options.cwd.take().unwrap_or_default()));
+        if !cwd.starts_with(&settings.workspace) {
+            return Err(invalid(format!("cwd must be a folder in {}", settings.workspace.display())));
+        }
+        call.options = Options { cwd: Some(cwd), ..options };
         if call.timeout.is_some_and(|seconds| seconds <= 0.0) {
             return Err(invalid("timeout must be positive".to_owned()));
         }
@@ -57,33 +124,31 @@ impl Call {
     }
 
     /// One request for each engine. The model is the first one's.
-    pub fn requests(&self, settings: &Settings) -> impl Iterator<Item = Request> {
-        self.engines().enumerate().map(move |(index, (engine, model))| Request {
-            engine: engine.to_owned(),
-            model: model.or(self.model.as_deref().filter(|_| index == 0)).map(str::to_owned),
-            mode: self.mode,
-            prompt: self.prompt.clone(),
-            cwd: Some(settings.workspace.clone()),
-            isolation: self.isolation.filter(|_| self.mode != Mode::Call),
-            reasoning_effort: self.effort.clone(),
-            // As a default it stands for every call, so it goes only to the engines that have it.
-            fast: self.fast.filter(|_| {
-                crate::harness::find(engine).is_some_and(|adapter| adapter.supports(crate::harness::Feature::Fast))
-            }),
-            output_schema: self.schema.clone().map(SchemaSource::Inline),
-            timeout: self.timeout.and_then(|seconds| NonZeroU64::new(seconds.ceil() as u64)),
-            read_only: self.mode == Mode::Call,
-            prompt_instruction_mode: Some(if self.passthrough {
-                InstructionMode::SlashPassthrough
-            } else {
-                InstructionMode::Wrapped
-            }),
-            corrections: self.retries,
-            auth_profile: settings.auth_profile.clone(),
-            group: Some(settings.wf_id.to_string()),
-            detach: true,
-            ..Request::default()
-        })
+    pub fn requests(&self, settings: &WorkflowSettings) -> Vec<Request> {
+        let (given, is_call) = (&self.options, self.mode == Mode::Call);
+        let framing = if self.passthrough { InstructionMode::SlashPassthrough } else { InstructionMode::Wrapped };
+        let request = |(index, (engine, model)): (usize, (&str, Option<&str>))| {
+            let options = Options {
+                model: model.or(self.model.as_deref().filter(|_| index == 0)).map(str::to_owned),
+                isolation: self.isolation.filter(|_| !is_call),
+                completion_report: given.completion_report.filter(|_| !is_call),
+                reasoning_effort: self.effort.clone().or(given.reasoning_effort.clone()),
+                // As a default it stands for every call, so it goes only to the engines that have it.
+                fast: self
+                    .fast
+                    .filter(|_| harness::find(engine).is_some_and(|adapter| adapter.supports(Feature::Fast))),
+                output_schema: self.schema.clone().map(SchemaSource::Inline).or(given.output_schema.clone()),
+                timeout: self.timeout.and_then(|seconds| NonZeroU64::new(seconds.ceil() as u64)),
+                read_only: is_call || given.read_only,
+                prompt_instruction_mode: given.prompt_instruction_mode.or(Some(framing)),
+                auth_profile: given.auth_profile.clone().or(settings.auth_profile.clone()),
+                group: Some(settings.wf_id.to_string()),
+                detach: true,
+                ..given.clone()
+            };
+            Request { corrections: self.retries, ..Request::new(engine, self.mode, &self.prompt, options) }
+        };
+        self.engines().enumerate().map(request).collect()
     }
 }
 
@@ -95,7 +160,7 @@ pub fn is_mistake(error: &Error) -> bool {
 }
 
 /// Names each thing that a script does, alike on every run of it, and counts its calls.
-pub struct Tally {
+pub struct CallCounter {
     total: Option<usize>,
     occurrences: HashMap<String, usize>,
     /// On any run of this workflow.
@@ -104,7 +169,7 @@ pub struct Tally {
     spent: usize,
 }
 
-impl Tally {
+impl CallCounter {
     pub fn new(total: Option<usize>, ever_started: HashSet<String>) -> Self {
         Self { total, occurrences: HashMap::new(), ever_started, spent: 0 }
     }
@@ -143,5 +208,18 @@ impl Tally {
 
     pub fn budget(&self) -> Budget {
         Budget::new(self.total, self.spent)
+    }
+}
+
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Budget {
+    pub total: Option<usize>,
+    pub spent: usize,
+    pub remaining: Option<usize>,
+}
+
+impl Budget {
+    pub fn new(total: Option<usize>, spent: usize) -> Self {
+        Self { total, spent, remaining: total.map(|total| total.saturating_sub(spent)) }
     }
 }

@@ -1,9 +1,9 @@
 //! The process that runs a workflow. It lives only while there is work to do: at a gate it exits, and approval
 //! starts another, which replays the journal.
 
-use std::fs::File;
+use std::ffi::OsString;
 use std::path::Path;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use futures_util::StreamExt;
@@ -12,28 +12,31 @@ use rustix::process::{Pid, Signal};
 use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::call::{Call, Tally};
+use super::Script;
+use super::call::{Call, CallCounter};
 use super::dispatch::Dispatcher;
-use super::journal::{self, Event};
 use super::shim::{Message, Op, Shim, Start, with_hints};
-use super::{Script, Stage, Workflow, WorkflowId};
 use crate::config::Config;
 use crate::env_vars::DELEGATE_WORKFLOW_NO_DAEMON;
-use crate::error::{Code, Context, Result};
+use crate::error::{Code, Context, Error, Result};
 use crate::host::Host;
-use crate::store::Store;
-use crate::supervisor;
+use crate::process::{self, block_on};
+use crate::store::journal::{self, JournalEvent};
+use crate::store::{Store, Workflow, WorkflowId, WorkflowLock, WorkflowStatus};
+use crate::{log, workspace};
 
-/// The first argument of a driver process. The store's root and the workflow's id follow.
+const MIRROR_INTERVAL: Duration = Duration::from_secs(1);
+/// The first argument of a driver process. The checkout and the workflow's id follow.
 pub const ENTRY_WORD: &str = "__workflow";
 
 /// Starts a driver, which takes the lock with it as its stdin, so that there is no moment in which nobody has it.
-pub fn start(store: &Store, workflow: &mut Workflow, lock: File) -> Result<()> {
-    workflow.set_stage(Stage::Running { pid: None })?;
+pub fn start(store: &Store, workflow: &mut Workflow, lock: WorkflowLock) -> Result<()> {
+    let log = workflow.driver_log().map_err(|cause| store.unusable(cause))?;
+    workflow.set_status(WorkflowStatus::Running { pid: None })?;
     let spawn = || {
-        let mut command = Command::new(std::env::current_exe()?);
-        command.arg(ENTRY_WORD).arg(store.root()).arg(workflow.settings.wf_id.to_string());
-        command.stdin(lock).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+        let (lock, mut command) = (lock, process::own_command(ENTRY_WORD)?);
+        command.arg(&store.checkout.root).arg(workflow.settings.wf_id.to_string());
+        command.stdin(lock.driver).stdout(Stdio::null()).stderr(log).spawn()
     };
     let mut driver = spawn().context(Code::WorkflowExecutionFailed, "cannot start the workflow")?;
     if std::env::var_os(DELEGATE_WORKFLOW_NO_DAEMON).is_some_and(|value| !value.is_empty() && value != "0") {
@@ -44,79 +47,96 @@ pub fn start(store: &Store, workflow: &mut Workflow, lock: File) -> Result<()> {
 
 /// Asks a driver to exit, if it can be reached and has said who it is.
 pub fn stop(workflow: &Workflow) {
-    let Stage::Running { pid: Some(pid) } = workflow.stage else { return };
+    let WorkflowStatus::Running { pid: Some(pid) } = workflow.status else { return };
     // The number means another process in another pid namespace, so it is checked against what it should be running.
-    let is_driver = supervisor::arguments_of(pid).last() == Some(&workflow.settings.wf_id.to_string());
+    let is_driver = process::arguments(pid).last() == Some(&workflow.settings.wf_id.to_string());
     if is_driver && let Some(pid) = Pid::from_raw(pid) {
         let _ = rustix::process::kill_process(pid, Signal::TERM);
     }
 }
 
-/// The whole life of a driver process.
-pub fn serve(args: &[std::ffi::OsString]) -> ExitCode {
-    supervisor::leave_the_caller();
-    let serve = || {
-        let [root, id] = args else { return None };
-        let store = Store::open(Path::new(root)).ok()?;
-        let mut workflow = Workflow::open(&store, &WorkflowId::parse(id.to_str()?).ok()?).ok()?;
-        let stage = supervisor::runtime().ok()?.block_on(drive(&store, &mut workflow));
-        let stage = stage.unwrap_or_else(|error| Stage::Failed { error: with_hints(error), traceback: String::new() });
-        let last = match &stage {
-            Stage::Succeeded => Some(Event::WorkflowFinished { result: workflow.result().unwrap_or_default() }),
-            Stage::Failed { error, .. } => Some(Event::WorkflowFailed { error: error.clone() }),
-            Stage::Killed => Some(Event::WorkflowKilled),
-            _ => None,
-        };
-        // The status is what counts.
-        let _ = last.map(|event| workflow.journal().map(|mut journal| journal.append("", event)));
-        workflow.set_stage(stage).ok()
+/// The whole life of a driver process. Its stderr is the workflow's `driver.log`.
+pub fn serve(args: &[OsString]) -> Result<()> {
+    process::leave_the_caller();
+    log::name_fatal_signals();
+    let [root, id] = args else {
+        return Err(Error::new(Code::UnexpectedArgument, "a driver needs a checkout and a workflow"));
     };
-    serve().map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    let store = Store::find(&Host::current()?, &workspace::locate(Some(Path::new(root)))?)?;
+    let mut workflow = Workflow::open(&store, &WorkflowId::parse(&id.to_string_lossy())?)?;
+    let status = block_on(drive(&store, &mut workflow));
+    let status =
+        status.unwrap_or_else(|error| WorkflowStatus::Failed { error: with_hints(error), traceback: String::new() });
+    let last = match &status {
+        WorkflowStatus::Succeeded => {
+            Some(JournalEvent::WorkflowFinished { result: workflow.result().unwrap_or_default() })
+        }
+        WorkflowStatus::Failed { error, .. } => Some(JournalEvent::WorkflowFailed { error: error.clone() }),
+        WorkflowStatus::Killed => Some(JournalEvent::WorkflowKilled),
+        _ => None,
+    };
+    // The status is what counts.
+    if let (Some(event), Ok(mut journal)) = (last, workflow.journal()) {
+        let _ = journal.append("", event);
+    }
+    workflow.set_status(status)
 }
 
-async fn drive(store: &Store, workflow: &mut Workflow) -> Result<Stage> {
+async fn drive(store: &Store, workflow: &mut Workflow) -> Result<WorkflowStatus> {
     let mut terminate =
         signal(SignalKind::terminate()).context(Code::WorkflowExecutionFailed, "cannot listen for signals")?;
-    workflow.set_stage(Stage::Running { pid: Some(rustix::process::getpid().as_raw_pid()) })?;
+    workflow.set_status(WorkflowStatus::Running { pid: Some(rustix::process::getpid().as_raw_pid()) })?;
     let host = Host::current()?;
     let config = Config::load(&host)?;
     let dispatcher = &Dispatcher::new(store, workflow.settings.clone(), workflow.journal()?, &config);
-    dispatcher.note("", Event::WorkflowStarted)?;
+    dispatcher.note("", JournalEvent::WorkflowStarted)?;
     let entries = workflow.entries();
-    let mut tally = Tally::new(workflow.settings.budget_total, journal::started(&entries));
-    let still_live = journal::runs(&entries).filter_map(|id| store.load(id)).filter(|run| run.record.is_supervised());
-    let mut inherited: FuturesUnordered<_> = still_live.map(|stored| dispatcher.make_room_for(stored)).collect();
-    let (script, args) = (workflow.script()?, workflow.args()?);
+    let mut counter = CallCounter::new(workflow.settings.budget_total, journal::started(&entries));
+    let still_live = journal::runs(&entries).filter_map(|id| store.load(id)).filter(|run| run.is_live);
+    let mut inherited: FuturesUnordered<_> = still_live.map(|run| dispatcher.make_room_for(run)).collect();
+    let script = Script { path: workflow.settings.source_script.clone(), source: workflow.script_source()? };
+    let args = workflow.args()?;
     let item_threads = config.settings.workflows.item_threads.get();
-    let start = Start { args: &args, item_threads, ..Start::new(&script) }.knowing(&config);
+    let mut start = Start { args: &args, item_threads, ..Start::new(&script) }.knowing(&config);
+    // A script of format 1 could have keys of its own among its defaults.
+    start.default_keys.take_if(|_| workflow.settings.format_version == 1);
     let mut shim = Shim::spawn(&start, &workflow.settings.workspace, workflow.output(), &host).await?;
 
     let (mut calls, mut ending) = (FuturesUnordered::new(), None);
+    let mut mirror_ticks = tokio::time::interval(MIRROR_INTERVAL);
     // However it ends, the agents that are running finish first, unless it is killed.
-    while ending.is_none() || (!calls.is_empty() && (ending != Some(Stage::Killed) || dispatcher.launching.get() > 0)) {
-        dispatcher.is_winding_down.update(|was| was || ending.is_some());
+    while ending.is_none()
+        || (!calls.is_empty() && (ending != Some(WorkflowStatus::Killed) || dispatcher.launching.get() > 0))
+    {
+        if ending.is_some() {
+            dispatcher.scheduler.close();
+        }
         let message = tokio::select! {
             // When a whole tree is stopped, Python's death and our runs' must not pass for failures.
             biased;
             _ = terminate.recv() => {
-                ending = Some(Stage::Killed);
+                ending = Some(WorkflowStatus::Killed);
                 shim.kill_with_children();
                 continue;
             }
             Some(()) = inherited.next() => continue,
+            _ = mirror_ticks.tick() => {
+                workflow.update_mirror();
+                continue;
+            }
             Some((id, reply)) = calls.next() => {
-                workflow.restore_if_deleted(store, &script, &args, &mut dispatcher.journal.borrow_mut())?;
+
                 if let Some(reply) = Result::transpose(reply).filter(|_| ending.is_none()) {
                     shim.reply(id, reply).await;
                 }
                 continue;
             }
             message = shim.next(), if ending.is_none() => message,
-            () = tokio::time::sleep(Duration::from_millis(10)), if ending == Some(Stage::Killed) => continue,
+            () = tokio::time::sleep(Duration::from_millis(10)), if ending == Some(WorkflowStatus::Killed) => continue,
         };
         // A signal that was sent to both of us may not have been passed on yet.
         if message.is_err() && tokio::time::timeout(Duration::from_millis(50), terminate.recv()).await.is_ok() {
-            ending = Some(Stage::Killed);
+            ending = Some(WorkflowStatus::Killed);
             continue;
         }
         let Message { id, op } = message.unwrap_or_else(|error| Message {
@@ -124,10 +144,10 @@ async fn drive(store: &Store, workflow: &mut Workflow) -> Result<Stage> {
             op: Op::Fail { message: with_hints(error), traceback: String::new() },
         });
         match op {
-            Op::Agent { scope, call } => {
-                let admitted = Call::parse(&call, &config).and_then(|call| {
-                    let key = tally.key(&scope, &call);
-                    tally.spend(&key).map(|()| (key, call))
+            Op::Agent { scope, call, inherited } => {
+                let admitted = Call::parse(call, &inherited, &workflow.settings, &config).and_then(|call| {
+                    let key = counter.key(&scope, &call);
+                    counter.spend(&key).map(|()| (key, call))
                 });
                 match admitted {
                     Ok((key, call)) => calls.push(async move { (id, dispatcher.call(key, call, scope).await) }),
@@ -135,28 +155,28 @@ async fn drive(store: &Store, workflow: &mut Workflow) -> Result<Stage> {
                 }
             }
             Op::Note { scope, kind, text } => {
-                dispatcher.note(&tally.key(&scope, &(kind, &text)), kind.event(text))?;
+                dispatcher.note(&counter.key(&scope, &(kind, &text)), kind.event(text))?;
                 shim.reply(id, Ok(Value::Null)).await;
             }
-            Op::Budget => shim.reply(id, Ok(json!(tally.budget()))).await,
+            Op::Budget => shim.reply(id, Ok(json!(counter.budget()))).await,
             Op::Load { name, beside } => {
                 shim.reply(id, Script::nested(&name, &beside, &host).map(|script| json!(script))).await
             }
             Op::Approved { scope } => {
-                let approved = journal::approved(&entries, &Tally::gate_key(&scope));
+                let approved = journal::approved(&entries, &CallCounter::gate_key(&scope));
                 if approved.is_some() {
-                    tally.pass_over(journal::calls_within(&entries, &scope));
+                    counter.pass_over(journal::calls_within(&entries, &scope));
                 }
                 shim.reply(id, Ok(json!(approved.map(|result| json!({"result": result}))))).await;
             }
             Op::Gate { scope, child, result } => {
-                let key = Tally::gate_key(&scope);
-                dispatcher.note(&key, Event::Gate { child: child.clone(), result: result.clone() })?;
-                ending = Some(Stage::Paused { gate_key: key, gate_child: child, gate_result: result });
+                let key = CallCounter::gate_key(&scope);
+                dispatcher.note(&key, JournalEvent::Gate { child: child.clone(), result: result.clone() })?;
+                ending = Some(WorkflowStatus::Paused { gate_key: key, gate_child: child, gate_result: result });
             }
-            Op::Return { value } => ending = Some(workflow.set_result(&value).map(|()| Stage::Succeeded)?),
-            Op::Fail { message, traceback } => ending = Some(Stage::Failed { error: message, traceback }),
+            Op::Return { value } => ending = Some(workflow.set_result(&value).map(|()| WorkflowStatus::Succeeded)?),
+            Op::Fail { message, traceback } => ending = Some(WorkflowStatus::Failed { error: message, traceback }),
         }
     }
-    Ok(ending.unwrap_or(Stage::Killed))
+    Ok(ending.unwrap_or(WorkflowStatus::Killed))
 }

@@ -6,14 +6,13 @@
 mod call;
 mod dispatch;
 mod driver;
-pub mod journal;
-mod record;
-mod rehearsal;
+
+mod dry_run;
 mod script;
 mod shim;
 
+pub use self::call::Budget;
 pub use self::driver::{ENTRY_WORD, serve, start, stop};
-pub use self::record::{Budget, Settings, Stage, Workflow, WorkflowId};
-pub use self::rehearsal::{PlannedCall, Rehearsal, rehearse};
+pub use self::dry_run::{DryRunResult, PlannedCall, dry_run};
 pub use self::script::Script;
 pub use self::shim::find_python;

@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::shim::{Op, Shim, Start};
 use crate::error::{Code, Context, Error, Result};
+use crate::files::replace_whole;
 use crate::host::Host;
 use crate::input;
 use crate::text::gist;
-use crate::workspace::replace_whole;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Script {

@@ -13,6 +13,7 @@ import json
 import linecache
 import os
 import queue
+import re
 import socket
 import sys
 import threading
@@ -25,7 +26,6 @@ from typing import Any
 
 MOST_LEVELS = 3  # Below the first script.
 MOST_ITEMS = 4096
-DEFAULTS = ("engine", "mode", "model", "effort", "schema", "label", "isolation", "timeout", "retries", "fast")
 BODY = "<script>"
 MODULE = "__workflow__"
 FUNCTIONS = ("agent", "parallel", "pipeline", "judges", "workflow", "phase", "log")
@@ -150,16 +150,19 @@ class Script:
         timeout: float | None = None,
         retries: int | None = None,
         fast: bool | None = None,
+        **options: Any,
     ) -> Any:
-        given = {name: value for name, value in locals().items() if name != "self" and value is not None}
-        call = {**self.meta.get("defaults", {}), "phase": self.scope.phase, **given}
+        named = {name: value for name, value in locals().items() if name not in ("self", "options")}
+        given = {name: value for name, value in {**named, **options}.items() if value is not None}
+        defaults = self.meta.get("defaults", {})
+        call = {**defaults, "phase": self.scope.phase, **given}
         engines = call.get("engine") or "codex"
         call["engine"] = [engines] if isinstance(engines, str) else list(engines)
         call.update({name: str(call[name]) for name in ("prompt", "label", "phase") if call.get(name) is not None})
         call["passthrough"] = bool(passthrough)
         if isinstance(call.get("retries"), int):
             call["retries"] = max(call["retries"], 0)
-        return link.ask("agent", scope=self.scope.path, call=call)
+        return link.ask("agent", scope=self.scope.path, call=call, inherited=[*{*defaults} - {*given, "phase"}])
 
     def parallel(self, thunks: Iterable[Callable[[], Any]]) -> list[Any]:
         listed = bounded(thunks)
@@ -271,15 +274,24 @@ def literal_meta(tree: ast.Module, path: str) -> dict[str, Any]:
                 raise SyntaxError(
                     "meta must be a dict of plain literals, and so must its defaults", (path, node.lineno, 1, None)
                 )
-            # Keys of the script's own may stand there, but a misspelt one would be ignored in silence.
-            for key in meta.get("defaults", {}):
-                for meant in difflib.get_close_matches(key, DEFAULTS, n=1, cutoff=0.8):
-                    if meant != key:
-                        raise SyntaxError(
-                            f"defaults has {key!r}; did you mean {meant!r}?", (path, node.lineno, 1, None)
-                        )
+            if problem := stray_key(meta):
+                raise SyntaxError(problem, (path, node.lineno, 1, None))
             return meta
     return {}
+
+
+def stray_key(meta: dict[str, Any]) -> str | None:
+    """A misspelt default would be ignored in silence."""
+    if link.start["defaultKeys"] is None:
+        return None
+    if "defaults" not in meta and (slips := difflib.get_close_matches("defaults", meta, cutoff=0.8)):
+        return f"meta has {slips[0]!r}; did you mean 'defaults'?"
+    known = [re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", key) for key in link.start["defaultKeys"]]
+    for key in meta.get("defaults", {}):
+        if key not in known and key not in link.start["defaultKeys"]:
+            meant = difflib.get_close_matches(key, known, n=1)
+            return f"defaults has {key!r}; " + (f"did you mean {meant[0]!r}?" if meant else "no option has that name")
+    return None
 
 
 def own_frames(error: BaseException) -> list[traceback.FrameSummary]:

@@ -14,11 +14,14 @@ use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 
 use super::Script;
-use super::journal::NoteKind;
-use crate::config::{AUTO, Config};
+use super::call::default_keys;
+use crate::config::Config;
 use crate::error::{Code, Context, Error, Result};
 use crate::host::Host;
-use crate::supervisor::{die_with_parent, send_line};
+use crate::model::{AUTO, JsonObject};
+use crate::process::die_with_parent;
+use crate::run::send_line;
+use crate::store::journal::JournalEvent;
 
 const SOURCE: &str = include_str!("shim.py");
 /// Python would otherwise look for its own modules in the workspace first.
@@ -35,11 +38,21 @@ pub struct Start<'a> {
     pub dry_run: bool,
     pub check_only: bool,
     pub engines: Vec<String>,
+    /// What `meta["defaults"]` may have. `None` lets anything pass.
+    pub default_keys: Option<Vec<&'static str>>,
 }
 
 impl<'a> Start<'a> {
     pub fn new(script: &'a Script) -> Self {
-        Self { script, args: &Value::Null, item_threads: 1, dry_run: false, check_only: false, engines: Vec::new() }
+        Self {
+            script,
+            args: &Value::Null,
+            item_threads: 1,
+            dry_run: false,
+            check_only: false,
+            engines: Vec::new(),
+            default_keys: Some(default_keys()),
+        }
     }
 
     /// `judges()` must tell an engine's name from a model's.
@@ -64,7 +77,8 @@ pub enum Op {
     /// `call` is as the script gave it, so that a wrong type can be raised there.
     Agent {
         scope: String,
-        call: Value,
+        call: JsonObject,
+        inherited: Vec<String>,
     },
     Note {
         scope: String,
@@ -179,5 +193,23 @@ impl Drop for Shim {
     fn drop(&mut self) {
         let _ = self.process.kill();
         let _ = self.process.wait();
+    }
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NoteKind {
+    Phase,
+    Log,
+    ItemFailed,
+}
+
+impl NoteKind {
+    pub fn event(self, text: String) -> JournalEvent {
+        match self {
+            Self::Phase => JournalEvent::Phase { phase: text },
+            Self::Log => JournalEvent::Log { message: text },
+            Self::ItemFailed => JournalEvent::ItemFailed { message: text },
+        }
     }
 }

@@ -11,36 +11,19 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::Source;
-use super::files::Stamp;
 use super::survey::{repo_of, status_without, survey};
-use crate::git::{self, Blob, Delta, ObjectStore, Repo, RepoPath, Status, path_of};
+use crate::files::Stamp;
+use crate::git::{self, ObjectStore, Repo, Status};
+use crate::model::{Blob, Changes, RepoPath, Source, path_of};
+use crate::sandbox::Rules;
 
 /// How much uncommitted content is saved before a run in place. Past it, a change is noticed but has no diff.
 const SAVED_FILES: usize = 20_000;
 const SAVED_BYTES: u64 = 256 << 20;
 
-/// What a run changed.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Changes {
-    pub deltas: Vec<Delta>,
-    /// Changed files of which one side could not be saved: too bulky, unreadable, or with a name that git refuses.
-    pub without_diff: Vec<RepoPath>,
-    /// HEAD before and after.
-    pub base_commit: Option<String>,
-    pub head_commit: Option<String>,
-}
-
-impl Changes {
-    pub fn file_count(&self) -> usize {
-        self.deltas.len() + self.without_diff.len()
-    }
-}
-
 /// The working files at one moment.
 #[derive(Default, Serialize, Deserialize)]
-struct Snapshot {
+struct FileStates {
     /// A moment before any file was looked at.
     seen: Option<SystemTime>,
     head: Option<String>,
@@ -62,7 +45,7 @@ pub struct Baseline {
     repo: Repo,
     store: ObjectStore,
     scope: Scope,
-    snapshot: Snapshot,
+    at_start: FileStates,
 }
 
 /// What a baseline covers.
@@ -80,15 +63,15 @@ const SAVED_BASELINE: &str = "baseline.json";
 
 impl Baseline {
     /// `dir` is ours to keep objects in until [`Baseline::capture`] is done.
-    pub fn record(workspace: &Source, dir: &Path, scope: Scope) -> git::Result<Self> {
-        let repo = repo_of(workspace, &dir.join("lent.git"))?;
-        let budget =
-            if scope.is_worktree { Budget::UNLIMITED } else { Budget { files: SAVED_FILES, bytes: SAVED_BYTES } };
-        let mut baseline = Self { repo, store: ObjectStore::open(dir)?, scope, snapshot: Snapshot::default() };
-        baseline.snapshot = baseline.look(budget)?;
+    pub fn record(workspace: &Source, dir: &Path, scope: Scope, rules: Option<Rules>) -> git::Result<Self> {
+        let repo = repo_of(workspace, &dir.join("lent.git"))?.confined(rules).writing_to(dir);
+        let limit =
+            if scope.is_worktree { SaveLimit::UNLIMITED } else { SaveLimit { files: SAVED_FILES, bytes: SAVED_BYTES } };
+        let mut baseline = Self { repo, store: ObjectStore::open(dir)?, scope, at_start: FileStates::default() };
+        baseline.at_start = baseline.look(limit)?;
         // Nobody else edits a worktree, so its changes can still be told if the supervisor dies.
         if baseline.scope.is_worktree {
-            let saved = serde_json::to_vec(&(&baseline.scope, &baseline.snapshot)).map_err(io::Error::from)?;
+            let saved = serde_json::to_vec(&(&baseline.scope, &baseline.at_start)).map_err(io::Error::from)?;
             std::fs::write(dir.join(SAVED_BASELINE), saved)?;
         }
         Ok(baseline)
@@ -96,14 +79,14 @@ impl Baseline {
 
     /// The baseline that a dead supervisor left in `dir`.
     pub fn recover(repo: Repo, dir: &Path) -> git::Result<Self> {
-        let (scope, snapshot) =
+        let (scope, at_start) =
             serde_json::from_slice(&std::fs::read(dir.join(SAVED_BASELINE))?).map_err(io::Error::from)?;
-        Ok(Self { repo, store: ObjectStore::open(dir)?, scope, snapshot })
+        Ok(Self { repo: repo.writing_to(dir), store: ObjectStore::open(dir)?, scope, at_start })
     }
 
-    /// Where git writes while it captures.
-    pub fn folder(&self) -> &Path {
-        self.store.folder()
+    /// For when another engine, with another sandbox, takes over.
+    pub fn confine(&mut self, rules: Option<Rules>) {
+        self.repo = self.repo.clone().confined(rules).writing_to(self.store.folder());
     }
 
     /// Saves both sides of every delta.
@@ -117,10 +100,10 @@ impl Baseline {
         if !self.repo.is_lent() && Repo::at(&self.repo.root).is_none() {
             return Err(io::Error::other("its .git is gone").into());
         }
-        let before = &self.snapshot;
-        let (compared, after) = match self.glance()? {
+        let before = &self.at_start;
+        let (compared, after) = match self.look_at_changed()? {
             Some((compared, after)) => (Cow::Owned(compared), after),
-            None => (Cow::Borrowed(&before.blobs), self.look(Budget::UNLIMITED)?),
+            None => (Cow::Borrowed(&before.blobs), self.look(SaveLimit::UNLIMITED)?),
         };
         let counts = |path: &RepoPath| {
             !before.unsaved.contains(path) && !after.unsaved.contains(path) && !self.scope.excluded.contains(path)
@@ -149,7 +132,7 @@ impl Baseline {
     /// The ignored files and folders that have been written since, which no diff has.
     pub fn ignored_since(&self) -> git::Result<Vec<RepoPath>> {
         let is_new = |path: &RepoPath| {
-            let seen = Stamp::at(&self.repo.root.join(path)).zip(self.snapshot.seen);
+            let seen = Stamp::at(&self.repo.root.join(path)).zip(self.at_start.seen);
             !self.scope.excluded.contains(path) && seen.is_some_and(|(stamp, seen)| stamp.changed_after(seen))
         };
         Ok(self.repo.ignored()?.into_iter().filter(is_new).collect())
@@ -157,7 +140,7 @@ impl Baseline {
 
     /// Whether a file that git now lists was there all along, so that only the ignore rules changed.
     fn was_only_ignored(&self, path: &RepoPath) -> bool {
-        let Snapshot { seen, blobs, .. } = &self.snapshot;
+        let FileStates { seen, blobs, .. } = &self.at_start;
         let is_old = |path: &[u8]| {
             Stamp::at(&self.repo.root.join(path_of(path)))
                 .zip(*seen)
@@ -178,8 +161,8 @@ impl Baseline {
 
     /// With the index untouched, only what differs from it, then or now, can have changed.
     /// Gives just those files, as they were and as they are.
-    fn glance(&self) -> git::Result<Option<(BTreeMap<RepoPath, Blob>, Snapshot)>> {
-        let (before, seen) = (&self.snapshot, SystemTime::now());
+    fn look_at_changed(&self) -> git::Result<Option<(BTreeMap<RepoPath, Blob>, FileStates)>> {
+        let (before, seen) = (&self.at_start, SystemTime::now());
         if before.index.is_none() || before.index != self.index_stamp() {
             return Ok(None);
         }
@@ -190,12 +173,12 @@ impl Baseline {
         let paths: BTreeSet<&[u8]> = differing(&status).chain(before.doubtful.iter().map(Vec::as_slice)).collect();
         let known = paths.iter().filter_map(|path| before.blobs.get_key_value(*path));
         let compared = known.map(|(path, blob)| (path.clone(), blob.clone())).collect();
-        let mut now = Snapshot { head: status.head.clone(), ..Snapshot::default() };
-        self.look_closer(&self.repo, b"", paths, seen, &mut { Budget::UNLIMITED }, &mut now)?;
+        let mut now = FileStates { head: status.head.clone(), ..FileStates::default() };
+        self.look_closer(&self.repo, b"", paths, seen, &mut { SaveLimit::UNLIMITED }, &mut now)?;
         Ok(Some((compared, now)))
     }
 
-    fn look(&self, mut budget: Budget) -> git::Result<Snapshot> {
+    fn look(&self, mut limit: SaveLimit) -> git::Result<FileStates> {
         let (seen, index) = (SystemTime::now(), self.index_stamp());
         let repos = survey(&self.repo, &self.scope.ours)?;
         self.store.borrow_from(repos.iter().map(|surveyed| &surveyed.repo))?;
@@ -203,15 +186,15 @@ impl Baseline {
             let files = surveyed.tracked.iter().filter(|file| !file.is_submodule());
             files.filter_map(|file| Some((RepoPath(surveyed.full_path(file.path)), file.blob()?)))
         });
-        let mut now = Snapshot {
+        let mut now = FileStates {
             seen: Some(seen),
             head: repos[0].status.head.clone(),
             blobs: indexed.collect(),
-            ..Snapshot::default()
+            ..FileStates::default()
         };
         // A file that has since been ignored, or taken out of the index, is not thereby deleted.
-        let (vanished, _) = differences(&self.snapshot.blobs, &now.blobs);
-        let known = vanished.into_iter().map(|(path, _)| path).chain(&self.snapshot.unsaved);
+        let (vanished, _) = differences(&self.at_start.blobs, &now.blobs);
+        let known = vanished.into_iter().map(|(path, _)| path).chain(&self.at_start.unsaved);
         let mut unlisted: BTreeSet<Vec<u8>> =
             known.filter(|path| !now.blobs.contains_key(*path)).map(|path| path.0.clone()).collect();
         // Innermost first, so that each path is hashed under its own repository's rules.
@@ -219,7 +202,7 @@ impl Baseline {
             let strays: Vec<Vec<u8>> = unlisted.extract_if(.., |path| path.starts_with(&surveyed.prefix)).collect();
             let strays = strays.iter().map(|path| &path[surveyed.prefix.len()..]);
             let paths = differing(&surveyed.status).chain(surveyed.unwatched()).chain(strays).collect();
-            self.look_closer(&surveyed.repo, &surveyed.prefix, paths, seen, &mut budget, &mut now)?;
+            self.look_closer(&surveyed.repo, &surveyed.prefix, paths, seen, &mut limit, &mut now)?;
         }
         if let [top] = repos.as_slice()
             && !top.tracked.iter().any(|file| file.is_submodule() || file.is_unwatched())
@@ -237,10 +220,10 @@ impl Baseline {
         prefix: &[u8],
         paths: BTreeSet<&[u8]>,
         seen: SystemTime,
-        budget: &mut Budget,
-        now: &mut Snapshot,
+        limit: &mut SaveLimit,
+        now: &mut FileStates,
     ) -> git::Result<()> {
-        let before = &self.snapshot;
+        let before = &self.at_start;
         let full_path = |path: &[u8]| RepoPath([prefix, path].concat());
         let mut to_hash = Vec::new();
         let mut real_folder = PathBuf::new();
@@ -261,7 +244,7 @@ impl Baseline {
             let known = before.blobs.get(&full);
             if let Some(blob) = known.filter(|_| untouched) {
                 now.blobs.insert(full.clone(), blob.clone());
-            } else if untouched || !is_readable(&on_disk, &stamp) || !budget.spend(stamp.size) {
+            } else if untouched || !is_readable(&on_disk, &stamp) || !limit.spend(stamp.size) {
                 now.unsaved.insert(full.clone());
             } else {
                 to_hash.push((path, known.cloned().or(indexed)));
@@ -310,12 +293,12 @@ fn is_readable(path: &Path, stamp: &Stamp) -> bool {
     stamp.kind() == rustix::fs::FileType::Symlink || rustix::fs::access(path, rustix::fs::Access::READ_OK).is_ok()
 }
 
-struct Budget {
+struct SaveLimit {
     files: usize,
     bytes: u64,
 }
 
-impl Budget {
+impl SaveLimit {
     const UNLIMITED: Self = Self { files: usize::MAX, bytes: u64::MAX };
 
     fn spend(&mut self, bytes: u64) -> bool {

@@ -1,14 +1,13 @@
 //! The changes of a chain of runs as one change, rebuilt from what their records hold.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
-use tempfile::TempDir;
-
-use super::Source;
-use super::changes::Changes;
+use super::scratch::{self, ScratchGuard};
 use super::survey::repo_of;
-use crate::git::{self, Blob, Delta, ObjectStore, Repo, RepoPath};
+use crate::git::{self, ObjectStore, Repo};
+use crate::host::Host;
+use crate::model::{Blob, Changes, Delta, RepoPath, Source};
+use crate::sandbox::Rules;
 
 /// A file before the first run that touched it, and after the last.
 #[derive(Clone)]
@@ -21,15 +20,20 @@ pub struct Changeset {
     pub files: BTreeMap<RepoPath, Sides>,
     pub(super) repo: Repo,
     pub(super) store: ObjectStore,
-    _dir: TempDir,
+    _dir: ScratchGuard,
 }
 
 impl Changeset {
     /// `runs` are oldest first, each with its pack.
-    pub fn assemble(source: &Source, runs: Vec<(Changes, Vec<u8>)>) -> git::Result<Self> {
-        let dir = tempfile::Builder::new().prefix("delegate-").tempdir()?;
-        let path: &Path = &std::path::absolute(dir.path())?;
-        let (repo, store) = (repo_of(source, &path.join("lent.git"))?, ObjectStore::open(path)?);
+    pub fn assemble(
+        source: &Source,
+        runs: Vec<(Changes, Vec<u8>)>,
+        rules: Option<Rules>,
+        host: &Host,
+    ) -> git::Result<Self> {
+        let dir = scratch::for_command(host)?;
+        let repo = repo_of(source, &dir.root.join("lent.git"))?.confined(rules).writing_to(&dir.root);
+        let store = ObjectStore::open(&dir.root)?;
         let mut files: BTreeMap<RepoPath, Sides> = BTreeMap::new();
         for (mut changes, pack) in runs.into_iter().filter(|(changes, _)| !changes.deltas.is_empty()) {
             store.add_pack(&repo, pack)?;

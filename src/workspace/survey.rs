@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Source;
-use crate::git::{self, Repo, Status, TrackedFiles, path_of};
+use crate::git::{self, Repo, Status, TrackedFiles};
+use crate::model::{MIRROR_FOLDER, Source, path_of};
 use crate::threads::joined;
 
 /// The top repository, a submodule, or an untracked repository nested in either.
@@ -33,7 +33,10 @@ impl Surveyed {
 
 /// The source's repository. A plain folder is lent a git directory at `spare`.
 pub fn repo_of(source: &Source, spare: &Path) -> git::Result<Repo> {
-    Ok(source.repo.clone().map_or_else(|| Repo::lend_to(&source.root, spare), Ok)?)
+    match &source.repo {
+        Some(dirs) => Ok(dirs.into()),
+        None => Ok(Repo::lend_to(&source.root, spare)?),
+    }
 }
 
 /// Outer repositories come before those inside them. Untracked files under `ours` are left out.
@@ -65,7 +68,9 @@ pub fn survey_or(
         for path in submodules.chain(status.nested.iter().map(Vec::as_slice)) {
             let root = repo.root.join(path_of(path));
             // Through a symlink, it would be some other repository.
-            if let Some(inner) = root.canonicalize().is_ok_and(|real| real == root).then(|| Repo::at(&root)).flatten() {
+            if root.canonicalize().is_ok_and(|real| real == root)
+                && let Some(inner) = repo.related(&root)
+            {
                 pending.push(([&prefix, path, b"/"].concat(), inner));
             }
         }
@@ -79,7 +84,7 @@ pub fn status_without(repo: &Repo, ours: &[PathBuf]) -> git::Result<Status> {
     let mut status = repo.status()?;
     // A source such as a home folder or /tmp has our own scratch space inside it.
     let inside = ours.iter().filter_map(|folder| folder.strip_prefix(&repo.root).ok());
-    for folder in inside.chain([Path::new(crate::store::FOLDER)]) {
+    for folder in inside.chain([Path::new(MIRROR_FOLDER)]) {
         status.untracked.retain(|path| !path_of(path).starts_with(folder));
         status.nested.retain(|path| !path_of(path).starts_with(folder));
     }

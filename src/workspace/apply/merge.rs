@@ -4,16 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::{Applied, Clash, History};
-use crate::git::{self, Blob, Delta, RepoPath, path_of};
+use super::ConflictKind;
+use crate::files::Stamp;
+use crate::git;
+use crate::model::{AppliedFile, Blob, Delta, History, MIRROR_FOLDER, RepoPath, path_of};
 use crate::workspace::changeset::Changeset;
-use crate::workspace::files::{Stamp, stamp_within};
+use crate::workspace::paths::stamp_within;
 
 pub struct Merge<'a> {
     /// The new content of each file that changes. `None` deletes it.
     pub edits: BTreeMap<RepoPath, Option<Blob>>,
     /// Those that are in `edits` too get conflict markers. The others are left as the user has them.
-    pub conflicts: BTreeMap<RepoPath, Clash>,
+    pub conflicts: BTreeMap<RepoPath, ConflictKind>,
     /// The history as it will be once the edits are written.
     pub history: History,
     pub(super) changeset: &'a Changeset,
@@ -24,11 +26,11 @@ pub struct Merge<'a> {
     name: &'a str,
 }
 
-/// One file's fate.
-enum Resolution {
+/// What becomes of one file.
+enum Merged {
     Clean(Option<Blob>),
     Marked(Blob),
-    Unmergeable(Clash),
+    Unmergeable(ConflictKind),
 }
 
 impl<'a> Merge<'a> {
@@ -62,7 +64,7 @@ impl<'a> Merge<'a> {
         deltas.retain(|delta| selected(&delta.path) || selected(delta.old_path()));
         // The paths come from a record, which is only a file.
         let forbidden = changeset.files.keys().filter(|path| selected(path) && is_forbidden(path));
-        merge.conflicts.extend(forbidden.map(|path| (path.clone(), Clash::Forbidden)));
+        merge.conflicts.extend(forbidden.map(|path| (path.clone(), ConflictKind::Forbidden)));
         deltas.retain(|delta| !is_forbidden(&delta.path) && !is_forbidden(delta.old_path()));
 
         merge.read_user_files(&deltas)?;
@@ -99,7 +101,7 @@ impl<'a> Merge<'a> {
     }
 
     /// What an earlier apply did to `path`, unless the user has undone it.
-    fn standing(&self, path: &RepoPath) -> Option<&Applied> {
+    fn standing(&self, path: &RepoPath) -> Option<&AppliedFile> {
         self.history.get(path).filter(|applied| applied.found != self.ours(path))
     }
 
@@ -118,21 +120,23 @@ impl<'a> Merge<'a> {
                 self.three_way(ours.as_ref(), earlier.theirs.as_ref(), theirs)?
             }
             // A file whose content did not change is still wanted under its new name.
-            None if delta.renamed_from.is_some() && ours.is_none() => Resolution::Unmergeable(Clash::DeletedByYou),
+            None if delta.renamed_from.is_some() && ours.is_none() => Merged::Unmergeable(ConflictKind::DeletedByYou),
             _ => match self.three_way(ours.as_ref(), delta.before.as_ref(), theirs)? {
                 // It went in before, and the user has worked on it since.
-                Resolution::Marked(_) | Resolution::Unmergeable(_) if earlier.is_some() => return Ok(()),
+                Merged::Marked(_) | Merged::Unmergeable(_) if earlier.is_some() => return Ok(()),
                 resolution => resolution,
             },
         };
         let result = match resolution {
-            Resolution::Clean(result) => result,
-            Resolution::Marked(blob) => {
-                self.conflicts
-                    .insert(path.clone(), if delta.before.is_some() { Clash::Content } else { Clash::InTheWay });
+            Merged::Clean(result) => result,
+            Merged::Marked(blob) => {
+                self.conflicts.insert(
+                    path.clone(),
+                    if delta.before.is_some() { ConflictKind::Content } else { ConflictKind::InTheWay },
+                );
                 Some(blob)
             }
-            Resolution::Unmergeable(clash) => {
+            Merged::Unmergeable(clash) => {
                 self.conflicts.insert(path.clone(), clash);
                 return Ok(());
             }
@@ -140,45 +144,45 @@ impl<'a> Merge<'a> {
         let at_path = self.ours(path);
         if let Some(old) = moves_from {
             if at_path.is_some() && at_path != result {
-                self.conflicts.insert(path.clone(), Clash::InTheWay);
+                self.conflicts.insert(path.clone(), ConflictKind::InTheWay);
                 return Ok(());
             }
             self.edits.insert(old.clone(), None);
-            self.history.insert(old.clone(), Applied { found: ours, theirs: None });
+            self.history.insert(old.clone(), AppliedFile { found: ours, theirs: None });
         }
         if let Some(applied) = delta.renamed_from.as_ref().and_then(|old| self.history.get_mut(old)) {
             applied.theirs = None;
         }
         let unchanged = self.history.get(path).filter(|_| result == at_path);
         let found = unchanged.map_or(at_path.clone(), |applied| applied.found.clone());
-        self.history.insert(path.clone(), Applied { found, theirs: theirs.cloned() });
+        self.history.insert(path.clone(), AppliedFile { found, theirs: theirs.cloned() });
         if result != at_path {
             self.edits.insert(path.clone(), result);
         }
         Ok(())
     }
 
-    fn three_way(&self, ours: Option<&Blob>, base: Option<&Blob>, theirs: Option<&Blob>) -> git::Result<Resolution> {
+    fn three_way(&self, ours: Option<&Blob>, base: Option<&Blob>, theirs: Option<&Blob>) -> git::Result<Merged> {
         if let Some(result) = pick(ours, base, theirs) {
-            return Ok(Resolution::Clean(result.cloned()));
+            return Ok(Merged::Clean(result.cloned()));
         }
         let (ours, theirs) = match (ours, theirs) {
-            (None, _) => return Ok(Resolution::Unmergeable(Clash::DeletedByYou)),
-            (_, None) => return Ok(Resolution::Unmergeable(Clash::DeletedByAgent)),
+            (None, _) => return Ok(Merged::Unmergeable(ConflictKind::DeletedByYou)),
+            (_, None) => return Ok(Merged::Unmergeable(ConflictKind::DeletedByAgent)),
             (Some(ours), Some(theirs)) => (ours, theirs),
         };
-        let not_text = Resolution::Unmergeable(if base.is_some() { Clash::NotText } else { Clash::InTheWay });
+        let not_text = Merged::Unmergeable(if base.is_some() { ConflictKind::NotText } else { ConflictKind::InTheWay });
         if ours.is_symlink() || theirs.is_symlink() {
             return Ok(not_text);
         }
         let mode = pick(Some(ours.mode), base.map(|base| base.mode), Some(theirs.mode)).flatten().unwrap_or(ours.mode);
         if let Some(Some(oid)) = pick(Some(&ours.oid), base.map(|base| &base.oid), Some(&theirs.oid)) {
-            return Ok(Resolution::Clean(Some(Blob { mode, oid: oid.clone() })));
+            return Ok(Merged::Clean(Some(Blob { mode, oid: oid.clone() })));
         }
         Ok(match self.changeset.store.merge(&self.changeset.repo, [Some(ours), base, Some(theirs)], self.name)? {
             // With no base, even an empty file of the user's is a file in the way.
-            Some(merged) if merged.has_markers || base.is_none() => Resolution::Marked(Blob { mode, oid: merged.oid }),
-            Some(merged) => Resolution::Clean(Some(Blob { mode, oid: merged.oid })),
+            Some(merged) if merged.has_markers || base.is_none() => Merged::Marked(Blob { mode, oid: merged.oid }),
+            Some(merged) => Merged::Clean(Some(Blob { mode, oid: merged.oid })),
             None => not_text,
         })
     }
@@ -207,13 +211,13 @@ impl<'a> Merge<'a> {
                 self.history.remove(path);
                 self.history.extend(earlier.get(path).map(|applied| (path.clone(), applied.clone())));
             }
-            self.conflicts.insert(delta.path.clone(), Clash::InTheWay);
+            self.conflicts.insert(delta.path.clone(), ConflictKind::InTheWay);
         }
     }
 
     /// Whether all of the agent's work will then be in the tree, by this apply or an earlier one.
     pub fn is_complete(&self) -> bool {
-        let is_current = |(path, applied): (&RepoPath, &Applied)| {
+        let is_current = |(path, applied): (&RepoPath, &AppliedFile)| {
             self.changeset.files.get(path).is_none_or(|sides| sides.after == applied.theirs)
         };
         self.all.iter().all(|delta| self.history.contains_key(&delta.path)) && self.history.iter().all(is_current)
@@ -240,7 +244,7 @@ fn is_emptied(root: &Path, path: &[u8], deleted: &BTreeSet<&[u8]>) -> bool {
 }
 
 fn is_forbidden(path: &RepoPath) -> bool {
-    let reserved = ["", ".", "..", ".git", crate::store::FOLDER];
+    let reserved = ["", ".", "..", ".git", MIRROR_FOLDER];
     path.0
         .split(|&byte| byte == b'/')
         .any(|name| reserved.iter().any(|reserved| name.eq_ignore_ascii_case(reserved.as_bytes())))

@@ -5,27 +5,13 @@
 mod merge;
 mod write;
 
-use std::collections::BTreeMap;
-
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 pub use self::merge::Merge;
-use crate::git::{Blob, RepoPath};
-
-/// What earlier applies of the same chain did to each path.
-pub type History = BTreeMap<RepoPath, Applied>;
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Applied {
-    /// The user's file just before. If it is like that again, the apply was undone.
-    pub found: Option<Blob>,
-    /// The agent's version that went in.
-    pub theirs: Option<Blob>,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Clash {
+pub enum ConflictKind {
     /// Both changed the same lines.
     Content,
     /// Both changed it, and it is binary or a symlink.
@@ -38,7 +24,7 @@ pub enum Clash {
     Forbidden,
 }
 
-impl Clash {
+impl ConflictKind {
     pub fn explain(self) -> &'static str {
         match self {
             Self::Content => "you both changed the same lines",

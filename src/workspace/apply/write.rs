@@ -11,8 +11,11 @@ use std::path::{Path, PathBuf};
 use rustix::fs::FileType;
 
 use super::Merge;
-use crate::git::{self, RepoPath};
-use crate::workspace::files::{Stamp, make_way, prune_folders, remove, stamp_within};
+use crate::files::{Stamp, remove};
+use crate::git;
+use crate::model::RepoPath;
+use crate::workspace::make_way;
+use crate::workspace::paths::{prune_folders, stamp_within};
 
 impl Merge<'_> {
     /// `staging` must be a new path on the working tree's file system.
@@ -48,8 +51,9 @@ impl<'a> Writer<'a> {
     fn write_all(&mut self) -> git::Result<()> {
         let Merge { edits, changeset, .. } = self.merge;
         let written = || edits.iter().filter_map(|(path, blob)| Some((path, blob.as_ref()?)));
+        fs::create_dir_all(self.new)?;
         changeset.store.check_out(
-            &changeset.repo,
+            &changeset.repo.clone().writing_to(self.new),
             written().map(|(path, blob)| (path.0.as_slice(), blob)),
             self.new,
         )?;

@@ -10,12 +10,11 @@ use std::time::SystemTime;
 use rustix::fs::{AtFlags, FileType, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::{Failure, Progress, Rules, links};
-use crate::config::SafeCopy;
-use crate::git::{RepoPath, path_of};
+use super::{CopyError, CopyProgress, CopyRules, links};
+use crate::files::Stamp;
+use crate::model::{RepoPath, SafeCopy, path_of};
 use crate::text::{count, some_of};
 use crate::threads::in_parallel;
-use crate::workspace::files::Stamp;
 use crate::workspace::survey::Surveyed;
 
 pub struct Inventory<'a> {
@@ -71,9 +70,9 @@ impl<'a> Inventory<'a> {
     pub(super) fn take(
         root: &Path,
         repos: &'a [Surveyed],
-        rules: &Rules,
-        progress: &Progress,
-    ) -> Result<Self, Failure> {
+        rules: &CopyRules,
+        progress: &CopyProgress,
+    ) -> Result<Self, CopyError> {
         let mut inventory = Self {
             folders: BTreeMap::from([(Vec::new(), Folder::default())]),
             file_count: 0,
@@ -89,10 +88,10 @@ impl<'a> Inventory<'a> {
         inventory.file_count = inventory.files().count();
         let (size, limits) = (inventory.size(), rules.limits);
         if inventory.file_count > limits.max_files {
-            return Err(Failure::TooManyFiles(limits.max_files));
+            return Err(CopyError::TooManyFiles(limits.max_files));
         }
         if size > limits.max_bytes {
-            return Err(Failure::TooManyBytes { size, limit: limits.max_bytes });
+            return Err(CopyError::TooManyBytes { size, limit: limits.max_bytes });
         }
         inventory.mark_inert_links(root, rules.confined);
         progress.total.store(inventory.file_count, Ordering::Relaxed);
@@ -102,7 +101,7 @@ impl<'a> Inventory<'a> {
     /// For a worktree, which has no limits, withholds nothing, and has its tracked symlinks from git.
     pub fn of_everything(root: &Path, repos: &'a [Surveyed]) -> io::Result<Self> {
         let limits = SafeCopy { max_files: usize::MAX, max_bytes: u64::MAX, ..SafeCopy::default() };
-        Self::take(root, repos, &Rules { limits, withheld: Vec::new(), confined: true }, &Progress::default())
+        Self::take(root, repos, &CopyRules { limits, withheld: Vec::new(), confined: true }, &CopyProgress::default())
             .map_err(io::Error::other)
     }
 
@@ -175,7 +174,7 @@ impl<'a> Inventory<'a> {
     }
 
     /// Stamps every file, and drops what git lists but the disk does not have as such.
-    fn look_at_disk(&mut self, root: &Path, progress: &Progress) -> io::Result<()> {
+    fn look_at_disk(&mut self, root: &Path, progress: &CopyProgress) -> io::Result<()> {
         let unreadable = in_parallel(self.folders.iter_mut(), |(path, folder)| {
             progress.check()?;
             let dir = match open_folder(&root.join(path_of(path))) {
@@ -248,7 +247,7 @@ impl<'a> Inventory<'a> {
     }
 
     /// Refuses before the disk is full, unless the copy can share the source's blocks.
-    pub(super) fn check_space(&self, root: &Path, slot: &Path) -> Result<(), Failure> {
+    pub(super) fn check_space(&self, root: &Path, slot: &Path) -> Result<(), CopyError> {
         let disk = rustix::fs::statvfs(slot).map_err(io::Error::from)?;
         // Even the smallest file takes a whole block. Network file systems claim blocks far larger than they use.
         let block = disk.f_frsize.clamp(1, 4096);
@@ -265,7 +264,7 @@ impl<'a> Inventory<'a> {
             })
         };
         // Some network file systems report no size at all.
-        if size > free && disk.f_blocks > 0 && !can_reflink() { Err(Failure::NoSpace { size, free }) } else { Ok(()) }
+        if size > free && disk.f_blocks > 0 && !can_reflink() { Err(CopyError::NoSpace { size, free }) } else { Ok(()) }
     }
 
     pub fn with_unreadable(mut self, files: Vec<RepoPath>) -> Self {

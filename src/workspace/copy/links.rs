@@ -7,8 +7,8 @@ use std::path::Path;
 use rustix::fs::FileType;
 
 use super::inventory::{Inventory, join, split};
-use crate::git::path_of;
-use crate::workspace::files::Stamp;
+use crate::files::Stamp;
+use crate::model::path_of;
 
 pub const PLACEHOLDER: &str = "This was a symlink to something outside the copied files, so it was not carried over.\n";
 

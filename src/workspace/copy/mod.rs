@@ -2,10 +2,10 @@
 
 mod inventory;
 mod links;
-mod mirror;
 mod pool;
 mod receipts;
 mod review;
+mod sync;
 
 use std::collections::HashSet;
 use std::fs;
@@ -16,24 +16,24 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use indicatif::HumanBytes;
 use serde::{Deserialize, Serialize};
 
-pub(super) use self::inventory::Inventory;
 use self::inventory::split;
-pub(super) use self::links::PLACEHOLDER;
 use self::pool::Pool;
 pub use self::pool::{discard_idle, idle_copies};
 use self::receipts::Receipts;
-pub use self::review::Review;
-use super::files::{create_private_dir, remove};
+pub use self::review::ChangeListing;
 use super::survey::{Surveyed, repo_of, survey_or};
-use super::{Scratch, Source};
-use crate::config::SafeCopy;
 use crate::error::{Code, Error, Result};
-use crate::git::{self, GitError, Replica, RepoPath, path_of};
+use crate::files::{create_private_dir, remove};
+use crate::git::{self, GitError, Replica};
 use crate::host::Host;
+use crate::model::{RepoPath, SafeCopy, Scratch, Source, path_of};
 use crate::threads::joined;
 
+pub use self::inventory::Inventory;
+pub use self::links::PLACEHOLDER;
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Rules {
+pub struct CopyRules {
     pub limits: SafeCopy,
     /// Top-level names that the harness must not find.
     pub withheld: Vec<String>,
@@ -43,20 +43,20 @@ pub struct Rules {
 
 /// How far the copy has come, for other threads to watch and to stop.
 #[derive(Default)]
-pub struct Progress {
+pub struct CopyProgress {
     pub total: AtomicUsize,
     pub done: AtomicUsize,
     pub stop: AtomicBool,
 }
 
-impl Progress {
+impl CopyProgress {
     fn check(&self) -> io::Result<()> {
         if self.stop.load(Ordering::Relaxed) { Err(ErrorKind::Interrupted.into()) } else { Ok(()) }
     }
 }
 
 pub struct Copy {
-    pub review: Review,
+    pub review: ChangeListing,
     pub warnings: Vec<String>,
     slot: PathBuf,
     pool: Pool,
@@ -64,22 +64,28 @@ pub struct Copy {
 }
 
 /// Where the copy will be.
-pub fn tree_in(scratch: &Scratch) -> PathBuf {
+pub fn path_in(scratch: &Scratch) -> PathBuf {
     scratch.copy_slot().join("tree")
 }
 
 impl Copy {
-    pub fn create(source: &Source, scratch: &Scratch, rules: &Rules, host: &Host, progress: &Progress) -> Result<Self> {
+    pub fn create(
+        source: &Source,
+        scratch: &Scratch,
+        rules: &CopyRules,
+        host: &Host,
+        progress: &CopyProgress,
+    ) -> Result<Self> {
         Self::build(source, scratch, rules, host, progress).map_err(|failure| failure.explain(source, scratch))
     }
 
     fn build(
         source: &Source,
         scratch: &Scratch,
-        rules: &Rules,
+        rules: &CopyRules,
         host: &Host,
-        progress: &Progress,
-    ) -> Result<Self, Failure> {
+        progress: &CopyProgress,
+    ) -> Result<Self, CopyError> {
         let top = repo_of(source, &scratch.root.join("lent.git"))?;
         let mut unreadable = Vec::new();
         // A damaged repository inside the source, or another user's, is no reason to refuse all the rest.
@@ -87,7 +93,7 @@ impl Copy {
             unreadable.push(RepoPath(prefix.strip_suffix(b"/").ok_or(error)?.to_vec()));
             Ok(())
         })?;
-        let (slot, tree) = (scratch.copy_slot(), tree_in(scratch));
+        let (slot, copy_root) = (scratch.copy_slot(), path_in(scratch));
         let pool = Pool::new(host, &source.root);
 
         let (inventory, (replicas, patch), worth_keeping) = std::thread::scope(|scope| {
@@ -96,12 +102,12 @@ impl Copy {
             let worth_keeping =
                 inventory.file_count >= rules.limits.keep_from_files && !inventory.has_aliased_folders();
             let leased = worth_keeping && pool.lease(&slot);
-            let mirrored = fill(&source.root, scratch, &inventory, leased, progress)?;
+            let synced = fill(&source.root, scratch, &inventory, leased, progress)?;
             if worth_keeping {
-                Receipts::write(&slot, &mirrored.receipts)?;
+                Receipts::write(&slot, &synced.receipts)?;
             }
-            Ok::<_, Failure>((
-                inventory.with_unreadable([unreadable, mirrored.unreadable].concat()),
+            Ok::<_, CopyError>((
+                inventory.with_unreadable([unreadable, synced.unreadable].concat()),
                 joined(from_git)?,
                 worth_keeping,
             ))
@@ -109,14 +115,14 @@ impl Copy {
 
         for (surveyed, replica) in repos.iter().zip(replicas) {
             let Some(replica) = replica else { continue };
-            let root = tree.join(path_of(&surveyed.prefix));
+            let root = copy_root.join(path_of(&surveyed.prefix));
             // A repository under a withheld name has no folder in the copy.
             if root.is_dir() {
                 replica.write(&root)?;
                 hide_replaced_files(&root, surveyed, &inventory)?;
             }
         }
-        let review = Review::write(&source.root, &tree, &repos, &inventory, &patch)?;
+        let review = ChangeListing::write(&source.root, &copy_root, &repos, &inventory, &patch)?;
         Ok(Self { review, warnings: warnings(source, &inventory), slot, pool, worth_keeping })
     }
 
@@ -135,12 +141,12 @@ fn fill(
     scratch: &Scratch,
     inventory: &Inventory,
     leased: bool,
-    progress: &Progress,
-) -> Result<mirror::Mirrored, Failure> {
-    let (slot, tree) = (scratch.copy_slot(), tree_in(scratch));
+    progress: &CopyProgress,
+) -> Result<sync::Synced, CopyError> {
+    let (slot, copy_root) = (scratch.copy_slot(), path_in(scratch));
     if leased {
-        if let Ok(mirrored) = mirror::mirror(source, &tree, inventory, &Receipts::read(&slot), progress) {
-            return Ok(mirrored);
+        if let Ok(synced) = sync::sync(source, &copy_root, inventory, &Receipts::read(&slot), progress) {
+            return Ok(synced);
         }
         progress.check()?;
         progress.done.store(0, Ordering::Relaxed);
@@ -150,7 +156,7 @@ fn fill(
     }
     create_private_dir(&slot)?;
     inventory.check_space(source, &slot)?;
-    Ok(mirror::mirror(source, &tree, inventory, &Receipts::default(), progress)?)
+    Ok(sync::sync(source, &copy_root, inventory, &Receipts::default(), progress)?)
 }
 
 /// Each repository's `.git`, and one patch of their uncommitted changes to tracked files.
@@ -202,7 +208,7 @@ fn warnings(source: &Source, inventory: &Inventory) -> Vec<String> {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Failure {
+enum CopyError {
     #[error(transparent)]
     Git(#[from] GitError),
     #[error(transparent)]
@@ -215,7 +221,7 @@ enum Failure {
     NoSpace { size: u64, free: u64 },
 }
 
-impl Failure {
+impl CopyError {
     fn explain(self, source: &Source, scratch: &Scratch) -> Error {
         let elsewhere = format!(
             "Free some space for {}, or set XDG_CACHE_HOME to a folder on another disk.",

@@ -3,14 +3,14 @@
 //! A run leases a copy by renaming it into its own scratch folder. A rename has one winner, so no lock is
 //! needed, and the copy of a run that crashed is simply swept away with that folder.
 
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
+use std::{fs, io};
 
+use crate::files::{create_private_dir, remove};
 use crate::host::Host;
 use crate::text::sha256_hex;
-use crate::workspace::files::{create_private_dir, remove};
 
 const FOLDER: &str = "copies";
 const PER_SOURCE: usize = 3;
@@ -68,7 +68,7 @@ pub fn idle_copies(host: &Host, idle: Duration) -> Vec<PathBuf> {
 }
 
 /// It is renamed first, so that no run can lease it while it is being removed.
-pub fn discard_idle(copy: &Path) {
+pub fn discard_idle(copy: &Path) -> io::Result<()> {
     let doomed = copy.with_added_extension("doomed");
-    let _ = fs::rename(copy, &doomed).and_then(|()| remove(&doomed));
+    fs::rename(copy, &doomed).and_then(|()| remove(&doomed))
 }

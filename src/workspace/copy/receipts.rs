@@ -4,13 +4,12 @@
 //! left in place only if it gives the same receipt now, so lost or damaged receipts only cost time.
 
 use std::collections::HashSet;
-use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
-use std::io;
 use std::path::Path;
+use std::{fs, io};
 
 use super::inventory::{File, Folder};
-use crate::workspace::files::Stamp;
+use crate::files::{Stamp, remove};
 
 const NAME: &str = "receipts";
 
@@ -59,7 +58,7 @@ impl Receipts {
 
     pub fn write(slot: &Path, receipts: &[Receipt]) -> io::Result<()> {
         let path = slot.join(NAME);
-        crate::workspace::files::remove(&path)?;
+        remove(&path)?;
         let mut file = fs::File::create(&path)?;
         // The child could rewrite a file within the tick in which it was copied, and leave its ctime as it is.
         let now = Stamp::of(&rustix::fs::fstat(&file)?).ctime;

@@ -1,15 +1,15 @@
 //! The uncommitted changes as a file, for a reviewer that has no shell to run `git diff` in.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use rustix::fs::{Access, FileType, access};
 use rustix::io::Errno;
 
 use super::inventory::Inventory;
-use crate::git::{self, Change, GitError, Repo, RepoPath, Status, path_of};
-use crate::workspace::files::{Stamp, remove};
+use crate::files::{Stamp, remove};
+use crate::git::{self, Change, GitError, Repo, Status};
+use crate::model::{MIRROR_FOLDER, RepoPath, path_of};
 use crate::workspace::survey::Surveyed;
 
 /// Far more than a model can read. The files themselves are in the copy.
@@ -18,7 +18,7 @@ const NEW_FILE_BYTES: u64 = 256 << 10;
 const NEW_FILES: usize = 1000;
 
 #[derive(Debug, Default)]
-pub struct Review {
+pub struct ChangeListing {
     /// Each with a word for how it changed.
     pub changed: Vec<(&'static str, RepoPath)>,
     pub withheld: Vec<RepoPath>,
@@ -26,10 +26,10 @@ pub struct Review {
     pub patch: Option<PathBuf>,
 }
 
-impl Review {
+impl ChangeListing {
     pub(super) fn write(
         source: &Path,
-        tree: &Path,
+        copy_root: &Path,
         repos: &[Surveyed],
         inventory: &Inventory,
         tracked_patch: &[u8],
@@ -71,11 +71,11 @@ impl Review {
         }
         if !patch.is_empty() {
             // Inside the workspace, since some harnesses read nowhere else, but where git will not list it.
-            let folder = if repos[0].repo.is_lent() { crate::store::FOLDER } else { ".git" };
+            let folder = if repos[0].repo.is_lent() { MIRROR_FOLDER } else { ".git" };
             let path = Path::new(folder).join("uncommitted.patch");
-            fs::create_dir_all(tree.join(folder))?;
-            remove(&tree.join(&path))?;
-            fs::write(tree.join(&path), patch)?;
+            fs::create_dir_all(copy_root.join(folder))?;
+            remove(&copy_root.join(&path))?;
+            fs::write(copy_root.join(&path), patch)?;
             review.patch = Some(path);
         }
         Ok(review)

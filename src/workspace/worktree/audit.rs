@@ -5,15 +5,16 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::dirt::Checkout;
-use super::{Dirt, Presence, Provenance, Worktree};
+use super::Uncommitted;
+use super::uncommitted::InnerRepo;
 use crate::error::{Code, Context, Error, Result};
-use crate::git::{self, Registration, Repo, RepoPath};
+use crate::git::{self, Registration, Repo};
+use crate::model::{Presence, Provenance, RepoPath, Worktree};
 
 /// A worktree, with all that its records say of it.
-pub struct Site<'a> {
-    /// The user's repository, as found now and not as recorded.
-    pub source: &'a Repo,
+pub struct WorktreeOnDisk<'a> {
+    /// The checkout that its work is to come back to. Git is confined there as the agent was.
+    pub source: Repo,
     pub worktree: &'a Worktree,
     pub path: &'a Path,
     pub provenance: &'a Provenance,
@@ -24,7 +25,7 @@ pub struct Site<'a> {
 #[derive(Default)]
 pub struct Audit {
     /// `None` if the folder is gone.
-    pub dirt: Option<Dirt>,
+    pub uncommitted: Option<Uncommitted>,
     /// Files, and whole repositories, that exist nowhere else.
     pub unsaved: Vec<RepoPath>,
     /// Those repositories, by folder.
@@ -61,7 +62,7 @@ pub enum Orphan {
     BranchMissing,
 }
 
-impl Site<'_> {
+impl WorktreeOnDisk<'_> {
     pub fn presence(&self) -> Presence {
         Presence::at(self.path, || self.provenance.presence)
     }
@@ -72,7 +73,9 @@ impl Site<'_> {
 
     /// Its repository, if that is still a worktree of the source.
     fn linked(&self) -> Option<Repo> {
-        Repo::at(self.path).filter(|repo| repo.common_dir == self.source.common_dir && repo.git_dir != repo.common_dir)
+        self.source
+            .related(self.path)
+            .filter(|repo| repo.common_dir == self.source.common_dir && repo.git_dir != repo.common_dir)
     }
 
     /// Makes later audits quicker. This can lock the worktree's index, so no run may be live in it.
@@ -82,11 +85,9 @@ impl Site<'_> {
         }
     }
 
-    pub fn orphan(&self, recorded_source: &Path) -> git::Result<Option<Orphan>> {
+    pub fn orphan(&self) -> git::Result<Option<Orphan>> {
         Ok(if self.linked().is_some() {
             self.source.branch_tip(&self.worktree.branch())?.is_none().then_some(Orphan::BranchMissing)
-        } else if !recorded_source.exists() {
-            Some(Orphan::SourceRootMissing)
         } else if self.registration().is_none() {
             Some(Orphan::WorktreeMetadataMissing)
         } else {
@@ -113,7 +114,7 @@ impl Site<'_> {
     /// `source_head` is the source's HEAD now.
     pub fn audit(&self, source_head: Option<&str>) -> Result<Audit> {
         let unknown = |what| format!("cannot tell {what} of {}", self.path.display());
-        let dirt = match self.presence() {
+        let uncommitted = match self.presence() {
             Presence::Removed | Presence::Missing => None,
             _ if self.linked().is_none() => {
                 return Err(Error::new(
@@ -125,11 +126,18 @@ impl Site<'_> {
                     crate::text::shell_path(self.path)
                 )));
             }
-            _ => Some(Dirt::of(self.path).context(Code::DirtyCheckFailed, unknown("the uncommitted changes"))?),
+            _ => Some(
+                Uncommitted::of(&self.source, self.path)
+                    .context(Code::DirtyCheckFailed, unknown("the uncommitted changes"))?,
+            ),
         };
         let mut audit = Audit {
-            unsaved: dirt.iter().flat_map(|dirt| self.provenance.unsaved(dirt, self.applied)).cloned().collect(),
-            dirt,
+            unsaved: uncommitted
+                .iter()
+                .flat_map(|uncommitted| self.provenance.unsaved(uncommitted, self.applied))
+                .cloned()
+                .collect(),
+            uncommitted,
             ..Audit::default()
         };
         self.audit_commits(&mut audit, source_head).context(Code::MergeCheckFailed, unknown("the unmerged commits"))?;
@@ -137,14 +145,14 @@ impl Site<'_> {
     }
 
     fn audit_commits(&self, audit: &mut Audit, source_head: Option<&str>) -> git::Result<()> {
-        let checkouts = audit.dirt.as_ref().map_or(&[][..], |dirt| &dirt.repos);
-        for checkout in checkouts {
-            if self.has_history_to_lose(checkout)? {
-                audit.unsaved.push(RepoPath([checkout.folder.0.as_slice(), b".git"].concat()));
-                audit.histories.push((checkout.folder.clone(), checkout.repo.clone()));
+        let inners = audit.uncommitted.as_ref().map_or(&[][..], |uncommitted| &uncommitted.repos);
+        for inner in inners {
+            if self.has_history_to_lose(inner)? {
+                audit.unsaved.push(RepoPath([inner.folder.0.as_slice(), b".git"].concat()));
+                audit.histories.push((inner.folder.clone(), inner.repo.clone()));
             }
         }
-        let (branch, top) = (self.worktree.branch(), checkouts.first());
+        let (branch, top) = (self.worktree.branch(), inners.first());
         let top_head = top.and_then(|top| top.head.as_ref());
         audit.branch_tip = match top_head {
             Some(head) if top.is_some_and(|top| top.repo.is_plainly_on(&branch)) => Some(head.clone()),
@@ -159,7 +167,7 @@ impl Site<'_> {
         audit.head_merged = is_merged(top_head.filter(|head| audit.branch_tip.as_ref() != Some(head)))?;
 
         let mut heads = self.registered_heads()?;
-        for Checkout { repo, head, .. } in checkouts.iter().filter(|checkout| checkout.own_tips.is_none()) {
+        for InnerRepo { repo, head, .. } in inners.iter().filter(|inner| inner.own_tips.is_none()) {
             // Only the worktree's own reflog holds those that were left behind, and it goes with the worktree.
             let commits: BTreeSet<String> = repo.left_behind()?.into_iter().chain(head.clone()).collect();
             heads.extend(commits.into_iter().map(|commit| (repo.seen_from_common_dir(), commit)));
@@ -178,11 +186,11 @@ impl Site<'_> {
         Ok(())
     }
 
-    fn has_history_to_lose(&self, checkout: &Checkout) -> git::Result<bool> {
-        let (Some(tips), first) = (&checkout.own_tips, &self.provenance.first_tips) else { return Ok(false) };
+    fn has_history_to_lose(&self, inner: &InnerRepo) -> git::Result<bool> {
+        let (Some(tips), first) = (&inner.own_tips, &self.provenance.first_tips) else { return Ok(false) };
         let is_new = tips.iter().any(|tip| !first.contains(tip));
         // A submodule that was only fetched can be fetched again.
-        Ok(is_new && (checkout.repo.common_dir.starts_with(self.path) || checkout.repo.has_unpushed(first)?))
+        Ok(is_new && (inner.repo.common_dir.starts_with(self.path) || inner.repo.has_unpushed(first)?))
     }
 
     /// What was checked out in a folder that is gone, and in its submodules.

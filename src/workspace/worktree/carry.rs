@@ -7,9 +7,13 @@ use std::path::Path;
 
 use rustix::fs::FileType;
 
-use crate::git::{self, Replica, Repo, RepoPath, path_of};
-use crate::workspace::copy::{Inventory, PLACEHOLDER};
-use crate::workspace::files::{Stamp, make_way, prune_folders, stamp_within};
+use crate::files::Stamp;
+use crate::git::{self, Replica, Repo};
+use crate::model::{RepoPath, path_of};
+use crate::workspace::copy::Inventory;
+use crate::workspace::copy::PLACEHOLDER;
+use crate::workspace::make_way;
+use crate::workspace::paths::{prune_folders, stamp_within};
 use crate::workspace::survey::Surveyed;
 
 /// The paths that differ from HEAD, from the source's root.

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{Worktree, carry, include};
+use super::{carry, include};
 use crate::error::{Code, Error, Result};
-use crate::git::{self, Repo, RepoPath, path_of};
+use crate::files::{create_private_dir, remove};
+use crate::git::{self, Repo};
+use crate::model::{RepoPath, Worktree, path_of};
 use crate::text::{count, some_of};
-use crate::workspace::files::{create_private_dir, remove};
 use crate::workspace::survey::{Surveyed, survey};
 
 pub struct Created {

@@ -1,16 +1,17 @@
 //! `.worktreeinclude`: the ignored files, such as `.env` or `node_modules`, that a build needs.
 
 use std::collections::{BTreeSet, HashSet};
-use std::fs;
-use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
 
-use crate::git::{self, RepoPath, path_of};
+use crate::git;
 use crate::host::resolve_existing;
+use crate::model::{MIRROR_FOLDER, RepoPath, path_of};
 use crate::threads::in_parallel;
-use crate::workspace::files::{make_way, stamp_within};
+use crate::workspace::make_way;
+use crate::workspace::paths::stamp_within;
 use crate::workspace::survey::Surveyed;
 
 const LIST: &str = ".worktreeinclude";
@@ -23,7 +24,7 @@ pub fn copy_listed(top: &Surveyed, worktree: &Path, ours: &[PathBuf]) -> git::Re
     }
     let unignored: HashSet<&[u8]> = top.status.untracked.iter().chain(&top.status.nested).map(Vec::as_slice).collect();
     let is_ours = |path: &Path| {
-        path.starts_with(crate::store::FOLDER)
+        path.starts_with(MIRROR_FOLDER)
             || ours.iter().any(|folder| source.join(path).starts_with(folder) && folder.starts_with(source))
     };
     let mut pending = top.repo.untracked_matching(&source.join(LIST))?;

@@ -1,22 +1,25 @@
 //! Removes a worktree. Work is never lost: it is refused, or kept elsewhere with a word on where.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use super::dirt::is_half_staged;
-use super::{Audit, Dirt, Presence, Site};
+use super::uncommitted::is_half_staged;
+use super::{Audit, Uncommitted, WorktreeOnDisk};
 use crate::error::{Code, Context, Error, Result};
-use crate::git::{self, Repo, RepoPath, path_of};
+use crate::files::{create_private_dir, remove};
+use crate::git::{self, Repo};
+use crate::model::{Presence, RepoPath, path_of};
 use crate::text::{count, shell_path, some_of};
 use crate::workspace::artifacts;
-use crate::workspace::files::{create_private_dir, remove, stamp_within};
+use crate::workspace::paths::stamp_within;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Forcing {
     pub discard_uncommitted: bool,
     pub force_branch: bool,
     pub keep_branch: bool,
+    /// Cancel a run that is still going on in it.
+    pub kill_live: bool,
 }
 
 #[derive(Debug, Default)]
@@ -29,7 +32,7 @@ pub struct Removal {
     pub recovery: Vec<String>,
 }
 
-impl Site<'_> {
+impl WorktreeOnDisk<'_> {
     /// The refusal, if removing it needs more force than is given.
     pub fn check_removal(&self, audit: &Audit, forcing: Forcing) -> Result<()> {
         self.guard()?;
@@ -49,7 +52,7 @@ impl Site<'_> {
             return Err(Error::new(Code::WorktreeRemoveFailed, "it is locked")
                 .hint(format!("git worktree unlock {}", shell_path(self.path))));
         }
-        if let Some(left) = self.registration().filter(|left| audit.dirt.is_none() && left.holds_clones())
+        if let Some(left) = self.registration().filter(|left| audit.uncommitted.is_none() && left.holds_clones())
             && !forcing.discard_uncommitted
         {
             let message = format!("its folder is gone, but {} still has its submodules' commits", left.dir.display());
@@ -82,7 +85,7 @@ impl Site<'_> {
         let cannot_remove = format!("cannot remove {}", self.path.display());
         let mut removal = Removal {
             path_removed: self.presence() == Presence::Present,
-            was_integrated: audit.dirt.is_some() && audit.is_integrated(),
+            was_integrated: audit.uncommitted.is_some() && audit.is_integrated(),
             discarded: audit.unsaved.clone(),
             ..Removal::default()
         };
@@ -104,7 +107,7 @@ impl Site<'_> {
             }
         }
         remove(self.path).context(Code::WorktreeRemoveFailed, &cannot_remove)?;
-        unregister_everywhere(self.source, self.path).context(Code::WorktreeRemoveFailed, &cannot_remove)?;
+        unregister_everywhere(&self.source, self.path).context(Code::WorktreeRemoveFailed, &cannot_remove)?;
         if let Some(tip) = audit.branch_tip.as_ref().filter(|_| !forcing.keep_branch) {
             let branch = self.worktree.branch();
             self.remove_branch(&branch, tip, audit, forcing, &mut removal)
@@ -116,16 +119,18 @@ impl Site<'_> {
     /// Copies away what exists nowhere else, and says where to.
     fn save(&self, audit: &Audit, salvage: impl FnOnce() -> io::Result<PathBuf>) -> git::Result<Vec<String>> {
         let files = self.files_of(&audit.unsaved)?;
-        let half_staged = |dirt: &&Dirt| dirt.files.values().any(|file| is_half_staged(&file.code));
-        let staged_in = audit.dirt.as_ref().filter(half_staged).map_or(&[][..], |dirt| &dirt.repos);
+        let half_staged =
+            |uncommitted: &&Uncommitted| uncommitted.files.values().any(|file| is_half_staged(&file.code));
+        let staged_in =
+            audit.uncommitted.as_ref().filter(half_staged).map_or(&[][..], |uncommitted| &uncommitted.repos);
         if files.is_empty() && staged_in.is_empty() {
             return Ok(Vec::new());
         }
         let folder = salvage()?;
         artifacts::keep(self.path, &files, &folder)?;
         let mut notes = vec![format!("The uncommitted files are saved in {}", folder.display())];
-        for checkout in staged_in.iter().filter(|checkout| checkout.head.is_some()) {
-            let (patch, beside) = (checkout.repo.staged_patch()?, folder.join(&checkout.folder));
+        for inner in staged_in.iter().filter(|inner| inner.head.is_some()) {
+            let (patch, beside) = (inner.repo.staged_patch()?, folder.join(&inner.folder));
             if !patch.is_empty() {
                 create_private_dir(&beside)?;
                 fs::write(beside.join(".git.staged.patch"), patch)?;
@@ -174,7 +179,7 @@ impl Site<'_> {
         }
         self.source.delete_branch(branch, tip)?;
         removal.branch_removed = true;
-        removal.recovery.extend(is_last_holder.then(|| recreate_command(self.source, branch, tip)));
+        removal.recovery.extend(is_last_holder.then(|| recreate_command(&self.source, branch, tip)));
         Ok(())
     }
 

@@ -112,7 +112,7 @@ fn a_slip_is_answered_on_stderr_with_what_was_meant() {
         ("claude safe explain --mode", "unknown_option: ", "put -- before the prompt"),
         ("--group runs claude safe x --nope", "unknown_option: ", "delegate help claude"),
         ("--model m claude safe x", "unknown_option: ", "Put --model after"),
-        (r"--cwd C:\code runs", "windows_path: ", r"wslpath -u 'C:\code'"),
+        (r"--cwd C:\code runs", "windows_path: ", r#"wslpath -u "C:\\code""#),
     ] {
         let output = world.text(&words(line));
         assert!(output.code == 2 && output.stdout.is_empty(), "{output:?}");

@@ -140,7 +140,7 @@ fn malformed_input_is_refused_and_the_server_goes_on() {
         ("wait", json!({"handle": "claude-1", "timeout": u64::MAX}), "unknown_handle"),
         ("result", json!({"handle": 1}), "invalid_input_json"),
         ("cancel", json!({"handle": "--group=g"}), "unknown_handle"),
-        ("diff", json!({"handle": "a\0b"}), "mcp_failed"),
+        ("diff", json!({"handle": "a\0b"}), "unknown_handle"),
         ("runs", json!({"limit": 0}), "invalid_option_value"),
         ("engines", json!({"all": true}), "invalid_input_json"),
     ] {

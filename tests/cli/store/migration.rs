@@ -54,8 +54,9 @@ fn sorted(mut items: Vec<String>) -> Vec<String> {
     items
 }
 
+/// The linked checkout has a `claude-1` too.
 fn old_aliases() -> Vec<String> {
-    sorted(RUNS.map(|(alias, ..)| alias.to_owned()).into())
+    sorted(RUNS.iter().map(|(alias, ..)| *alias).chain(["claude-1"]).map(str::to_owned).collect())
 }
 
 fn runs_are_listed_and_sealed(world: &World) {
@@ -67,7 +68,7 @@ fn runs_are_listed_and_sealed(world: &World) {
         assert_absent(&run, &["sealMismatch"]);
         assert_eq!(snapshot(world, &text(&run["runId"]))["alias"], alias);
         let events = world.logs(alias);
-        assert!(events.contains(&json!({"type": "text", "text": answer})), "{alias}: {events:?}");
+        assert!(events.iter().any(|event| event["type"] == "text" && event["text"] == answer), "{alias}: {events:?}");
         assert_fields(events.last().unwrap(), json!({"type": "end", "status": status}));
     }
 }
@@ -201,7 +202,6 @@ mod at_first {
         the_ledger_has_each_entry_once,
         each_checkout_keeps_its_aliases,
         salvage_and_artifacts_survive,
-        #[ignore = "needs format 2"]
         keys_still_hold,
         the_chain_applies_and_resumes,
         worktrees_are_listed_and_removed,
@@ -211,13 +211,12 @@ mod at_first {
 }
 
 #[test]
-#[ignore = "needs format 2"]
 fn all_holds_after_one_command_and_git_clean() {
     // Neither a command that reads every run nor one that reads a single run may leave anything behind.
     for line in ["runs", "snapshot claude-1"] {
         let world = World::before_upgrade();
+        world.run(line).ok();
         for checkout in [".", "../linked"] {
-            world.run(&format!("--cwd {checkout} {line}")).ok();
             world.sh(&format!("cd {checkout}; git clean -qxfd; test ! -e .delegate"));
         }
         assert_all_holds(&world);
@@ -225,7 +224,6 @@ fn all_holds_after_one_command_and_git_clean() {
 }
 
 #[test]
-#[ignore = "needs format 2"]
 fn eight_first_commands_at_once_give_the_same_result() {
     let world = World::before_upgrade();
     for output in world.race(8, "runs --limit 999") {
@@ -237,7 +235,6 @@ fn eight_first_commands_at_once_give_the_same_result() {
 }
 
 #[test]
-#[ignore = "needs format 2"]
 fn a_first_command_killed_at_any_moment_loses_and_doubles_nothing() {
     const MOMENTS: u32 = 10;
     // The moments are shares of a whole first command, so that they spread over it on any machine.

@@ -1,11 +1,11 @@
-//! `.delegate/`: private, hard to damage, and shared with the Python tool.
+//! Records: private, hard to damage, and kept apart from the Python tool's.
 
 use std::collections::BTreeSet;
 use std::fs;
 
 use serde_json::json;
 
-use crate::support::{World, assert_contains, finish, of_runs, words};
+use crate::support::{World, assert_contains, finish, of_runs, warnings, words};
 
 #[test]
 fn records_are_private_under_any_umask_and_invisible_to_git() {
@@ -13,7 +13,7 @@ fn records_are_private_under_any_umask_and_invisible_to_git() {
     world.sh(&format!("umask 0; '{}' claude work x", env!("CARGO_BIN_EXE_delegate")));
     let open = format!("find '{}' .delegate ! -perm 700 ! -perm 600", world.store().display());
     assert_eq!(world.sh(&format!("{open}; git status --porcelain -uall")), "");
-    assert_contains(world.read(world.record(&world.runs()[0]).join("manifest.json")), &[r#""formatVersion":1"#]);
+    assert_contains(world.read(world.record(&world.runs()[0]).join("manifest.json")), &[r#""formatVersion":2"#]);
 }
 
 #[test]
@@ -26,7 +26,7 @@ fn the_prompt_is_recorded_in_one_file_and_a_variables_value_in_none() {
 }
 
 #[test]
-fn a_store_that_is_not_a_real_folder_is_refused_and_not_written_through() {
+fn a_mirror_that_is_not_a_real_folder_is_not_written_through() {
     let world = World::new();
     for plant in [
         "ln -s ../elsewhere .delegate",
@@ -35,7 +35,8 @@ fn a_store_that_is_not_a_real_folder_is_refused_and_not_written_through() {
         "mkdir .delegate; ln -s ../../elsewhere .delegate/aliases",
     ] {
         world.sh(&format!("rm -rf .delegate; mkdir -p ../elsewhere; {plant}"));
-        world.run("claude work x").fails(2, "invalid_run_registry");
+        let run = world.run("claude work x").ok();
+        assert_eq!(warnings(&run).contains(".delegate/ has no copy"), !plant.ends_with("aliases"), "{run}");
         assert_eq!(world.sh("find ../elsewhere ../tmp -mindepth 1"), "", "{plant}");
     }
 }
@@ -71,14 +72,6 @@ fn a_record_of_a_newer_format_says_so() {
 }
 
 #[test]
-fn a_record_that_the_agent_cleans_away_is_written_again() {
-    let world = World::new();
-    world.claude("say early; git clean -qfdx; answer done");
-    world.run("claude work x").ok();
-    assert_contains(&world.run("run-output claude-1 --raw").ok()["sections"]["stdout"]["content"], &["early"]);
-}
-
-#[test]
 fn concurrent_first_launches_each_get_their_own_alias() {
     let world = World::new();
     let launchers: Vec<_> = (0..12).map(|_| world.start(&words("claude safe x"))).collect();
@@ -106,7 +99,7 @@ fn the_python_tools_records_stay_whole_and_keep_their_aliases() {
     }
     assert_eq!(world.run("claude work x").ok()["alias"], "claude-2");
     assert_eq!(of_runs(&world.json(&["runs"]).ok(), "alias"), ["claude-2"]);
-    assert_contains(&world.run("cancel claude-1").fails(2, "invalid_run_registry")["message"], &["Python"]);
+    assert_contains(&world.run("cancel claude-1").fails(2, "unknown_handle")["nextActions"], &["Python"]);
     for (path, content) in theirs {
         assert_eq!(world.read(format!(".delegate/{path}")), content);
     }

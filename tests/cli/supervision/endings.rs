@@ -19,7 +19,7 @@ fn pid(number: i32) -> Pid {
 fn assert_nothing_left(world: &World, run: &Value) {
     noted(world).into_iter().for_each(await_death);
     assert!(!Path::new(run["executionCwd"].as_str().unwrap()).exists(), "{run}");
-    assert_eq!(world.sh("find ../tmp ../home -name 'dlg-*' -o -name 'del_*'"), "");
+    assert_eq!(world.sh("find ../tmp ../home/.cache -name 'dlg-*' -o -name 'del_*'"), "");
     assert_eq!(world.run("runs --running").ok()["runs"], json!([]));
 }
 

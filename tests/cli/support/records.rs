@@ -7,9 +7,15 @@ use serde_json::Value;
 use super::{World, field, text};
 
 impl World {
-    /// The root of the repository's store, which may not exist yet.
+    /// The repository's store, or else the folder that would hold it.
     pub fn store(&self) -> PathBuf {
-        self.repo.join(".delegate")
+        let stores = self.home.join(".delegate/store");
+        let mut found = std::fs::read_dir(&stores).into_iter().flatten().map(|store| store.unwrap().path());
+        let is_ours = |store: &PathBuf| {
+            let project = std::fs::read_to_string(store.join("project.json")).unwrap_or_default();
+            !store.is_symlink() && project.contains(&format!("\"root\":{:?}", self.repo))
+        };
+        found.find(is_ours).unwrap_or(stores)
     }
 
     pub fn record(&self, run: &Value) -> PathBuf {

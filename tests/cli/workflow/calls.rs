@@ -56,7 +56,7 @@ fn fallbacks_are_tried_in_turn_and_status_counts_the_failures() {
         &world.await_workflow(&id)["calls"],
         json!({"started": 4, "succeeded": 1, "failed": 3, "unfinished": 0}),
     );
-    assert_contains(&world.journal("agent_finished")[1]["error"], &["pi-2", "claude-2"]);
+    assert_contains(&world.journal("agent_finished")[1]["error"], &["pi-2", "pi failed", "claude failed"]);
 }
 
 #[test]

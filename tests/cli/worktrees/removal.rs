@@ -178,5 +178,7 @@ fn work_that_no_diff_has_is_named() {
     assert_absent(&applied, &["nextActions"]);
     world.sh("git clean -qfdx");
     let listed = world.run("worktree list").ok();
-    assert!(listed["warnings"].to_string().contains(made["executionCwd"].as_str().unwrap()), "{listed}");
+    assert_eq!(listed["entries"][0]["executionCwd"], made["executionCwd"]);
+    world.sh("rm -r ~/.delegate/store");
+    assert_contains(&world.run("worktree list").ok()["warnings"], &[made["executionCwd"].as_str().unwrap()]);
 }

@@ -1,0 +1,61 @@
+//! `apply`.
+
+use crate::error::Result;
+use clap::Args;
+use serde::Serialize;
+
+use crate::cli::app::{App, TargetArgs};
+use crate::core::{Applied, ApplyOptions, Conflict};
+use crate::error::Code;
+use crate::view::{BAD, FAINT, GOOD, PLAIN, Page, Reply, View};
+
+#[derive(Debug, Args)]
+pub struct ApplyArgs {
+    #[command(flatten)]
+    target: TargetArgs,
+    #[command(flatten)]
+    options: ApplyOptions,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Merged {
+    schema: &'static str,
+    #[serde(flatten)]
+    applied: Applied,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<Code>,
+    exit_code: u8,
+}
+
+pub fn run(app: &App, args: &ApplyArgs) -> Result<Reply> {
+    let applied = app.project()?.apply(args.target.one(Code::InvalidOptionCombination)?, &args.options)?;
+    let error = (!applied.conflicts.is_empty()).then_some(Code::ApplyConflict);
+    Ok(app.presenter.reply(&Merged { schema: "delegate.apply.v1", applied, exit_code: error.is_some().into(), error }))
+}
+
+impl View for Merged {
+    fn text(&self, page: &mut Page) {
+        let is_clean = |path: &&String| !self.applied.conflicts.iter().any(|conflict| conflict.path == **path);
+        for (word, path) in self
+            .applied
+            .written
+            .iter()
+            .filter(is_clean)
+            .map(|path| ("written", path))
+            .chain(self.applied.deleted.iter().map(|path| ("deleted", path)))
+        {
+            page.span(GOOD, format!("{word}   ")).block(path);
+        }
+        for Conflict { path, reason, marked } in &self.applied.conflicts {
+            let state = if *marked { "it has markers" } else { "yours is left as it is" };
+            page.span(BAD, "conflict  ").span(PLAIN, format!("{path}: {}; {state}\n", reason.explain()));
+        }
+        page.block(&self.applied.message).warnings(&self.applied.warnings);
+        self.applied.next_actions.iter().for_each(|action| _ = page.note(FAINT, "next: ", action));
+    }
+
+    fn exit_code(&self) -> u8 {
+        self.exit_code
+    }
+}

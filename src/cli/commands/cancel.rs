@@ -1,0 +1,38 @@
+//! `cancel`.
+
+use clap::Args;
+use serde::Serialize;
+
+use crate::cli::app::App;
+use crate::core::Target;
+use crate::error::Result;
+use crate::process::block_on;
+use crate::view::runs::Snapshot;
+use crate::view::{Page, Reply, View};
+
+#[derive(Debug, Args)]
+pub struct CancelArgs {
+    /// Aliases, run ids, or engines for their latest runs
+    #[arg(value_name = "HANDLE")]
+    pub handles: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Cancelled<'a> {
+    schema: &'static str,
+    runs: Vec<Snapshot<'a>>,
+}
+
+pub fn run(app: &App, args: &CancelArgs) -> Result<Reply> {
+    let project = app.project()?;
+    let runs = project.select(args.handles.iter().map(|handle| Target::Handle(handle)), app.global.group.as_deref())?;
+    let runs = block_on(project.cancel(runs))?;
+    let runs = runs.iter().map(|resolved| Snapshot::new(resolved, &app.presenter.redactor)).collect();
+    Ok(app.presenter.reply(&Cancelled { schema: "delegate.cancel.v1", runs }))
+}
+
+impl View for Cancelled<'_> {
+    fn text(&self, page: &mut Page) {
+        self.runs.iter().for_each(|snapshot| snapshot.brief(page));
+    }
+}

@@ -1,0 +1,95 @@
+//! `config check` and `config show`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::cli::app::App;
+use crate::config::{Config, require_overlay};
+use crate::error::{Code, Error, Result};
+use crate::host::Host;
+use crate::view::{FAINT, PLAIN, Page, Reply, STRONG, View};
+
+#[derive(Serialize)]
+struct Checked<'a> {
+    files: Vec<&'a PathBuf>,
+    warnings: &'a [String],
+}
+
+pub fn check(app: &App, file: Option<&Path>) -> Result<Reply> {
+    let config = match file {
+        Some(file) => Config::from_files(vec![file.to_owned()])?,
+        None => {
+            let host = Host::current()?;
+            require_overlay(&host)?;
+            Config::load(&host)?
+        }
+    };
+    if !config.unknown_keys.is_empty() {
+        return Err(Error::new(Code::InvalidConfig, config.unknown_keys.join("\n"))
+            .hint("Correct or remove it. `delegate config show` lists every key."));
+    }
+    config.check_launch_defaults()?;
+    Ok(app.presenter.reply(&Checked { files: config.files().collect(), warnings: &config.warnings }))
+}
+
+impl View for Checked<'_> {
+    fn text(&self, page: &mut Page) {
+        if self.files.is_empty() {
+            page.block("there is no config file, so the defaults apply");
+        }
+        self.files
+            .iter()
+            .fold(page, |page, file| page.block(&format!("{} is valid", file.display())))
+            .warnings(self.warnings);
+    }
+}
+
+#[derive(Serialize)]
+struct Shown<'a> {
+    config: &'a Value,
+    /// By dotted key: a file, or `default`.
+    sources: BTreeMap<String, String>,
+    warnings: &'a [String],
+    #[serde(skip)]
+    values: BTreeMap<String, &'a Value>,
+}
+
+pub fn show(app: &App) -> Result<Reply> {
+    let config = Config::load(&Host::current()?)?;
+    let mut effective = config.effective()?;
+    // Now, while the words of a command line are still a list.
+    app.presenter.redactor.redact_json(&mut effective);
+    let mut shown =
+        Shown { config: &effective, sources: BTreeMap::new(), warnings: &config.warnings, values: BTreeMap::new() };
+    let mut pending: Vec<(Vec<&str>, &Value)> = vec![(Vec::new(), &effective)];
+    while let Some((key, value)) = pending.pop() {
+        match value.as_object().filter(|fields| !fields.is_empty()) {
+            Some(fields) => {
+                pending.extend(fields.iter().map(|(name, value)| ([key.as_slice(), &[name]].concat(), value)))
+            }
+            None => {
+                shown.sources.insert(
+                    key.join("."),
+                    config.origin(&key).map_or_else(|| DEFAULT.to_owned(), |file| file.display().to_string()),
+                );
+                shown.values.insert(key.join("."), value);
+            }
+        }
+    }
+    Ok(app.presenter.reply(&shown))
+}
+
+const DEFAULT: &str = "default";
+
+impl View for Shown<'_> {
+    fn text(&self, page: &mut Page) {
+        for ((key, value), source) in self.values.iter().zip(self.sources.values()) {
+            page.span(if source == DEFAULT { PLAIN } else { STRONG }, format!("{key} = {value}"))
+                .span(FAINT, format!("  ({source})\n"));
+        }
+        page.warnings(self.warnings);
+    }
+}

@@ -1,0 +1,110 @@
+//! `help`, `--version`, `completions` and `man`.
+
+use clap::builder::StyledStr;
+use clap_complete::Shell;
+use serde::Serialize;
+
+use crate::cli::help::{self, Description};
+use crate::error::{Code, Context, Result};
+use crate::model::AUTO;
+use crate::view::{Page, View};
+
+#[derive(Serialize)]
+pub struct Help {
+    help: String,
+    #[serde(flatten)]
+    description: Description,
+    #[serde(skip)]
+    styled: StyledStr,
+}
+
+impl Help {
+    pub fn on(words: &[String]) -> Result<Self> {
+        let (mut command, path) = help::topic(words)?;
+        let styled = command.render_help();
+        Ok(Self { help: styled.to_string(), description: Description::of(&command, &path), styled })
+    }
+}
+
+impl View for Help {
+    fn text(&self, page: &mut Page) {
+        page.help(&self.styled);
+    }
+}
+
+#[derive(Serialize)]
+pub struct Version {
+    version: &'static str,
+}
+
+pub const VERSION: Version = Version { version: env!("CARGO_PKG_VERSION") };
+
+impl View for Version {
+    fn text(&self, page: &mut Page) {
+        page.block(self.version);
+    }
+}
+
+/// A text of our own making, printed as it is.
+#[derive(Serialize)]
+pub struct Document {
+    pub text: String,
+}
+
+impl Document {
+    pub fn completions(shell: Shell) -> Self {
+        let mut script = Vec::new();
+        clap_complete::generate(shell, &mut help::documented(), "delegate", &mut script);
+        Self { text: String::from_utf8_lossy(&script).into_owned() }
+    }
+
+    /// One page for all commands. The engines share their options, so `auto` stands for them all.
+    pub fn man() -> Result<Self> {
+        let (parser, mut roff) = (help::documented(), Vec::new());
+        let mut render = || {
+            let top = clap_mangen::Man::new(
+                parser.clone().mut_args(|arg| if arg.is_global_set() { arg } else { arg.hide(true) }),
+            );
+            top.render_title(&mut roff)?;
+            top.render_name_section(&mut roff)?;
+            roff.extend(b".SH SYNOPSIS\n");
+            verbatim(&parser.clone().render_help(), &mut roff);
+            top.render_options_section(&mut roff)?;
+            roff.extend(b".SH COMMANDS\n");
+            for described in Description::all(&parser, "")
+                .iter()
+                .filter(|described| described.command == AUTO || !help::is_launch(&described.command))
+            {
+                roff.extend(format!(".SS \"delegate {}\"\n", described.command).as_bytes());
+                let command =
+                    described.command.split(' ').try_fold(&parser, |parent, word| parent.find_subcommand(word));
+                let Some(command) = command.cloned() else { continue };
+                verbatim(
+                    &command
+                        .mut_args(|arg| if arg.is_global_set() { arg.hide(true) } else { arg })
+                        .term_width(72)
+                        .render_help(),
+                    &mut roff,
+                );
+            }
+            std::io::Result::Ok(())
+        };
+        render().context(Code::UnknownHelpTopic, "cannot write the manual")?;
+        Ok(Self { text: String::from_utf8_lossy(&roff).into_owned() })
+    }
+}
+
+fn verbatim(text: &StyledStr, roff: &mut Vec<u8>) {
+    let lines: String = text
+        .to_string()
+        .lines()
+        .map(|line| format!("\\&{}\n", line.replace('\\', r"\e").replace('-', r"\-")))
+        .collect();
+    roff.extend(format!(".nf\n{lines}.fi\n").as_bytes());
+}
+
+impl View for Document {
+    fn text(&self, page: &mut Page) {
+        page.block(&self.text);
+    }
+}

@@ -1,0 +1,74 @@
+//! `logs`: one transcript for every harness.
+
+use clap::Args;
+use serde::Serialize;
+
+use crate::cli::app::{App, TargetArgs};
+use crate::core;
+use crate::error::{Code, Result};
+use crate::model::{Event, TimedEvent, ToolCall, ToolResult, ToolStatus};
+use crate::store::Run;
+use crate::text::last_lines;
+use crate::view::envelope::{figures, headline, status_style};
+use crate::view::{BAD, CAUTION, FAINT, PLAIN, Page, Reply, STRONG, View};
+
+#[derive(Debug, Args)]
+pub struct LogsArgs {
+    #[command(flatten)]
+    pub target: TargetArgs,
+    /// Go on printing until the run ends
+    #[arg(long, short)]
+    pub follow: bool,
+}
+
+const OUTPUT_LINES: usize = 10;
+
+#[derive(Serialize)]
+struct Line<'a> {
+    #[serde(flatten)]
+    event: &'a TimedEvent,
+    #[serde(skip)]
+    run: &'a Run,
+}
+
+pub fn run(app: &App, args: &LogsArgs) -> Result<Reply> {
+    let run = app.project()?.find(args.target.one(Code::InvalidOptionCombination)?, |_| true)?.run;
+    core::events(run, args.follow, |event, run| app.presenter.stream(&Line { event, run }))?;
+    Ok(Reply::exit(0))
+}
+
+impl View for Line<'_> {
+    fn text(&self, page: &mut Page) {
+        match &self.event.event {
+            Event::Start { engine, attempt: attempt @ 2.. } => {
+                page.span(STRONG, format!("== attempt {attempt}: {engine} ==\n"))
+            }
+            Event::Text { text } => page.block(text.trim_end()),
+            Event::ToolCall(ToolCall { tool, target, .. }) => {
+                let target = target.as_ref().map(|target| format!(" {target}")).unwrap_or_default();
+                page.span(STRONG, format!("> {tool}")).span(PLAIN, target + "\n")
+            }
+            Event::ToolResult(ToolResult { tool, status, output, .. }) => {
+                page.span(
+                    FAINT,
+                    last_lines(output, OUTPUT_LINES).lines().map(|line| format!("  | {line}\n")).collect::<String>(),
+                );
+                match status {
+                    ToolStatus::Succeeded => page,
+                    ToolStatus::Failed => page.span(CAUTION, format!("  {tool} failed\n")),
+                    ToolStatus::Denied => page.span(CAUTION, format!("  {tool} was denied\n")),
+                }
+            }
+            Event::Retry(fault) => page.span(CAUTION, "retry: ").block(&fault.message),
+            Event::Warning { message } => page.span(CAUTION, "warning: ").block(message),
+            Event::Error(fault) => page.span(BAD, "error: ").block(&fault.message),
+            Event::Unknown { line } => page.span(FAINT, format!("? {line}\n")),
+            Event::End { status, message, .. } => page
+                .span(status_style(*status), headline(self.run))
+                .span(PLAIN, figures(self.run) + "\n")
+                .block(message.as_deref().unwrap_or_default())
+                .block(self.run.failed_check().map_or("", |check| &check.output_tail)),
+            _ => page,
+        };
+    }
+}

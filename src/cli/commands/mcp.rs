@@ -1,0 +1,31 @@
+//! `mcp`.
+
+use std::io::IsTerminal;
+use std::time::Duration;
+
+use clap::Args;
+
+use crate::cli::app::{App, Global};
+use crate::error::{Code, Context, Error, Result};
+use crate::mcp::Server;
+use crate::view::Reply;
+
+#[derive(Debug, Args)]
+pub struct McpArgs {
+    /// How long a tool call waits for its run, before it gives the alias back
+    #[arg(long, value_name = "SECONDS", default_value = "45")]
+    wait: u64,
+}
+
+pub fn run(app: &App, McpArgs { wait }: McpArgs) -> Result<Reply> {
+    if std::io::stdin().is_terminal() {
+        return Err(Error::new(Code::McpFailed, "this is a server for an agent to start, and stdin is a terminal")
+            .hint("Register it, as in `claude mcp add delegate -- delegate mcp`."));
+    }
+    let Global { cwd, auth_profile, no_redact, .. } = &app.global;
+    // As the server's folder, it is the default that a call's own `cwd` overrides.
+    if let Some(cwd) = cwd {
+        std::env::set_current_dir(cwd).context(Code::InvalidCwd, format!("cannot work in {}", cwd.display()))?;
+    }
+    Server::new(auth_profile.clone(), !no_redact, Duration::from_secs(wait)).serve_stdio().map(|()| Reply::exit(0))
+}

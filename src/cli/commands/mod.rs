@@ -1,0 +1,213 @@
+//! One file a command, with its arguments, its handler and its view. A handler calls the core, and returns what to print.
+
+mod apply;
+mod cancel;
+mod capabilities;
+
+mod clean;
+mod config;
+mod config_report;
+mod describe;
+mod diff;
+mod doctor;
+mod help;
+mod launch;
+mod ledger;
+mod logs;
+mod mcp;
+mod models;
+
+mod profiles;
+
+mod resume;
+mod roles;
+mod run_output;
+mod runs;
+
+mod skill;
+mod snapshot;
+mod wait;
+mod workflow;
+mod worktree;
+
+use clap::Subcommand;
+
+use self::apply::ApplyArgs;
+use self::cancel::CancelArgs;
+use self::capabilities::CapabilitiesAction;
+use self::clean::CleanArgs;
+use self::config::ConfigAction;
+use self::describe::DescribeArgs;
+use self::diff::DiffArgs;
+use self::doctor::DoctorArgs;
+use self::help::{Document, Help};
+use self::launch::{DryRunArgs, RunArgs};
+use self::ledger::LedgerArgs;
+use self::logs::LogsArgs;
+use self::mcp::McpArgs;
+use self::models::ModelsArgs;
+use self::resume::ResumeArgs;
+use self::run_output::RunOutputArgs;
+use self::runs::{FilterArgs, RunsArgs};
+use self::skill::SkillAction;
+use self::wait::WaitArgs;
+use self::workflow::WorkflowAction;
+use self::worktree::WorktreeAction;
+use super::app::{App, TargetArgs};
+use super::launch::EngineCommand;
+use super::{Cli, Parsed, RESUME_ALIAS, request};
+use crate::core::Selection;
+use crate::env_vars::DELEGATE_BROKERED;
+use crate::error::{Code, Error, Result};
+use crate::plan::Parent;
+use crate::run::broker;
+use crate::view::{Format, Presenter, Reply};
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    #[command(flatten)]
+    Engine(EngineCommand),
+    /// Show what a launch would do, without doing it
+    DryRun(DryRunArgs),
+    /// Launch the run that a JSON file describes
+    Run(RunArgs),
+    /// Go on from an earlier run, in its workspace and session
+    #[command(alias = RESUME_ALIAS)]
+    Resume(ResumeArgs),
+    /// Show what a work run changed
+    Diff(DiffArgs),
+    /// Merge what a work run changed into the working tree
+    Apply(ApplyArgs),
+    /// List, inspect and remove the worktrees of work runs
+    #[command(subcommand, arg_required_else_help = false)]
+    Worktree(WorktreeAction),
+    /// Print a run's transcript
+    Logs(LogsArgs),
+    /// Remove old records, kept copies, and worktrees that are done
+    Clean(CleanArgs),
+    /// List every launch and refusal, with what was granted
+    Ledger(LedgerArgs),
+    /// List your roles
+    Roles,
+    /// List this project's runs, newest first
+    Runs(RunsArgs),
+    /// List the runs that are still active
+    Ps(FilterArgs),
+    /// Show a run's status, latest steps and answer
+    Snapshot(TargetArgs),
+    /// Print a run's report or raw logs
+    RunOutput(RunOutputArgs),
+    /// Wait for runs to end
+    Wait(WaitArgs),
+    /// Stop runs, and everything that they started
+    Cancel(CancelArgs),
+    /// Show the profile in force, and the variables that it sets
+    Profiles,
+    /// Run Python scripts that direct many agents
+    #[command(subcommand, arg_required_else_help = false)]
+    Workflow(WorkflowAction),
+    /// Check which engines work here, and why not
+    Doctor(DoctorArgs),
+    /// List models and their aliases
+    Models(ModelsArgs),
+    /// List the reasoning efforts of each engine
+    Capabilities {
+        #[command(subcommand)]
+        action: Option<CapabilitiesAction>,
+    },
+    /// Print completions for a shell
+    Completions {
+        /// The shell that will read them
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page
+    Man,
+    /// Serve a lead agent over MCP, on stdio
+    Mcp(McpArgs),
+    /// Show or install the skill that teaches an agent to delegate
+    #[command(subcommand)]
+    Skill(SkillAction),
+    /// Describe every command and option, for programs
+    Describe(DescribeArgs),
+    /// Print a short guide for a lead agent
+    AgentHelp,
+    /// Write, check and show the config
+    #[command(subcommand, arg_required_else_help = true)]
+    Config(ConfigAction),
+    /// Show help for a command
+    Help {
+        /// A command with any action of it, or an engine
+        #[arg(value_name = "COMMAND")]
+        path: Vec<String>,
+    },
+}
+
+pub fn run(parsed: Parsed, format: Format) -> Result<Reply> {
+    // Our own texts have no secrets in them, only the names of some.
+    let verbatim = Presenter::new(format, false);
+    let Cli { global, leading, command } = match parsed {
+        Parsed::Command(cli) => *cli,
+        Parsed::Help(words) => return Ok(verbatim.reply(&Help::on(&words)?)),
+        Parsed::Version => return Ok(verbatim.reply(&help::VERSION)),
+    };
+    let command = command.unwrap_or(Command::Help { path: Vec::new() });
+    if let Some(exit_code) = hand_to_supervisor(&command)? {
+        return Ok(Reply::exit(exit_code));
+    }
+    global.group.as_deref().map_or(Ok(()), crate::plan::check_group)?;
+    let app = &App { presenter: Presenter::new(format, !global.no_redact), global };
+    match command {
+        Command::Engine(engine) => launch::run(app, &request::from_words(app, leading, &engine.engine, *engine.args)?),
+        Command::Run(args) => launch::run_file(app, leading, args),
+        Command::DryRun(args) => launch::dry_run(app, leading, args),
+        Command::Resume(args) => resume::run(app, leading, args),
+        Command::Diff(args) => diff::run(app, &args),
+        Command::Apply(args) => apply::run(app, &args),
+        Command::Worktree(action) => worktree::run(app, &action),
+        Command::Runs(args) => runs::run(app, &args),
+        Command::Ps(args) => runs::list(app, Selection::Active, &args, false),
+        Command::Snapshot(target) => snapshot::run(app, &target),
+        Command::RunOutput(args) => run_output::run(app, &args),
+        Command::Logs(args) => logs::run(app, &args),
+        Command::Wait(args) => wait::run(app, &args),
+        Command::Cancel(args) => cancel::run(app, &args),
+        Command::Clean(args) => clean::run(app, &args),
+        Command::Ledger(args) => ledger::run(app, &args),
+        Command::Roles => roles::run(app),
+        Command::Profiles => profiles::run(app),
+        Command::Config(action) => config::run(app, &action),
+        Command::Workflow(action) => workflow::run(app, &action),
+        Command::Doctor(args) => doctor::run(app, &args),
+        Command::Models(args) => models::run(app, &args),
+        Command::Capabilities { action } => capabilities::run(app, action.is_some()),
+        Command::Skill(action) => skill::run(app, &action),
+        Command::Mcp(args) => mcp::run(app, args),
+        Command::Describe(args) => describe::run(app, args),
+        Command::AgentHelp => Ok(verbatim.reply(&describe::agent_help())),
+        Command::Completions { shell } => Ok(verbatim.reply(&Document::completions(shell))),
+        Command::Man => Ok(verbatim.reply(&Document::man()?)),
+        Command::Help { path } => Ok(verbatim.reply(&Help::on(&path)?)),
+    }
+}
+
+/// Inside a confined run, a command that writes records is run by that run's supervisor. Gives its exit code.
+fn hand_to_supervisor(command: &Command) -> Result<Option<u8>> {
+    use Command::{Apply, Cancel, Engine, Mcp, Resume, Run};
+    let writes_records = matches!(command, Engine(_) | Run(_) | Resume(_) | Cancel(_) | Apply(_) | Mcp(_));
+    if std::env::var_os(DELEGATE_BROKERED).is_some() {
+        return if writes_records {
+            Ok(None)
+        } else {
+            Err(Error::new(Code::EscalationRefused, "a supervisor does not run this command for its agent"))
+        };
+    }
+    let parent = if writes_records { Parent::find()? } else { None };
+    let Some(parent) = parent.filter(Parent::is_confined) else { return Ok(None) };
+    broker::forward(&parent).map(Some).map_err(|cause| {
+        Error::new(
+            Code::EscalationRefused,
+            format!("this command is inside a confined run, and cannot reach that run's supervisor: {cause}"),
+        )
+        .hint("Do this task yourself.")
+    })
+}

@@ -1,0 +1,56 @@
+//! `profiles`.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::cli::app::App;
+use crate::config::{self, Config};
+use crate::error::Result;
+use crate::host::Host;
+use crate::view::{Page, Reply, View};
+use crate::workspace;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Profiles {
+    profile: Option<String>,
+    source: Option<String>,
+    env_keys: Vec<String>,
+    env: BTreeMap<String, String>,
+    config_source: String,
+    warnings: Vec<String>,
+}
+
+pub fn run(app: &App) -> Result<Reply> {
+    workspace::locate(app.global.cwd.as_deref())?;
+    let host = Host::current()?;
+    let config = Config::load(&host)?;
+    let (config_source, Config { settings, mut warnings, .. }) = (config.source_name(), config);
+    warnings.extend(config::require_overlay(&host).err().map(|error| error.message));
+    let selected = settings.profiles.select(app.global.auth_profile.as_deref(), &host, &mut warnings)?;
+    let (profile, source, env) =
+        selected.map(|profile| (Some(profile.name), Some(profile.source), profile.env)).unwrap_or_default();
+
+    Ok(app.presenter.reply(&Profiles {
+        profile,
+        source,
+        env_keys: env.keys().cloned().collect(),
+        env,
+        config_source,
+        warnings,
+    }))
+}
+
+impl View for Profiles {
+    fn text(&self, page: &mut Page) {
+        match (&self.profile, &self.source) {
+            (Some(name), Some(source)) => page.field("profile", name).field("chosen by", source),
+            _ => page.field("profile", "none"),
+        };
+        for (name, value) in &self.env {
+            page.field("sets", format!("{name}={value}"));
+        }
+        page.field("config", &self.config_source).warnings(&self.warnings);
+    }
+}

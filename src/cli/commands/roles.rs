@@ -1,0 +1,62 @@
+//! `roles`.
+
+use serde::Serialize;
+
+use crate::cli::app::App;
+use crate::error::Result;
+use crate::host::Host;
+use crate::model::RoleUsed;
+use crate::plan::Role;
+use crate::text::gist;
+use crate::view::{FAINT, PLAIN, Page, Reply, STRONG, View, table};
+
+#[derive(Serialize)]
+struct Roles {
+    schema: &'static str,
+    roles: Vec<Listed>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Listed {
+    #[serde(flatten)]
+    role: RoleUsed,
+    description: Option<String>,
+    allowed_tools: Option<Vec<String>>,
+}
+
+pub fn run(app: &App) -> Result<Reply> {
+    let host = Host::current()?;
+    let mut listing = Roles { schema: "delegate.roles.v1", roles: Vec::new(), warnings: Vec::new() };
+    for name in Role::names(&host) {
+        match Role::load(&name, &host) {
+            // Under the name that `--role` takes, whatever the file calls itself.
+            Ok(Role { used, description, allowed_tools, .. }) => {
+                listing.roles.push(Listed { role: RoleUsed { name, ..used }, description, allowed_tools })
+            }
+            Err(error) => listing.warnings.push(error.message),
+        }
+    }
+    Ok(app.presenter.reply(&listing))
+}
+
+impl View for Roles {
+    fn text(&self, page: &mut Page) {
+        let row = |listed: &Listed| {
+            let tools = listed.allowed_tools.as_ref().map_or_else(|| "all".to_owned(), |tools| tools.join(" "));
+            [
+                (STRONG, listed.role.name.clone()),
+                (PLAIN, tools),
+                (PLAIN, gist(listed.description.as_deref().unwrap_or_default(), 70)),
+            ]
+        };
+        if self.roles.is_empty() {
+            page.note(FAINT, "no roles yet; each is a file ~/.delegate/roles/NAME/SKILL.md", "");
+        } else {
+            table(page, ["ROLE", "TOOLS", "DESCRIPTION"], self.roles.iter().map(row).collect());
+        }
+        page.warnings(&self.warnings);
+    }
+}

@@ -1,0 +1,138 @@
+//! `runs` and `ps`.
+
+use std::collections::{HashMap, HashSet};
+use std::num::NonZeroUsize;
+
+use clap::Args;
+use serde::Serialize;
+
+use crate::cli::app::App;
+use crate::core::{Filter, Selection};
+use crate::error::Result;
+use crate::model::{RunId, Usage};
+use crate::store::Run;
+use crate::view::runs::Row;
+use crate::view::{FAINT, Page, Reply, View};
+
+#[derive(Debug, Args)]
+pub struct FilterArgs {
+    /// Only this engine's runs
+    #[arg(long, value_name = "ENGINE")]
+    pub harness: Option<String>,
+    /// At most this many
+    #[arg(long, value_name = "N", default_value = "20")]
+    pub limit: NonZeroUsize,
+}
+
+#[derive(Debug, Args)]
+pub struct RunsArgs {
+    /// Only running and stale runs
+    #[arg(long, group = "which")]
+    pub active: bool,
+    /// Only running runs
+    #[arg(long, group = "which")]
+    pub running: bool,
+    /// Only runs whose supervisor died
+    #[arg(long, group = "which")]
+    pub stale: bool,
+    /// Runs of any status, as is the default
+    #[arg(long, group = "which")]
+    pub recent: bool,
+    /// Show which run started which, with usage summed over descendants
+    #[arg(long)]
+    pub tree: bool,
+    #[command(flatten)]
+    pub filter: FilterArgs,
+}
+
+#[derive(Serialize)]
+struct RunList<'a> {
+    schema: &'static str,
+    mode: Selection,
+    limit: usize,
+    truncated: bool,
+    runs: Vec<Row<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+}
+
+pub fn run(app: &App, args: &RunsArgs) -> Result<Reply> {
+    let selection = match args {
+        RunsArgs { active: true, .. } => Selection::Active,
+        RunsArgs { running: true, .. } => Selection::Running,
+        RunsArgs { stale: true, .. } => Selection::Stale,
+        _ => Selection::Recent,
+    };
+    list(app, selection, &args.filter, args.tree)
+}
+
+pub fn list(app: &App, selection: Selection, filter: &FilterArgs, is_nested: bool) -> Result<Reply> {
+    let (project, limit) = (app.project()?, filter.limit.get());
+    let listing = project.list(&Filter {
+        selection,
+        engine: filter.harness.as_deref(),
+        group: app.global.group.as_deref(),
+        limit,
+    })?;
+    let runs = if is_nested { project.with_relatives(listing.runs)? } else { listing.runs };
+    let runs = if is_nested { nested_rows(&runs) } else { runs.iter().map(Row::new).collect() };
+    let (truncated, warnings) = (listing.truncated, listing.warnings);
+    Ok(app.presenter.reply(&RunList { schema: "delegate.runs.v1", mode: selection, limit, truncated, runs, warnings }))
+}
+
+/// Depth first: the newest tree first, and within it the oldest child first.
+fn nested_rows(runs: &[Run]) -> Vec<Row<'_>> {
+    let listed: HashSet<&RunId> = runs.iter().map(Run::id).collect();
+    let mut children: HashMap<Option<&RunId>, Vec<&Run>> = HashMap::new();
+    for run in runs {
+        children
+            .entry(run.spec().nesting.parent.as_ref().filter(|parent| listed.contains(parent)))
+            .or_default()
+            .push(run);
+    }
+    children.values_mut().for_each(|siblings| siblings.sort_by_key(|run| run.manifest.started_at));
+    children
+        .get(&None)
+        .into_iter()
+        .flatten()
+        .rev()
+        .flat_map(|root| rows_from(root, &children, String::new(), "").0)
+        .collect()
+}
+
+/// `branch` leads to `run` itself, and `trunk` to whatever is drawn below it.
+fn rows_from<'a>(
+    run: &'a Run,
+    children: &HashMap<Option<&RunId>, Vec<&'a Run>>,
+    branch: String,
+    trunk: &str,
+) -> (Vec<Row<'a>>, Usage) {
+    let own = children.get(&Some(run.id())).map_or(&[][..], Vec::as_slice);
+    let (mut rows, mut usage) = (Vec::new(), run.usage());
+    for (index, child) in own.iter().enumerate() {
+        let (fork, onward) = if index + 1 == own.len() { ("└─", "  ") } else { ("├─", "│ ") };
+        let (below, spent) = rows_from(child, children, format!("{trunk}{fork}"), &format!("{trunk}{onward}"));
+        rows.extend(below);
+        usage = usage.plus(spent);
+    }
+    rows.insert(0, Row::new(run).in_tree(branch, usage));
+    (rows, usage)
+}
+
+impl View for RunList<'_> {
+    fn text(&self, page: &mut Page) {
+        if self.runs.is_empty() {
+            page.note(
+                FAINT,
+                if self.mode == Selection::Recent { "no runs in this project" } else { "no such runs in this project" },
+                "",
+            );
+        } else {
+            Row::table(&self.runs, page);
+        }
+        if self.truncated {
+            page.note(FAINT, "there are more; raise --limit to see them", "");
+        }
+        page.warnings(&self.warnings);
+    }
+}

@@ -1,0 +1,94 @@
+//! `wait`.
+
+use std::num::NonZeroU64;
+use std::time::Duration;
+
+use clap::Args;
+use serde::Serialize;
+
+use crate::cli::app::App;
+use crate::core::{self, Target, Until};
+use crate::error::Result;
+use crate::model::Status;
+use crate::process::block_on;
+use crate::store::Part;
+use crate::view::runs::Snapshot;
+use crate::view::{CAUTION, FAINT, PLAIN, Page, Reply, View};
+
+#[derive(Debug, Args)]
+pub struct WaitArgs {
+    /// Aliases, run ids, or engines for their latest runs
+    #[arg(value_name = "HANDLE")]
+    pub handles: Vec<String>,
+    /// This engine's latest run
+    #[arg(long, value_name = "ENGINE")]
+    pub latest: Option<String>,
+    /// Stop waiting after this long, with exit code 124. The runs go on
+    #[arg(long, value_name = "SECONDS", default_value = "3600")]
+    pub timeout: NonZeroU64,
+    /// Return as soon as one of them has ended
+    #[arg(long)]
+    pub any: bool,
+    /// Has no effect: nothing is polled
+    #[arg(long, value_name = "SECONDS", hide = true)]
+    pub interval: Option<f64>,
+    /// Print each run's report too
+    #[arg(long)]
+    pub completion_report: bool,
+}
+
+pub(super) const TIMED_OUT: u8 = 124;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Waited<'a> {
+    schema: &'static str,
+    timed_out: bool,
+    runs: Vec<Snapshot<'a>>,
+}
+
+pub fn run(app: &App, args: &WaitArgs) -> Result<Reply> {
+    let targets =
+        args.handles.iter().map(|handle| Target::Handle(handle)).chain(args.latest.as_deref().map(Target::Latest));
+    let mut runs = app.project()?.select(targets, app.global.group.as_deref())?;
+    let until = if args.any { Until::Any } else { Until::All };
+    let is_met = block_on(core::wait(&mut runs, until, Duration::from_secs(args.timeout.get())))?;
+    let snapshot = |resolved| {
+        let mut snapshot = Snapshot::new(resolved, &app.presenter.redactor);
+        if args.completion_report {
+            snapshot.completion_report_content = resolved.run.record.read_text(Part::Report);
+        }
+        snapshot
+    };
+    Ok(app.presenter.reply(&Waited {
+        schema: "delegate.wait.v1",
+        timed_out: !is_met,
+        runs: runs.iter().map(snapshot).collect(),
+    }))
+}
+
+impl View for Waited<'_> {
+    fn text(&self, page: &mut Page) {
+        for snapshot in &self.runs {
+            snapshot.brief(page);
+            if let Some(report) = &snapshot.completion_report_content {
+                page.span(PLAIN, "\n").block(report).span(PLAIN, "\n");
+            }
+        }
+        for snapshot in self.runs.iter().filter(|snapshot| !snapshot.run.is_live) {
+            if snapshot.completion_report_content.is_none() && snapshot.run.failure().is_none() {
+                page.note(FAINT, "for its answer: ", snapshot.run.command("run-output"));
+            }
+            snapshot.next_steps(page);
+        }
+        if self.timed_out {
+            page.note(CAUTION, "stopped waiting: ", "the runs go on; wait again, or cancel them");
+        }
+    }
+
+    fn exit_code(&self) -> u8 {
+        let all_succeeded =
+            self.runs.iter().all(|snapshot| snapshot.run.is_live || snapshot.run.status() == Status::Succeeded);
+        if self.timed_out { TIMED_OUT } else { u8::from(!all_succeeded) }
+    }
+}

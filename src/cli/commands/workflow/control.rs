@@ -1,0 +1,251 @@
+//! The workflow commands that start, stop or save something.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::dry_run::DryRunView;
+use super::{SCHEMA, WhichWorkflow};
+use crate::cli::app::App;
+use crate::config::{self, Config};
+use crate::core::{Project, cancel_runs};
+use crate::error::{Code, Context, Error, Result};
+use crate::host::Host;
+use crate::model::FORMAT_VERSION;
+use crate::process::block_on;
+use crate::store::journal::JournalEvent;
+use crate::store::{Resolved, Workflow, WorkflowId, WorkflowLock, WorkflowSettings, WorkflowStatus};
+use crate::text::count;
+use crate::view::{FAINT, Page, Reply, View};
+use crate::workflow::{self, Script};
+
+#[derive(Debug, Args)]
+pub struct WorkflowRunArgs {
+    /// A Python script
+    pub script: Option<PathBuf>,
+    /// A saved script
+    #[arg(long)]
+    pub name: Option<String>,
+    /// Go on with this workflow, repeating no call
+    #[arg(long, value_name = "ID", conflicts_with_all = ["args", "dry_run"])]
+    pub resume: Option<String>,
+    /// The script's `args`
+    #[arg(long, value_name = "JSON")]
+    pub args: Option<String>,
+    /// At most this many calls
+    #[arg(long, value_name = "N")]
+    pub budget: Option<NonZeroUsize>,
+    /// Show the calls that it would make. The script itself does run
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+const KILL_PATIENCE: Duration = Duration::from_secs(30);
+
+/// The result of a command that has one line to say.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Done<T> {
+    schema: &'static str,
+    #[serde(flatten)]
+    facts: T,
+    #[serde(skip)]
+    line: String,
+    #[serde(skip)]
+    next: Option<String>,
+}
+
+impl<T: Serialize> View for Done<T> {
+    fn text(&self, page: &mut Page) {
+        page.block(&self.line);
+        self.next.iter().for_each(|next| _ = page.note(FAINT, "next: ", next));
+    }
+}
+
+fn done(app: &App, facts: impl Serialize, line: String, next: Option<String>) -> Result<Reply> {
+    Ok(app.presenter.reply(&Done { schema: SCHEMA, facts, line, next }))
+}
+
+fn read_script(path: Option<&Path>) -> Result<Script> {
+    Script::read(path.ok_or_else(|| {
+        Error::new(Code::MissingWorkflowScript, "no script is given").hint("See `delegate help workflow`.")
+    })?)
+}
+
+pub fn check(app: &App, path: Option<&Path>) -> Result<Reply> {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Checked {
+        script_path: PathBuf,
+        meta: Value,
+        warnings: [String; 0],
+    }
+    let script = read_script(path)?;
+    let meta = block_on(script.check(&Host::current()?))?;
+    let line = format!("{} compiles", script.path.display());
+    done(app, Checked { script_path: script.path, meta, warnings: [] }, line, None)
+}
+
+pub fn save(app: &App, path: Option<&Path>, name: Option<&str>) -> Result<Reply> {
+    #[derive(Serialize)]
+    struct Saved<'a> {
+        name: &'a str,
+        path: &'a Path,
+    }
+    let (script, host) = (read_script(path)?, Host::current()?);
+    let name = name.ok_or_else(|| {
+        Error::new(Code::MissingWorkflowSaveArgs, "save needs --name").hint("See `delegate help workflow save`.")
+    })?;
+    block_on(script.check(&host))?;
+    let path = script.save(name, &host)?;
+    done(
+        app,
+        Saved { name, path: &path },
+        format!("saved {}", path.display()),
+        Some(format!("delegate workflow run --name {name}")),
+    )
+}
+
+pub fn run(app: &App, args: &WorkflowRunArgs) -> Result<Reply> {
+    if [args.script.is_some(), args.name.is_some(), args.resume.is_some()].iter().filter(|given| **given).count() != 1 {
+        return Err(Error::new(Code::InvalidWorkflowTarget, "give one of a script, --name and --resume")
+            .hint("See `delegate help workflow run`."));
+    }
+    let (host, budget) = (Host::current()?, args.budget.map(usize::from));
+    // What would fail every call is refused here, where the user sees it.
+    config::require_overlay(&host)?;
+    Config::load(&host)?.settings.profiles.select(app.global.auth_profile.as_deref(), &host, &mut Vec::new())?;
+    if let Some(id) = &args.resume {
+        let project = project_for_driver(app)?;
+        let (mut workflow, lock) = Workflow::lock(&project.store, &WorkflowId::parse(id)?)?;
+        workflow.settings.budget_total = budget.or(workflow.settings.budget_total);
+        return start(app, &project, workflow, lock);
+    }
+    let script =
+        args.name.as_ref().map_or_else(|| read_script(args.script.as_deref()), |name| Script::saved(name, &host))?;
+    let parsed = args.args.as_deref().map(serde_json::from_str).transpose();
+    let script_args: Value = parsed
+        .context(Code::InvalidWorkflowArgs, "--args is not JSON")
+        .map_err(|error| error.hint(r#"For example: --args '{"files": ["a.rs"]}'"#))?
+        .unwrap_or_default();
+    let meta = block_on(script.check(&host))?;
+    let settings = WorkflowSettings {
+        format_version: FORMAT_VERSION,
+        wf_id: WorkflowId::generate(),
+        name: meta["name"].as_str().map(str::to_owned),
+        created_at: jiff::Timestamp::now(),
+        workspace: app.source()?.root,
+        source_script: script.path.clone(),
+        budget_total: budget,
+        parent_run_id: None,
+        auth_profile: app.global.auth_profile.clone(),
+    };
+    if args.dry_run {
+        let dry_run = block_on(workflow::dry_run(&script, &script_args, &settings, &host))?;
+        return Ok(app.presenter.reply(&DryRunView::new(&dry_run, &script)));
+    }
+    let project = project_for_driver(app)?;
+    let (workflow, lock) = Workflow::create(&project.store, settings, &script.source, &script_args)?;
+    start(app, &project, workflow, lock)
+}
+
+/// Refuses, before anything is changed, if no driver can work here.
+fn project_for_driver(app: &App) -> Result<Project> {
+    let mut project = app.project()?;
+    workflow::find_python(&project.host)?;
+    if let Some(parent) = &project.parent {
+        // No run can start inside the sandbox, and a script is any code at all, so it must not run outside it.
+        if parent.spec.read_only || parent.is_confined() {
+            return Err(Error::new(Code::EscalationRefused, "a read-only or confined run cannot start a workflow")
+                .hint("Start the runs yourself: `delegate ENGINE,ENGINE safe PROMPT` starts several at once."));
+        }
+        // That is where its runs will be recorded.
+        project.store = parent.store.clone().unwrap_or(project.store);
+    }
+    Ok(project)
+}
+
+fn start(app: &App, project: &Project, mut workflow: Workflow, lock: WorkflowLock) -> Result<Reply> {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Started<'a> {
+        wf_id: &'a WorkflowId,
+        journal_path: PathBuf,
+        script_path: PathBuf,
+        script_sha256: Option<String>,
+        source_script: &'a Path,
+    }
+    workflow.settings.parent_run_id = project.parent.as_ref().map(|parent| parent.spec.id.clone());
+    workflow::start(&project.store, &mut workflow, lock)?;
+    let WorkflowSettings { wf_id, source_script, .. } = &workflow.settings;
+    let started = Started {
+        wf_id,
+        journal_path: workflow.journal_path(),
+        script_path: workflow.script_path(),
+        script_sha256: workflow.script_digest(),
+        source_script,
+    };
+    done(app, started, format!("wfId: {wf_id}"), Some(format!("delegate workflow watch {wf_id}")))
+}
+
+/// Approving and killing are not done to whichever workflow happens to be the latest.
+fn named_id(which: &WhichWorkflow) -> Result<WorkflowId> {
+    WorkflowId::parse(which.id.as_deref().ok_or_else(|| {
+        Error::new(Code::MissingWorkflow, "no workflow is named").hint("`delegate workflow list` shows their ids.")
+    })?)
+}
+
+pub fn approve(app: &App, which: &WhichWorkflow) -> Result<Reply> {
+    let (id, project) = (named_id(which)?, project_for_driver(app)?);
+    let not_gated = |word: &str| {
+        Error::new(Code::WorkflowNotGated, format!("{id} is {word}, not paused at a gate"))
+            .hint(format!("delegate workflow status {id}"))
+    };
+    let (workflow, lock) = Workflow::lock(&project.store, &id)
+        .map_err(|error| if error.code == Code::WorkflowLocked { not_gated("running") } else { error })?;
+    let WorkflowStatus::Paused { gate_key, .. } = &workflow.status else {
+        return Err(not_gated(&workflow.status.word()));
+    };
+    workflow
+        .journal()?
+        .append(gate_key, JournalEvent::GateApproved)
+        .context(Code::InvalidRunRegistry, "cannot write the journal")?;
+    start(app, &project, workflow, lock)
+}
+
+pub fn kill(app: &App, which: &WhichWorkflow) -> Result<Reply> {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Killed<'a> {
+        wf_id: &'a WorkflowId,
+        cancelled: &'a [String],
+    }
+    let (project, id, began) = (app.project()?, named_id(which)?, Instant::now());
+    let (mut workflow, _lock) = loop {
+        match Workflow::lock(&project.store, &id) {
+            Err(error) if error.code == Code::WorkflowLocked && began.elapsed() < KILL_PATIENCE => {
+                workflow::stop(&Workflow::open(&project.store, &id)?);
+                std::thread::sleep(Duration::from_millis(10));
+            }
+            locked => break locked?,
+        }
+    };
+    let mut runs =
+        project.store.resolve_group(&id.to_string()).unwrap_or_default().into_iter().map(Resolved::from).collect();
+    project.add_live_descendants(&mut runs)?;
+    runs.retain(|resolved| resolved.run.is_live);
+    let cancelled: Vec<String> = block_on(cancel_runs(runs))?.into_iter().map(|resolved| resolved.handle).collect();
+    if !workflow.status.is_finished() {
+        workflow
+            .journal()?
+            .append("", JournalEvent::WorkflowKilled)
+            .context(Code::InvalidRunRegistry, "cannot write the journal")?;
+        workflow.set_status(WorkflowStatus::Killed)?;
+    }
+    let line = format!("{id} {}; cancelled {}", workflow.status.word(), count(cancelled.len(), "run"));
+    done(app, Killed { wf_id: &id, cancelled: &cancelled }, line, None)
+}

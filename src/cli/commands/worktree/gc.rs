@@ -1,0 +1,119 @@
+//! `worktree gc`: brings the records in line with the disk. It deletes no worktree.
+
+use serde::Serialize;
+
+use super::entry::Named;
+use crate::cli::app::App;
+use crate::core::Finding;
+use crate::error::Result;
+use crate::model::Presence;
+use crate::view::{FAINT, Page, Reply, View};
+use crate::workspace::worktree::Orphan;
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Collected {
+    schema: &'static str,
+    dry_run: bool,
+    mode: &'static str,
+    effects: Effects,
+    pruned_source_roots: u8,
+    would_prune_source_roots: u8,
+    reconciled: usize,
+    reconciled_entries: Vec<Reconciled>,
+    orphans: Vec<Orphaned>,
+    warnings: Vec<String>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Effects {
+    deletes_worktree_paths: bool,
+    registry_writes: bool,
+    runs_git_worktree_prune: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Reconciled {
+    #[serde(flatten)]
+    named: Named,
+    action: &'static str,
+    reason: &'static str,
+    worktree_status: Presence,
+}
+
+#[derive(Serialize)]
+struct Orphaned {
+    #[serde(flatten)]
+    named: Named,
+    reason: Orphan,
+}
+
+pub fn run(app: &App, dry_run: bool) -> Result<Reply> {
+    let project = app.project()?;
+    let (chains, warnings) = project.worktree_chains(None, None)?;
+    let mut collected = Collected {
+        schema: "delegate.worktree-gc.v1",
+        dry_run,
+        mode: if dry_run { "dry-run" } else { "reconcile-registry" },
+        effects: Effects {
+            deletes_worktree_paths: false,
+            registry_writes: !dry_run,
+            runs_git_worktree_prune: !dry_run,
+        },
+        warnings,
+        ..Collected::default()
+    };
+    for chain in chains.iter().filter(|chain| chain.live_run().is_none()) {
+        let named = Named::new(chain);
+        match project.reconcile(chain, dry_run) {
+            Ok(Finding::InOrder) => {}
+            Ok(Finding::Orphaned(reason)) => collected.orphans.push(Orphaned { named, reason }),
+            Ok(Finding::NewlyMissing { stranded }) => {
+                let warning = |commit| {
+                    format!("{} is gone, but git still holds its commit {commit}, which no branch has", named.alias)
+                };
+                collected.warnings.extend(stranded.iter().map(warning));
+                let action = if dry_run { "would_mark_missing" } else { "marked_missing" };
+                collected.reconciled_entries.push(Reconciled {
+                    named,
+                    action,
+                    reason: "path_missing",
+                    worktree_status: Presence::Missing,
+                });
+            }
+            Err(error) => collected.warnings.push(format!("{}: {}", named.alias, error.message)),
+        }
+    }
+    collected.reconciled = collected.reconciled_entries.len();
+    let touched = u8::from(collected.reconciled > 0);
+    (collected.pruned_source_roots, collected.would_prune_source_roots) =
+        if dry_run { (0, touched) } else { (touched, 0) };
+    Ok(app.presenter.reply(&collected))
+}
+
+impl View for Collected {
+    fn text(&self, page: &mut Page) {
+        for Reconciled { named, .. } in &self.reconciled_entries {
+            page.block(&format!("{}: its folder is gone; its branch is kept", named.alias));
+        }
+        for Orphaned { named, reason } in &self.orphans {
+            let reason = match reason {
+                Orphan::SourceRootMissing => "its repository has moved or gone",
+                Orphan::WorktreeMetadataMissing => "git has forgotten it",
+                Orphan::DetachedBacklink => "its .git no longer leads to this repository",
+                Orphan::BranchMissing => "its branch is gone",
+            };
+            page.block(&format!(
+                "{}: {reason}; its files are untouched in {}",
+                named.alias,
+                named.execution_cwd.display()
+            ));
+        }
+        if self.reconciled == 0 && self.orphans.is_empty() {
+            page.note(FAINT, "the records match the disk", "");
+        }
+        page.warnings(&self.warnings);
+    }
+}

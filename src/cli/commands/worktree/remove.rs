@@ -1,0 +1,149 @@
+//! `worktree remove`.
+
+use clap::Args;
+use serde::Serialize;
+
+use super::entry::{LISTED_PATHS, Named};
+use crate::cli::app::App;
+use crate::core::{Project, Removed, Target};
+use crate::error::{Code, Error, Result};
+use crate::model::Presence;
+use crate::store::Chain;
+use crate::view::{PLAIN, Page, Refusal, Reply, View};
+use crate::workspace::worktree::Forcing;
+
+#[derive(Debug, Args)]
+pub struct RemoveArgs {
+    /// An alias, a run id, an engine for its latest worktree, or the worktree's path
+    pub handle: Option<String>,
+    #[command(flatten)]
+    pub force: ForceArgs,
+    /// Keep its branch
+    #[arg(long, conflicts_with_all = ["force_branch", "force"])]
+    pub keep_branch: bool,
+}
+
+#[derive(Debug, Default, Args)]
+pub struct ForceArgs {
+    /// Remove it even with uncommitted work, which is saved in the run's record
+    #[arg(long)]
+    pub discard_uncommitted: bool,
+    /// Delete its branch even with unmerged commits
+    #[arg(long)]
+    pub force_branch: bool,
+    /// Both of the above
+    #[arg(long)]
+    pub force: bool,
+    /// Cancel a run that is still going on in it
+    #[arg(long)]
+    pub kill_live: bool,
+}
+
+const SCHEMA: &str = "delegate.worktree-remove.v1";
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RemovedView {
+    schema: &'static str,
+    #[serde(flatten)]
+    pub named: Named,
+    worktree_status: Presence,
+    removed: bool,
+    path_removed: bool,
+    branch_removed: bool,
+    noop: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    discarded_dirty_paths: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    recovery: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct GroupRemoved<'a> {
+    schema: &'static str,
+    group: &'a str,
+    matched: usize,
+    removed: Vec<RemovedView>,
+    errors: Vec<Refusal<'a>>,
+}
+
+impl ForceArgs {
+    pub(super) fn forcing(&self, keep_branch: bool) -> Forcing {
+        Forcing {
+            discard_uncommitted: self.force || self.discard_uncommitted,
+            force_branch: self.force || self.force_branch,
+            keep_branch,
+            kill_live: self.kill_live,
+        }
+    }
+}
+
+pub fn run(app: &App, args: &RemoveArgs) -> Result<Reply> {
+    let (project, forcing) = (app.project()?, args.force.forcing(args.keep_branch));
+    let Some(group) = app.global.group.as_deref().filter(|_| args.handle.is_none()) else {
+        let chain =
+            project.find_worktree(Target::Handle(args.handle.as_deref().ok_or_else(Project::missing_handle)?))?;
+        return Ok(app.presenter.reply(&remove(&project, &chain, forcing)?));
+    };
+    let (chains, _) = project.worktree_chains(None, Some(group))?;
+    if chains.is_empty() {
+        return Err(Error::new(Code::NoMatchingRuns, format!("the group {group} has no worktree"))
+            .hint("`delegate worktree list` shows those that there are."));
+    }
+    let mut errors = Vec::new();
+    let removed = chains
+        .iter()
+        .filter_map(|chain| remove(&project, chain, forcing).map_err(|error| errors.push(error)).ok())
+        .collect();
+    Ok(app.presenter.reply(&GroupRemoved {
+        schema: SCHEMA,
+        group,
+        matched: chains.len(),
+        removed,
+        errors: errors.iter().map(Refusal::new).collect(),
+    }))
+}
+
+pub(super) fn remove(project: &Project, chain: &Chain, forcing: Forcing) -> Result<RemovedView> {
+    let named = Named::new(chain);
+    let Removed { removal, noop } = project.remove_worktree(chain, forcing).map_err(|error| named.explain(error))?;
+    Ok(RemovedView {
+        schema: SCHEMA,
+        named,
+        worktree_status: Presence::Removed,
+        removed: true,
+        path_removed: removal.path_removed,
+        branch_removed: removal.branch_removed,
+        noop,
+        discarded_dirty_paths: removal
+            .discarded
+            .iter()
+            .take(LISTED_PATHS)
+            .map(|path| path.text().into_owned())
+            .collect(),
+        recovery: removal.recovery,
+    })
+}
+
+impl View for RemovedView {
+    fn text(&self, page: &mut Page) {
+        let alias = &self.named.alias;
+        page.block(&match (self.noop, self.branch_removed) {
+            (true, _) => format!("the worktree of {alias} was already removed"),
+            (_, true) => format!("removed the worktree and branch of {alias}"),
+            (_, false) => format!("removed the worktree of {alias}"),
+        });
+        self.recovery.iter().for_each(|line| _ = page.span(PLAIN, "  ").block(line));
+    }
+}
+
+impl View for GroupRemoved<'_> {
+    fn text(&self, page: &mut Page) {
+        self.removed.iter().for_each(|removed| removed.text(page));
+        self.errors.iter().for_each(|error| error.text(page));
+    }
+
+    fn exit_code(&self) -> u8 {
+        self.errors.first().map_or(0, View::exit_code)
+    }
+}

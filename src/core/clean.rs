@@ -1,0 +1,300 @@
+//! Frees space, and never touches a live run or work that has not come back.
+
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use rustix::fs::MetadataExt;
+use serde::Serialize;
+
+use super::Project;
+use super::project::locked_chain;
+use super::worktrees::owner_of;
+use crate::config::Config;
+use crate::error::{Code, Context, Error, Result};
+use crate::files::{remove, size_on_disk, walk};
+use crate::model::{Presence, Retention, RunId};
+use crate::run::{recover, sweep};
+use crate::store::{Chain, Part, Run, Store, Workflow, WorkflowStatus, days_ago, mirror};
+use crate::workspace::apply::Merge;
+use crate::workspace::worktree::Forcing;
+use crate::workspace::{self, copy};
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Cleaned {
+    pub dry_run: bool,
+    pub older_than_days: u32,
+    pub freed_bytes: u64,
+    pub removed: Vec<Leftover>,
+    pub kept: Vec<Kept>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Leftover {
+    pub kind: LeftoverKind,
+    path: PathBuf,
+    bytes: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LeftoverKind {
+    Record,
+    Workflow,
+    Artifacts,
+    Worktree,
+    KeptCopy,
+    RawLog,
+}
+
+#[derive(Serialize)]
+pub struct Kept {
+    pub alias: String,
+    pub reason: String,
+}
+
+impl Project {
+    /// Cleans this project or just one group of it, and the projects that no longer exist.
+    pub fn clean(&self, older_than_days: u32, group: Option<&str>, dry_run: bool) -> Result<Cleaned> {
+        let retention = Config::load(&self.host)?.settings.tracking.retention;
+        let (cutoff, mut cleaned) =
+            (days_ago(older_than_days), Cleaned { dry_run, older_than_days, ..Cleaned::default() });
+        Cleaner { store: &self.store, project: Some(self), group, cutoff, cleaned: &mut cleaned }.run(retention)?;
+        // These belong to no group.
+        if group.is_none() {
+            for store in Store::of_missing_projects(&self.host).filter(|store| store.folder() != self.store.folder()) {
+                let done =
+                    Cleaner { store: &store, project: None, group, cutoff, cleaned: &mut cleaned }.run(retention);
+                cleaned.warnings.extend(done.err().map(|error| error.message));
+            }
+            for idle in copy::idle_copies(&self.host, Duration::from_hours(u64::from(older_than_days) * 24)) {
+                cleaned.remove(LeftoverKind::KeptCopy, &idle, || copy::discard_idle(&idle));
+            }
+        }
+        if !dry_run {
+            sweep(&self.host);
+        }
+        Ok(cleaned)
+    }
+}
+
+impl Cleaned {
+    /// Counts `path` as freed, once `remove` has done that or would have.
+    fn remove<T, E: Display>(
+        &mut self,
+        kind: LeftoverKind,
+        path: &Path,
+        remove: impl FnOnce() -> Result<T, E>,
+    ) -> bool {
+        let bytes = size_on_disk(path);
+        if !self.dry_run
+            && let Err(error) = remove()
+        {
+            self.warnings.push(format!("cannot remove {}: {error}", path.display()));
+            return false;
+        }
+        self.freed_bytes += bytes;
+        self.removed.push(Leftover { kind, path: path.to_owned(), bytes });
+        true
+    }
+}
+
+struct Cleaner<'a> {
+    store: &'a Store,
+    /// `None` if it has been deleted, or has moved and not been used since.
+    project: Option<&'a Project>,
+    group: Option<&'a str>,
+    cutoff: Timestamp,
+    cleaned: &'a mut Cleaned,
+}
+
+impl Cleaner<'_> {
+    fn run(&mut self, retention: Retention) -> Result<()> {
+        let (store, group, cutoff) = (self.store, self.group, self.cutoff);
+        let is_selected = |run: &Run| group.is_none() || run.spec().group.as_deref() == group;
+        let readable =
+            store.runs()?.filter_map(|read| read.map_err(|warning| self.cleaned.warnings.push(warning)).ok());
+        let runs: Vec<Run> = readable.filter(is_selected).map(recover).collect();
+        let unfinished = self.workflows();
+        let is_needed = |run: &Run| run.spec().group.as_ref().is_some_and(|group| unfinished.contains(group));
+
+        for run in runs.iter().filter(|run| !is_needed(run)) {
+            let done = if run.spec().resumes.is_none() { self.chain(run.id()) } else { self.stray_resume(run) };
+            self.cleaned.warnings.extend(done.err().map(|error| error.message));
+        }
+        for record in store.incomplete_records()?.iter().filter(|record| group.is_none() && record.id.is_before(cutoff))
+        {
+            self.remove_folder(LeftoverKind::Record, &record.folder(), &store.checkout.root);
+        }
+        for id in store.ids_in("artifacts")?.into_iter().filter(|id| id.is_before(cutoff)) {
+            let run = runs.iter().find(|run| *run.id() == id);
+            if run.map_or(group.is_none(), |run| !is_needed(run) && !run.is_live) {
+                let root = &run.map_or(&store.checkout, |run| &run.spec().checkout).root;
+                if let Ok(copy) = mirror::open(root, &["artifacts", id.as_str()]) {
+                    self.cleaned.remove(LeftoverKind::Artifacts, copy.path(), || {
+                        remove(&store.artifacts_of(&id)).and(remove(copy.path()))
+                    });
+                } else {
+                    self.remove_folder(LeftoverKind::Artifacts, &store.artifacts_of(&id), root);
+                }
+            }
+        }
+        let gone: HashSet<PathBuf> = self.cleaned.removed.iter().map(|removed| removed.path.clone()).collect();
+        for run in store.expiring_logs(retention).filter(|run| is_selected(run) && !gone.contains(&run.record.folder()))
+        {
+            for log in Part::LOGS.into_iter().filter(|log| run.record.has(*log)) {
+                self.cleaned.remove(LeftoverKind::RawLog, &run.record.path(log), || Ok::<_, Error>(()));
+            }
+            if !self.cleaned.dry_run {
+                run.expire_logs();
+            }
+        }
+        if self.project.is_none() && !self.cleaned.dry_run {
+            store.forget_if_empty()?;
+        }
+        Ok(())
+    }
+
+    /// A folder of the store, and its copy in the mirror under `root`.
+    fn remove_folder(&mut self, kind: LeftoverKind, folder: &Path, root: &Path) {
+        let name =
+            |path: Option<&Path>| path.and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned();
+        self.cleaned.remove(kind, folder, || {
+            mirror::discard(root, &name(folder.parent()), &name(Some(folder)));
+            remove(folder)
+        });
+    }
+
+    fn keep(&mut self, alias: &str, reason: &str) {
+        let reason = match self.project {
+            Some(_) => reason.to_owned(),
+            None => format!("its project, {}, is gone, and {reason}", self.store.checkout.root.display()),
+        };
+        self.cleaned.kept.push(Kept { alias: alias.to_owned(), reason });
+    }
+
+    /// Removes the old, finished ones. Gives the groups of those that may yet go on, and would then look for their runs.
+    fn workflows(&mut self) -> HashSet<String> {
+        let mut unfinished = HashSet::new();
+        for workflow in Workflow::all(self.store) {
+            let (id, is_old) = (workflow.settings.wf_id.to_string(), workflow.last_activity() <= self.cutoff);
+            if self.group.is_some_and(|group| group != id) {
+                continue;
+            }
+            // The lock keeps a resume from starting in a folder that is going.
+            if is_old
+                && let Ok((workflow, _lock)) = Workflow::lock(self.store, &workflow.settings.wf_id)
+                && workflow.status.is_finished()
+            {
+                self.remove_folder(LeftoverKind::Workflow, workflow.folder(), &workflow.settings.workspace);
+            } else if is_old {
+                self.keep(&id, "it has not finished, so its runs stay too; `delegate workflow kill` ends it");
+                unfinished.insert(id);
+            } else if workflow.status != WorkflowStatus::Succeeded {
+                unfinished.insert(id);
+            }
+        }
+        unfinished
+    }
+
+    /// A chain goes whole, since each run's changes build on those before.
+    fn chain(&mut self, first: &RunId) -> Result<()> {
+        let chain = self.store.chain(first)?;
+        if chain.last().last_activity() > self.cutoff {
+            return Ok(());
+        }
+        if let Some(reason) = self.reason_to_keep(&chain) {
+            self.keep(chain.first().alias(), &reason);
+            return Ok(());
+        }
+        let (project, folder) = (self.project, &chain.first().spec().workspace);
+        let remove_worktree = || match project {
+            Some(project) => project.remove_worktree(&chain, Forcing::default()).map(drop),
+            None => remove(folder).context(Code::WorktreeRemoveFailed, "it has no repository"),
+        };
+        if chain.first().worktree_presence().is_some_and(|presence| presence != Presence::Removed)
+            && !self.cleaned.remove(LeftoverKind::Worktree, folder, remove_worktree)
+        {
+            return Ok(());
+        }
+        let chain = if self.cleaned.dry_run { chain } else { locked_chain(self.store, first)? };
+        for run in chain.runs.iter().rev() {
+            self.remove_folder(LeftoverKind::Record, &run.record.folder(), &run.spec().checkout.root);
+        }
+        Ok(())
+    }
+
+    /// A resume whose supervisor died before it joined its chain. It did nothing, and no chain would take it along.
+    fn stray_resume(&mut self, run: &Run) -> Result<()> {
+        let (first, is_there) = (run.spec().first_run(), |id: &RunId| self.store.record(id).folder().exists());
+        if run.outcome().is_none() || run.has_started() || run.last_activity() > self.cutoff || !is_there(run.id()) {
+            return Ok(());
+        }
+        if !is_there(first) || !self.store.chain(first)?.state.resumes.contains(run.id()) {
+            self.remove_folder(LeftoverKind::Record, &run.record.folder(), &run.spec().checkout.root);
+        }
+        Ok(())
+    }
+
+    fn reason_to_keep(&self, chain: &Chain) -> Option<String> {
+        if chain.live_run().is_some() {
+            return Some("running".to_owned());
+        }
+        let is_integrated = |project: &Project| project.audit(chain).is_ok_and(|audit| audit.is_integrated());
+        let came_back = match (chain.first().worktree_presence()?, self.project) {
+            // With the folder gone, the record may be the only place that has the work.
+            (Presence::Removed, _) => chain.state.worktree.was_integrated || !chain.has_unapplied_changes(),
+            (Presence::Present, Some(project))
+                if chain.state.is_applied && is_undone(project, chain).unwrap_or(true) =>
+            {
+                return Some(
+                    "it was applied, but your tree no longer has all of it; `worktree remove` gives it up".to_owned(),
+                );
+            }
+            (Presence::Present, Some(project)) => is_integrated(project),
+            (_, Some(project)) => !chain.has_unapplied_changes() && is_integrated(project),
+            (Presence::Present, None) if chain.has_unapplied_changes() || !is_as_left(chain) => {
+                return Some(format!(
+                    "{} may have work that exists nowhere else",
+                    chain.first().spec().workspace.display()
+                ));
+            }
+            (presence, None) => presence != Presence::Unknown && !chain.has_unapplied_changes(),
+        };
+        if !came_back {
+            return Some("its work has not been applied or merged".to_owned());
+        }
+        let salvage = chain.first().record.folder().join("salvage");
+        salvage.exists().then(|| format!("{} has files saved from a forced removal", salvage.display()))
+    }
+}
+
+/// Whether applying it again would change a file.
+fn is_undone(project: &Project, chain: &Chain) -> Option<bool> {
+    let source = match &chain.state.applied_elsewhere {
+        Some(root) => workspace::locate(Some(root)),
+        None => project.origin(chain),
+    };
+    let (changeset, _) = project.changes_of(chain, &source.ok()?).ok()?;
+    Some(!Merge::plan(&changeset, &chain.state.applied, |_| true, "").ok()?.edits.is_empty())
+}
+
+/// With no repository, git cannot say what a worktree holds. It is known only if nothing has been touched since the
+/// last run, and nobody edited it between runs.
+fn is_as_left(chain: &Chain) -> bool {
+    let (first, ended) = (chain.first(), chain.last().last_activity());
+    let is_ours =
+        owner_of(&first.spec().workspace).as_ref() == Some(first.id()) && !first.spec().workspace.is_symlink();
+    let is_captured = |run: &Run| run.outcome().is_some_and(|outcome| outcome.changes.is_some());
+    let changed = |found: &fs::Metadata| i128::from(found.ctime()) * 1_000_000_000 + i128::from(found.ctime_nsec());
+    is_ours
+        && chain.runs.iter().all(is_captured)
+        && chain.state.worktree.edited_between_runs.is_empty()
+        && walk(&first.spec().workspace).all(|found| found.is_ok_and(|found| changed(&found) <= ended.as_nanosecond()))
+}

@@ -1,0 +1,33 @@
+//! The typed API that the command line, the MCP server and workflows all call. It parses and prints nothing.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Start runs | [`Group`], [`Scheduler`], [`Project::resume_request`] |
+//! | Find them | [`Project::find`], [`Project::select`], [`Project::list`] |
+//! | Follow and control them | [`events`], [`wait`], [`Project::cancel`] |
+//! | Bring work back | [`Project::diff`], [`Project::apply`] |
+//! | Tidy up | [`Project::remove_worktree`], [`Project::prune`], [`Project::reconcile`], [`Project::clean`] |
+
+mod apply;
+mod changes;
+mod clean;
+mod events;
+mod group;
+mod project;
+mod removal;
+mod resume;
+mod scheduler;
+mod wait;
+mod worktrees;
+
+pub use self::apply::{Applied, ApplyOptions, Conflict};
+pub use self::changes::Diff;
+pub use self::clean::{Cleaned, Kept, LeftoverKind};
+pub use self::events::{LOGS_EXPIRED, events};
+pub use self::group::{Group, Update, check_launch, plan_launch};
+pub use self::project::{Filter, Project, Selection, Target};
+pub use self::removal::{Prune, Removed, SkipReason};
+pub use self::resume::FollowUp;
+pub use self::scheduler::{Scheduler, Slot};
+pub use self::wait::{Until, cancel_runs, wait};
+pub use self::worktrees::Finding;

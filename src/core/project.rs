@@ -1,0 +1,168 @@
+//! A project as one command sees it, and the way to the runs that the command names.
+
+use crate::error::Result;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use serde::Serialize;
+
+use crate::config::check_engine_name;
+use crate::error::{Code, Error};
+use crate::host::Host;
+use crate::model::{RunId, Source, Status, engine_and_model};
+use crate::plan::{Parent, check_group};
+use crate::run::recover;
+use crate::store::{Chain, Eligible, Resolved, Run, Store};
+use crate::{migrate, workspace};
+
+pub struct Project {
+    pub host: Host,
+    /// The checkout that the command is in.
+    pub source: Source,
+    pub store: Store,
+    /// The run that the command is inside.
+    pub parent: Option<Parent>,
+    /// Each checkout's HEAD, asked for once.
+    pub(super) heads: Mutex<HashMap<PathBuf, Option<String>>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Target<'a> {
+    Handle(&'a str),
+    /// An engine, for its latest run.
+    Latest(&'a str),
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Selection {
+    Recent,
+    /// Running or stale.
+    Active,
+    Running,
+    Stale,
+}
+
+pub struct Filter<'a> {
+    pub selection: Selection,
+    pub engine: Option<&'a str>,
+    pub group: Option<&'a str>,
+    pub limit: usize,
+}
+
+pub struct Listing {
+    /// Newest first.
+    pub runs: Vec<Run>,
+    pub truncated: bool,
+    pub warnings: Vec<String>,
+}
+
+impl Project {
+    /// The project around `cwd`, or around the current folder.
+    pub fn open(cwd: Option<&Path>) -> Result<Self> {
+        let (host, source, parent) = (Host::current()?, workspace::locate(cwd)?, Parent::find()?);
+        // An agent's own runs are recorded with the run that it is in, so that is where it looks for them.
+        let inherited =
+            parent.as_ref().filter(|parent| cwd.is_none() || source.root.starts_with(&parent.spec.workspace));
+        let store = match inherited.and_then(|parent| parent.store.clone()) {
+            Some(store) => store,
+            None => Store::find(&host, &source)?,
+        };
+        migrate::bring_up_to_date(&store)?;
+        Ok(Self { host, source, store, parent, heads: Mutex::default() })
+    }
+
+    /// The run that the command is inside, if that has a sandbox.
+    pub(super) fn confining_run(&self) -> Option<&Parent> {
+        self.parent.as_ref().filter(|parent| parent.is_confined())
+    }
+
+    /// Only runs that are `eligible` count as latest.
+    pub fn find(&self, target: Target, eligible: Eligible) -> Result<Resolved> {
+        let resolved = match target {
+            Target::Handle(handle) => self.store.resolve(handle, eligible)?,
+            Target::Latest(engine) => {
+                check_engine_name(engine_and_model(engine).0, Code::InvalidHarness)?;
+                self.store.resolve_latest(engine, eligible)?
+            }
+        };
+        Ok(Resolved { run: recover(resolved.run), ..resolved })
+    }
+
+    /// The runs that these targets and this group select, each once. Never empty.
+    pub fn select<'a>(
+        &self,
+        targets: impl IntoIterator<Item = Target<'a>>,
+        group: Option<&str>,
+    ) -> Result<Vec<Resolved>> {
+        let mut runs = targets.into_iter().map(|target| self.find(target, |_| true)).collect::<Result<Vec<_>>>()?;
+        if let Some(group) = group {
+            check_group(group)?;
+            runs.extend(self.store.resolve_group(group)?.into_iter().map(|run| recover(run).into()));
+        }
+        let mut seen = HashSet::new();
+        runs.retain(|resolved| seen.insert(resolved.run.id().clone()));
+        if runs.is_empty() { Err(Self::missing_handle()) } else { Ok(runs) }
+    }
+
+    pub fn missing_handle() -> Error {
+        Error::new(Code::MissingHandle, "no run is named")
+            .hint("Give an alias from `delegate runs`, or an engine's name for its latest run.")
+    }
+
+    pub fn list(&self, &Filter { selection, engine, group, limit }: &Filter) -> Result<Listing> {
+        if let Some(name) = engine {
+            check_engine_name(name, Code::InvalidHarness)?;
+        }
+        let mut listing = Listing { runs: Vec::new(), truncated: false, warnings: Vec::new() };
+        for run in self.store.runs()? {
+            let Ok(run) = run.map_err(|warning| listing.warnings.push(warning)) else { continue };
+            if engine.is_some_and(|name| run.engine().name != name)
+                || (group.is_some() && run.spec().group.as_deref() != group)
+            {
+                continue;
+            }
+            let run = recover(run);
+            let is_selected = match selection {
+                Selection::Recent => true,
+                Selection::Active => run.is_live || run.status() == Status::Stale,
+                Selection::Running => run.is_live,
+                Selection::Stale => run.status() == Status::Stale,
+            };
+            if is_selected && listing.runs.len() == limit {
+                listing.truncated = true;
+                break;
+            }
+            listing.runs.extend(is_selected.then_some(run));
+        }
+        Ok(listing)
+    }
+
+    /// These runs with their roots, and all that those started, whatever a filter or a limit left out.
+    pub fn with_relatives(&self, mut runs: Vec<Run>) -> Result<Vec<Run>> {
+        let roots: HashSet<RunId> = runs.iter().map(|run| run.spec().nesting.root.clone()).collect();
+        let roots: Vec<Run> = roots.iter().filter_map(|id| self.store.load(id)).map(recover).collect();
+        runs.retain(|run| roots.iter().all(|root| *root.id() != run.spec().nesting.root));
+        runs.extend(roots);
+        let descendants = self.store.descendants(&runs.iter().collect::<Vec<_>>())?;
+        runs.extend(descendants.into_iter().map(recover));
+        Ok(runs)
+    }
+}
+
+/// A chain whose lost runs have been closed, which ends whatever they left running.
+pub(super) fn recovered_chain(store: &Store, first: &RunId) -> Result<Chain> {
+    let chain = store.chain(first)?;
+    if !chain.runs.iter().any(Run::is_lost) {
+        return Ok(chain);
+    }
+    chain.runs.into_iter().for_each(|run| drop(recover(run)));
+    store.chain(first)
+}
+
+/// The same, and nothing else can change it.
+pub(super) fn locked_chain(store: &Store, first: &RunId) -> Result<Chain> {
+    recovered_chain(store, first)?;
+    store.lock_chain(first)
+}

@@ -1,0 +1,161 @@
+//! The one way by which any command removes a worktree, and the choice of those to prune.
+
+use crate::error::Result;
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::project::locked_chain;
+use super::{Project, cancel_runs};
+use crate::config::Config;
+use crate::error::{Code, Context, Error};
+use crate::model::{Presence, RunId};
+use crate::plan::Parent;
+use crate::process::block_on;
+use crate::store::{Chain, Resolved, days_ago};
+use crate::text::shell_path;
+use crate::workspace::scratch;
+use crate::workspace::worktree::{Forcing, Removal};
+
+pub struct Removed {
+    pub removal: Removal,
+    /// There was nothing left to do.
+    pub noop: bool,
+}
+
+/// Which worktrees to remove.
+#[derive(Default)]
+pub struct Prune {
+    pub merged: bool,
+    pub older_than_days: Option<u32>,
+    pub include_detached: bool,
+    pub forcing: Forcing,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SkipReason {
+    NotYetOldEnough,
+    DetachedSource,
+    Dirty,
+    /// What `remove` would refuse with.
+    #[serde(untagged)]
+    Refusal(Code),
+}
+
+impl Project {
+    /// Everything is checked again under the chain's lock, whatever the caller saw before.
+    pub fn remove_worktree(&self, seen: &Chain, forcing: Forcing) -> Result<Removed> {
+        if forcing.kill_live {
+            block_on(cancel_runs(seen.live_run().cloned().map(Resolved::from).into_iter().collect()))?;
+        }
+        let mut chain = locked_chain(&self.store, seen.first().id()).map_err(|error| refusal(seen, error))?;
+        let was_removed = chain.presence() == Presence::Removed;
+        let mut removal = Removal::default();
+        if !was_removed || forcing.force_branch {
+            removal = self.take_away(&chain, forcing).map_err(|error| refusal(&chain, error))?;
+        }
+        chain.state.worktree.presence = Presence::Removed;
+        chain.state.worktree.was_integrated |= removal.was_integrated;
+        chain.save()?;
+        if chain.has_unapplied_changes() && !removal.discarded.is_empty() {
+            removal
+                .recovery
+                .push(format!("What the agent changed is still recorded: {}", chain.last().command("apply")));
+        }
+        Ok(Removed { noop: was_removed && !removal.branch_removed, removal })
+    }
+
+    fn take_away(&self, chain: &Chain, forcing: Forcing) -> Result<Removal> {
+        let on_disk = self.on_disk(chain)?;
+        on_disk.guard()?;
+        self.refuse_runs_inside(on_disk.path)?;
+        match self.audit(chain) {
+            Ok(audit) => on_disk.remove(&audit, forcing, || chain.first().record.new_folder("salvage")),
+            Err(error) if error.code == Code::DirtyCheckFailed && forcing.discard_uncommitted => on_disk.set_aside(),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// An agent or a person may have run delegate in the worktree itself.
+    fn refuse_runs_inside(&self, worktree: &Path) -> Result<()> {
+        for Parent { spec, .. } in scratch::folders(&self.host).filter_map(|folder| Parent::read(&folder.path()).ok()) {
+            let is_live = || {
+                scratch::is_in_use(&spec.scratch)
+                    .context(Code::RunActive, format!("cannot tell whether {} is running", spec.id))
+            };
+            if spec.source.root.starts_with(worktree) && is_live()? {
+                return Err(Error::new(
+                    Code::RunActive,
+                    format!("{}, which was started inside it, is still running", spec.id),
+                )
+                .hint(format!("delegate --cwd {} cancel {}", shell_path(&spec.checkout.root), spec.id)));
+            }
+        }
+        Ok(())
+    }
+
+    /// How `prune` would remove the worktree, or why it would not.
+    pub fn prune(&self, chain: &Chain, prune: &Prune) -> Result<Forcing, SkipReason> {
+        let refused = |error: Error| {
+            if error.code == Code::DirtyWorktree { SkipReason::Dirty } else { SkipReason::Refusal(error.code) }
+        };
+        let on_disk = self.on_disk(chain).map_err(refused)?;
+        if chain.live_run().is_some() && !prune.forcing.kill_live {
+            return Err(SkipReason::Refusal(Code::RunActive));
+        }
+        if prune.older_than_days.is_some_and(|days| chain.last().last_activity() > days_ago(days)) {
+            return Err(SkipReason::NotYetOldEnough);
+        }
+        // With no branch to have been merged into, only an apply shows that the work came back.
+        if on_disk.worktree.source_ref.is_none() && !prune.include_detached && !on_disk.applied {
+            return Err(SkipReason::DetachedSource);
+        }
+        let audit = self.audit(chain).map_err(refused)?;
+        let forcing =
+            Forcing { keep_branch: !audit.commits_are_integrated() && !prune.forcing.force_branch, ..prune.forcing };
+        on_disk.check_removal(&audit, forcing).map_err(refused)?;
+        if prune.merged && !audit.commits_are_integrated() {
+            return Err(SkipReason::Refusal(Code::UnmergedBranch));
+        }
+        Ok(forcing)
+    }
+
+    /// Prunes as `worktrees.autoPrune` says, and gives the aliases of those that went. It never forces, and never
+    /// fails the command that it is part of.
+    pub fn auto_prune(&self, except: Option<&RunId>) -> Vec<String> {
+        let Ok(config) = Config::load(&self.host) else { return Vec::new() };
+        let older_than_days = Some(config.settings.worktrees.auto_prune.merged_older_than_days);
+        let prune = Prune { merged: true, older_than_days, ..Prune::default() };
+        let (mut chains, _) = self.worktree_chains(None, None).unwrap_or_default();
+        chains.retain(|chain| {
+            chain.presence() == Presence::Present
+                && Some(chain.last().id()) != except
+                && self.prune(chain, &prune).is_ok_and(|forcing| self.remove_worktree(chain, forcing).is_ok())
+        });
+        chains.iter().map(|chain| chain.first().alias().to_owned()).collect()
+    }
+}
+
+/// Says which worktree `error` is about, and what to do about it.
+fn refusal(chain: &Chain, mut error: Error) -> Error {
+    let run = chain.first();
+    let remove = run.command("worktree remove");
+    let bring_back = if chain.has_unapplied_changes() {
+        format!("To bring its work back: {}", run.command("apply"))
+    } else {
+        format!("No run made this, so apply leaves it out. Take it from {}", shell_path(&run.spec().workspace))
+    };
+    error.next_actions.extend(match error.code {
+        Code::DirtyWorktree => vec![bring_back, format!("To give it up: {remove} --discard-uncommitted")],
+        Code::UnmergedBranch => vec![
+            bring_back,
+            format!("To keep its commits: {remove} --keep-branch"),
+            format!("To give them up: {remove} --force-branch"),
+        ],
+        Code::DirtyCheckFailed => vec![format!("To move it aside: {remove} --force")],
+        _ => Vec::new(),
+    });
+    error.message = format!("the worktree of {} was not removed: {}", run.alias(), error.message);
+    error
+}

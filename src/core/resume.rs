@@ -1,0 +1,108 @@
+//! The earlier run's request again, with a new prompt and what is known of the work so far.
+
+use super::Project;
+use super::project::locked_chain;
+use crate::error::{Code, Context, Error, Result};
+use crate::model::{Mode, Options, Placement, RunId, SavedRequest};
+use crate::plan::{Request, Resume, brief};
+use crate::store::{Chain, Part, Resolution, Resolved, Run, seal_warning};
+
+const CARRY_ON: &str = "Carry on with the task from where it stopped.";
+
+/// What a resume changes. All else is inherited.
+pub struct FollowUp {
+    /// `None` to carry on.
+    pub prompt: Option<String>,
+    /// `ENGINE` or `ENGINE:MODEL`.
+    pub engine: Option<String>,
+    /// Start from a brief, even if the session could be continued.
+    pub fresh: bool,
+    pub options: Options,
+}
+
+impl Project {
+    pub fn resume_request(
+        &self,
+        handle: &str,
+        FollowUp { prompt, engine, fresh, options }: FollowUp,
+    ) -> Result<Request> {
+        if engine.as_ref().is_some_and(|engine| engine.contains(',')) {
+            return Err(Error::new(Code::InvalidOptionCombination, "a task is handed to one engine at a time")
+                .hint("Name one, and give the others with --fallback."));
+        }
+        let (parent, chain) = self.chain_to_resume(handle, options.key.as_deref())?;
+        let (last, spec) = (chain.last(), chain.last().spec());
+        let saved = last.record.read_json::<SavedRequest>(Part::Request);
+        let saved = saved.context(Code::InvalidRunRegistry, format!("cannot read the request of {}", last.alias()))?;
+        let stays = [None, saved.options.isolation, Some(spec.isolation)].contains(&options.isolation);
+        if options.base.is_some() || !stays {
+            let message = format!("a resumed run stays in the workspace of {}", last.alias());
+            return Err(Error::new(Code::InvalidOptionCombination, message).hint("Drop --base and --isolation."));
+        }
+
+        // A fallback may have moved the task since it was asked for.
+        let asked = prompt.as_deref().unwrap_or(CARRY_ON);
+        let mut request = Request::new(&saved.engine, saved.mode, asked, saved.options).for_engine(&last.engine().name);
+        request.options = Options {
+            model: last.engine().model.requested.clone(),
+            auth_profile: last.engine().profile.clone(),
+            prompt_instruction_mode: None,
+            base: None,
+            setup: None,
+            include_dirty: false,
+            fallback: Vec::new(),
+            ..request.options
+        };
+        if let Some(entry) = &engine {
+            request = request.for_engine(entry);
+        }
+        request.options = Options {
+            // A worktree, or a copy, does not need the very checkout that it came from.
+            cwd: Some(if spec.placement == Placement::InPlace {
+                spec.source.root.clone()
+            } else {
+                self.origin(&chain)?.root
+            }),
+            isolation: (spec.mode != Mode::Call).then_some(spec.isolation),
+            ..options.over(request.options)?
+        };
+        let mismatch = |run: &Run| {
+            Some(format!("{}: {}", run.alias(), seal_warning(&run.altered(&[Part::Prompt, Part::Answer]))?))
+        };
+        let warnings = chain.runs.iter().filter_map(mismatch).collect();
+        request.resume =
+            Some(Box::new(Resume { parent, brief: self.brief_of(&chain), warnings, last: last.clone(), fresh }));
+        Ok(request)
+    }
+
+    /// The run to resume, and its chain. A repeat of a keyed resume sees both as the first one did, and so makes the
+    /// same request, whatever has happened since.
+    fn chain_to_resume(&self, handle: &str, key: Option<&str>) -> Result<(RunId, Chain)> {
+        let Resolved { run, resolution, .. } = self.store.resolve(handle, |_| true)?;
+        let locked = locked_chain(&self.store, run.spec().first_run());
+        let holder = key.and_then(|key| self.store.key_holder(key, Some(run.spec())));
+        let Some(resumes) = holder.and_then(|holder| holder.manifest.spec.resumes) else {
+            return Ok((run.id().clone(), locked?));
+        };
+        let mut chain = self.store.chain(run.spec().first_run())?;
+        let Some(place) = chain.runs.iter().position(|run| *run.id() == resumes.previous) else {
+            return Ok((run.id().clone(), chain));
+        };
+        chain.runs.truncate(place + 1);
+        Ok((if resolution == Resolution::Literal { run.id().clone() } else { resumes.parent }, chain))
+    }
+
+    fn brief_of(&self, chain: &Chain) -> String {
+        let prompts = chain.runs.iter().filter_map(|run| run.record.read_text(Part::Prompt));
+        let requests: Vec<String> = prompts.filter(|asked| asked != CARRY_ON).collect();
+        let last_answer =
+            chain.runs.iter().rev().map(Run::answer).find(|answer| !answer.is_empty()).unwrap_or_default();
+        // The brief is still of use without them, and the agent can see the files.
+        let changes = if chain.last().spec().mode == Mode::Work { self.deltas_of(chain) } else { None };
+        let failure = chain.last().failure().map(|failure| failure.error.message.as_str());
+        brief::for_resume(
+            &requests,
+            &brief::EarlierWork { failure, last_answer: &last_answer, changes: &changes.unwrap_or_default() },
+        )
+    }
+}

@@ -1,0 +1,53 @@
+//! What an adapter implements to turn a line of its harness's output into events.
+
+use std::time::Duration;
+
+use crate::error::Result;
+use crate::model::{Event, Fault};
+use crate::text::{gist, mend_surrogates};
+
+/// A line is not one of the harness's known events.
+#[derive(Debug)]
+pub struct Unrecognised;
+
+impl From<serde_json::Error> for Unrecognised {
+    fn from(_: serde_json::Error) -> Self {
+        Self
+    }
+}
+
+pub type Decoded = Result<Vec<Event>, Unrecognised>;
+
+pub trait Decoder {
+    /// The events in one line of stdout, given without its line end.
+    fn line(&mut self, line: &str) -> Decoded;
+
+    /// Whether a run that finishes its turn always says so. If so, a stream with no end was cut short.
+    fn announces_end(&self) -> bool {
+        true
+    }
+
+    /// How long the harness's own helpers may outlive it. What ends by itself in that time is no leftover.
+    fn wind_down(&self) -> Duration {
+        Duration::ZERO
+    }
+
+    /// The cause of a failure that the events did not explain, from the end of stderr.
+    fn fault_in_stderr(&self, stderr: &str) -> Option<Fault> {
+        Fault::from_log(stderr)
+    }
+}
+
+impl dyn Decoder {
+    /// Like [`Decoder::line`], for any bytes at all.
+    pub fn decode(&mut self, line: &[u8]) -> Vec<Event> {
+        let line = String::from_utf8_lossy(line);
+        let line = line.trim_start_matches('\u{feff}').trim_end_matches('\r');
+        let decoded = self.line(line).or_else(|_| self.line(&mend_surrogates(line).ok_or(Unrecognised)?));
+        match decoded {
+            Ok(events) => events,
+            Err(Unrecognised) if line.trim().is_empty() => Vec::new(),
+            Err(Unrecognised) => vec![Event::Unknown { line: gist(line, 120) }],
+        }
+    }
+}

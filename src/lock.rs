@@ -1,0 +1,64 @@
+//! File locks, which give both turns and liveness.
+//!
+//! The kernel lets go of a lock however its holder ends, so "is it alive?" always means "is its lock held?", and no
+//! pid can be mistaken for another. An error is never taken for either answer.
+
+use std::fmt::Display;
+use std::fs::{File, TryLockError};
+use std::io::{self, ErrorKind};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use crate::log;
+
+const QUIET_WAIT: Duration = Duration::from_secs(1);
+
+/// Waits for the lock, which lasts until the file is closed. After a second, it says that it is waiting for `what`.
+pub fn acquire(file: File, what: impl Display) -> io::Result<File> {
+    if !try_acquire(&file)? {
+        let (message, (_until_locked, locked)) = (format!("waiting for {what}"), mpsc::channel::<()>());
+        std::thread::spawn(move || {
+            if locked.recv_timeout(QUIET_WAIT) == Err(RecvTimeoutError::Timeout) {
+                log::notice(&message);
+            }
+        });
+        file.lock()?;
+    }
+    Ok(file)
+}
+
+pub fn try_acquire(file: &File) -> io::Result<bool> {
+    was_taken(file.try_lock())
+}
+
+/// `opened` is the lock's file. One that does not exist has no holder.
+pub fn is_held(opened: io::Result<File>) -> io::Result<bool> {
+    match opened {
+        Ok(file) => Ok(!was_taken(file.try_lock_shared())?),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+        Err(error) => Err(error),
+    }
+}
+
+/// Completes when the lock has no holder. Nothing is polled.
+pub async fn released(opened: io::Result<File>) -> io::Result<()> {
+    let file = match opened {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        opened => opened?,
+    };
+    if was_taken(file.try_lock_shared())? {
+        return Ok(());
+    }
+    // The wait cannot be interrupted, so it gets a thread that can be left behind.
+    let (done, over) = tokio::sync::oneshot::channel();
+    std::thread::Builder::new().spawn(move || done.send(file.lock_shared()))?;
+    over.await.map_err(io::Error::other)?
+}
+
+fn was_taken(attempt: Result<(), TryLockError>) -> io::Result<bool> {
+    match attempt {
+        Ok(()) => Ok(true),
+        Err(TryLockError::WouldBlock) => Ok(false),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
+}

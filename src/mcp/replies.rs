@@ -1,0 +1,141 @@
+//! What is worth a lead agent's context: for each item, its answer and then one line of facts.
+
+use crate::error::Result;
+use std::num::NonZeroUsize;
+
+use rmcp::model::{CallToolResult, ContentBlock};
+use serde_json::{Value, json};
+
+use crate::core::{Applied, Diff};
+use crate::discovery::Alias;
+use crate::error::{Code, Error};
+use crate::redact::Redactor;
+use crate::run::{Finished, Launched};
+use crate::store::Run;
+use crate::text::abridge;
+use crate::view::changes::{ChangedFile, Stat};
+use crate::view::ending::{ArtifactFields, error_of, is_resumable};
+use crate::view::{AnswerFields, ReportLink, resumed_by};
+
+const ANSWER_BYTES: usize = 60_000;
+
+pub enum ToolReply {
+    /// The call fails if one of these did.
+    Runs(Vec<Result<Launched>>),
+    Cancelled(Vec<Launched>),
+    Listed(Vec<Run>),
+    Diff(Box<Diff>),
+    Applied(Applied),
+    Engines(Vec<Alias>),
+}
+
+pub fn render(reply: Result<ToolReply>, redactor: &Redactor) -> CallToolResult {
+    let line = |facts: Value| item("", facts, redactor);
+    let outcome = |launched: &Launched| run_with_answer(launched, redactor);
+    let (items, has_failed): (Vec<String>, bool) = match reply {
+        Err(error) => (vec![line(problem(&error))], true),
+        Ok(ToolReply::Runs(runs)) => {
+            let has_failed =
+                runs.iter().any(|run| !run.as_ref().is_ok_and(|launched| launched.finished.run.failure().is_none()));
+            (
+                runs.iter().map(|run| run.as_ref().map_or_else(|error| line(problem(error)), outcome)).collect(),
+                has_failed,
+            )
+        }
+        Ok(ToolReply::Cancelled(runs)) => (runs.iter().map(outcome).collect(), false),
+        Ok(ToolReply::Listed(runs)) => (runs.iter().map(|run| line(facts_of(run))).collect(), false),
+        Ok(ToolReply::Diff(diff)) => {
+            let (last, patch) = (diff.chain.last(), String::from_utf8_lossy(diff.patch.as_deref().unwrap_or_default()));
+            let files: Vec<ChangedFile> =
+                diff.deltas.iter().filter(|_| patch.is_empty()).map(ChangedFile::from).collect();
+            let facts = json!({"alias": last.alias(), "runId": last.id(), "files": files, "stat": Stat::of(&diff.deltas), "warnings": diff.warnings});
+            // A patch is never redacted: it must apply as it is.
+            (vec![item(&patch, facts, &Redactor::new(false))], false)
+        }
+        Ok(ToolReply::Applied(applied)) => {
+            let (mut facts, has_failed) = (json!(applied), !applied.conflicts.is_empty());
+            facts["error"] = json!(has_failed.then_some(Code::ApplyConflict));
+            facts["nextActions"].take();
+            (vec![line(facts)], has_failed)
+        }
+        Ok(ToolReply::Engines(aliases)) => {
+            let facts = |Alias { alias, provider, available, safe_supported, default_model, .. }| json!({"alias": alias, "provider": provider, "available": available, "safeSupported": safe_supported, "defaultModel": default_model});
+            (aliases.into_iter().map(facts).map(line).collect(), false)
+        }
+    };
+    let content = vec![ContentBlock::text(if items.is_empty() { "none".to_owned() } else { items.join("\n") })];
+    if has_failed { CallToolResult::error(content) } else { CallToolResult::success(content) }
+}
+
+/// What each live run is doing.
+pub fn progress(runs: impl Iterator<Item = Run>, redactor: &Redactor) -> String {
+    let doing = |run: Run| {
+        format!("{}: {}", run.alias(), current(&run).map_or_else(|| run.status().to_string(), str::to_owned))
+    };
+    redactor.redact(&runs.filter(|run| run.is_live).map(doing).collect::<Vec<_>>().join("; ")).into_owned()
+}
+
+fn current(run: &Run) -> Option<&str> {
+    run.state.as_ref()?.activity.current.as_deref()
+}
+
+fn problem(error: &Error) -> Value {
+    json!({"error": error.code, "message": error.message, "nextActions": error.next_actions, "conflicts": error.diagnostics.get("conflicts")})
+}
+
+fn facts_of(run: &Run) -> Value {
+    let (spec, warnings) = (run.spec(), run.state.iter().flat_map(|state| &state.warnings));
+    json!({
+        "alias": spec.recorded.then(|| run.alias()),
+        "runId": spec.recorded.then(|| run.id()),
+        "mode": spec.mode,
+        "group": spec.group,
+        "status": run.status(),
+        "current": current(run),
+        "failureKind": run.failure().map(|failure| failure.kind),
+        "costUsd": run.usage().cost_usd,
+        "warnings": run.engine().warnings.iter().chain(warnings).collect::<Vec<_>>(),
+        "next": run.is_live.then_some("still running: call wait with this alias as handle"),
+    })
+}
+
+fn run_with_answer(
+    Launched { finished: Finished { run, answer }, reused, .. }: &Launched,
+    redactor: &Redactor,
+) -> String {
+    let (answer, outcome) = (AnswerFields::new(run, answer, redactor), run.outcome());
+    let changes = outcome.and_then(|outcome| outcome.changes.as_ref());
+    let check = outcome.and_then(|outcome| outcome.verify.as_ref());
+    let mut facts = facts_of(run);
+    let details = json!({
+        "engine": run.engine().name,
+        "reused": reused.then_some(true),
+        "resumedBy": resumed_by(run.spec(), run.engine()),
+        "resumable": outcome.map(|_| is_resumable(run)),
+        "changes": changes.map(|changes| Stat::new(changes.file_count, changes.insertions, changes.deletions).raw),
+        "verify": check.map(|check| if check.exit_code == Some(0) { json!("passed") } else { json!(check) }),
+        "preservedArtifacts": ArtifactFields::new(run).map(|kept| kept.preserved_artifacts),
+        "wholeAnswerAt": ReportLink::new(run).filter(|_| answer.assistant_text_truncated).map(|report| report.path),
+    });
+    for more in [Some(details), error_of(run).as_ref().map(problem)].into_iter().flatten() {
+        more.as_object().into_iter().flatten().for_each(|(key, value)| facts[key] = value.clone());
+    }
+    // The validated value, without the prose or fences that the agent put around it.
+    let text = answer.structured.map_or(answer.assistant_text, |value| value.to_string());
+    if !run.is_live && !text.is_empty() {
+        facts["current"].take();
+    }
+    item(&text, facts, redactor)
+}
+
+/// Facts that say nothing are left out.
+fn item(answer: &str, mut facts: Value, redactor: &Redactor) -> String {
+    redactor.redact_json(&mut facts);
+    facts["redactedCount"] = json!(NonZeroUsize::new(redactor.hidden()));
+    if let Some(facts) = facts.as_object_mut() {
+        facts.retain(|_, value| {
+            !value.is_null() && *value != "" && value.as_array().is_none_or(|list| !list.is_empty())
+        });
+    }
+    format!("{}{}{facts}", abridge(answer, ANSWER_BYTES), if answer.is_empty() { "" } else { "\n\n" })
+}

@@ -1,0 +1,82 @@
+//! `chain.json`: what concerns the workspace that a run and its resumes share. It is in the first run's record.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Blob, RepoPath, RunId};
+
+/// `chain.json`. Only the supervisor of a live run, or else the holder of the chain's lock, writes it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ChainState {
+    /// Oldest first.
+    pub resumes: Vec<RunId>,
+    pub applied: History,
+    /// Every change so far has been applied.
+    pub is_applied: bool,
+    /// The checkout that those two are about, if it is not the one that the run was started in.
+    #[serde(default)]
+    pub applied_elsewhere: Option<PathBuf>,
+    pub worktree: Provenance,
+}
+
+/// What earlier applies of the same chain did to each path.
+pub type History = BTreeMap<RepoPath, AppliedFile>;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AppliedFile {
+    /// The user's file just before. If it is like that again, the apply was undone.
+    pub found: Option<Blob>,
+    /// The agent's version that went in.
+    pub theirs: Option<Blob>,
+}
+
+/// What is known of a worktree's content, by which new work is told from what is safe to remove.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Provenance {
+    pub presence: Presence,
+    /// When it was removed, nothing in it was left to bring back.
+    pub was_integrated: bool,
+    /// Uncommitted files that are no work, with their digests: the user's own, and what set-up and checks wrote.
+    pub disposable: BTreeMap<RepoPath, String>,
+    /// Uncommitted files as a run left them. They are safe to remove once the run's changes are applied.
+    pub captured: BTreeMap<RepoPath, String>,
+    /// Files with edits that are in no run's changes.
+    pub edited_between_runs: BTreeSet<RepoPath>,
+    /// What refs pointed at, when it was made, in the repositories that live wholly inside it.
+    pub first_tips: Vec<String>,
+    /// HEAD of each repository in it when it was made, by folder. The top one's folder is empty.
+    pub first_heads: BTreeMap<RepoPath, Option<String>>,
+    /// The commits that were checked out when runs ended, whose content is therefore in their changes.
+    pub captured_heads: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Presence {
+    Present,
+    Removed,
+    Missing,
+    #[default]
+    Unknown,
+}
+
+impl Presence {
+    pub fn at(path: &Path, recorded: impl FnOnce() -> Self) -> Self {
+        match path.symlink_metadata() {
+            Ok(_) => Self::Present,
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => Self::Unknown,
+            Err(_) if recorded() == Self::Removed => Self::Removed,
+            Err(_) => Self::Missing,
+        }
+    }
+}
+
+impl std::fmt::Display for Presence {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}

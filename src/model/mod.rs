@@ -1,0 +1,33 @@
+//! The words that all layers share: ids, launch options, events, control messages, and the stored formats.
+//!
+//! `manifest`, `state`, `chain`, `changes`, `event`, `ledger` and `options` are what is on disk. A field added to one
+//! of their types needs a default. Any other change needs a new [`FORMAT_VERSION`], and a migration.
+
+mod chain;
+mod changes;
+mod event;
+mod id;
+pub mod ledger;
+mod manifest;
+mod options;
+mod path;
+mod places;
+mod policy;
+mod state;
+mod usage;
+
+pub use self::chain::*;
+pub use self::changes::*;
+pub use self::event::*;
+pub use self::id::RunId;
+pub use self::manifest::*;
+pub use self::options::*;
+pub use self::path::{RepoPath, path_of};
+pub use self::places::*;
+pub use self::policy::*;
+pub use self::state::*;
+pub use self::usage::Usage;
+
+pub const FORMAT_VERSION: u32 = 2;
+/// In a checkout's root: where the mirror of its records is.
+pub const MIRROR_FOLDER: &str = ".delegate";

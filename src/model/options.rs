@@ -1,0 +1,233 @@
+//! The launch options, each defined once.
+//!
+//! A field of [`Options`] is a flag, a key of input JSON and of the MCP tools, an argument of a workflow's `agent()`
+//! and a key of its `meta["defaults"]`. Its comment is its help. A resume inherits it, and `--key` compares it. To add
+//! one, add a field whose default means "as before", and read it in `plan`.
+
+use crate::error::Result;
+use std::ffi::OsString;
+use std::fmt;
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use clap::{Args, ValueEnum};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::error::{Code, Context};
+
+#[derive(Debug, Clone, Default, PartialEq, Args, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[command(about = None, long_about = None)]
+pub struct Options {
+    /// A model's name, or an alias from the config. By default, the harness chooses
+    #[arg(long)]
+    pub model: Option<String>,
+    /// How hard the model thinks, such as low or high
+    #[arg(long, value_name = "LEVEL")]
+    pub reasoning_effort: Option<String>,
+    /// End the run after this many seconds
+    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
+    pub timeout: Option<NonZeroU64>,
+    /// End the run after this many seconds of silence; 0 for never
+    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
+    pub idle_timeout: Option<u64>,
+    /// Return at once with the run's alias, and let it go on
+    #[arg(long)]
+    pub detach: bool,
+    /// Start nothing if this key has already started the same request, and give that run
+    #[arg(long)]
+    pub key: Option<String>,
+    /// On a usage limit or a rejected login, hand the task to these engines in turn
+    #[arg(long, value_name = "ENGINE,...", value_delimiter = ',')]
+    pub fallback: Vec<String>,
+    /// Lead the prompt with this role, and hold the run to its tools
+    #[arg(long, value_name = "NAME|PATH")]
+    pub role: Option<String>,
+    /// Require an answer that meets this JSON Schema
+    #[arg(long, value_name = "FILE")]
+    pub output_schema: Option<SchemaSource>,
+    /// Use the fast service tier (codex)
+    #[arg(long, num_args = 0, default_missing_value = "true")]
+    pub fast: Option<bool>,
+    /// Run as this agent (opencode)
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+    /// Print heartbeats on stderr when it is not a terminal
+    #[arg(long, num_args = 0, default_missing_value = "true")]
+    pub progress: Option<bool>,
+    /// call: confine it as safe mode is confined
+    #[arg(long)]
+    pub read_only: bool,
+    /// call: no tools, no settings and a bare environment (claude)
+    #[arg(long)]
+    pub pure: bool,
+    /// work, call: have the kernel refuse writes outside the workspace
+    #[arg(long)]
+    pub confine: bool,
+    /// With --confine, allow writes here too. May be repeated
+    #[arg(long, value_name = "PATH")]
+    pub writable: Vec<PathBuf>,
+    /// work: run this shell command afterwards, and fail the run if it fails
+    #[arg(long, value_name = "COMMAND")]
+    pub verify: Option<String>,
+    /// work: run this shell command first, and start no agent if it fails
+    #[arg(long, value_name = "COMMAND")]
+    pub setup: Option<String>,
+    /// work: use a worktree that starts from this commit
+    #[arg(long, value_name = "REF")]
+    pub base: Option<String>,
+    /// work: use a worktree, and fail the run if the agent commits
+    #[arg(long)]
+    pub forbid_commit: bool,
+    /// work: carry uncommitted changes into the worktree, as is the default
+    #[arg(long)]
+    pub include_dirty: bool,
+    /// Where the run works. By default, safe gets a copy and work edits in place
+    #[arg(long, value_name = "KIND")]
+    pub isolation: Option<Isolation>,
+    /// Whether to ask the agent to end with a report
+    #[arg(long, value_name = "KIND")]
+    pub completion_report: Option<ReportMode>,
+
+    // On the command line, these three are global options.
+    /// A folder in the checkout to use
+    #[arg(skip)]
+    pub cwd: Option<PathBuf>,
+    #[arg(skip)]
+    pub group: Option<String>,
+    #[arg(skip)]
+    pub auth_profile: Option<String>,
+
+    #[arg(skip)]
+    pub prompt_instruction_mode: Option<InstructionMode>,
+    #[arg(skip)]
+    pub workflow_agent_key: Option<String>,
+}
+
+pub type JsonObject = serde_json::Map<String, Value>;
+
+#[derive(Debug)]
+pub enum BadOption {
+    Unknown { key: String },
+    Invalid { key: String, problem: String },
+}
+
+impl Options {
+    /// Every option, by its key in JSON, with its default.
+    pub fn defaults() -> &'static JsonObject {
+        static DEFAULTS: LazyLock<JsonObject> = LazyLock::new(|| Options::default().to_json().unwrap_or_default());
+        &DEFAULTS
+    }
+
+    pub fn from_json(given: JsonObject) -> Result<Self, BadOption> {
+        if let Some(key) = given.keys().find(|key| !Self::defaults().contains_key(*key)) {
+            return Err(BadOption::Unknown { key: key.clone() });
+        }
+        serde_path_to_error::deserialize(Value::Object(given))
+            .map_err(|cause| BadOption::Invalid { key: cause.path().to_string(), problem: cause.inner().to_string() })
+    }
+
+    /// Fails on a path that is not UTF-8.
+    fn to_json(&self) -> serde_json::Result<JsonObject> {
+        serde_json::from_value(serde_json::to_value(self)?)
+    }
+
+    /// Only the options that are not at their defaults, so it stays the same when another is added.
+    pub fn given(&self) -> Result<JsonObject> {
+        let mut given = self.to_json().context(Code::InvalidOptionValue, "cannot take these options")?;
+        given.retain(|key, value| Self::defaults().get(key) != Some(value));
+        Ok(given)
+    }
+
+    /// These options, and those of `lower` that they do not set. Writable paths add up.
+    pub fn over(self, lower: Self) -> Result<Self> {
+        if lower == Self::default() {
+            return Ok(self);
+        }
+        let mut merged = lower.given()?;
+        merged.extend(self.given()?);
+        let merged =
+            serde_json::from_value(merged.into()).context(Code::InvalidOptionValue, "cannot take these options")?;
+        Ok(Self { writable: [lower.writable, self.writable].concat(), ..merged })
+    }
+}
+
+/// The keys of input JSON that are no options.
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct Task {
+    /// An engine's name, `auto`, `ENGINE:MODEL`, or several with commas
+    pub engine: String,
+    pub mode: Mode,
+    pub prompt: String,
+}
+
+/// `request.json`: what was asked for, with nothing that depends on the current folder. The prompt has its own file.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SavedRequest {
+    pub engine: String,
+    pub mode: Mode,
+    #[serde(flatten)]
+    pub options: Options,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected a file's path, or a schema object")]
+pub enum SchemaSource {
+    File(PathBuf),
+    Inline(JsonObject),
+}
+
+impl From<OsString> for SchemaSource {
+    fn from(path: OsString) -> Self {
+        Self::File(path.into())
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    #[default]
+    Safe,
+    Work,
+    Call,
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Isolation {
+    Auto,
+    None,
+    Worktree,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ValueEnum, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ReportMode {
+    #[default]
+    Markdown,
+    None,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum InstructionMode {
+    Wrapped,
+    SlashPassthrough,
+}
+
+/// Stands for the first installed engine that can do what is asked.
+pub const AUTO: &str = "auto";
+
+/// Takes `ENGINE` or `ENGINE:MODEL` apart. A model's name may have colons of its own.
+pub fn engine_and_model(entry: &str) -> (&str, Option<&str>) {
+    entry.split_once(':').map_or((entry, None), |(engine, model)| (engine, Some(model)))
+}

@@ -1,0 +1,103 @@
+//! What a run may do: its sandbox, its limits, and the switches of its harness.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The kernel layer of a run. They do not stack, so there is exactly one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sandbox {
+    Landlock,
+    Seatbelt,
+    /// The harness's own.
+    Native,
+    None,
+}
+
+impl std::fmt::Display for Sandbox {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Sandbox {
+    pub fn is_ours(self) -> bool {
+        matches!(self, Self::Landlock | Self::Seatbelt)
+    }
+}
+
+/// A misspelt limit would be no limit, so here an unknown key is an error.
+#[derive(Debug, Clone, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields, expecting = "an object")]
+pub struct Limits {
+    /// The root counts as 1.
+    pub max_depth: NonZeroU32,
+    pub max_descendants: u32,
+    /// `None` allows all.
+    pub engines: Option<Vec<String>>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { max_depth: const { NonZeroU32::new(3).unwrap() }, max_descendants: 64, engines: None }
+    }
+}
+
+/// The policy of one run.
+#[derive(Debug, Clone, Copy)]
+pub struct Policy {
+    pub network_access: bool,
+    pub web_search: bool,
+    pub bypass: Bypass,
+    pub bypass_hook_trust: bool,
+}
+
+/// Whether a harness's approvals and sandbox are turned off.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Bypass {
+    Off,
+    /// For work in general. Only a harness with a switch made for external sandboxes acts on this.
+    General,
+    /// Under `policy.harness`, by name.
+    ForThisHarness,
+}
+
+/// The profile in force, with its values expanded.
+#[derive(Debug, Clone)]
+pub struct Profile {
+    pub name: String,
+    /// `flag`, `default`, or the name of the variable that chose it.
+    pub source: String,
+    pub env: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct Retention {
+    pub enabled: bool,
+    pub raw_log_days: u32,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { enabled: true, raw_log_days: 7 }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase", expecting = "an object")]
+pub struct SafeCopy {
+    pub max_files: usize,
+    pub max_bytes: u64,
+    /// A tree with at least this many files has its copy kept for the next run.
+    pub keep_from_files: usize,
+}
+
+impl Default for SafeCopy {
+    fn default() -> Self {
+        Self { max_files: 1_000_000, max_bytes: 20 << 30, keep_from_files: 1000 }
+    }
+}

@@ -1,0 +1,76 @@
+//! Runs that start runs. A child can only narrow what its parent had.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Parent, PlanContext, Request};
+use crate::error::{Code, Error, Result};
+use crate::model::{Limits, Mode, Nesting, RunId, Spec};
+
+/// Depth and budget are the root's. The run's own config can only take engines away.
+pub(super) fn nest(id: &RunId, request: &Request, context: &PlanContext) -> Result<Nesting> {
+    let own = &context.config.settings.limits;
+    let engines = request.alternatives.len() as u64 + 1;
+    let own_deadline = request.options.timeout.and_then(|seconds| {
+        Timestamp::now()
+            .checked_add(SignedDuration::from_secs(seconds.get().checked_mul(engines)?.try_into().ok()?))
+            .ok()
+    });
+    let Some(Parent { spec: Spec { id: parent, nesting: above, .. }, .. }) = &context.parent else {
+        let budget = context.host.cache.join("trees").join(id.as_str());
+        return Ok(Nesting {
+            root: id.clone(),
+            parent: None,
+            depth: 1,
+            limits: own.clone(),
+            deadline: own_deadline,
+            budget,
+        });
+    };
+    if above.depth >= above.limits.max_depth.get() {
+        return Err(Error::new(
+            Code::DepthExceeded,
+            format!("runs may nest only {} deep, and this one would be deeper", above.limits.max_depth),
+        )
+        .hint("Do this task yourself. The limit is limits.maxDepth, as it was when the first run started."));
+    }
+    let engines = match (&above.limits.engines, &own.engines) {
+        (Some(granted), Some(own)) => Some(granted.iter().filter(|name| own.contains(name)).cloned().collect()),
+        (granted, own) => granted.clone().or(own.clone()),
+    };
+    Ok(Nesting {
+        root: above.root.clone(),
+        parent: Some(parent.clone()),
+        depth: above.depth + 1,
+        limits: Limits { engines, ..above.limits.clone() },
+        deadline: [above.deadline, own_deadline].into_iter().flatten().min(),
+        budget: above.budget.clone(),
+    })
+}
+
+pub(super) fn check_engine(limits: &Limits, engine: &str) -> Result<()> {
+    match &limits.engines {
+        Some(allowed) if !allowed.iter().any(|name| name == engine) => {
+            Err(Error::new(Code::EscalationRefused, format!("limits.engines does not allow {engine}"))
+                .hint(format!("It allows: {}.", allowed.join(", "))))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The request as a run inside the context's parent, if there is one, may have it.
+pub(super) fn narrow(request: &Request, context: &PlanContext) -> Result<Request> {
+    let mut request = request.clone();
+    let Some(parent) = context.parent.as_ref().filter(|_| !request.is_read_only()) else { return Ok(request) };
+    if parent.spec.read_only {
+        return Err(Error::new(Code::EscalationRefused, "a read-only run cannot start one that writes")
+            .hint("Use safe mode, or call --read-only."));
+    }
+    if parent.is_confined() || parent.spec.mode == Mode::Call {
+        if request.mode == Mode::Work {
+            parent.check_reach(&context.source.root)?;
+        }
+        request.options.writable.iter().try_for_each(|path| parent.check_reach(path))?;
+    }
+    request.options.confine |= parent.is_confined();
+    Ok(request)
+}

@@ -1,0 +1,68 @@
+//! How a `delegate` that an agent starts learns which run it is inside.
+
+use crate::error::Result;
+use std::path::Path;
+use std::{fs, io};
+
+use serde::{Deserialize, Serialize};
+
+use crate::env_vars::DELEGATE_PARENT;
+use crate::error::{Code, Error};
+use crate::files::replace_whole;
+use crate::host::resolve_existing;
+use crate::model::{EngineSpec, Sandbox, Spec};
+use crate::process;
+use crate::store::Store;
+use crate::workspace::scratch;
+
+/// In the scratch folder, whose path the supervisor has among its arguments.
+const FILE: &str = "spec.json";
+
+/// A live run, as the commands inside it see it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Parent {
+    #[serde(flatten)]
+    pub spec: Spec,
+    #[serde(flatten)]
+    pub engine: EngineSpec,
+    /// Where the runs that it starts are recorded.
+    pub store: Option<Store>,
+}
+
+impl Parent {
+    /// The run that this process is inside. Ancestry comes first, since an agent can change its environment.
+    pub fn find() -> Result<Option<Self>> {
+        let unreadable = |cause| {
+            Error::caused(Code::EscalationRefused, "this command is inside a run whose limits cannot be read", cause)
+                .hint("Run it from outside that run.")
+        };
+        if let Some(scratch) = process::enclosing_supervisor() {
+            return Self::read(&scratch).map(Some).map_err(unreadable);
+        }
+        // Ancestry is hidden inside another pid namespace. A variable left over from an ended run means nothing.
+        let named = std::env::var_os(DELEGATE_PARENT).and_then(|scratch| Self::read(scratch.as_ref()).ok());
+        let Some(parent) = named else { return Ok(None) };
+        Ok(scratch::is_in_use(&parent.spec.scratch).map_err(unreadable)?.then_some(parent))
+    }
+
+    pub fn read(scratch: &Path) -> io::Result<Self> {
+        Ok(serde_json::from_slice(&fs::read(scratch.join(FILE))?)?)
+    }
+
+    pub fn publish(&self) -> io::Result<()> {
+        replace_whole(&self.spec.scratch.root.join(FILE), &serde_json::to_vec(self)?)
+    }
+
+    pub fn is_confined(&self) -> bool {
+        self.engine.sandbox != Sandbox::None
+    }
+
+    /// Refuses a command inside this run that would write to `path`, if the run itself may not.
+    pub fn check_reach(&self, path: &Path) -> Result<()> {
+        if self.spec.reach().iter().any(|granted| resolve_existing(path).starts_with(granted)) {
+            return Ok(());
+        }
+        let problem = format!("the run that this one is in may not write to {}", path.display());
+        Err(Error::new(Code::EscalationRefused, problem).hint("Work inside its workspace."))
+    }
+}

@@ -1,0 +1,80 @@
+//! Processes: starting this program again, and finding and ending all that a run started.
+
+mod descendants;
+#[cfg(target_os = "linux")]
+mod linux;
+// A subprocess and its parser, so it is compiled and tested everywhere.
+#[cfg(any(target_os = "macos", test))]
+#[cfg_attr(not(target_os = "macos"), expect(dead_code, reason = "only its parser is tested here"))]
+mod macos;
+
+use crate::error::Result;
+use std::io;
+use std::path::Path;
+use std::process::Command;
+
+pub use self::descendants::{Descendants, kill_remains};
+pub use self::os::{arguments, die_with_parent, enclosing_supervisor, make_fifo};
+use crate::error::{Code, Context};
+
+#[cfg(target_os = "linux")]
+use self::linux as os;
+#[cfg(target_os = "macos")]
+use self::macos as os;
+
+/// The first argument of a supervisor process.
+pub const SUPERVISOR_WORD: &str = "__supervise";
+/// The last, if it outlives its launcher.
+pub const DETACHED_WORD: &str = "detached";
+
+/// A living process.
+#[derive(Debug, PartialEq, Eq)]
+struct Process {
+    pid: i32,
+    parent: i32,
+    group: i32,
+    /// With the pid, this tells a process from a later one that got the same number.
+    started: String,
+}
+
+/// A caller that ignores SIGCHLD passes that on, and the kernel would then discard how each child of ours ended.
+#[expect(unsafe_code, reason = "neither std nor rustix sets what a signal does")]
+pub fn keep_exit_statuses() {
+    // SAFETY: the default action runs no code of ours.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+}
+
+/// Gets out of reach of the terminal and of a signal to the caller's process group, and lets go of any pipe
+/// beyond the standard three that the caller left open, whose reader would otherwise wait for us.
+#[expect(unsafe_code, reason = "nothing in Rust owns an inherited descriptor")]
+pub fn leave_the_caller() {
+    let _ = rustix::process::setsid();
+    let open = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    let open: Vec<i32> = open.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    // The listing's own descriptor is among them, and is closed by now.
+    for descriptor in
+        open.into_iter().filter(|&number| number > 2 && std::path::Path::new(&format!("/dev/fd/{number}")).exists())
+    {
+        // SAFETY: this runs first in its process, before anything of ours has opened a descriptor or a thread.
+        unsafe { rustix::io::close(descriptor) };
+    }
+}
+
+/// A command that starts this program again, with `word` to say as what.
+pub fn own_command(word: &str) -> io::Result<Command> {
+    // After an upgrade, a server that is still running is no longer the file at its path.
+    let path = std::env::current_exe()?;
+    let mut command = Command::new(if path.exists() { &path } else { Path::new("/proc/self/exe") });
+    command.arg(word);
+    Ok(command)
+}
+
+/// One thread is enough, and a child's parent-death signal is tied to the thread that started it.
+pub fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.context(Code::ChildLaunchFailed, "cannot start")?;
+    let result = runtime.block_on(future);
+    // A read of stdin may still be blocked.
+    runtime.shutdown_background();
+    result
+}

@@ -1,0 +1,92 @@
+//! After an attempt: whether the run is over, or has another turn. The result lists each attempt.
+
+use super::seal::Conclusion;
+use super::supervisor::{Supervisor, publish};
+use super::turn::Turn;
+use super::verdict::not_started;
+use crate::error::Result;
+use crate::error::{Code, Context};
+use crate::harness;
+use crate::model::{EngineSpec, Failure, FailureKind, Fault};
+use crate::plan::{Launch, Prompt, Trigger, brief, session_of};
+
+impl Supervisor<'_> {
+    /// Whether the answer missed its schema, and will be asked for again.
+    pub fn will_correct(&self, failure: Option<&Failure>) -> bool {
+        self.corrections_left > 0 && failure.is_some_and(|failure| failure.kind == FailureKind::Schema)
+    }
+
+    /// The next turn, if there is to be one. The attempt that failed has then been filed.
+    pub fn decide(&mut self, conclusion: &Conclusion, turn: &Turn) -> Result<Option<Turn>, Failure> {
+        let Some(failure) = conclusion.evidence(self.plan, &self.recorder).failure() else { return Ok(None) };
+        let (transcript, mut engine) = (&self.recorder.transcript, self.recorder.run.engine().clone());
+        let whole_task = self.plan.task_with_brief.as_ref().unwrap_or(&self.plan.prompt.task);
+        if transcript.model_replied {
+            self.last_words = Some(transcript.text());
+        }
+        // Only when the harness says so. If it merely does nothing, we cannot tell what became of the prompt.
+        let session_is_gone = failure.kind == FailureKind::HarnessError
+            && !transcript.model_replied
+            && Fault::says_session_is_gone(&failure.error.message);
+
+        let next = if self.will_correct(Some(&failure)) {
+            self.corrections_left -= 1;
+            self.correction(&failure, turn, whole_task)
+        } else if session_is_gone && turn.session.is_some() && engine.session.take().is_some() {
+            engine.warnings.push("the earlier session is gone, so this run starts from a brief".to_owned());
+            Turn { prompt: self.framed(whole_task.clone()), session: None }
+        } else if let Some(place) = self.launches.iter().skip(1).position(|launch| takes_over(launch, &failure)) {
+            self.launches = &self.launches[place + 1..];
+            let Launch { engine: successor, trigger, .. } = self.launch();
+            if *trigger == Trigger::AnyFailure {
+                self.stops.restart_timer(self.plan.spec.nesting.limit(self.plan.spec.timeout));
+                self.corrections_left = self.plan.corrections;
+            }
+            let new_warnings = successor.warnings.iter().filter(|new| !engine.warnings.contains(new));
+            engine = EngineSpec {
+                warnings: engine.warnings.iter().chain(new_warnings).cloned().collect(),
+                ..successor.clone()
+            };
+            Turn { prompt: self.framed(self.hand_over(whole_task, &failure, conclusion)), session: None }
+        } else {
+            return Ok(None);
+        };
+        tracing::debug!(after = %failure.error.code, engine = engine.name, "another attempt");
+        publish(self.plan, &engine)
+            .context(Code::ChildLaunchFailed, "cannot update the run's scratch folder")
+            .map_err(|error| not_started(FailureKind::HarnessError, error))?;
+        self.recorder.next_attempt(failure, engine);
+        Ok(Some(next))
+    }
+
+    fn correction(&self, failure: &Failure, turn: &Turn, whole_task: &str) -> Turn {
+        let (transcript, launch) = (&self.recorder.transcript, self.launch());
+        let id = transcript.activity.session_id.as_ref().or(turn.session.as_ref().map(|session| &session.id));
+        let adapter = harness::find(&launch.engine.name).filter(|_| launch.resume_args.is_some());
+        let session = id.zip(adapter).and_then(|(id, adapter)| session_of(id, transcript.activity.usage, adapter));
+        let forgotten = (self.plan.spec.read_only.then_some(whole_task), transcript.last_message());
+        let task = brief::correction(&failure.error.message, session.is_none().then_some(forgotten));
+        Turn { prompt: Prompt { role: String::new(), before: String::new(), task, after: String::new() }, session }
+    }
+
+    /// The task for another engine, with whatever the agents before it got done.
+    fn hand_over(&self, task: &str, failure: &Failure, conclusion: &Conclusion) -> String {
+        let changes = conclusion.work.changes.as_ref().map_or(&[][..], |changes| &changes.deltas);
+        if self.last_words.is_none() && changes.is_empty() {
+            return task.to_owned();
+        }
+        let last_answer = self.last_words.as_deref().unwrap_or_default();
+        let earlier = brief::EarlierWork { failure: Some(&failure.error.message), last_answer, changes };
+        format!("{task}\n\nAnother agent began this task. {}", earlier.describe())
+    }
+}
+
+/// The one rule for fallbacks, whoever asked for them.
+fn takes_over(launch: &Launch, failure: &Failure) -> bool {
+    match launch.trigger {
+        Trigger::First => false,
+        Trigger::SpentAccount => matches!(failure.kind, FailureKind::Auth | FailureKind::UsageLimit),
+        // Whoever cancels a run does not want the next engine to take it up.
+        Trigger::AnyFailure => failure.error.code != Code::CancelledByUser,
+    }
+}

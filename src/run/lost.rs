@@ -1,0 +1,135 @@
+//! Runs whose supervisor died. Whichever command comes across one first ends it and saves what it can.
+
+use std::io::{self, Read, Seek, SeekFrom};
+use std::process::ExitStatus;
+
+use super::Finished;
+use super::capture::{Work, source_repo};
+use super::recorder::STDERR_BYTES;
+use super::seal::{Conclusion, finish_mirror};
+use super::tail::Tail;
+use super::transcript::Transcript;
+use super::verdict::{End, Evidence, failure};
+use crate::error::{Code, Error};
+use crate::harness::EventReader;
+use crate::host::Host;
+use crate::model::{FailureKind, Phase, Placement, State};
+use crate::plan::Parent;
+use crate::process::kill_remains;
+use crate::sandbox::Rules;
+use crate::store::{Dir, Part, Run, Store, read_lines};
+use crate::workspace::changes::Baseline;
+use crate::workspace::scratch;
+use crate::{log, migrate};
+
+/// The run as it really is: one that has no outcome and no supervisor is closed as lost.
+pub fn recover(run: Run) -> Run {
+    if run.is_lost() { close(run, None).run } else { run }
+}
+
+/// `exit` is how the supervisor ended, if we are its launcher.
+pub fn close(run: Run, exit: Option<ExitStatus>) -> Finished {
+    // This is not the supervisor's lock, so that other readers wait for the outcome and do not take the run for live.
+    let holder = format!("another command that is closing {}", run.alias());
+    let turn = run.record.dir().and_then(|dir| dir.lock(Part::RecoveryLock.name(), holder));
+    // It may have ended properly since it was read, or another command may have closed it.
+    let mut run = run.record.read().unwrap_or(run);
+    let Some(mut state) = run.state.clone().filter(|_| run.is_lost()) else {
+        return Finished { answer: run.answer(), run };
+    };
+    let crash = run.record.read_text(Part::SupervisorLog).and_then(|log| log::crash_in(&log));
+    let end = End::Lost { cause: crash.or(exit.map(|exit| exit.to_string())) };
+    let (transcript, reader) = (replay(&run, &state), EventReader::new(&run.engine().name));
+    let (spec, mut conclusion) = (run.spec().clone(), Conclusion::new(end));
+
+    match turn
+        .and_then(|turn| Ok((turn, Host::current().map_err(io::Error::other)?, scratch::is_in_use(&spec.scratch)?)))
+    {
+        Ok((_turn, host, is_alive_elsewhere)) => {
+            // The copy of a live run's record looks lost too.
+            if !is_alive_elsewhere {
+                kill_remains(spec.id.as_str());
+            }
+            run.record.dir().iter().for_each(Dir::remove_drafts);
+            conclusion.work = capture(&run);
+            conclusion.keep_work(&run, &run.record.store, &host);
+            let finished = seal(run, state, &conclusion, &transcript, &reader);
+            sweep(&host);
+            finished
+        }
+        // It is reported as lost all the same, and is left for a command that can close it.
+        Err(error) => {
+            state
+                .warnings
+                .push(format!("it could not be closed, so its processes and its work are as it left them: {error}"));
+            run.manifest.spec.recorded = false;
+            let mut finished = seal(run, state, &conclusion, &transcript, &reader);
+            finished.run.manifest.spec = spec;
+            finished
+        }
+    }
+}
+
+fn seal(run: Run, state: State, conclusion: &Conclusion, transcript: &Transcript, reader: &EventReader) -> Finished {
+    let mut stderr = Tail::new(STDERR_BYTES, STDERR_BYTES);
+    // As much as can be read is better than nothing.
+    let _ = run.record.open(Part::Stderr).and_then(|mut log| {
+        let start = log.metadata()?.len().saturating_sub(2 * STDERR_BYTES as u64).max(state.log_offsets()[1]);
+        let mut bytes = Vec::new();
+        log.seek(SeekFrom::Start(start)).and_then(|_| log.read_to_end(&mut bytes)).map(|_| stderr.push(&bytes))
+    });
+    let (manifest, decoder) = (&run.manifest, &*reader.decoder);
+    let evidence = Evidence { manifest, schema: None, transcript, decoder, stderr: stderr.text(), conclusion };
+    conclusion.seal(run.clone(), state, &evidence)
+}
+
+/// The last attempt, from the event log, which is ahead of the saved state.
+fn replay(run: &Run, state: &State) -> Transcript {
+    let mut transcript = Transcript::default();
+    let log = migrate::ensure_event_log(run).and_then(|()| run.record.open(Part::Events));
+    log.into_iter().flat_map(read_lines).for_each(|event| transcript.apply(event));
+    let (activity, [stdout_start, stderr_start]) = (&mut transcript.activity, state.log_offsets());
+    let size = |part| run.record.path(part).metadata().map_or(0, |log| log.len());
+    activity.stdout_bytes = size(Part::Stdout).saturating_sub(stdout_start);
+    activity.stderr_bytes = size(Part::Stderr).saturating_sub(stderr_start);
+    activity.session_id = activity.session_id.take().or(state.activity.session_id.clone());
+    transcript
+}
+
+/// Nobody else edits a worktree, so its changes can still be told. Git is confined as the record says the agent was.
+fn capture(run: &Run) -> Work {
+    let spec = run.spec();
+    let source = source_repo(spec, Rules::after_agent(spec, run.engine().sandbox));
+    let Some(source) = source.filter(|_| spec.worktree().is_some()) else { return Work::default() };
+    let _ = source.reconnect(&spec.workspace);
+    match source.related(&spec.workspace).map(|worktree| Baseline::recover(worktree, &run.record.path(Part::Baseline)))
+    {
+        Some(Ok(baseline)) => Work::capture(run, &baseline, Some(&source)),
+        _ => Work::default(),
+    }
+}
+
+/// Takes a lost run off the list of active ones.
+pub fn close_as_cancelled(run: &mut Run) -> io::Result<()> {
+    let Some(state) = &mut run.state else { return Ok(()) };
+    if let Phase::Ended(outcome) = &mut state.phase {
+        let error = Error::new(Code::CancelledByUser, "the run was cancelled after its supervisor had died");
+        outcome.failure = Some(failure(FailureKind::Cancelled, error));
+    }
+    run.record.write_state(state)?;
+    finish_mirror(run);
+    Ok(())
+}
+
+/// Ends the processes, and removes the scratch folders, of all this user's lost runs in any project.
+pub fn sweep(host: &Host) {
+    // A call's files are moved to the store only when its record is closed.
+    let has_files_to_keep = |Parent { spec, store, .. }| {
+        let is_closed = |store: Store| store.load(&spec.id).is_none_or(|run| run.outcome().is_some());
+        spec.placement == Placement::EmptyFolder && spec.recorded && !store.is_some_and(is_closed)
+    };
+    for (id, mut scratch) in scratch::abandoned(host) {
+        kill_remains(id.as_str());
+        scratch.is_spared = Parent::read(&scratch.root).is_ok_and(has_files_to_keep);
+    }
+}

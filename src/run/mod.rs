@@ -1,0 +1,37 @@
+//! One run, from its plan to its outcome. This is the only code that starts a harness on a task.
+//!
+//! Each run has a supervisor process of its own, which is this binary again. The `delegate` that the user started only
+//! launches it and listens, so no signal to that process can leave the run unattended. `supervisor` has the loop:
+//!
+//! ```text
+//! prepare -> turn -> capture -> check -> decide -> seal
+//!             ^-----------------------------'
+//! ```
+//!
+//! Control messages come in through `control`, and events go out through `recorder`.
+
+pub mod broker;
+mod capture;
+pub mod commits;
+mod control;
+mod decide;
+mod launcher;
+mod link;
+mod lost;
+mod prepare;
+mod recorder;
+mod report;
+mod seal;
+mod shell;
+mod supervisor;
+mod tail;
+mod transcript;
+mod turn;
+mod verdict;
+mod watch;
+
+pub use self::control::send_control;
+pub use self::launcher::{Finished, Launched, Started, ended};
+pub use self::link::{Progress, send_line};
+pub use self::lost::{close_as_cancelled, recover, sweep};
+pub use self::supervisor::serve;

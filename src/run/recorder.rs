@@ -1,0 +1,254 @@
+//! Writes a live run's events and raw output to its record, and keeps its state and its launcher up to date.
+
+use std::fs::File;
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+
+use super::Progress;
+use super::control::Stop;
+use super::link::Link;
+use super::tail::Tail;
+use super::transcript::Transcript;
+use super::watch::{Observer, Stream};
+use crate::harness::EventReader;
+use crate::log;
+use crate::model::{Attempt, EngineSpec, Event, Failure, MIRROR_FOLDER, Phase, Sandbox, State, TimedEvent};
+use crate::plan::Plan;
+use crate::store::{Part, Record, Run};
+
+/// Time for a harness to save its session and exit, once its turn is over.
+const LINGER: Duration = Duration::from_secs(3);
+const SAVE_INTERVAL: Duration = Duration::from_secs(1);
+/// A runaway child must not fill the disk. Its output is still decoded.
+const LOG_BYTES: u64 = 1 << 30;
+pub const STDERR_BYTES: usize = 16 * 1024;
+
+pub struct Recorder<'a> {
+    /// As it was registered, but for its engine.
+    pub run: Run,
+    pub state: State,
+    /// These three are of the current attempt.
+    pub transcript: Transcript,
+    pub reader: EventReader,
+    pub stderr: Tail,
+    link: &'a Link,
+    /// In the order of [`Part::LOGS`].
+    logs: [Log; 3],
+    last_output: Instant,
+    /// `None` until the first save, so that it comes at once.
+    last_save: Option<Instant>,
+    unsaved: bool,
+    turn_over_since: Option<Instant>,
+    _lock: File,
+}
+
+impl<'a> Recorder<'a> {
+    pub fn start(plan: &Plan, link: &'a Link) -> io::Result<Self> {
+        let (spec, engine) = (&plan.spec, &plan.first_launch().engine);
+        let (run, lock) = plan.record_store().register(spec, engine, &plan.request, &plan.asked)?;
+        if spec.recorded {
+            plan.store.note_launch(&run.manifest, &plan.asked)?;
+        }
+        if !spec.pass_through {
+            log::keep_crashes_in(&run.record.append_to(Part::SupervisorLog)?, !spec.detached)?;
+        }
+        let [events, stderr, stdout] = Part::LOGS.map(|part| Log::open(&run.record, part));
+        let mut recorder = Self {
+            run,
+            state: State::default(),
+            transcript: Transcript::default(),
+            reader: EventReader::new(&engine.name),
+            stderr: Tail::new(STDERR_BYTES, 2 * STDERR_BYTES),
+            link,
+            logs: [events?, stderr?, stdout?],
+            last_output: Instant::now(),
+            last_save: None,
+            unsaved: false,
+            turn_over_since: None,
+            _lock: lock,
+        };
+        recorder.emit([Event::Start { engine: engine.name.clone(), attempt: 1 }]);
+        // A read-only checkout, or another user's mirror, is nothing to remark on.
+        if let Err(error) = recorder.run.write_mirror()
+            && !matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem)
+        {
+            recorder.state.warnings.push(format!("{MIRROR_FOLDER}/ has no copy of this run's record: {error}"));
+        }
+        Ok(recorder)
+    }
+
+    /// Logs the events, and folds them into the transcript.
+    pub fn emit(&mut self, events: impl IntoIterator<Item = Event>) {
+        let (at, log) = (Timestamp::now(), &mut self.logs[0]);
+        let mut writer = BufWriter::new(log);
+        for event in events {
+            let event = TimedEvent { at, event };
+            // The log keeps its own errors.
+            let _ = serde_json::to_writer(&mut writer, &event).map(|()| writer.write_all(b"\n"));
+            self.transcript.apply(event);
+        }
+    }
+
+    /// Call when the harness is gone.
+    pub fn end_of_output(&mut self) {
+        let last = self.reader.finish();
+        self.emit(last);
+    }
+
+    /// Files the attempt that just failed, and goes on with `engine`.
+    pub fn next_attempt(&mut self, failure: Failure, engine: EngineSpec) {
+        self.state.set_activity(&self.transcript.activity);
+        self.state.attempts.push(Attempt::new(self.run.engine(), &self.state.activity, Some(failure)));
+        self.emit([Event::Start { engine: engine.name.clone(), attempt: self.state.attempts.len() + 1 }]);
+        (self.reader, self.stderr) = (EventReader::new(&engine.name), Tail::new(STDERR_BYTES, 2 * STDERR_BYTES));
+        (self.run.manifest.engine, self.turn_over_since) = (engine, None);
+        if let Err(error) = self.run.record.write_json(Part::Manifest, &self.run.manifest) {
+            self.state.warnings.push(format!("the run's record is incomplete: {error}"));
+        }
+        self.save();
+    }
+
+    /// Shows a step of our own as what the run is doing.
+    pub fn note_step(&mut self, description: String) {
+        self.emit([Event::Step { description }]);
+        self.save();
+        self.announce(None);
+    }
+
+    pub fn announce(&self, copying: Option<(usize, usize)>) {
+        let activity = &self.transcript.activity;
+        let alias = self.run.spec().recorded.then(|| self.run.alias().to_owned());
+        self.link.progress(Progress {
+            alias,
+            copying,
+            current: activity.current.clone(),
+            tokens: activity.usage.tokens(),
+        });
+    }
+
+    /// The state to seal, with a warning for each log that is not whole.
+    pub fn final_state(&self) -> State {
+        let problem = |log: &Log| Some(format!("{} is incomplete: {}", log.part.name(), log.problem.as_ref()?));
+        let mut state = self.state.clone();
+        state.warnings.extend(self.logs.iter().filter_map(problem));
+        state
+    }
+
+    /// A failure to save progress must not stop the run. The final write reports its own.
+    fn save(&mut self) {
+        self.state.set_activity(&self.transcript.activity);
+        let text = self.transcript.text();
+        if !text.is_empty() {
+            let _ = self.run.record.write_text(Part::Answer, &text);
+        }
+        let _ = self.run.record.write_state(&self.state);
+        let _ = self.run.update_mirror(&[Part::Stdout, Part::Stderr, Part::Answer, Part::State]);
+        self.unsaved = false;
+    }
+}
+
+/// Follows a harness that continues or begins `session`.
+pub struct HarnessObserver<'r, 'a> {
+    pub recorder: &'r mut Recorder<'a>,
+    pub session: Option<String>,
+}
+
+impl Observer for HarnessObserver<'_, '_> {
+    fn started(&mut self, pid: u32) {
+        let recorder = &mut *self.recorder;
+        (recorder.state.phase, recorder.state.pid, recorder.last_output) = (Phase::Running, Some(pid), Instant::now());
+        recorder.emit([Event::Spawned { pid, session: self.session.take() }]);
+        recorder.save();
+        recorder.announce(None);
+    }
+
+    fn output(&mut self, stream: Stream, bytes: &[u8]) {
+        let recorder = &mut *self.recorder;
+        let ([_, stderr, stdout], activity) = (&mut recorder.logs, &mut recorder.transcript.activity);
+        activity.last_at = Some(Timestamp::now());
+        if stream == Stream::Stdout {
+            stdout.append(bytes);
+            activity.stdout_bytes += bytes.len() as u64;
+            let events = recorder.reader.read(bytes);
+            recorder.emit(events);
+        } else {
+            stderr.append(bytes);
+            activity.stderr_bytes += bytes.len() as u64;
+            recorder.stderr.push(bytes);
+        }
+        (recorder.last_output, recorder.unsaved) = (Instant::now(), true);
+        let since = recorder.turn_over_since.unwrap_or(recorder.last_output);
+        recorder.turn_over_since = recorder.transcript.ending.is_some().then_some(since);
+    }
+
+    /// Those of a confined run depend on its temp folder.
+    fn spares_detached(&self) -> bool {
+        self.recorder.run.engine().sandbox == Sandbox::None
+    }
+
+    fn wind_down(&self) -> Duration {
+        self.recorder.reader.decoder.wind_down()
+    }
+
+    fn stopping(&mut self) {
+        self.recorder.emit([Event::Stopping]);
+    }
+
+    fn tick(&mut self) -> Option<Stop> {
+        let recorder = &mut *self.recorder;
+        if recorder.unsaved {
+            recorder.announce(None);
+            if recorder.last_save.is_none_or(|saved| saved.elapsed() >= SAVE_INTERVAL) {
+                recorder.save();
+                recorder.last_save = Some(Instant::now());
+            }
+        }
+        if recorder.transcript.is_key_rejected() {
+            Some(Stop::KeyRejected)
+        } else if recorder.turn_over_since.is_some_and(|since| since.elapsed() >= LINGER) {
+            Some(Stop::Lingered)
+        } else {
+            let silence = recorder.last_output.elapsed().as_secs();
+            recorder.run.spec().idle_timeout.is_some_and(|limit| silence >= limit).then_some(Stop::Stalled)
+        }
+    }
+}
+
+struct Log {
+    part: Part,
+    file: File,
+    length: u64,
+    /// Why we stopped writing it.
+    problem: Option<String>,
+}
+
+impl Log {
+    fn open(record: &Record, part: Part) -> io::Result<Self> {
+        Ok(Self { part, file: record.append_to(part)?, length: 0, problem: None })
+    }
+
+    fn append(&mut self, bytes: &[u8]) {
+        if self.problem.is_some() {
+            return;
+        }
+        self.length += bytes.len() as u64;
+        self.problem = if self.length > LOG_BYTES {
+            Some("it reached its limit of 1 GiB".to_owned())
+        } else {
+            self.file.write_all(bytes).err().map(|error| error.to_string())
+        };
+    }
+}
+
+impl Write for Log {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.append(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,107 @@
+//! `--setup` and `--verify`: the user's own commands, supervised as a harness is.
+
+use std::path::Path;
+use std::time::Instant;
+
+use super::control::Stop;
+use super::supervisor::Supervisor;
+use super::tail::Tail;
+use super::turn::{cannot_start, command_for};
+use super::verdict::{failure, not_started, stopped};
+use super::watch::{Observer, Stream, watch};
+use crate::error::{Code, Error};
+use crate::model::{Check, Failure, FailureKind};
+use crate::text::{gist, last_lines};
+
+const SHELL: &str = "/bin/sh";
+const TAIL_BYTES: usize = 8 * 1024;
+const SETUP_LINES_SHOWN: usize = 10;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Setup,
+    Verify,
+}
+
+pub struct ShellRun {
+    pub check: Check,
+    purpose: Purpose,
+    /// It never started, or we ended it.
+    interruption: Option<Failure>,
+}
+
+pub async fn run(supervisor: &mut Supervisor<'_>, script: &str, purpose: Purpose) -> ShellRun {
+    let (launch, spec) = (supervisor.launch(), &supervisor.plan.spec);
+    let (label, confinement) = match purpose {
+        // Before the agent there is only the user's own code, which is confined only if they ask.
+        Purpose::Setup => ("setup", launch.confinement.clone().filter(|_| supervisor.plan.request.options.confine)),
+        Purpose::Verify => ("verify", launch.confinement.clone().or_else(|| supervisor.rules_after_agent())),
+    };
+    let Supervisor { stops, recorder, .. } = supervisor;
+    recorder.note_step(format!("{label}: {}", gist(script, 120)));
+    let started = Instant::now();
+    let mut listener =
+        Listener { tail: Tail::new(TAIL_BYTES, TAIL_BYTES), last_output: started, idle_timeout: spec.idle_timeout };
+    let exit = async {
+        let mut command = command_for(Path::new(SHELL), &launch.shell_environment, confinement.as_ref())?;
+        command.args(["-c", "--", script]).current_dir(&spec.workspace);
+        watch(command, None, true, stops, &mut listener).await.map_err(|cause| cannot_start(Path::new(SHELL), &cause))
+    }
+    .await;
+    let (exit_code, interruption) = match exit {
+        Ok(exit) => (exit.code, exit.stop.map(|stop| stopped(stop, spec, &format!("--{label}")))),
+        Err(failure) => (None, Some(failure)),
+    };
+    let duration_ms = u64::try_from(started.elapsed().as_millis()).unwrap_or(u64::MAX);
+    ShellRun {
+        check: Check { command: script.to_owned(), exit_code, duration_ms, output_tail: listener.tail.text() },
+        purpose,
+        interruption,
+    }
+}
+
+impl ShellRun {
+    pub fn failure(&self) -> Option<Failure> {
+        let Check { command, exit_code, output_tail, .. } = &self.check;
+        if self.interruption.is_some() || *exit_code == Some(0) {
+            return self.interruption.clone();
+        }
+        let ended = format!("`{}` exited with {}", gist(command, 200), exit_code.unwrap_or(u8::MAX));
+        Some(match self.purpose {
+            Purpose::Verify => {
+                failure(FailureKind::CheckFailed, Error::new(Code::VerifyFailed, format!("the check {ended}")))
+            }
+            Purpose::Setup => {
+                let last_lines = last_lines(output_tail, SETUP_LINES_SHOWN);
+                let error = Error::new(
+                    Code::SetupFailed,
+                    format!("the set-up {ended}, so no agent was started\n{last_lines}").trim_end(),
+                );
+                not_started(FailureKind::CheckFailed, error.detail("setup", serde_json::json!(self.check)))
+            }
+        })
+    }
+}
+
+struct Listener {
+    tail: Tail,
+    last_output: Instant,
+    idle_timeout: Option<u64>,
+}
+
+impl Observer for Listener {
+    fn started(&mut self, _pid: u32) {}
+
+    fn output(&mut self, _: Stream, bytes: &[u8]) {
+        self.last_output = Instant::now();
+        self.tail.push(bytes);
+    }
+
+    fn spares_detached(&self) -> bool {
+        true
+    }
+
+    fn tick(&mut self) -> Option<Stop> {
+        self.idle_timeout.filter(|&limit| self.last_output.elapsed().as_secs() >= limit).map(|_| Stop::Stalled)
+    }
+}

@@ -1,0 +1,169 @@
+//! The one reducer: what an attempt's events add up to. It stays small however many there are.
+
+use super::report::{self, Claim};
+use crate::harness::{CUT_MARK, WHOLE_LINE_BYTES};
+use crate::model::{
+    Activity, EVENTS_KEPT, Event, Fault, FaultClass, TimedEvent, ToolCall, ToolResult, ToolStatus, Usage, UsageReport,
+    UsageScope,
+};
+use crate::text::gist;
+
+/// Of the events kept, this many are the run's first.
+const FIRST_EVENTS: usize = 10;
+/// One rejection may be an expired token that the harness then refreshes.
+const REJECTIONS_TO_GIVE_UP: u32 = 3;
+
+#[derive(Default)]
+pub struct Transcript {
+    pub activity: Activity,
+    /// How the harness says that its turn ended.
+    pub ending: Option<Result<(), Fault>>,
+    /// The first error since the agent last did anything. Later ones tend to say only that it failed.
+    pub error: Option<Fault>,
+    /// The request that the harness is retrying, if it has not got through since.
+    pub retrying: Option<Fault>,
+    /// Going on does not clear this one: with a broken sandbox, the agent talks on though nothing works.
+    pub sandbox_fault: Option<Fault>,
+    /// We have told the harness to stop. To that, droid reports success, and omp that it gave up.
+    interrupted: bool,
+    pub model_replied: bool,
+    pub known_events: bool,
+    pub unknown_lines: u64,
+    pub first_unknown: Option<String>,
+    rejections: u32,
+
+    message: String,
+    /// A tool call came after `message`, which makes it a preamble.
+    message_is_preamble: bool,
+    /// An earlier, fuller message, which a closing pleasantry must not displace.
+    report: Option<String>,
+}
+
+impl Transcript {
+    /// The agent's answer, or failing that the last thing it said.
+    pub fn text(&self) -> String {
+        match &self.report {
+            Some(report) if !report::is_substantive(&self.message) => {
+                format!("{report}\n\n{}", self.message).trim().to_owned()
+            }
+            _ => self.last_message().to_owned(),
+        }
+    }
+
+    pub fn last_message(&self) -> &str {
+        self.message.trim_start_matches(['\r', '\n']).trim_end()
+    }
+
+    /// Whether [`Transcript::text`] is an answer, and not just the preamble to a tool call.
+    pub fn has_answer(&self) -> bool {
+        self.report.is_some() || (!self.message_is_preamble && !self.last_message().is_empty())
+    }
+
+    pub fn is_key_rejected(&self) -> bool {
+        self.rejections >= REJECTIONS_TO_GIVE_UP
+    }
+
+    pub fn apply(&mut self, TimedEvent { at, event }: TimedEvent) {
+        let is_ours = matches!(
+            event,
+            Event::Spawned { .. } | Event::Stopping | Event::Step { .. } | Event::Warning { .. } | Event::End { .. }
+        );
+        self.known_events |= !is_ours && !matches!(event, Event::Unknown { .. });
+        self.activity.last_at = Some(at);
+        match event {
+            Event::TurnEnd { .. } | Event::Error(_) if self.interrupted => {}
+            Event::Warning { .. } | Event::End { .. } => {}
+            Event::Start { .. } => *self = Self::default(),
+            Event::Spawned { session, .. } => self.activity.session_id = session,
+            Event::Session { id } => self.activity.session_id = Some(gist(&id, 200)),
+            Event::TurnStart => self.ending = None,
+            Event::TurnEnd { fault } => self.ending = Some(fault.map_or(Ok(()), Err)),
+            Event::Stopping => self.interrupted = true,
+            Event::Step { description } => self.activity.current = Some(description),
+            Event::Text { text } => self.say(text),
+            Event::TextDelta { text } if self.message_is_preamble || self.message.is_empty() => self.say(text),
+            Event::TextDelta { text } => self.say_more(&text),
+            Event::ToolCall(call) => self.call(call),
+            Event::ToolResult(result) => {
+                let denied = &mut self.activity.denied_tools;
+                if result.status == ToolStatus::Denied && denied.len() < EVENTS_KEPT && !denied.contains(&result.tool) {
+                    denied.push(result.tool.clone());
+                }
+                self.keep(Event::ToolResult(ToolResult { output: String::new(), ..result }));
+            }
+            Event::Usage(UsageReport { scope: UsageScope::Step, usage }) => {
+                self.activity.usage = self.activity.usage.plus(usage)
+            }
+            Event::Usage(UsageReport { usage, .. }) if usage != Usage::default() => self.activity.usage = usage,
+            Event::Usage(_) => {}
+            Event::Retry(fault) => {
+                self.rejections = if fault.class == FaultClass::Auth { self.rejections.saturating_add(1) } else { 0 };
+                self.activity.current = Some(format!("retrying: {}", gist(&fault.message, 120)));
+                self.keep(Event::Retry(fault.clone()));
+                (self.error, self.retrying) = (None, Some(fault));
+            }
+            Event::Error(fault) => {
+                self.keep(Event::Error(fault.clone()));
+                self.ending.take_if(|ending| ending.is_ok());
+                let place = if fault.class == FaultClass::Sandbox { &mut self.sandbox_fault } else { &mut self.error };
+                place.get_or_insert(fault);
+            }
+            Event::Unknown { line } => {
+                self.unknown_lines += 1;
+                self.first_unknown.get_or_insert_with(|| line.clone());
+                self.keep(Event::Unknown { line });
+            }
+        }
+    }
+
+    /// The agent is at work, so whatever failed before was not fatal.
+    fn progressed(&mut self) {
+        (self.model_replied, self.rejections) = (true, 0);
+        (self.ending, self.error, self.retrying) = (None, None, None);
+    }
+
+    fn say(&mut self, text: String) {
+        // A closing event often repeats the last message.
+        if text.trim().is_empty() || (text == self.message && !self.message_is_preamble) {
+            return;
+        }
+        self.progressed();
+        self.activity.current = Some(gist(&text, 120));
+        let earlier = std::mem::replace(&mut self.message, text);
+        if !std::mem::take(&mut self.message_is_preamble) && report::is_substantive(&earlier) {
+            self.report = Some(earlier);
+        }
+    }
+
+    fn say_more(&mut self, text: &str) {
+        self.progressed();
+        if self.message.len() < WHOLE_LINE_BYTES {
+            self.message.push_str(text);
+        } else if !self.message.ends_with(CUT_MARK) {
+            self.message.push_str(CUT_MARK);
+        }
+    }
+
+    fn call(&mut self, call: ToolCall) {
+        self.progressed();
+        // Tidying up after a finished report does not withdraw it. More work after anything else does.
+        if !self.message_is_preamble && report::claim(&self.message) == Some(Claim::Completed) {
+            self.report = Some(std::mem::take(&mut self.message));
+        } else {
+            self.report.take_if(|report| report::claim(report) != Some(Claim::Completed));
+        }
+        self.message_is_preamble = true;
+        self.activity.current =
+            Some(format!("{} {}", call.tool, call.target.as_deref().unwrap_or_default()).trim_end().to_owned());
+        self.keep(Event::ToolCall(call));
+    }
+
+    fn keep(&mut self, event: Event) {
+        let Activity { recent: events, events_total, .. } = &mut self.activity;
+        if events.len() == EVENTS_KEPT {
+            events.remove(FIRST_EVENTS);
+        }
+        events.push(event);
+        *events_total += 1;
+    }
+}

@@ -1,0 +1,352 @@
+//! The one place that decides how a run ended: from what we did to it, then its events, then its exit status.
+
+use super::control::Stop;
+use super::report::{self, Claim};
+use super::seal::Conclusion;
+use super::shell::ShellRun;
+use super::transcript::Transcript;
+use super::watch::Exit;
+use crate::error::{Code, Error};
+use crate::harness::{CUT_MARK, Decoder};
+use crate::model::{
+    Changes, Delivery, Failure, FailureKind, Fault, FaultClass, InstructionMode, Manifest, Mode, Quality, ReportSource,
+    Sandbox, Spec,
+};
+use crate::plan::Schema;
+use crate::text::{count, gist};
+
+/// How the harness's part of the run came to an end.
+pub enum End {
+    /// Something that had to come first failed.
+    NotStarted(Failure),
+    Exited(Exit),
+    /// The supervisor died, so only the record is left.
+    Lost {
+        cause: Option<String>,
+    },
+}
+
+pub struct Evidence<'a> {
+    pub manifest: &'a Manifest,
+    pub schema: Option<&'a Schema>,
+    pub transcript: &'a Transcript,
+    pub decoder: &'a dyn Decoder,
+    /// The end of it.
+    pub stderr: String,
+    pub conclusion: &'a Conclusion,
+}
+
+pub struct Verdict {
+    pub failure: Option<Failure>,
+    pub answer: String,
+    pub report: Option<(ReportSource, String)>,
+    pub quality: Quality,
+    pub delivery: Delivery,
+    pub warnings: Vec<String>,
+}
+
+pub fn failure(kind: FailureKind, error: Error) -> Failure {
+    Failure { kind, error, exit_code: 1 }
+}
+
+/// A run that could not start exits as if it had been refused.
+pub fn not_started(kind: FailureKind, error: Error) -> Failure {
+    Failure { kind, exit_code: error.code.exit_code(), error }
+}
+
+/// The failure for a stop that came from outside `child`.
+pub fn stopped(stop: Stop, spec: &Spec, child: &str) -> Failure {
+    match stop {
+        Stop::TimedOut => {
+            let message = format!("the run reached its limit of {} s", spec.timeout.unwrap_or_default());
+            failure(
+                FailureKind::Timeout,
+                Error::new(Code::CallTimeout, message).hint("Raise --timeout, or split the task."),
+            )
+        }
+        Stop::Stalled => {
+            let message = format!("{child} printed nothing for {} s", spec.idle_timeout.unwrap_or_default());
+            failure(
+                FailureKind::Stalled,
+                Error::new(Code::Stalled, message).hint("If the task is rightly that quiet, raise --idle-timeout."),
+            )
+        }
+        Stop::LauncherDied => failure(
+            FailureKind::Cancelled,
+            Error::new(Code::CancelledByUser, "the delegate command that started the run was killed"),
+        ),
+        Stop::Cancelled | Stop::KeyRejected | Stop::Lingered => {
+            failure(FailureKind::Cancelled, Error::new(Code::CancelledByUser, "the run was cancelled"))
+        }
+    }
+}
+
+impl<'a> Evidence<'a> {
+    fn changed_files(&self) -> Option<usize> {
+        self.conclusion.work.changes.as_ref().map(Changes::file_count)
+    }
+
+    fn fault_in_stderr(&self) -> Option<Fault> {
+        self.decoder.fault_in_stderr(self.stderr.trim_start())
+    }
+
+    /// The stream stopped without the closing event that this harness always sends.
+    fn was_cut_short(&self) -> bool {
+        self.transcript.ending.is_none() && self.decoder.announces_end()
+    }
+
+    fn answer(&self) -> String {
+        let transcript = self.transcript;
+        match self.schema {
+            Some(schema) => schema.extract(transcript.last_message()).unwrap_or(transcript.last_message()).to_owned(),
+            None => transcript.text(),
+        }
+    }
+
+    /// Whether the harness ran its turn to the end, whatever the agent then said.
+    pub fn turn_ended(&self) -> bool {
+        matches!(&self.conclusion.end, End::Exited(exit) if self.harness_failure(exit, &self.answer()).is_none())
+    }
+
+    /// Our own checks count for more than the agent's word.
+    pub fn failure(&self) -> Option<Failure> {
+        let answer = self.answer();
+        match &self.conclusion.end {
+            End::NotStarted(failure) => Some(failure.clone()),
+            End::Exited(Exit { stop: None, code: Some(0), .. }) if self.manifest.spec.pass_through => None,
+            End::Exited(exit) => self
+                .harness_failure(exit, &answer)
+                .or_else(|| self.commit_failure())
+                .or_else(|| self.conclusion.check.as_ref().and_then(ShellRun::failure))
+                .or_else(|| self.answer_failure(&answer)),
+            End::Lost { cause } => {
+                let message = match cause {
+                    Some(cause) => format!("the run's supervisor died: {cause}"),
+                    None => "the run's supervisor was killed, or the machine restarted".to_owned(),
+                };
+                Some(failure(FailureKind::Lost, Error::new(Code::RunLost, message)))
+            }
+        }
+    }
+
+    fn commit_failure(&self) -> Option<Failure> {
+        if !self.manifest.spec.forbid_commit {
+            return None;
+        }
+        let error = match self.conclusion.work.commits.as_ref().map(|commits| commits.count) {
+            Some(0) => return None,
+            Some(made) => Error::new(
+                Code::CommitPolicyViolated,
+                format!("the agent made {}, despite --forbid-commit; its work is kept", count(made, "commit")),
+            ),
+            None => Error::new(
+                Code::CommitPolicyUnverified,
+                "whether the agent kept to --forbid-commit could not be checked",
+            ),
+        };
+        Some(failure(FailureKind::CheckFailed, error))
+    }
+
+    /// `tried_before` is whether an earlier attempt of this run started a harness.
+    pub fn verdict(&self, tried_before: bool) -> Verdict {
+        let (transcript, answer, failure) = (self.transcript, self.answer(), self.failure());
+        let kind = failure.as_ref().map(|failure| failure.kind);
+        let report = match &failure {
+            Some(failure) if failure.kind != FailureKind::AgentReported => Some((
+                ReportSource::DelegateSynthesized,
+                report::synthesize(failure, &answer, self.conclusion.check.as_ref().map(|ran| &ran.check)),
+            )),
+            _ if !transcript.has_answer() => None,
+            _ if self.was_cut_short() => Some((ReportSource::StdoutRecovery, answer.clone())),
+            _ => Some((ReportSource::Child, answer.clone())),
+        };
+        let quality = match kind {
+            None if transcript.has_answer() => report::quality(&answer, &self.manifest.spec),
+            None | Some(FailureKind::Empty) if transcript.known_events => Quality::NoAssistantText,
+            None | Some(FailureKind::Empty) => Quality::Empty,
+            Some(_) => Quality::Ok,
+        };
+        let delivery = match &self.conclusion.end {
+            End::NotStarted(_) if !tried_before => Delivery::Refused,
+            End::Exited(Exit { input_cut_short: true, .. }) => Delivery::Unknown,
+            _ if transcript.model_replied || transcript.activity.usage.tokens() > Some(0) => Delivery::Delivered,
+            _ => Delivery::Unknown,
+        };
+        let warnings = self.warnings(failure.is_none() && !self.manifest.spec.pass_through, quality, &answer);
+        Verdict { failure, answer, report, quality, delivery, warnings }
+    }
+
+    /// Whether the harness ran its turn to the end.
+    fn harness_failure(&self, exit: &Exit, answer: &str) -> Option<Failure> {
+        let (transcript, engine) = (self.transcript, &self.manifest.engine.name);
+        // If we ended it, its exit code says nothing.
+        let code = exit.code.filter(|_| exit.stop.is_none()).unwrap_or(0);
+        let explain = |fault: &Fault| Some(self.failure_for(fault, code));
+        let is_telling = |fault: &Fault| fault.class != FaultClass::Other;
+        let standing = || transcript.error.clone().or_else(|| transcript.retrying.clone());
+        match exit.stop {
+            None | Some(Stop::Lingered) => {}
+            Some(Stop::KeyRejected) => {
+                return transcript.retrying.as_ref().and_then(explain).or(Some(stopped(
+                    Stop::Cancelled,
+                    &self.manifest.spec,
+                    engine,
+                )));
+            }
+            Some(Stop::TimedOut | Stop::Stalled) if transcript.ending.is_some() => {}
+            Some(stop @ (Stop::TimedOut | Stop::Stalled)) => {
+                let mut failure = stopped(stop, &self.manifest.spec, engine);
+                match standing().or_else(|| self.fault_in_stderr().filter(is_telling)) {
+                    Some(fault) if stop == Stop::Stalled && is_telling(&fault) => return explain(&fault),
+                    Some(fault) => failure.error.message += &format!("; {engine} last reported: {}", fault.message),
+                    None => {}
+                }
+                return Some(failure);
+            }
+            Some(stop) => return Some(stopped(stop, &self.manifest.spec, engine)),
+        }
+        let in_stderr = || self.fault_in_stderr();
+        if let Some(fault) = &transcript.sandbox_fault {
+            return explain(fault);
+        }
+        if self.manifest.engine.sandbox == Sandbox::Native
+            && (self.stderr.contains("bwrap") || self.stderr.contains("sandbox"))
+            && let Some(fault) = in_stderr().filter(|fault| fault.class == FaultClass::Sandbox)
+        {
+            return explain(&fault);
+        }
+        match &transcript.ending {
+            Some(Err(fault)) => return explain(fault),
+            Some(Ok(())) if code == 0 && transcript.has_answer() => return None,
+            _ => {}
+        }
+        let cause = transcript
+            .error
+            .clone()
+            .or_else(|| in_stderr().filter(|fault| code != 0 || (!transcript.has_answer() && is_telling(fault))));
+        if let Some(fault) = cause.or_else(|| transcript.retrying.clone()) {
+            return explain(&fault);
+        }
+        if code != 0 {
+            let said = transcript.first_unknown.as_deref().filter(|_| !transcript.known_events);
+            return explain(&Fault::new(
+                said.unwrap_or(if self.manifest.spec.pass_through { "see its output" } else { "it gave no reason" }),
+                None,
+            ));
+        }
+        // With no closing event, only a whole report shows that the agent was done.
+        let got_somewhere = transcript.has_answer() || (transcript.model_replied && self.changed_files() > Some(0));
+        if self.was_cut_short() && got_somewhere && !(transcript.has_answer() && report::claim(answer).is_some()) {
+            return explain(&Fault::new("it exited before the end of its turn", None));
+        }
+        None
+    }
+
+    fn failure_for(&self, fault: &Fault, exit_code: u8) -> Failure {
+        let engine = &self.manifest.engine.name;
+        let (kind, code, summary, hint) = match fault.class {
+            FaultClass::Auth => (
+                FailureKind::Auth,
+                Code::AuthFailed,
+                "could not authenticate",
+                Some(format!("Log in to {engine} again, or check its API key.")),
+            ),
+            FaultClass::UsageLimit => (
+                FailureKind::UsageLimit,
+                Code::UsageLimit,
+                "hit a usage limit",
+                Some("Wait for the limit to reset, or use another engine.".to_owned()),
+            ),
+            FaultClass::Sandbox => (
+                FailureKind::Sandbox,
+                Code::SandboxUnavailable,
+                "could not start its sandbox",
+                Some("Fix that, or for work and call use --confine, which puts our sandbox in its place.".to_owned()),
+            ),
+            FaultClass::Cancelled => (FailureKind::Cancelled, Code::HarnessCancelled, "gave up", None),
+            FaultClass::Other if exit_code == 0 => (FailureKind::HarnessError, Code::HarnessError, "failed", None),
+            FaultClass::Other => (FailureKind::HarnessError, Code::ChildFailed, "failed", None),
+        };
+        let status = if code == Code::ChildFailed { format!(" with exit code {exit_code}") } else { String::new() };
+        let mut error = Error::new(code, format!("{engine} {summary}{status}: {}", fault.message));
+        error.next_actions.extend(hint);
+        Failure { kind, error, exit_code: exit_code.max(1) }
+    }
+
+    /// Whether a finished turn gave what was asked for.
+    fn answer_failure(&self, answer: &str) -> Option<Failure> {
+        let (transcript, engine) = (self.transcript, &self.manifest.engine.name);
+        if !transcript.has_answer() && (self.schema.is_some() || self.changed_files().unwrap_or(0) == 0) {
+            let reason = match transcript.activity.denied_tools.as_slice() {
+                [] if self.manifest.spec.instruction_mode == InstructionMode::SlashPassthrough => {
+                    "; it may not know that slash command".to_owned()
+                }
+                [] => String::new(),
+                denied => format!(", after it was denied the use of {}", denied.join(", ")),
+            };
+            return Some(failure(
+                FailureKind::Empty,
+                Error::new(Code::EmptyResult, format!("{engine} ended without an answer{reason}")),
+            ));
+        }
+        if let Some(schema) = self.schema {
+            let miss = schema.extract(answer).err()?;
+            return Some(failure(
+                FailureKind::Schema,
+                Error::new(Code::SchemaMismatch, format!("the answer does not meet the schema: {miss}")),
+            ));
+        }
+        // Unasked, only a first line counts as a report; further down it could be anything.
+        let report =
+            if self.manifest.spec.report_requested { answer } else { answer.lines().next().unwrap_or_default() };
+        let (code, word) =
+            match report::claim(report).filter(|_| self.manifest.spec.mode == Mode::Work && transcript.has_answer())? {
+                Claim::Completed => return None,
+                Claim::Blocked => (Code::AgentBlocked, "is blocked"),
+                Claim::Failed => (Code::AgentFailed, "failed"),
+            };
+        Some(failure(
+            FailureKind::AgentReported,
+            Error::new(code, format!("the agent reports that it {word}: {}", gist(answer, 200))),
+        ))
+    }
+
+    fn warnings(&self, succeeded: bool, quality: Quality, answer: &str) -> Vec<String> {
+        let (transcript, engine) = (self.transcript, &self.manifest.engine.name);
+        let mut warnings = Vec::new();
+        let mut warn = |applies: bool, warning: String| warnings.extend(applies.then_some(warning));
+        if let End::Exited(exit) = &self.conclusion.end {
+            warn(exit.stop == Some(Stop::Lingered), format!("{engine} did not exit after its turn, and was stopped"));
+            warn(
+                exit.leftovers > 0,
+                format!("{engine} left {} running, now stopped", count(exit.leftovers, "program")),
+            );
+            warn(exit.survivors > 0, format!("{} of this run could not be stopped", count(exit.survivors, "program")));
+            warn(exit.input_cut_short && succeeded, format!("{engine} answered without reading the whole prompt"));
+        }
+        let denied = &transcript.activity.denied_tools;
+        let unchanged = if self.changed_files() == Some(0) { ", and no file changed" } else { "" };
+        warn(!denied.is_empty(), format!("the agent was denied the use of {}{unchanged}", denied.join(", ")));
+        if let Some(first) = &transcript.first_unknown {
+            warn(
+                true,
+                format!(
+                    "{} of {engine}'s output could not be decoded, starting with: {first}",
+                    count(transcript.unknown_lines as usize, "line")
+                ),
+            );
+        }
+        if let Some(fault) = transcript.error.as_ref().filter(|_| succeeded) {
+            warn(true, format!("{engine} finished, but reported: {}", fault.message));
+        }
+        warn(succeeded && self.was_cut_short(), format!("{engine} exited without its closing event"));
+        warn(succeeded && !transcript.has_answer(), "the agent changed files, but gave no answer".to_owned());
+        warn(answer.ends_with(CUT_MARK), "the answer was too long, and is cut short".to_owned());
+        warn(
+            quality == Quality::HousekeepingNoop,
+            "the answer reads as a remark on progress, not as a result".to_owned(),
+        );
+        warn(quality == Quality::SuspectShort, "the answer is very short for a review".to_owned());
+        warnings
+    }
+}

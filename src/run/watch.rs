@@ -1,0 +1,207 @@
+//! Runs one command until it and everything that it started are gone.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use rustix::process::Signal;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
+
+use super::control::{Stop, Stops};
+use crate::process::{Descendants, die_with_parent};
+
+const TICK: Duration = Duration::from_millis(250);
+/// After the child exits, a helper such as `tee` may still be passing its last output on.
+const FLUSH_TIME: Duration = Duration::from_millis(100);
+const LEFTOVER_GRACE: Duration = Duration::from_secs(2);
+/// A process in uninterruptible sleep, or one that changed its user, may never die.
+const KILL_PATIENCE: Duration = Duration::from_secs(3);
+const KILL_INTERVAL: Duration = Duration::from_millis(20);
+const CHUNK_BYTES: usize = 64 * 1024;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+pub trait Observer {
+    fn started(&mut self, pid: u32);
+    fn output(&mut self, stream: Stream, bytes: &[u8]);
+    /// Called a few times a second, with a reason if the command should be ended.
+    fn tick(&mut self) -> Option<Stop>;
+    /// We are about to end the command.
+    fn stopping(&mut self) {}
+    /// Whether detached runs that the command starts outlive it, if it ends by itself.
+    fn spares_detached(&self) -> bool;
+    /// How long the command's own helpers may outlive it.
+    fn wind_down(&self) -> Duration {
+        Duration::ZERO
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Exit {
+    /// `None` if the child could not be killed.
+    pub code: Option<u8>,
+    /// Why we ended it, if we did.
+    pub stop: Option<Stop>,
+    /// Processes that outlived the child and had to be ended.
+    pub leftovers: usize,
+    /// Processes that could not be.
+    pub survivors: usize,
+    /// The child closed its stdin, or ended, before it had been given all of its input.
+    pub input_cut_short: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Phase {
+    Running,
+    Flushing { until: Instant },
+    Terminating { until: Instant },
+    Killing { until: Instant, give_up: Instant },
+}
+
+/// Output goes to the observer if `capture` is set, and to our own stdout and stderr otherwise.
+pub async fn watch(
+    mut command: Command,
+    input: Option<String>,
+    capture: bool,
+    stops: &mut Stops,
+    observer: &mut impl Observer,
+) -> io::Result<Exit> {
+    let mut descendants = Descendants::new();
+    descendants.spares_detached = observer.spares_detached();
+    let mut deaths = signal(SignalKind::child())?;
+    // Caught, so that a log that outgrows `ulimit -f` is a failed write and not our death.
+    let _oversize = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
+    let output = || if capture { Stdio::piped() } else { Stdio::inherit() };
+    command
+        .stdin(if input.is_some() { Stdio::piped() } else { Stdio::null() })
+        .stdout(output())
+        .stderr(output())
+        .process_group(0);
+    die_with_parent(&mut command);
+    // `descendants` reaps it, along with the orphans that we adopt.
+    let mut child = command.spawn()?;
+    descendants.follow(&child);
+    observer.started(child.id());
+
+    let stdin = child.stdin.take().map(|stdin| pipe::Sender::from_owned_fd(stdin.into())).transpose()?;
+    // In a task of its own, since a child may write a great deal before it reads anything.
+    let feeder =
+        stdin.zip(input).map(|(mut stdin, input)| tokio::spawn(async move { stdin.write_all(input.as_bytes()).await }));
+    let mut stdout = Pipe::new(Stream::Stdout, child.stdout.take())?;
+    let mut stderr = Pipe::new(Stream::Stderr, child.stderr.take())?;
+    let mut ticks = interval_at(Instant::now() + TICK, TICK);
+    ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+
+    let (mut phase, mut exit) = (Phase::Running, Exit::default());
+    loop {
+        let (running, until) = match phase {
+            Phase::Running => (true, Instant::now()),
+            Phase::Flushing { until } | Phase::Terminating { until } | Phase::Killing { until, .. } => (false, until),
+        };
+        let stop = tokio::select! {
+            bytes = stdout.read() => {
+                observer.output(Stream::Stdout, bytes);
+                None
+            }
+            bytes = stderr.read() => {
+                observer.output(Stream::Stderr, bytes);
+                None
+            }
+            stop = stops.next(), if running => Some(stop),
+            _ = ticks.tick() => {
+                descendants.keep_track();
+                observer.tick().filter(|_| running)
+            }
+            _ = deaths.recv() => {
+                if !descendants.reap() {
+                    break;
+                }
+                if running && descendants.child_exit().is_some() {
+                    phase = Phase::Flushing { until: Instant::now() + FLUSH_TIME + observer.wind_down() };
+                }
+                None
+            }
+            () = sleep_until(until), if !running => {
+                let now = Instant::now();
+                phase = match phase {
+                    _ if !descendants.reap() => break,
+                    Phase::Killing { give_up, .. } if now >= give_up => {
+                        exit.survivors = descendants.kill_all();
+                        break;
+                    }
+                    Phase::Running | Phase::Flushing { .. } => {
+                        exit.leftovers = descendants.signal(Signal::TERM);
+                        Phase::Terminating { until: now + LEFTOVER_GRACE }
+                    }
+                    Phase::Terminating { .. } => Phase::Killing { until: now, give_up: now + KILL_PATIENCE },
+                    Phase::Killing { give_up, .. } => {
+                        descendants.signal(Signal::KILL);
+                        Phase::Killing { until: now + KILL_INTERVAL, give_up }
+                    }
+                };
+                None
+            }
+        };
+        if let Some(stop) = stop {
+            exit.stop = Some(stop);
+            observer.stopping();
+            descendants.spares_detached &= stop == Stop::Lingered;
+            descendants.signal(Signal::TERM);
+            phase = Phase::Terminating { until: Instant::now() + stop.grace() };
+        }
+    }
+
+    stdout.drain(observer);
+    stderr.drain(observer);
+    if let Some(feeder) = feeder {
+        feeder.abort();
+        exit.input_cut_short = !matches!(feeder.await, Ok(Ok(())));
+    }
+    Ok(Exit { code: descendants.child_exit(), ..exit })
+}
+
+struct Pipe {
+    stream: Stream,
+    /// `None` once it has ended.
+    receiver: Option<pipe::Receiver>,
+    buffer: Vec<u8>,
+}
+
+impl Pipe {
+    fn new(stream: Stream, end: Option<impl Into<OwnedFd>>) -> io::Result<Self> {
+        let receiver = end.map(|end| pipe::Receiver::from_owned_fd(end.into())).transpose()?;
+        Ok(Self { stream, receiver, buffer: vec![0; CHUNK_BYTES] })
+    }
+
+    /// Waits for output. After the end of the pipe, waits for ever.
+    async fn read(&mut self) -> &[u8] {
+        while let Some(receiver) = &mut self.receiver {
+            match receiver.read(&mut self.buffer).await {
+                Ok(0) | Err(_) => self.receiver = None,
+                Ok(length) => return &self.buffer[..length],
+            }
+        }
+        std::future::pending().await
+    }
+
+    /// Takes what is already in the pipe. It does not wait for the end, which a survivor could put off for ever.
+    fn drain(&mut self, observer: &mut impl Observer) {
+        let Some(receiver) = self.receiver.take() else { return };
+        // A pipe holds at most 1 MiB.
+        for _ in 0..64 {
+            match rustix::io::read(&receiver, &mut self.buffer) {
+                Ok(0) | Err(_) => return,
+                Ok(length) => observer.output(self.stream, &self.buffer[..length]),
+            }
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! Which store is a project's.
+//!
+//! Nothing may be written to a repository to mark it, and its path can change or pass to another. So a store is named
+//! after the inode and birth time of the project's git directory, or of the plain folder, which a move keeps. Where
+//! those change too, as on a move to another disk, a hint in the mirror leads to the store, and a link is left to it.
+
+use crate::error::Result;
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use rustix::fs::MetadataExt;
+use serde::{Deserialize, Serialize};
+
+use super::{Dir, Durability, Store, mirror};
+use crate::error::{Code, Context};
+use crate::files::entries;
+use crate::host::Host;
+use crate::model::{Checkout, Source};
+use crate::text::sha256_hex;
+
+const FILE: &str = "project.json";
+pub(super) const HINT: &str = "store-name";
+
+/// `project.json`: where the project was last seen.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Identity {
+    root: PathBuf,
+    /// What the fingerprint is of.
+    folder: PathBuf,
+    fingerprint: String,
+}
+
+impl Identity {
+    fn read(store: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(store.join(FILE)).ok()?).ok()
+    }
+
+    fn is_gone(&self) -> bool {
+        match fingerprint(&self.folder) {
+            Ok(found) => found != self.fingerprint,
+            Err(error) => matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory),
+        }
+    }
+}
+
+fn fingerprint(folder: &Path) -> io::Result<String> {
+    let found = fs::metadata(folder)?;
+    let born = found.created().ok().and_then(|born| born.duration_since(UNIX_EPOCH).ok());
+    // Inodes are reused, so with no birth time the path is the better guide.
+    let marks = match born.filter(|born| !born.is_zero()) {
+        Some(born) => format!("{} {}", found.ino(), born.as_nanos()),
+        None => folder.display().to_string(),
+    };
+    Ok(sha256_hex(marks.as_bytes())[..16].to_owned())
+}
+
+impl Store {
+    /// Changes nothing.
+    pub fn find(host: &Host, source: &Source) -> Result<Self> {
+        let marked = source.repo.as_ref().map_or(&source.root, |repo| &repo.common_dir);
+        let fingerprint = fingerprint(marked).context(Code::InvalidCwd, format!("cannot read {}", marked.display()))?;
+        let own = host.stores.join(&fingerprint);
+        let hinted = || {
+            let hint = mirror::open(&source.root, &[]).ok()?.read(HINT).ok()?;
+            let name = str::from_utf8(&hint).ok().filter(|name| name.bytes().all(|byte| byte.is_ascii_hexdigit()))?;
+            // A copy of a project has the hint too, and is another project.
+            Some(host.stores.join(name)).filter(|store| Identity::read(store).is_some_and(|last| last.is_gone()))
+        };
+        let folder = match fs::read_link(&own) {
+            Ok(name) => host.stores.join(name),
+            Err(_) if own.exists() => own,
+            Err(_) => hinted().unwrap_or(own),
+        };
+        let identity = Identity { root: source.project_root().to_owned(), folder: marked.clone(), fingerprint };
+        Ok(Self { folder, checkout: Checkout::of(source), identity: Some(identity) })
+    }
+
+    /// Notes where the project now is, if it has a store.
+    pub fn note_place(&self) -> io::Result<()> {
+        let Some(identity) = &self.identity else { return Ok(()) };
+        if !self.folder.exists() || Identity::read(&self.folder).as_ref() == Some(identity) {
+            return Ok(());
+        }
+        match symlink(self.folder.file_name().unwrap_or_default(), self.folder.with_file_name(&identity.fingerprint)) {
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
+            _ => Dir::open(&self.folder)?.replace(FILE, &serde_json::to_vec(identity)?, Durability::Cached),
+        }
+    }
+
+    /// The stores of projects that are no longer where they were last seen.
+    pub fn of_missing_projects(host: &Host) -> impl Iterator<Item = Self> {
+        entries(&host.stores).filter(|entry| !entry.path().is_symlink()).filter_map(|entry| {
+            let last = Identity::read(&entry.path()).filter(Identity::is_gone)?;
+            let checkout = Checkout { root: last.root.clone(), name: String::new(), project_root: last.root.clone() };
+            Some(Self { folder: entry.path(), checkout, identity: Some(last) })
+        })
+    }
+}

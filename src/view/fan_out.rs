@@ -1,0 +1,160 @@
+//! What several runs of one task print.
+
+use serde::Serialize;
+
+use super::dry_run::DryRun;
+use super::ending::EndingFields;
+use super::envelope::{Envelope, duration, spending, status_style};
+use super::fields::UsageFields;
+use super::{BAD, FAINT, PLAIN, Page, Refusal, STRONG, View, table};
+use crate::model::{Status, Usage};
+use crate::store::Run;
+
+#[derive(Serialize)]
+pub struct FanOutView<'a> {
+    group: &'a str,
+    runs: Vec<Member<'a>>,
+    usage: UsageFields,
+    #[serde(skip)]
+    detached: bool,
+}
+
+#[derive(Serialize)]
+pub struct Member<'a> {
+    ok: bool,
+    #[serde(flatten)]
+    result: MemberResult<'a>,
+    /// As the user wrote it.
+    #[serde(skip)]
+    entry: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub enum MemberResult<'a> {
+    Ran(Box<Envelope<'a>>),
+    Refused(Refusal<'a>),
+    Planned(Box<DryRun<'a>>),
+}
+
+impl<'a> FanOutView<'a> {
+    pub fn new(group: &'a str, members: impl Iterator<Item = (&'a str, MemberResult<'a>)>, detached: bool) -> Self {
+        let member = |(entry, result): (&'a str, MemberResult<'a>)| {
+            let ok = match &result {
+                MemberResult::Ran(envelope) => envelope.exit_code() == 0,
+                MemberResult::Refused(_) => false,
+                MemberResult::Planned(_) => true,
+            };
+            Member { ok, result, entry }
+        };
+        let runs: Vec<Member> = members.map(member).collect();
+        let usage = runs.iter().filter_map(Member::run).fold(Usage::default(), |sum, run| sum.plus(run.usage()));
+        Self { group, runs, usage: UsageFields::new(usage), detached }
+    }
+
+    /// Those that every run has, which are given once.
+    fn shared_warnings(&self) -> Vec<String> {
+        let mut lists = self.runs.iter().filter_map(|member| match &member.result {
+            MemberResult::Ran(envelope) => Some(envelope.warnings()),
+            MemberResult::Planned(plan) => Some(plan.warnings),
+            MemberResult::Refused(_) => None,
+        });
+        let mut shared = lists.next().unwrap_or_default().to_vec();
+        lists.for_each(|list| shared.retain(|warning| list.contains(warning)));
+        shared
+    }
+
+    fn closing_table(&self, page: &mut Page) {
+        let row = |member: &Member| {
+            let Some(run) = member.run() else {
+                return [
+                    (STRONG, member.entry.to_owned()),
+                    (BAD, "refused".to_owned()),
+                    (PLAIN, String::new()),
+                    (PLAIN, String::new()),
+                    (PLAIN, String::new()),
+                ];
+            };
+            let outcome = run.outcome();
+            let verdict = match (run.failure(), outcome.and_then(|outcome| outcome.verify.as_ref())) {
+                (Some(failure), _) => failure.error.code.to_string(),
+                (None, Some(_)) => "check passed".to_owned(),
+                (None, None) => run.status().to_string(),
+            };
+            let changes = outcome.and_then(|outcome| outcome.changes.as_ref());
+            [
+                (STRONG, run.alias().to_owned()),
+                (status_style(run.status()), verdict),
+                (
+                    PLAIN,
+                    changes.map_or_else(
+                        || "-".to_owned(),
+                        |changes| {
+                            format!(
+                                "{} +{} -{}",
+                                crate::text::count(changes.file_count, "file"),
+                                changes.insertions,
+                                changes.deletions
+                            )
+                        },
+                    ),
+                ),
+                (PLAIN, EndingFields::new(run).map(|ending| duration(ending.duration_ms)).unwrap_or_default()),
+                (PLAIN, spending(run.usage())),
+            ]
+        };
+        page.aside(|aside| {
+            table(aside, ["RUN", "VERDICT", "CHANGES", "TIME", "USAGE"], self.runs.iter().map(row).collect())
+        });
+        if let Some(run) = self
+            .runs
+            .iter()
+            .filter_map(Member::run)
+            .find(|run| run.spec().worktree().is_some() && run.status() == Status::Succeeded)
+        {
+            page.note(FAINT, "next: ", format!("delegate diff {0}, and delegate apply {0} or another", run.alias()));
+        }
+    }
+}
+
+impl Member<'_> {
+    fn run(&self) -> Option<&Run> {
+        if let MemberResult::Ran(envelope) = &self.result { Some(envelope.run()) } else { None }
+    }
+}
+
+impl View for FanOutView<'_> {
+    fn text(&self, page: &mut Page) {
+        let shared = self.shared_warnings();
+        page.warnings(&shared);
+        for Member { result, entry, .. } in &self.runs {
+            page.warned = shared.iter().cloned().collect();
+            match result {
+                MemberResult::Ran(envelope) if self.detached => envelope.text(page),
+                // The closing table says all that there is to say.
+                MemberResult::Ran(envelope)
+                    if envelope.run().status() == Status::Cancelled && envelope.answer().is_empty() => {}
+                MemberResult::Ran(envelope) => {
+                    let label = format!("== {} ({entry}) ==\n", envelope.run().alias());
+                    let before = page.notes.len();
+                    envelope.notes(page.span(STRONG, label).block(envelope.answer()).span(PLAIN, "\n"));
+                    // Notes come after all the answers, so they must say whose they are.
+                    if page.notes.len() > before {
+                        page.notes.insert(before, (STRONG, format!("{}:\n", envelope.run().alias())));
+                    }
+                }
+                MemberResult::Refused(refusal) => refusal.text(page),
+                MemberResult::Planned(plan) => plan.text(page.span(STRONG, format!("== {entry} ==\n"))),
+            }
+        }
+        if self.detached {
+            page.note(FAINT, "next: ", format!("delegate wait --group {}", self.group));
+        } else if self.runs.iter().any(|member| member.run().is_some()) {
+            self.closing_table(page);
+        }
+    }
+
+    fn exit_code(&self) -> u8 {
+        u8::from(!self.runs.iter().all(|member| member.ok))
+    }
+}

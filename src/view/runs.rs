@@ -1,0 +1,277 @@
+//! Views of recorded runs: a row in a list, and a snapshot.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::ending::{EndingFields, next_actions};
+use super::envelope::{figures, headline, spending, status_style};
+use super::fields::{
+    self, AnswerFields, IdentityFields, Located, ReportLink, SettingFields, StatusFields, Time, UsageFields,
+};
+use super::worktree::WorktreeFields;
+use super::{FAINT, PLAIN, Page, STRONG, View, table};
+use crate::model::{EVENTS_KEPT, Event, Mode, Presence, Status, ToolStatus, Usage};
+use crate::redact::Redactor;
+use crate::store::{Resolved, Run, SEALED, seal_warning};
+use crate::text::{gist, shell_word};
+
+/// What a listing and a snapshot both say.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Summary<'a> {
+    #[serde(flatten)]
+    identity: IdentityFields<'a>,
+    #[serde(flatten)]
+    status_fields: StatusFields<'a>,
+    harness: &'a str,
+    /// What the supervisor last wrote.
+    raw_status: Status,
+    effective_status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stale_reason: Option<&'static str>,
+    started_at: Time,
+    current: &'a str,
+}
+
+impl<'a> Summary<'a> {
+    fn new(run: &'a Run) -> Self {
+        let (status, state) = (run.status(), run.state.as_ref());
+
+        Self {
+            identity: IdentityFields::new(run),
+            status_fields: StatusFields::new(run),
+            harness: &run.engine().name,
+            raw_status: if status == Status::Stale { Status::Running } else { status },
+            effective_status: status,
+            stale_reason: (status == Status::Stale).then_some(if run.has_started() {
+                "dead_pid"
+            } else {
+                "missing_pid"
+            }),
+            started_at: Time(run.manifest.started_at),
+            current: state.and_then(|state| state.activity.current.as_deref()).unwrap_or_default(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Row<'a> {
+    #[serde(flatten)]
+    summary: Summary<'a>,
+    mode: Mode,
+    model: Option<&'a str>,
+    group: Option<&'a str>,
+    execution_cwd: &'a Path,
+    source_git_root: Option<&'a Path>,
+    isolation_lifecycle: fields::Lifecycle,
+    activity_at: Time,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    worktree_status: Option<Presence>,
+    /// In a tree: its own and all its descendants'.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tree_usage: Option<UsageFields>,
+    /// In a tree: the lines that lead to it.
+    #[serde(skip)]
+    branches: String,
+    #[serde(skip)]
+    run: &'a Run,
+}
+
+impl<'a> Row<'a> {
+    pub fn new(run: &'a Run) -> Self {
+        let spec = run.spec();
+        Self {
+            summary: Summary::new(run),
+            mode: spec.mode,
+            model: run.engine().model.resolved.as_deref(),
+            group: spec.group.as_deref(),
+            execution_cwd: &spec.workspace,
+            source_git_root: fields::git_root(spec),
+            isolation_lifecycle: fields::lifecycle(spec),
+            activity_at: Time(run.last_activity()),
+            worktree_status: run.worktree_presence(),
+            tree_usage: None,
+            branches: String::new(),
+            run,
+        }
+    }
+
+    pub fn in_tree(self, branches: String, usage: Usage) -> Self {
+        Self { branches, tree_usage: Some(UsageFields::new(usage)), ..self }
+    }
+
+    pub fn table(rows: &[Self], page: &mut Page) {
+        let cells = |row: &Self| {
+            let status = row.run.status();
+            let latest = row.run.failure().map_or(row.summary.current, |failure| &failure.error.message);
+            [
+                (STRONG, format!("{}{}", row.branches, row.run.handle())),
+                (PLAIN, row.mode.to_string()),
+                (status_style(status), status.to_string()),
+                (PLAIN, row.activity_at.ago()),
+                (PLAIN, row.group.unwrap_or("-").to_owned()),
+                (PLAIN, row.tree_usage.as_ref().map_or_else(|| gist(latest, 50), |usage| spending(usage.figures))),
+            ]
+        };
+        let last = if rows.iter().any(|row| row.tree_usage.is_some()) { "USAGE, WITH DESCENDANTS" } else { "LATEST" };
+        table(page, ["RUN", "MODE", "STATUS", "ACTIVE", "GROUP", last], rows.iter().map(cells).collect());
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Snapshot<'a> {
+    schema: &'static str,
+    /// In a list, each snapshot has its own: that it could be read.
+    ok: bool,
+    #[serde(flatten)]
+    summary: Summary<'a>,
+    #[serde(flatten)]
+    setting: SettingFields<'a>,
+    #[serde(flatten)]
+    ending: Option<EndingFields<'a>>,
+    #[serde(flatten)]
+    answer: AnswerFields,
+    #[serde(flatten)]
+    located: Option<Located<'a>>,
+    #[serde(flatten)]
+    worktree: Option<WorktreeFields<'a>>,
+    resume_command: Option<String>,
+    /// The files that no longer match the digests in the outcome.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    seal_mismatch: Vec<&'static str>,
+    last_activity_at: Time,
+    recent_events: Vec<RecentEvent<'a>>,
+    events_total: u64,
+    events_limit: usize,
+    events_omitted_middle: u64,
+    events_truncated: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    completion_report: Option<ReportLink>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub completion_report_content: Option<String>,
+    #[serde(skip)]
+    pub run: &'a Run,
+}
+
+impl<'a> Snapshot<'a> {
+    pub fn new(resolved: &'a Resolved, redactor: &Redactor) -> Self {
+        let run = &resolved.run;
+        let (events, total) =
+            run.state.as_ref().map_or((&[][..], 0), |state| (&state.activity.recent, state.activity.events_total));
+        let omitted = total.saturating_sub(events.len() as u64);
+        let (mut summary, seal_mismatch) = (Summary::new(run), run.altered(&SEALED));
+        summary.status_fields.warnings.extend(seal_warning(&seal_mismatch));
+        let session = run.state.as_ref().and_then(|state| state.activity.session_id.as_deref());
+        Self {
+            schema: "delegate.snapshot.v1",
+            ok: true,
+            summary,
+            seal_mismatch,
+            worktree: WorktreeFields::new(run),
+            resume_command: run
+                .engine()
+                .interactive_resume
+                .as_ref()
+                .zip(session)
+                .map(|(command, id)| format!("{command} {}", shell_word(id))),
+            setting: SettingFields::new(run.spec(), run.engine()),
+            ending: EndingFields::new(run),
+            answer: AnswerFields::new(run, &run.answer(), redactor),
+            located: Located::new(resolved),
+            last_activity_at: Time(run.last_activity()),
+            recent_events: events.iter().filter_map(RecentEvent::of).collect(),
+            events_total: total,
+            events_limit: EVENTS_KEPT,
+            events_omitted_middle: omitted,
+            events_truncated: omitted > 0,
+            completion_report: ReportLink::new(run),
+            completion_report_content: None,
+            run,
+        }
+    }
+
+    pub fn next_steps(&self, page: &mut Page) {
+        next_actions(self.run).iter().for_each(|action| _ = page.note(FAINT, "next: ", action));
+    }
+
+    /// One line, and the cause if it failed.
+    pub fn brief(&self, page: &mut Page) {
+        page.span(status_style(self.run.status()), headline(self.run)).span(PLAIN, figures(self.run) + "\n");
+        if let Some(failure) = self.run.failure() {
+            page.block(&format!("  {}: {}", failure.error.code, failure.error.message));
+        }
+        self.run.failed_check().inspect(|check| _ = page.block(&check.output_tail));
+        page.warnings(&self.summary.status_fields.warnings);
+    }
+}
+
+impl View for Snapshot<'_> {
+    fn text(&self, page: &mut Page) {
+        let (spec, engine) = (self.run.spec(), self.run.engine());
+        self.brief(page);
+        page.field("id", &spec.id)
+            .field(
+                "ran",
+                format!("{} {} {}", engine.name, spec.mode, engine.model.resolved.as_deref().unwrap_or_default())
+                    .trim_end(),
+            )
+            .field("in", spec.workspace.display())
+            .field("sandbox", engine.sandbox)
+            .field("started", self.summary.started_at.ago());
+        if self.run.is_live {
+            page.field("active", self.last_activity_at.ago());
+        }
+        let lines: Vec<String> = self.recent_events.iter().filter_map(RecentEvent::describe).collect();
+        for (index, line) in lines[lines.len().saturating_sub(8)..].iter().enumerate() {
+            page.span(FAINT, if index == 0 { "recently:   " } else { "            " }).block(line);
+        }
+        if !self.answer.assistant_text.is_empty() {
+            page.span(PLAIN, "\n").block(&self.answer.assistant_text);
+        }
+        if let Some(command) = &self.resume_command {
+            page.note(FAINT, "to open its session: ", command);
+        }
+        self.next_steps(page);
+    }
+}
+
+/// An event under the Python tool's names.
+#[derive(Serialize)]
+#[serde(tag = "kind")]
+enum RecentEvent<'a> {
+    #[serde(rename = "tool.started")]
+    ToolStarted { tool: &'a str, target: Option<&'a str> },
+    #[serde(rename = "tool.completed")]
+    ToolCompleted { tool: &'a str, status: ToolStatus },
+    #[serde(rename = "retry")]
+    Retry { message: &'a str },
+    #[serde(rename = "error")]
+    Error { message: &'a str },
+    #[serde(rename = "unknown")]
+    Unknown { line: &'a str },
+}
+
+impl<'a> RecentEvent<'a> {
+    fn of(event: &'a Event) -> Option<Self> {
+        Some(match event {
+            Event::ToolCall(call) => Self::ToolStarted { tool: &call.tool, target: call.target.as_deref() },
+            Event::ToolResult(result) => Self::ToolCompleted { tool: &result.tool, status: result.status },
+            Event::Retry(fault) => Self::Retry { message: &fault.message },
+            Event::Error(fault) => Self::Error { message: &fault.message },
+            Event::Unknown { line } => Self::Unknown { line },
+            _ => return None,
+        })
+    }
+
+    fn describe(&self) -> Option<String> {
+        Some(match self {
+            Self::ToolStarted { tool, target } => format!("{tool} {}", gist(target.unwrap_or_default(), 100)),
+            Self::Retry { message } => format!("retry: {}", gist(message, 100)),
+            Self::Error { message } => format!("error: {}", gist(message, 100)),
+            Self::ToolCompleted { .. } | Self::Unknown { .. } => return None,
+        })
+    }
+}

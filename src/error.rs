@@ -46,6 +46,13 @@ impl Error {
     }
 }
 
+/// An [`Error`] with one of the [`Code`]s, and a message as for `format!`.
+macro_rules! err {
+    ($code:ident, $($message:tt)+) => {
+        $crate::error::Error::new($crate::error::Code::$code, format!($($message)+))
+    };
+}
+
 /// Gives a lower-level failure a code, and says what was being attempted.
 pub trait Context<T> {
     fn context(self, code: Code, attempt: impl fmt::Display) -> Result<T>;
@@ -73,20 +80,10 @@ pub enum Code {
     MissingSubcommand,
     MissingEngine,
     MissingMode,
-    MissingModel,
     MissingPrompt,
-    MissingPromptFile,
-    MissingCwd,
-    MissingIsolationValue,
     MissingOptionValue,
-    MissingReasoningEffort,
-    MissingOutputSchema,
-    MissingAgent,
-    MissingAuthProfile,
-    MissingGroup,
     MissingHarness,
     MissingHandle,
-    MissingTail,
     MissingDroidArgs,
     MissingWorktreeAction,
     MissingCompletionReport,
@@ -95,19 +92,10 @@ pub enum Code {
     InvalidModel,
     InvalidAlias,
     InvalidCwd,
-    InvalidIsolation,
     InvalidGroup,
     InvalidHarness,
-    InvalidTimeout,
     InvalidPrompt,
     InvalidAgent,
-    InvalidFast,
-    InvalidPure,
-    InvalidReadOnly,
-    InvalidProgress,
-    InvalidForbidCommit,
-    InvalidIncludeDirty,
-    InvalidCompletionReport,
     InvalidReasoningEffort,
     InvalidOutputSchema,
     InvalidOptionValue,
@@ -158,7 +146,7 @@ pub enum Code {
     KeyConflict,
     SetupFailed,
 
-    // Trees and roles.
+    // Nesting and roles.
     DepthExceeded,
     BudgetExceeded,
     EscalationRefused,
@@ -211,13 +199,8 @@ pub enum Code {
     // Workflows.
     MissingWorkflow,
     MissingWorkflowAction,
-    MissingWorkflowArgs,
-    MissingWorkflowName,
     MissingWorkflowScript,
     MissingWorkflowSaveArgs,
-    MissingWorkflowResultField,
-    MissingSince,
-    InvalidBudget,
     InvalidWorkflowArgs,
     InvalidWorkflowId,
     InvalidWorkflowName,
@@ -246,14 +229,14 @@ pub enum Code {
     CancelFailed,
     OutputTooLarge,
 
-    /// `invalid_SECTION_config`, whole; see [`Code::invalid_config_section`].
+    /// One that is named after a section of the config, or after an option.
     #[serde(untagged)]
-    InvalidConfigSection(String),
+    Other(String),
 }
 
 impl Code {
     pub fn invalid_config_section(section: &str) -> Self {
-        Self::InvalidConfigSection(format!("invalid_{section}_config"))
+        Self::Other(format!("invalid_{section}_config"))
     }
 
     /// The exit code when this error keeps a command from starting.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{Access, access};
 
 use crate::env_vars;
-use crate::error::{Code, Error, Result};
+use crate::error::Result;
 
 #[derive(Debug, Clone)]
 pub struct Host {
@@ -25,7 +25,7 @@ impl Host {
             .filter(|dirs| dirs.home_dir().is_absolute() && dirs.home_dir().to_str().is_some())
             .filter(|dirs| dirs.cache_dir().to_str().is_some())
             .ok_or_else(|| {
-                Error::new(Code::InvalidConfig, "cannot tell where your home folder is")
+                err!(InvalidConfig, "cannot tell where your home folder is")
                     .hint("Set HOME to an absolute path in UTF-8.")
             })?;
         let variables = std::env::vars_os()
@@ -40,9 +40,7 @@ impl Host {
         };
         host.stores = host.dir(env_vars::DELEGATE_STORE, ".delegate/store");
         if host.stores.is_relative() {
-            return Err(
-                Error::new(Code::InvalidConfig, "DELEGATE_STORE must be an absolute path").hint("Correct or unset it.")
-            );
+            return Err(err!(InvalidConfig, "DELEGATE_STORE must be an absolute path").hint("Correct or unset it."));
         }
         Ok(host)
     }
@@ -81,10 +79,8 @@ impl Host {
         if name.contains('/') {
             return std::path::absolute(self.expand_home(name)).ok().filter(runnable);
         }
-        std::env::split_paths(self.var(env_vars::PATH)?)
-            .filter(|folder| folder.is_absolute())
-            .map(|folder| folder.join(name))
-            .find(runnable)
+        let folders = std::env::split_paths(self.var(env_vars::PATH)?).filter(|folder| folder.is_absolute());
+        folders.map(|folder| folder.join(name)).find(runnable)
     }
 
     /// A harness's own settings file, for the adapter that must build on what the user has there.

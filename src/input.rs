@@ -149,7 +149,7 @@ pub fn refuse_windows_path(path: &Path) -> Result<()> {
         _ => false,
     };
     if is_windows && !path.exists() {
-        return Err(Error::new(Code::WindowsPath, format!("{text} is a Windows path"))
+        return Err(err!(WindowsPath, "{text} is a Windows path")
             .hint(format!("Under WSL, use the path that `wslpath -u {}` prints.", crate::text::shell_word(&text))));
     }
     Ok(())

@@ -2,12 +2,14 @@
 //!
 //! The binary is the product. `docs/architecture.md` has the layers, the path that every run takes, and a glossary.
 
+#[macro_use]
+mod error;
+
 mod cli;
 mod config;
 mod core;
 mod discovery;
 mod env_vars;
-mod error;
 mod files;
 mod git;
 mod harness;

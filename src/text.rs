@@ -41,12 +41,14 @@ pub fn gist(text: &str, max_bytes: usize) -> String {
 /// The candidate that `word` is most likely a slip for.
 pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let word = gist(word, 80).to_lowercase();
-    candidates
-        .into_iter()
-        .map(|candidate| (strsim::jaro_winkler(&word, &candidate.to_lowercase()), candidate))
-        .filter(|(likeness, _)| *likeness > 0.7)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, candidate)| candidate)
+    let scored = candidates.into_iter().map(|name| (strsim::jaro_winkler(&word, &name.to_lowercase()), name));
+    let (likeness, best) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (likeness > 0.7).then_some(best)
+}
+
+/// Whether `text` has only ASCII letters, digits and these `marks`.
+pub fn is_plain(text: &str, marks: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
 }
 
 /// "1 file", "2 files".
@@ -55,8 +57,8 @@ pub fn count(number: usize, noun: &str) -> String {
 }
 
 /// "a, b, c and 4 more".
-pub fn some_of<T: AsRef<str>>(items: &[T], shown: usize) -> String {
-    let names: Vec<&str> = items.iter().take(shown).map(AsRef::as_ref).collect();
+pub fn some_of(items: &[impl ToString], shown: usize) -> String {
+    let names: Vec<String> = items.iter().take(shown).map(ToString::to_string).collect();
     match items.len().saturating_sub(shown) {
         0 => names.join(", "),
         more => format!("{} and {more} more", names.join(", ")),
@@ -150,16 +152,6 @@ pub fn neutralise(text: &str) -> Cow<'_, str> {
 /// `count` is at least one.
 pub fn last_lines(text: &str, count: usize) -> &str {
     text.rmatch_indices('\n').nth(count - 1).map_or(text, |(end, _)| &text[end + 1..])
-}
-
-/// `idle-timeout` or `idle_timeout` as `idleTimeout`.
-pub fn camel_case(name: &str) -> String {
-    let mut words = name.split(['-', '_']);
-    let first = words.next().unwrap_or_default().to_owned();
-    words.fold(first, |name, word| {
-        let (initial, rest) = word.split_at(word.ceil_char_boundary(1));
-        name + &initial.to_uppercase() + rest
-    })
 }
 
 #[cfg(test)]

@@ -1,10 +1,11 @@
 //! Mapping on threads. Results come in the order of the items.
 
-use crate::error::Result;
 use std::sync::LazyLock;
 
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
+
+use crate::error::Result;
 
 /// More would only contend for the disk.
 const MOST_BUSY_THREADS: usize = 8;

@@ -1,12 +1,11 @@
 //! What every command gets: the global options, and how to show its result.
 
-use crate::error::Result;
 use std::path::PathBuf;
 
 use clap::Args;
 
 use crate::core::{Project, Target};
-use crate::error::{Code, Error};
+use crate::error::{Code, Error, Result};
 use crate::model::Source;
 use crate::view::Presenter;
 use crate::workspace;

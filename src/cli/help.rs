@@ -4,16 +4,15 @@ use std::fmt::Write;
 
 use clap::builder::{StyledStr, Styles};
 use clap::{Arg, Command};
-use serde::Serialize;
 
 use super::launch::{ALL_MODES, engine_command, with_launch_options};
 use super::line::is_engine_list;
+use super::prelude::*;
 use super::whole_parser;
 use crate::config::check_engine_name;
-use crate::error::{Code, Error, Result};
 use crate::harness::{self, Adapter, Efforts, Feature};
 use crate::model::{AUTO, Mode};
-use crate::text::{gist, nearest};
+use crate::text::nearest;
 
 /// Every command but the engines, as the overview groups them, in words few enough for two columns.
 const GROUPS: [(&str, &[(&str, &str)]); 4] = [
@@ -165,10 +164,8 @@ fn lacks(adapter: &Adapter, option: &Arg) -> bool {
 fn overview(parser: &Command) -> StyledStr {
     let styles = Styles::default();
     let (heading, literal) = (styles.get_header(), styles.get_literal());
-    let mut text = format!(
-        "{}\n{heading}Usage:{heading:#} delegate ENGINE MODE [OPTIONS] PROMPT...\n",
-        parser.get_about().unwrap_or_default()
-    );
+    let about = parser.get_about().unwrap_or_default();
+    let mut text = format!("{about}\n{heading}Usage:{heading:#} delegate ENGINE MODE [OPTIONS] PROMPT...\n");
     let _ = writeln!(text, "  ENGINE  {AUTO} {}, or A,B", harness::names().join(" "));
     text += "  MODE    safe reviews a throwaway copy, work edits, call only answers\n";
     for (title, commands) in GROUPS {
@@ -232,7 +229,7 @@ pub fn topic(words: &[String]) -> Result<(Command, String)> {
         command = command.find_subcommand(word).cloned().ok_or_else(|| {
             let meant = nearest(word, command.get_subcommands().map(Command::get_name));
             let see = || format!("See `{}`.", format!("delegate help {}", path.join(" ")).trim_end());
-            Error::new(Code::UnknownHelpTopic, format!("there is no help on {:?}", gist(word, 80)))
+            err!(UnknownHelpTopic, "there is no help on {:?}", gist(word, 80))
                 .hint(meant.map_or_else(see, |meant| format!("Did you mean {meant}?")))
         })?;
         path.push(command.get_name().to_owned());
@@ -266,20 +263,17 @@ pub struct Parameter {
 
 impl Parameter {
     pub fn of(arg: &Arg) -> Self {
-        let takes_value = arg.get_action().takes_values();
+        let takes_value = super::line::takes_value(arg);
         let placeholder = arg.get_value_names().and_then(<[_]>::first).map(ToString::to_string).unwrap_or_default();
         let choices: Vec<String> =
             arg.get_possible_values().iter().map(|choice| choice.get_name().to_owned()).collect();
         let value = if choices.is_empty() { placeholder } else { choices.join("|") };
+        let default = arg.get_default_values().first().filter(|_| takes_value);
         Self {
             name: arg.get_long().map_or_else(|| value.clone(), |long| format!("--{long}")),
             value: (takes_value && !arg.is_positional()).then_some(value),
             description: arg.get_help().map(ToString::to_string).unwrap_or_default(),
-            default: arg
-                .get_default_values()
-                .first()
-                .filter(|_| takes_value)
-                .map(|value| value.to_string_lossy().into_owned()),
+            default: default.map(|value| value.to_string_lossy().into_owned()),
         }
     }
 }

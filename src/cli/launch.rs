@@ -1,14 +1,10 @@
 //! The arguments of a launch.
 
-use std::path::PathBuf;
+use clap::{ArgMatches, Command, FromArgMatches};
 
-use clap::{ArgMatches, Args, Command, FromArgMatches, Subcommand};
-
-use super::app::App;
-use crate::error::{Code, Error, Result};
+use super::prelude::*;
 use crate::harness::{self, ADAPTERS, Feature};
 use crate::model::{AUTO, Isolation, Options, ReportMode};
-use crate::view::Format;
 
 // The launch options that may also come before the command. They cannot be global, as `run-output` and `wait` have
 // a `--completion-report` of their own.

@@ -4,8 +4,8 @@ use std::ffi::{OsStr, OsString};
 
 use clap::{Arg, Command};
 
+use super::prelude::*;
 use crate::config::check_engine_name;
-use crate::error::Code;
 use crate::model::AUTO;
 
 /// Keeps clap from taking a word for an option. No real argument can hold it.
@@ -25,7 +25,7 @@ impl<'a> Route<'a> {
         for (place, word) in args.iter().enumerate().skip(1).take_while(|(_, word)| *word != "--") {
             let before = &args[place - 1];
             let option = option_named(route.command, before).or_else(|| option_named(parser, before));
-            if is_dashed(word) || option.is_some_and(|option| option.get_action().takes_values()) {
+            if is_dashed(word) || option.is_some_and(takes_value) {
                 continue;
             }
             // It may be the value of an option that belongs further on.
@@ -49,13 +49,18 @@ impl<'a> Route<'a> {
 
     pub fn takes_value(&self, parser: &Command, word: &OsStr) -> bool {
         let option = option_named(self.command, word).or_else(|| option_named(parser, word));
-        option.is_some_and(|option| option.get_action().takes_values())
+        option.is_some_and(takes_value)
     }
 }
 
 pub(super) fn option_named<'a>(command: &'a Command, word: &OsStr) -> Option<&'a Arg> {
     let long = word.to_str()?.strip_prefix("--")?;
     command.get_arguments().find(|arg| arg.get_long() == Some(long))
+}
+
+/// `--fast` sets a value, and takes none.
+pub(super) fn takes_value(option: &Arg) -> bool {
+    option.get_action().takes_values() && option.get_num_args().is_none_or(|count| count.takes_values())
 }
 
 fn is_dashed(word: &OsStr) -> bool {

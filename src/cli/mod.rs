@@ -5,6 +5,7 @@ mod commands;
 mod help;
 mod launch;
 mod line;
+mod prelude;
 mod request;
 mod usage;
 

@@ -1,23 +1,21 @@
 //! From a command line or an input file to a [`Request`].
 
 use std::io::{self, IsTerminal};
-use std::path::Path;
 
 use clap::ValueEnum;
 
-use super::app::App;
 use super::launch::{LaunchArgs, LaunchFlags, Leading};
-use crate::error::{Code, Error, Result};
+use super::prelude::*;
 use crate::harness::Feature;
 use crate::model::Mode;
 use crate::plan::Request;
-use crate::text::{gist, nearest};
+use crate::text::nearest;
 use crate::view::codes::request_from_json;
 use crate::{input, workspace};
 
 pub fn from_words(app: &App, leading: Leading, engine: &str, mut args: LaunchArgs) -> Result<Request> {
     if engine.ends_with(',') {
-        return Err(Error::new(Code::InvalidEngine, "the list of engines ends in a comma")
+        return Err(err!(InvalidEngine, "the list of engines ends in a comma")
             .hint("Write it with no spaces, as in codex,claude."));
     }
     let adapter = crate::harness::find(engine);
@@ -28,24 +26,19 @@ pub fn from_words(app: &App, leading: Leading, engine: &str, mut args: LaunchArg
     let starts_with_alias = matches!(args.words.as_slice(), [first, second, ..] if parse_mode(first).is_none() && parse_mode(second).is_some());
     if starts_with_alias && supports(Feature::PositionalAlias) {
         if request.options.model.is_some() {
-            return Err(
-                Error::new(Code::ModelConflict, "both an alias and --model are given").hint("Give one of them.")
-            );
+            return Err(err!(ModelConflict, "both an alias and --model are given").hint("Give one of them."));
         }
         (request.options.model, request.model_is_alias) = (Some(args.words.remove(0)), true);
     }
-    let example = format!(
-        "For example: delegate {engine} {} \"Your task\"",
-        if adapter.is_none() || supports(Feature::SafeMode) { "safe" } else { "work" }
-    );
+    let mode = if adapter.is_none() || supports(Feature::SafeMode) { "safe" } else { "work" };
+    let example = format!("For example: delegate {engine} {mode} \"Your task\"");
     let Some(word) = args.words.first() else {
         let code = if supports(Feature::PositionalAlias) { Code::MissingDroidArgs } else { Code::MissingMode };
         return Err(Error::new(code, format!("{engine} needs a mode: safe, work or call")).hint(example));
     };
     request.mode = parse_mode(word).ok_or_else(|| {
         let hint = nearest(word, ["safe", "work", "call"]).map_or(example, |meant| format!("Did you mean {meant}?"));
-        Error::new(Code::InvalidMode, format!("the mode must be safe, work or call, not {:?}", gist(word, 60)))
-            .hint(hint)
+        err!(InvalidMode, "the mode must be safe, work or call, not {:?}", gist(word, 60)).hint(hint)
     })?;
     request.prompt = prompt(&args.words[1..], &args.literal, args.prompt_file.as_deref(), app.global.cwd.as_deref())?;
     Ok(request)
@@ -58,11 +51,8 @@ pub fn from_file(app: &App, leading: Leading, file: &Path, flags: LaunchFlags) -
     if let (Some(flag), Some(key)) = (&app.global.cwd, &request.options.cwd)
         && workspace::locate(Some(flag))?.root != workspace::locate(Some(key))?.root
     {
-        return Err(Error::new(
-            Code::AmbiguousCwd,
-            format!("--cwd and the cwd in {} name different checkouts", file.display()),
-        )
-        .hint("Give one of them."));
+        return Err(err!(AmbiguousCwd, "--cwd and the cwd in {} name different checkouts", file.display())
+            .hint("Give one of them."));
     }
     let (options, pass_through) = flags.resolve(leading, app)?;
     Ok(Request { options: options.over(request.options.clone())?, pass_through, ..request })
@@ -77,20 +67,15 @@ pub fn prompt(words: &[String], literal: &[String], file: Option<&Path>, cwd: Op
         return ambiguous("both a prompt and --prompt-file are given", "Give one of them.");
     }
     if dashes > 1 {
-        return ambiguous(
-            "the prompt has more than one lone -, which stands for stdin",
-            "Quote the whole prompt, or put -- before it.",
-        );
+        let message = "the prompt has more than one lone -, which stands for stdin";
+        return ambiguous(message, "Quote the whole prompt, or put -- before it.");
     }
     if !reads_stdin && stdin_has_bytes() {
-        return ambiguous(
-            "there is text on stdin as well as a prompt, and it would be ignored",
-            "Put a lone - among the prompt's words where that text belongs, or add </dev/null.",
-        );
+        let hint = "Put a lone - among the prompt's words where that text belongs, or add </dev/null.";
+        return ambiguous("there is text on stdin as well as a prompt, and it would be ignored", hint);
     }
     let missing = || {
-        Error::new(Code::MissingPrompt, "no prompt is given")
-            .hint("Give the task as an argument, with --prompt-file, or on stdin.")
+        err!(MissingPrompt, "no prompt is given").hint("Give the task as an argument, with --prompt-file, or on stdin.")
     };
     if let Some(file) = file {
         let under_cwd =

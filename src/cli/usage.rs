@@ -4,19 +4,17 @@ use std::ffi::OsString;
 
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Command, ValueEnum};
+use heck::ToLowerCamelCase;
 
 use super::help::is_launch;
 use super::line::{Route, option_named};
-use crate::config::Config;
-use crate::error::{Code, Error};
-use crate::host::Host;
+use super::prelude::*;
 use crate::model::Mode;
-use crate::text::{camel_case, gist};
 use crate::view;
 
 /// The codes for an option that lacks its value, and for one whose value is wrong.
 fn codes_for(option: &str) -> (Code, Code) {
-    let (missing, invalid) = view::codes::codes_for(&camel_case(option.trim_start_matches('-')));
+    let (missing, invalid) = view::codes::codes_for(&option.to_lower_camel_case());
     (missing.unwrap_or(Code::MissingOptionValue), invalid.unwrap_or(Code::InvalidOptionValue))
 }
 
@@ -109,7 +107,7 @@ fn unknown_word(word: &str, command: &Command, path: &str) -> Error {
         let is_mode = Mode::from_str(&word, false).is_ok();
         let mode = if is_mode { &word } else { "safe" };
         let launch = format!("A task starts with an engine and a mode: delegate auto {mode} \"Your task\"");
-        return Error::new(Code::UnknownSubcommand, format!("no command or engine is named {word:?}"))
+        return err!(UnknownSubcommand, "no command or engine is named {word:?}")
             .hint(meant.filter(|_| !is_mode).unwrap_or(launch));
     }
     let code = match path {

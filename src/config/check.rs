@@ -1,5 +1,6 @@
 //! What makes a config invalid though every value has the right type.
 
+use crate::text::is_plain;
 use std::path::Path;
 use std::time::Duration;
 
@@ -44,12 +45,11 @@ pub(super) fn values(settings: &Settings, file: &Path) -> Result<()> {
 }
 
 fn name_problem(name: &str, settings: &Settings) -> Option<&'static str> {
-    let is_plain = name.starts_with(|c: char| c.is_ascii_lowercase())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    let is_valid = name.starts_with(|c: char| c.is_ascii_lowercase()) && is_plain(name, "_-");
     let is_an_alias = name.rsplit_once('-').is_some_and(|(engine, number)| {
         number.parse::<u64>().is_ok() && (harness::find(engine).is_some() || settings.engines.contains_key(engine))
     });
-    if !is_plain || name.len() > 32 {
+    if !is_valid || name.len() > 32 {
         Some("an engine needs a short name of its own, of letters, digits and dashes")
     } else if name == AUTO || harness::find(name).is_some() {
         Some("a built-in engine has this name, so choose another")
@@ -122,10 +122,8 @@ pub(super) fn misspelt_engines(config: &Config) -> Vec<String> {
         let file = config.origin(&key)?.display();
         Some(format!("{file}: unknown key {} is ignored{}", key.join("."), guess(key[2], &engines)))
     };
-    caps.chain(efforts)
-        .filter(|[.., name]| !engines.contains(name) && *name != ABSENT_ENGINE)
-        .filter_map(warning)
-        .collect()
+    let unknown = caps.chain(efforts).filter(|[.., name]| !engines.contains(name) && *name != ABSENT_ENGINE);
+    unknown.filter_map(warning).collect()
 }
 
 fn guess(name: &str, engines: &[&str]) -> String {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use crate::env_vars::{AI_PROFILE, DELEGATE_CONFIG};
-use crate::error::{Code, Error, Result};
+use crate::error::Result;
 use crate::host::Host;
 
 pub const EXAMPLE: &str = include_str!("../../config.example.json");
@@ -22,20 +22,14 @@ pub fn overlay_path(host: &Host, profile: &str) -> PathBuf {
 /// The files to apply, lowest first.
 pub(super) fn layers(host: &Host) -> Result<Vec<PathBuf>> {
     // A dangling link counts as present, so that it is reported instead of ignored.
-    let mut layers: Vec<PathBuf> = [Some(user_path(host)), overlay(host)]
-        .into_iter()
-        .flatten()
-        .filter(|path| path.symlink_metadata().is_ok())
-        .collect();
+    let mut layers: Vec<PathBuf> = [user_path(host)].into_iter().chain(overlay(host)).collect();
+    layers.retain(|path| path.symlink_metadata().is_ok());
     if let Some(named) = host.var(DELEGATE_CONFIG) {
         let path = host.expand_home(named);
         crate::input::refuse_windows_path(&path)?;
         if !path.exists() {
-            return Err(Error::new(
-                Code::ConfigNotFound,
-                format!("{DELEGATE_CONFIG} names {named}, which does not exist"),
-            )
-            .hint(format!("Correct or unset {DELEGATE_CONFIG}.")));
+            return Err(err!(ConfigNotFound, "{DELEGATE_CONFIG} names {named}, which does not exist")
+                .hint(format!("Correct or unset {DELEGATE_CONFIG}.")));
         }
         layers.retain(|lower| *lower != path);
         layers.push(path);
@@ -51,12 +45,10 @@ fn overlay(host: &Host) -> Option<PathBuf> {
 /// Refuses to launch on whichever account happens to be logged in when the shell asks for a particular one.
 pub fn require_overlay(host: &Host) -> Result<()> {
     match overlay(host) {
-        Some(path) if !path.exists() => Err(Error::new(
-            Code::ProfileConfigMissing,
-            format!(
-                "{AI_PROFILE} selects {}, which does not exist, so the run could use the wrong account",
-                path.display()
-            ),
+        Some(path) if !path.exists() => Err(err!(
+            ProfileConfigMissing,
+            "{AI_PROFILE} selects {}, which does not exist, so the run could use the wrong account",
+            path.display()
         )
         .hint("Run `delegate config sync-profiles`, and put that account's variables in the file.")
         .hint(format!("Or unset {AI_PROFILE}."))),

@@ -43,10 +43,8 @@ pub(super) fn strays(written: &Value, understood: &Value, file: &Path) -> (Vec<S
         })
         .collect();
     let keys: Vec<&str> = unsupported.iter().map(|stray| stray.key.as_str()).collect();
-    (
-        warnings,
-        (!keys.is_empty()).then(|| format!("{}: unsupported keys are ignored: {}", file.display(), keys.join(", "))),
-    )
+    let ignored = format!("{}: unsupported keys are ignored: {}", file.display(), keys.join(", "));
+    (warnings, (!keys.is_empty()).then_some(ignored))
 }
 
 struct Stray {

@@ -128,7 +128,7 @@ fn read_layer(path: &Path) -> Result<Value> {
     let layer =
         if text.trim().is_empty() { Value::Object(Map::new()) } else { input::CONFIG.parse_json(&text, path)? };
     if !layer.is_object() {
-        return Err(Error::new(Code::InvalidConfig, format!("{} must hold one JSON object", path.display()))
+        return Err(err!(InvalidConfig, "{} must hold one JSON object", path.display())
             .hint("Start from the file that `delegate config init` writes."));
     }
     Ok(layer)

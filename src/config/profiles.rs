@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::invalid_key;
 use crate::env_vars::{AI_PROFILE, DELEGATE_PROFILE, names_a_secret};
-use crate::error::{Code, Error, Result};
+use crate::error::Result;
 use crate::host::Host;
 use crate::model::Profile;
 
@@ -56,11 +56,9 @@ impl Profiles {
                     return Err(invalid_key(file, &key, "this cannot be an environment variable"));
                 }
                 if names_a_secret(name) {
-                    return Err(Error::new(
-                        Code::SecretInProfileEnv,
-                        format!("{}: {key} looks like a credential", file.display()),
-                    )
-                    .hint("Export it in your shell instead. A profile should only point at a harness's home folder."));
+                    return Err(err!(SecretInProfileEnv, "{}: {key} looks like a credential", file.display()).hint(
+                        "Export it in your shell instead. A profile should only point at a harness's home folder.",
+                    ));
                 }
             }
         }
@@ -68,10 +66,8 @@ impl Profiles {
     }
 
     pub fn variable_names(&self) -> BTreeMap<String, Vec<String>> {
-        self.definitions
-            .iter()
-            .map(|(name, definition)| (name.clone(), definition.env.keys().cloned().collect()))
-            .collect()
+        let names = |definition: &Definition| definition.env.keys().cloned().collect();
+        self.definitions.iter().map(|(name, definition)| (name.clone(), names(definition))).collect()
     }
 
     /// The variables of every profile.
@@ -88,7 +84,7 @@ impl Profiles {
                 [] => "Define it under profiles.definitions in your config.".to_owned(),
                 names => format!("Choose one of: {}.", names.join(", ")),
             };
-            return Err(Error::new(Code::UnknownProfile, format!("no profile is named {name}")).hint(hint));
+            return Err(err!(UnknownProfile, "no profile is named {name}").hint(hint));
         }
         let detected = self.detect_from.iter().map(|variable| (variable.as_str(), host.var(variable)));
         for (source, name) in [("flag", flag)].into_iter().chain(detected).chain([("default", self.default.as_deref())])

@@ -1,6 +1,5 @@
 //! Merges a chain's changes into a checkout.
 
-use crate::error::Result;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
@@ -10,7 +9,7 @@ use serde::Serialize;
 use super::project::locked_chain;
 use super::worktrees::owner_of;
 use super::{Project, Target};
-use crate::error::{Code, Context, Error};
+use crate::error::{Code, Context, Error, Result};
 use crate::files::entries;
 use crate::host::resolve_existing;
 use crate::model::{ChainState, History, MIRROR_FOLDER, Presence, RepoPath, RunId, Source};
@@ -106,14 +105,8 @@ impl Project {
             }
         }
 
-        let paths = |deleted: bool| {
-            merge
-                .edits
-                .iter()
-                .filter(|(_, edit)| edit.is_none() == deleted)
-                .map(|(path, _)| path.text().into_owned())
-                .collect()
-        };
+        let (deleted, written): (Vec<_>, Vec<_>) = merge.edits.iter().partition(|(_, edit)| edit.is_none());
+        let paths = |edits: Vec<(&RepoPath, _)>| edits.iter().map(|(path, _)| path.text().into_owned()).collect();
         let (alias, mut files) = (last.alias(), count(merge.edits.len(), "file"));
         if source.root != self.source.root {
             files += &format!(" in {}", source.root.display());
@@ -140,8 +133,8 @@ impl Project {
             check: options.check,
             noop: merge.edits.is_empty() && conflicts.is_empty(),
             complete,
-            written: paths(false),
-            deleted: paths(true),
+            written: paths(written),
+            deleted: paths(deleted),
             conflicts,
             message,
             next_actions,
@@ -156,7 +149,7 @@ impl Project {
             if changeset.files.keys().any(|file| file.as_ref().starts_with(&selected)) {
                 return Ok(selected);
             }
-            Err(Error::new(Code::UnknownPath, format!("{} changed nothing at {}", last.alias(), path.display()))
+            Err(err!(UnknownPath, "{} changed nothing at {}", last.alias(), path.display())
                 .hint(format!("{} --stat", last.command("diff"))))
         };
         paths.iter().map(select).collect()
@@ -164,7 +157,7 @@ impl Project {
 
     /// Says what an applied worktree still has that no run made.
     fn edits_by_hand(&self, chain: &Chain) -> Option<String> {
-        let names: Vec<String> = self.audit(chain).ok()?.unsaved.iter().map(ToString::to_string).collect();
+        let names = self.audit(chain).ok()?.unsaved;
         let folder = chain.last().spec().workspace.display();
         (!names.is_empty()).then(|| {
             format!("edits that no run made were not applied; copy them from {folder}: {}", some_of(&names, 10))
@@ -176,14 +169,11 @@ fn refusal(last: &Run, merge: &Merge, conflicts: &[Conflict]) -> Error {
     let reasons: String =
         merge.conflicts.iter().take(20).map(|(path, kind)| format!("\n  {path}: {}", kind.explain())).collect();
     let files = count(conflicts.len(), "file");
-    Error::new(
-        Code::ApplyConflict,
-        format!("{} conflicts with your tree in {files}, so no file was changed{reasons}", last.alias()),
-    )
-    .hint(format!("To get conflict markers: {} --conflicts", last.command("apply")))
-    .hint(format!("To take some files only: {} -- PATH...", last.command("apply")))
-    .detail("paths", conflicts.iter().map(|conflict| conflict.path.as_str()).collect::<Vec<_>>())
-    .detail("conflicts", serde_json::json!(conflicts))
+    err!(ApplyConflict, "{} conflicts with your tree in {files}, so no file was changed{reasons}", last.alias())
+        .hint(format!("To get conflict markers: {} --conflicts", last.command("apply")))
+        .hint(format!("To take some files only: {} -- PATH...", last.command("apply")))
+        .detail("paths", conflicts.iter().map(|conflict| conflict.path.as_str()).collect::<Vec<_>>())
+        .detail("conflicts", serde_json::json!(conflicts))
 }
 
 /// In the checkout, since files are put in place by renaming. `.delegate/` may be another user's.
@@ -195,11 +185,9 @@ fn staging_folder(root: &Path) -> io::Result<Dir> {
 /// An apply that ends removes its staging folder, so any that is there is of one that was killed.
 fn left_by_interruptions(staging: &Path) -> impl Iterator<Item = String> {
     let folders = entries(staging).map(|entry| entry.path().join("old"));
-    folders.filter(|old| old.read_dir().is_ok_and(|mut files| files.next().is_some())).map(|old| {
-        format!(
-            "an earlier apply was interrupted; the files that it replaced are in {} until you delete it",
-            old.display()
-        )
+    let left = folders.filter(|old| entries(old).next().is_some()).map(|old| old.display().to_string());
+    left.map(|old| {
+        format!("an earlier apply was interrupted; the files that it replaced are in {old} until you delete it")
     })
 }
 

@@ -1,11 +1,10 @@
 //! What a work run and its resumes changed.
 
-use crate::error::Result;
 use std::fs;
 
 use super::project::recovered_chain;
 use super::{Project, Target};
-use crate::error::{Code, Context, Error};
+use crate::error::{Code, Context, Error, Result};
 use crate::model::{Changes, Delta, Mode, RunId, Source, Spec};
 use crate::sandbox::Rules;
 use crate::store::{Chain, Part, seal_warning};
@@ -59,11 +58,8 @@ impl Project {
         let located = [&*source.root].into_iter().chain(others).filter_map(|root| workspace::locate(Some(root)).ok());
         let mut fitting = located.filter(|found| found.project_root() == source.project_root());
         fitting.find(|found| found.root == source.root || found.root != *own).ok_or_else(|| {
-            Error::new(
-                Code::WorktreeRequiresGit,
-                format!("{} is gone, or is no longer a git repository", source.root.display()),
-            )
-            .hint(format!("The run's files are untouched in {}.", own.display()))
+            err!(WorktreeRequiresGit, "{} is gone, or is no longer a git repository", source.root.display())
+                .hint(format!("The run's files are untouched in {}.", own.display()))
         })
     }
 
@@ -83,7 +79,7 @@ impl Project {
         for run in &chain.runs {
             let (alias, workspace) = (run.alias(), run.spec().workspace.display());
             if let Some(problem) = seal_warning(&run.altered(&[Part::Changes, Part::Pack])) {
-                return Err(Error::new(Code::ChangesUnavailable, format!("{alias}: {problem}"))
+                return Err(err!(ChangesUnavailable, "{alias}: {problem}")
                     .hint(format!("The work itself was done in {workspace}.")));
             }
             let Ok(changes) = run.record.read_json::<Changes>(Part::Changes) else {
@@ -92,18 +88,11 @@ impl Project {
                 }
                 continue;
             };
-            warnings.extend(
-                changes
-                    .without_diff
-                    .iter()
-                    .take(20)
-                    .map(|path| format!("{alias} also changed {path}, which has no diff")),
-            );
+            let without_diff = changes.without_diff.iter().take(20);
+            warnings.extend(without_diff.map(|path| format!("{alias} also changed {path}, which has no diff")));
             let pack = if changes.deltas.is_empty() { Ok(Vec::new()) } else { fs::read(run.record.path(Part::Pack)) };
-            runs.push((
-                changes,
-                pack.context(Code::ChangesUnavailable, format!("cannot read the changes of {alias}"))?,
-            ));
+            let pack = pack.context(Code::ChangesUnavailable, format!("cannot read the changes of {alias}"))?;
+            runs.push((changes, pack));
         }
         if let Some(problem) = warnings.first().filter(|_| runs.is_empty()) {
             return Err(

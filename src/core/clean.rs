@@ -260,10 +260,8 @@ impl Cleaner<'_> {
             (Presence::Present, Some(project)) => is_integrated(project),
             (_, Some(project)) => !chain.has_unapplied_changes() && is_integrated(project),
             (Presence::Present, None) if chain.has_unapplied_changes() || !is_as_left(chain) => {
-                return Some(format!(
-                    "{} may have work that exists nowhere else",
-                    chain.first().spec().workspace.display()
-                ));
+                let folder = chain.first().spec().workspace.display();
+                return Some(format!("{folder} may have work that exists nowhere else"));
             }
             (presence, None) => presence != Presence::Unknown && !chain.has_unapplied_changes(),
         };

@@ -1,12 +1,11 @@
 //! A run's event log, as readers get it.
 
-use crate::error::Result;
 use std::io::{BufRead, BufReader};
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::error::{Code, Context};
+use crate::error::{Code, Context, Result};
 use crate::migrate;
 use crate::model::{Event, TimedEvent};
 use crate::run::recover;

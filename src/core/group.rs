@@ -1,6 +1,5 @@
 //! What one request launches: a run, or one for each engine of a fan-out.
 
-use crate::error::Result;
 use std::collections::BTreeMap;
 
 use futures_util::FutureExt;
@@ -8,7 +7,7 @@ use futures_util::future::join_all;
 
 use super::{Project, Scheduler};
 use crate::config::{self, Config};
-use crate::error::{Code, Error};
+use crate::error::{Code, Result};
 use crate::host::Host;
 use crate::migrate;
 use crate::plan::{FanOut, Plan, PlanContext, Request};
@@ -83,7 +82,7 @@ impl Group {
     ) -> Result<Vec<Result<Launched>>> {
         let (scheduler, cancel) = (Scheduler::new(self.plans.len(), &BTreeMap::new()), cancel.shared());
         let (mut runs, on_update) = (Vec::new(), &on_update);
-        let cancelled = || Error::new(Code::CancelledByUser, "the launch was cancelled");
+        let cancelled = || err!(CancelledByUser, "the launch was cancelled");
         // Each starts once the one before has its record, so that aliases follow the order given.
         for (index, plan) in self.plans.iter().enumerate() {
             let started = tokio::select! {

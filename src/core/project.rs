@@ -1,6 +1,5 @@
 //! A project as one command sees it, and the way to the runs that the command names.
 
-use crate::error::Result;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
@@ -8,7 +7,7 @@ use std::sync::Mutex;
 use serde::Serialize;
 
 use crate::config::check_engine_name;
-use crate::error::{Code, Error};
+use crate::error::{Code, Error, Result};
 use crate::host::Host;
 use crate::model::{RunId, Source, Status, engine_and_model};
 use crate::plan::{Parent, check_group};
@@ -107,7 +106,7 @@ impl Project {
     }
 
     pub fn missing_handle() -> Error {
-        Error::new(Code::MissingHandle, "no run is named")
+        err!(MissingHandle, "no run is named")
             .hint("Give an alias from `delegate runs`, or an engine's name for its latest run.")
     }
 

@@ -1,6 +1,5 @@
 //! The one way by which any command removes a worktree, and the choice of those to prune.
 
-use crate::error::Result;
 use std::path::Path;
 
 use serde::Serialize;
@@ -8,7 +7,7 @@ use serde::Serialize;
 use super::project::locked_chain;
 use super::{Project, cancel_runs};
 use crate::config::Config;
-use crate::error::{Code, Context, Error};
+use crate::error::{Code, Context, Error, Result};
 use crate::model::{Presence, RunId};
 use crate::plan::Parent;
 use crate::process::block_on;
@@ -85,11 +84,8 @@ impl Project {
                     .context(Code::RunActive, format!("cannot tell whether {} is running", spec.id))
             };
             if spec.source.root.starts_with(worktree) && is_live()? {
-                return Err(Error::new(
-                    Code::RunActive,
-                    format!("{}, which was started inside it, is still running", spec.id),
-                )
-                .hint(format!("delegate --cwd {} cancel {}", shell_path(&spec.checkout.root), spec.id)));
+                return Err(err!(RunActive, "{}, which was started inside it, is still running", spec.id)
+                    .hint(format!("delegate --cwd {} cancel {}", shell_path(&spec.checkout.root), spec.id)));
             }
         }
         Ok(())

@@ -27,7 +27,7 @@ impl Project {
         FollowUp { prompt, engine, fresh, options }: FollowUp,
     ) -> Result<Request> {
         if engine.as_ref().is_some_and(|engine| engine.contains(',')) {
-            return Err(Error::new(Code::InvalidOptionCombination, "a task is handed to one engine at a time")
+            return Err(err!(InvalidOptionCombination, "a task is handed to one engine at a time")
                 .hint("Name one, and give the others with --fallback."));
         }
         let (parent, chain) = self.chain_to_resume(handle, options.key.as_deref())?;
@@ -100,9 +100,7 @@ impl Project {
         // The brief is still of use without them, and the agent can see the files.
         let changes = if chain.last().spec().mode == Mode::Work { self.deltas_of(chain) } else { None };
         let failure = chain.last().failure().map(|failure| failure.error.message.as_str());
-        brief::for_resume(
-            &requests,
-            &brief::EarlierWork { failure, last_answer: &last_answer, changes: &changes.unwrap_or_default() },
-        )
+        let changes = &changes.unwrap_or_default();
+        brief::for_resume(&requests, &brief::EarlierWork { failure, last_answer: &last_answer, changes })
     }
 }

@@ -1,12 +1,11 @@
 //! Waiting for runs to end, and making them.
 
-use crate::error::Result;
 use std::time::Duration;
 
 use futures_util::future::select_all;
 
 use super::Project;
-use crate::error::{Code, Error};
+use crate::error::{Code, Error, Result};
 use crate::model::{Control, RunId, Status};
 use crate::run::{close_as_cancelled, ended, recover, send_control};
 use crate::store::{Resolved, Run};
@@ -99,7 +98,7 @@ pub async fn cancel_runs(mut runs: Vec<Resolved>) -> Result<Vec<Resolved>> {
                 Some(cause) => format!("its supervisor cannot be reached: {cause}"),
                 None => "it has not ended yet".to_owned(),
             };
-            return Err(Error::new(Code::CancelFailed, format!("{} is still running: {cause}", run.alias()))
+            return Err(err!(CancelFailed, "{} is still running: {cause}", run.alias())
                 .hint("Try again as the user, and on the machine, that started it."));
         }
         if run.status() == Status::Stale {

@@ -1,6 +1,5 @@
 //! A project's worktrees, and how each stands against its record and its repository.
 
-use crate::error::Result;
 use std::collections::hash_map;
 use std::path::Path;
 use std::sync::PoisonError;
@@ -8,7 +7,7 @@ use std::sync::PoisonError;
 use super::changes::git_rules;
 use super::project::{Listing, locked_chain, recovered_chain};
 use super::{Filter, Project, Selection, Target};
-use crate::error::{Code, Context, Error};
+use crate::error::{Code, Context, Result};
 use crate::git::{Registration, Repo};
 use crate::model::{Presence, RunId};
 use crate::store::Chain;
@@ -38,13 +37,15 @@ impl Project {
         for run in runs.iter().filter(|run| run.spec().worktree().is_some() && run.spec().resumes.is_none()) {
             chains.extend(recovered_chain(&self.store, run.id()).map_err(|error| warnings.push(error.message)));
         }
+        // As for runs, a group means this checkout's, if it has any.
+        if group.is_some() && chains.iter().any(|chain| self.store.is_local(chain.first())) {
+            chains.retain(|chain| self.store.is_local(chain.first()));
+        }
         // Such as another user's.
         for Registration { worktree, .. } in self.source.repo.iter().flat_map(|dirs| Repo::from(dirs).registrations()) {
             if owner_of(&worktree).is_some_and(|id| !self.store.record(&id).folder().exists()) && worktree.is_dir() {
-                warnings.push(format!(
-                    "the worktree {} has no record in your store; its work is untouched",
-                    worktree.display()
-                ));
+                let folder = worktree.display();
+                warnings.push(format!("the worktree {folder} has no record in your store; its work is untouched"));
             }
         }
         Ok((chains, warnings))
@@ -59,7 +60,7 @@ impl Project {
         let target = by_path.as_ref().map_or(target, |id| Target::Handle(id.as_str()));
         let run = self.find(target, |spec| spec.worktree().is_some())?.run;
         if run.spec().worktree().is_none() {
-            return Err(Error::new(Code::NotWorktreeRun, format!("{} has no worktree", run.alias()))
+            return Err(err!(NotWorktreeRun, "{} has no worktree", run.alias())
                 .hint("`delegate worktree list` shows those that do."));
         }
         recovered_chain(&self.store, run.spec().first_run())
@@ -68,7 +69,7 @@ impl Project {
     pub fn on_disk<'a>(&self, chain: &'a Chain) -> Result<WorktreeOnDisk<'a>> {
         let (spec, origin) = (chain.first().spec(), self.origin(chain)?);
         let (dirs, worktree) = origin.repo.as_ref().zip(spec.worktree()).ok_or_else(|| {
-            Error::new(Code::WorktreeRequiresGit, format!("{} is no longer a git repository", origin.root.display()))
+            err!(WorktreeRequiresGit, "{} is no longer a git repository", origin.root.display())
                 .hint(format!("The worktree's files are untouched in {}.", spec.workspace.display()))
         })?;
         let (source, provenance) = (Repo::from(dirs).confined(git_rules(chain)), &chain.state.worktree);
@@ -111,10 +112,8 @@ impl Project {
             let mut locked = locked_chain(&self.store, chain.first().id())?;
             let holds_nothing = on_disk.registration().is_some_and(|left| !left.is_locked() && !left.holds_clones());
             if stranded.is_empty() && holds_nothing && on_disk.guard().is_ok() {
-                on_disk
-                    .source
-                    .unregister(on_disk.path)
-                    .context(Code::WorktreeRemoveFailed, "cannot make git forget it")?;
+                let forgotten = on_disk.source.unregister(on_disk.path);
+                forgotten.context(Code::WorktreeRemoveFailed, "cannot make git forget it")?;
             }
             locked.state.worktree.presence = Presence::Missing;
             locked.save()?;

@@ -34,6 +34,7 @@ pub struct Health {
 impl Installation<'_> {
     pub fn health(&self) -> Health {
         let adapter = self.adapter;
+        let is_set = |name: &&str| self.host.var(name).is_some();
         let mut health = Health {
             engine: adapter.name,
             usable: false,
@@ -43,13 +44,7 @@ impl Installation<'_> {
             missing_flags: None,
             modes: Vec::new(),
             sandbox: None,
-            stray_keys: adapter
-                .facts
-                .overriding_keys
-                .iter()
-                .copied()
-                .filter(|name| self.host.var(name).is_some())
-                .collect(),
+            stray_keys: adapter.facts.overriding_keys.iter().copied().filter(is_set).collect(),
             problems: Vec::new(),
             install: Some(adapter.install).filter(|install| !self.is_present() && !install.is_empty()),
         };
@@ -75,10 +70,8 @@ impl Installation<'_> {
         let args = writing.iter().chain(&reading).flat_map(|plan| &plan.first_launch().args[self.leading.len()..]);
         let flags: BTreeSet<&str> = args.map(flag_in).filter(|flag| flag.len() > 1 && flag.starts_with('-')).collect();
         health.missing_flags = help.filter(|said| said.succeeded).map(|said| {
-            let listed: BTreeSet<&str> = [&said.stdout, &said.stderr]
-                .into_iter()
-                .flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-'))
-                .collect();
+            let text = format!("{} {}", said.stdout, said.stderr);
+            let listed: BTreeSet<&str> = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').collect();
             flags.difference(&listed).map(|&flag| flag.to_owned()).collect()
         });
         health

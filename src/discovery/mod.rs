@@ -2,16 +2,19 @@
 
 mod aliases;
 pub mod health;
-mod models;
 
 use std::time::Duration;
+
+use jiff::Timestamp;
 
 pub use self::aliases::{Alias, aliases, levels};
 use crate::config::{Config, Engine};
 use crate::error::{Code, Result};
+use crate::files::replace_whole;
 use crate::harness::Adapter;
 use crate::host::Host;
 use crate::plan::Program;
+use crate::plan::catalogue::{Cache, Catalogue};
 use crate::probe::{self, Response};
 use crate::text::gist;
 
@@ -33,12 +36,8 @@ impl Machine {
         let host = Host::current()?;
         let config = Config::load(&host)?;
         let mut warnings = config.warnings.clone();
-        let (profile, env) = config
-            .settings
-            .profiles
-            .select(auth_profile, &host, &mut warnings)?
-            .map(|profile| (profile.name, profile.env))
-            .unzip();
+        let profile = config.settings.profiles.select(auth_profile, &host, &mut warnings)?;
+        let (profile, env) = profile.map(|profile| (profile.name, profile.env)).unzip();
         Ok(Self { config, host: host.with_variables(&env.unwrap_or_default()), profile, warnings, patience: PATIENCE })
     }
 
@@ -48,17 +47,8 @@ impl Machine {
             let adapter = self.config.adapter(name, Code::InvalidEngine)?;
             let engine = self.config.engine(adapter)?;
             let (program, leading) = Program::find(adapter, &engine, &self.host, false);
-            Ok((
-                Installation {
-                    adapter,
-                    program,
-                    leading,
-                    host: &self.host,
-                    profile: self.profile.as_deref(),
-                    patience: self.patience,
-                },
-                engine,
-            ))
+            let (host, profile, patience) = (&self.host, self.profile.as_deref(), self.patience);
+            Ok((Installation { adapter, program, leading, host, profile, patience }, engine))
         };
         name.map_or_else(|| self.config.engine_names(), |name| vec![name]).into_iter().map(look_up).collect()
     }
@@ -93,9 +83,37 @@ impl Installation<'_> {
             return Err(format!("--version failed{}{said}", if said.is_empty() { "" } else { ": " }));
         }
         let mut words = stdout.split([' ', '\n', '/', '(', ')']).map(|word| word.trim().trim_start_matches('v'));
-        Ok(gist(
-            words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()) && word.contains('.')).unwrap_or(&stdout),
-            40,
-        ))
+        let version = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()) && word.contains('.'));
+        Ok(gist(version.unwrap_or(&stdout), 40))
+    }
+
+    fn cache(&self) -> Cache<'_> {
+        Cache::of(self.adapter, &self.program, &self.leading, self.profile, self.host)
+    }
+
+    /// The cached list, if the executable is untouched since. This starts nothing.
+    pub fn remembered_models(&self) -> Option<Catalogue> {
+        self.cache().remembered()
+    }
+
+    /// The cached list, if the harness says that it still has that version. A launcher script does not show an upgrade.
+    pub fn cached_models(&self) -> Option<Catalogue> {
+        self.cache().stored().filter(|catalogue| self.version().is_ok_and(|version| version == catalogue.version))
+    }
+
+    /// Asks the harness. If that fails, the cache stays as it was, and nothing that it printed is passed on.
+    pub fn list_models(&self) -> Result<Catalogue, String> {
+        let listing = self.adapter.facts.listing.as_ref().ok_or("it has no way to list its models")?;
+        let version = self.version()?;
+        let said = self.ask(listing.args, listing.stdin)?;
+        let command = format!("{} {}", self.program.name, listing.args.join(" "));
+        let models = if said.succeeded { (listing.parse)(&said.stdout) } else { None };
+        let models = models.ok_or_else(|| format!("`{command}` gave no list; it may need a login"))?;
+        let cache = self.cache();
+        let catalogue = Catalogue { version, listed_at: Timestamp::now(), models, stamp: cache.stamp() };
+        let save = || replace_whole(&cache.file, &serde_json::to_vec(&catalogue)?);
+        // Failing to remember only costs time.
+        let _ = save();
+        Ok(catalogue)
     }
 }

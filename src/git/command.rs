@@ -34,14 +34,9 @@ impl Git {
     /// A git command that fires no hook, takes no optional lock, and ignores the repository of any hook that called us.
     pub fn new(dir: &Path, args: &[&str]) -> Self {
         let mut command = Command::new("git");
-        command
-            .arg("-C")
-            .arg(dir)
-            .args(["--no-optional-locks", "--literal-pathspecs"])
-            .args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"])
-            .args(args)
-            .env("GIT_TERMINAL_PROMPT", "0")
-            .env("LC_ALL", "C");
+        command.arg("-C").arg(dir).args(["--no-optional-locks", "--literal-pathspecs"]);
+        command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]).args(args);
+        command.env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
         for name in GIT_LOCATION.iter().chain(&GIT_DIALECT) {
             command.env_remove(name);
         }

@@ -49,10 +49,8 @@ impl Repo {
     pub fn discover(folder: &Path) -> Option<Self> {
         let ceilings = std::env::var_os(crate::env_vars::GIT_CEILING_DIRECTORIES).unwrap_or_default();
         let ceilings: Vec<PathBuf> = std::env::split_paths(&ceilings).collect();
-        folder
-            .ancestors()
-            .take_while(|root| *root == folder || !ceilings.iter().any(|top| top == root))
-            .find_map(Self::at)
+        let is_within_reach = |root: &&Path| *root == folder || !ceilings.iter().any(|top| top == root);
+        folder.ancestors().take_while(is_within_reach).find_map(Self::at)
     }
 
     /// The repository whose working tree starts exactly at `root`.

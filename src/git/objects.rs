@@ -60,10 +60,9 @@ impl ObjectStore {
     /// Makes the throwaway index hold just these files.
     fn fill_index<'a>(&self, repo: &Repo, files: impl IntoIterator<Item = (&'a [u8], &'a Blob)>) -> Result<()> {
         let _ = fs::remove_file(self.dir.join("index"));
-        let entries: Vec<Vec<u8>> = files
-            .into_iter()
-            .map(|(path, blob)| [format!("{:o} {}\t", blob.mode, blob.oid).as_bytes(), path].concat())
-            .collect();
+        let entry =
+            |(path, blob): (&[u8], &Blob)| [format!("{:o} {}\t", blob.mode, blob.oid).as_bytes(), path].concat();
+        let entries: Vec<Vec<u8>> = files.into_iter().map(entry).collect();
         if !entries.is_empty() {
             self.git(repo, &["update-index", "-z", "--index-info"]).input_fields(entries).run()?;
         }
@@ -145,12 +144,8 @@ impl ObjectStore {
 
     /// A pack with both sides of every delta, so that they outlive the worktree and any garbage collection.
     pub fn write_pack(&self, repo: &Repo, deltas: &[Delta], file: File) -> Result<()> {
-        let oids: String = deltas
-            .iter()
-            .flat_map(|delta| [&delta.before, &delta.after])
-            .flatten()
-            .map(|blob| format!("{}\n", blob.oid))
-            .collect();
+        let blobs = deltas.iter().flat_map(|delta| [&delta.before, &delta.after]).flatten();
+        let oids: String = blobs.map(|blob| format!("{}\n", blob.oid)).collect();
         self.git(repo, &["pack-objects", "--stdout", "--quiet", "--window=0"]).input(oids.into_bytes()).run_into(file)
     }
 }

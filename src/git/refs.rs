@@ -56,10 +56,8 @@ impl Repo {
 
     /// Whether no branch but `except`, and no tag or remote branch, reaches `commit`.
     pub fn is_stranded(&self, commit: &str, except: Option<&str>) -> Result<bool> {
-        let holders = self
-            .git(&["for-each-ref", "--count=2", "--format=%(refname)", &format!("--contains={commit}")])
-            .args(["refs/heads", "refs/tags", "refs/remotes"])
-            .line()?;
+        let list = self.git(&["for-each-ref", "--count=2", "--format=%(refname)", &format!("--contains={commit}")]);
+        let holders = list.args(["refs/heads", "refs/tags", "refs/remotes"]).line()?;
         Ok(holders.lines().all(|name| except.is_some() && name.strip_prefix("refs/heads/") == except))
     }
 

@@ -200,10 +200,9 @@ fn config_for_copy(listing: &[u8]) -> Vec<u8> {
         let mut set = |name: &str, value: &[u8]| {
             let subsection =
                 subsection.map(|text| [b" ", quoted(text.as_bytes()).as_slice()].concat()).unwrap_or_default();
-            config.extend(
-                [b"[", section.as_bytes(), &subsection, b"]\n\t", name.as_bytes(), b" = ", &quoted(value), b"\n"]
-                    .concat(),
-            );
+            let line =
+                [b"[", section.as_bytes(), &subsection, b"]\n\t", name.as_bytes(), b" = ", &quoted(value), b"\n"];
+            config.extend(line.concat());
         };
         match subsection {
             None if FORMAT_KEYS.contains(&&**key) && *scope == b"local" => set(name, value),

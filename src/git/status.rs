@@ -27,6 +27,13 @@ pub struct Change {
     pub unstaged: u8,
 }
 
+impl Status {
+    /// The tracked files that differ from the index.
+    pub fn modified(&self) -> impl Iterator<Item = &[u8]> {
+        self.changed.iter().filter(|change| change.unstaged != b'.').map(|change| change.path.as_slice())
+    }
+}
+
 /// The index's entries, kept as git printed them to save an allocation for each.
 pub struct TrackedFiles(Vec<u8>);
 
@@ -130,17 +137,10 @@ impl Repo {
         // Naming the files saves git a second look at all the others. With many, matching them costs more.
         let named = if status.changed.len() <= 100 { status.changed.as_slice() } else { &[] };
         // Unlike `git diff`, this never refreshes the index.
-        self.git(&[
-            "diff-index",
-            "--patch",
-            "--find-renames",
-            "--no-ext-diff",
-            "--no-textconv",
-            "--ignore-submodules=dirty",
-        ])
-        .args([side("--src-prefix=a/"), side("--dst-prefix=b/")])
-        .args([head, "--"])
-        .args(named.iter().map(|change| path_of(&change.path)))
-        .run_up_to(limit)
+        self.git(&["diff-index", "--patch", "--find-renames", "--no-ext-diff", "--no-textconv"])
+            .args([side("--src-prefix=a/"), side("--dst-prefix=b/")])
+            .args(["--ignore-submodules=dirty", head, "--"])
+            .args(named.iter().map(|change| path_of(&change.path)))
+            .run_up_to(limit)
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::command::Git;
 use super::{Repo, Result, fields};
-use crate::files::replace_whole;
+use crate::files::{entries, replace_whole};
 use crate::model::path_of;
 use crate::{lock, log};
 
@@ -30,10 +30,8 @@ impl Repo {
             .related(path)
             .ok_or_else(|| std::io::Error::other(format!("git made no worktree at {}", path.display())))?;
         // A file whose LFS content cannot be had stays a pointer, as it is in the source.
-        added
-            .git(&["reset", "--hard", "--quiet", "--no-recurse-submodules"])
-            .env("GIT_LFS_SKIP_DOWNLOAD_ERRORS", "1")
-            .run()?;
+        let reset = added.git(&["reset", "--hard", "--quiet", "--no-recurse-submodules"]);
+        reset.env("GIT_LFS_SKIP_DOWNLOAD_ERRORS", "1").run()?;
         Ok(added)
     }
 
@@ -59,10 +57,8 @@ impl Repo {
         for repo in self.submodules()?.iter().chain([self]) {
             for Registration { dir, worktree } in repo.registrations() {
                 if worktree.starts_with(path) && worktree.join(".git").is_file() {
-                    replace_whole(
-                        &worktree.join(".git"),
-                        &[b"gitdir: ", dir.as_os_str().as_encoded_bytes(), b"\n"].concat(),
-                    )?;
+                    let pointer = [b"gitdir: ", dir.as_os_str().as_encoded_bytes(), b"\n"].concat();
+                    replace_whole(&worktree.join(".git"), &pointer)?;
                 }
             }
         }
@@ -80,12 +76,7 @@ impl Repo {
                 crate::host::resolve_existing(&dir.join(path_of(fs::read(dir.join("gitdir")).ok()?.trim_ascii_end())));
             Some(Registration { worktree: pointer.parent()?.to_owned(), dir })
         };
-        fs::read_dir(self.common_dir.join("worktrees"))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(|entry| read(entry.path()))
-            .collect()
+        entries(&self.common_dir.join("worktrees")).filter_map(|entry| read(entry.path())).collect()
     }
 
     /// Forgets the worktrees at or under `path`. `git worktree prune` would also forget the user's own absent ones.

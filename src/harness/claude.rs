@@ -1,18 +1,6 @@
 //! Anthropic's Claude Code.
 
-use std::path::{Path, PathBuf};
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-use super::decoder::{Decoded, Unrecognised};
-use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
-use super::wire::{self, Block, Output, Tokens, lenient, parse};
-use super::{Adapter, Decoder, Efforts, Feature, Harness, Invocation, Job, Tool, Transport};
-use crate::error::Result;
-use crate::host::Host;
-use crate::model::{Bypass, Event, Fault, ToolStatus};
+use super::prelude::*;
 
 pub static ADAPTER: Adapter = Adapter {
     name: "claude",
@@ -162,8 +150,7 @@ struct Stream {
 struct System {
     subtype: String,
     session_id: Option<String>,
-    #[serde(deserialize_with = "lenient")]
-    error: String,
+    error: Lenient<String>,
     error_status: Option<u16>,
 }
 
@@ -181,10 +168,8 @@ struct Turn {
 #[serde(default)]
 struct Message {
     id: Option<String>,
-    #[serde(deserialize_with = "lenient")]
-    content: Vec<Block>,
-    #[serde(deserialize_with = "lenient")]
-    usage: Option<Tokens>,
+    content: Lenient<Vec<Block>>,
+    usage: Lenient<Option<Tokens>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -197,21 +182,16 @@ struct Outcome {
     structured_output: Option<Value>,
     api_error_status: Option<u16>,
     total_cost_usd: Option<f64>,
-    #[serde(deserialize_with = "lenient")]
-    errors: Vec<String>,
-    #[serde(deserialize_with = "lenient")]
-    usage: Tokens,
-    #[serde(deserialize_with = "lenient")]
-    permission_denials: Vec<Denial>,
+    errors: Lenient<Vec<String>>,
+    usage: Lenient<Tokens>,
+    permission_denials: Lenient<Vec<Denial>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Denial {
-    #[serde(deserialize_with = "lenient")]
-    tool_name: String,
-    #[serde(deserialize_with = "lenient")]
-    tool_use_id: String,
+    tool_name: Lenient<String>,
+    tool_use_id: Lenient<String>,
 }
 
 impl Stream {
@@ -224,12 +204,12 @@ impl Stream {
             text if turn.parent_tool_use_id.is_none() => events.extend(text),
             _ => {}
         }
-        for block in turn.message.content.into_iter().filter(|block| block.r#type == "tool_use") {
+        for block in turn.message.content.iter().filter(|block| block.r#type == "tool_use") {
             events.push(block.input.call(&block.id, block.name.as_deref().unwrap_or("tool")));
         }
         // Each block of a message arrives as an event of its own, with the message's usage repeated.
         if std::mem::replace(&mut self.last_message, turn.message.id) != self.last_message {
-            events.extend(turn.message.usage.map(|tokens| Event::step_usage(tokens.usage(None))));
+            events.extend(turn.message.usage.0.map(|tokens| Event::step_usage(tokens.usage(None))));
         }
         events
     }
@@ -269,21 +249,19 @@ impl Decoder for Stream {
                     "init" => system.session_id.map(Event::session).into_iter().chain([Event::TurnStart]).collect(),
                     "api_retry" => {
                         let status = system.error_status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
-                        vec![Event::Retry(Fault::new(&format!("{}{status}", system.error), system.error_status))]
+                        vec![Event::Retry(Fault::new(&format!("{}{status}", *system.error), system.error_status))]
                     }
                     _ => vec![],
                 }
             }
             "assistant" => self.assistant(parse(line)?),
-            "user" => parse::<Turn>(line)?
-                .message
-                .content
-                .into_iter()
-                .filter(|block| block.r#type == "tool_result")
-                .map(|block| {
+            "user" => {
+                let blocks = parse::<Turn>(line)?.message.content.0.into_iter();
+                let result = |block: Block| {
                     wire::tool_result(&block.id, "", ToolStatus::from_error_flag(block.is_error), block.content)
-                })
-                .collect(),
+                };
+                blocks.filter(|block| block.r#type == "tool_result").map(result).collect()
+            }
             "result" => outcome(parse(line)?),
             "stream_event" | "rate_limit_event" | "tool_progress" | "tool_use_summary" | "auth_status" => vec![],
             _ => return Err(Unrecognised),

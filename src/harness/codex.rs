@@ -1,18 +1,7 @@
 //! OpenAI's Codex CLI.
 
-use std::path::{Path, PathBuf};
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-
-use super::decoder::{Decoded, Unrecognised};
-use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
-use super::wire::{self, Output, Tokens, lenient, parse};
-use super::{Adapter, Decoder, Efforts, Feature, Harness, Invocation, Job, OwnSandbox, Transport};
-use crate::error::{Code, Error, Result};
-use crate::host::Host;
-use crate::model::{Bypass, Event, Fault, FaultClass, Policy, Profile, Sandbox, ToolStatus};
+use super::prelude::*;
+use crate::model::Profile;
 
 pub static ADAPTER: Adapter = Adapter {
     name: "codex",
@@ -111,13 +100,8 @@ impl Invocation {
 
 fn models(listing: &str) -> Option<Vec<ModelInfo>> {
     let listing: Value = serde_json::from_str(listing).ok()?;
-    Some(
-        listing["models"]
-            .as_array()?
-            .iter()
-            .filter_map(|model| ModelInfo::from_json(&model["slug"], &model["supported_reasoning_levels"]))
-            .collect(),
-    )
+    let info = |model: &Value| ModelInfo::from_json(&model["slug"], &model["supported_reasoning_levels"]);
+    Some(listing["models"].as_array()?.iter().filter_map(info).collect())
 }
 
 impl Harness for Codex {
@@ -213,10 +197,8 @@ fn make_strict(schema: &mut Value) -> bool {
     if is_object {
         let required = schema.get("required").and_then(Value::as_array);
         let is_required = |name: &String| required.is_some_and(|required| required.contains(&name.as_str().into()));
-        let all_required = schema
-            .get("properties")
-            .and_then(Value::as_object)
-            .is_some_and(|properties| properties.keys().all(is_required));
+        let properties = schema.get("properties").and_then(Value::as_object);
+        let all_required = properties.is_some_and(|properties| properties.keys().all(is_required));
         if !all_required || *schema.entry("additionalProperties").or_insert(false.into()) != false {
             return false;
         }
@@ -243,8 +225,7 @@ struct Line {
     message: String,
     item: Item,
     error: Option<Problem>,
-    #[serde(deserialize_with = "lenient")]
-    usage: Tokens,
+    usage: Lenient<Tokens>,
 }
 
 #[derive(Deserialize)]
@@ -255,8 +236,7 @@ struct Problem {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Item {
-    #[serde(deserialize_with = "lenient")]
-    id: String,
+    id: Lenient<String>,
     r#type: String,
     text: String,
     status: Option<String>,
@@ -265,8 +245,7 @@ struct Item {
     result: Output,
     tool: Option<String>,
     query: Option<String>,
-    #[serde(deserialize_with = "lenient")]
-    changes: Vec<Change>,
+    changes: Lenient<Vec<Change>>,
 }
 
 #[derive(Deserialize)]

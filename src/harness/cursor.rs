@@ -1,19 +1,10 @@
 //! Cursor's agent CLI. Built from its documentation, and not verified against the real binary.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::decoder::{Decoded, Unrecognised};
-use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
-use super::wire::{self, Block, Output, Tokens, ToolInput, lenient, parse};
-use super::{Adapter, Decoder, Efforts, Feature, Harness, Invocation, Job, Transport};
-use crate::error::Result;
-use crate::host::Host;
-use crate::model::{Event, Fault, ToolStatus};
+use super::prelude::*;
 
 pub static ADAPTER: Adapter = Adapter {
     name: "cursor",
@@ -88,17 +79,14 @@ struct Stream {
 #[serde(default)]
 struct Line {
     subtype: String,
-    #[serde(deserialize_with = "lenient")]
-    call_id: String,
+    call_id: Lenient<String>,
     session_id: Option<String>,
-    #[serde(deserialize_with = "lenient")]
-    message: Message,
+    message: Lenient<Message>,
     /// One key, such as `readToolCall`.
     tool_call: BTreeMap<String, Box<RawValue>>,
     is_error: Option<bool>,
     result: Option<String>,
-    #[serde(deserialize_with = "lenient")]
-    usage: Tokens,
+    usage: Lenient<Tokens>,
 }
 
 #[derive(Default, Deserialize)]
@@ -109,8 +97,7 @@ struct Message {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Call {
-    #[serde(deserialize_with = "lenient")]
-    args: ToolInput,
+    args: Lenient<ToolInput>,
     /// One key: `success`, `rejected` or a kind of failure.
     result: BTreeMap<String, Output>,
 }

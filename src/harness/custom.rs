@@ -1,14 +1,7 @@
 //! An engine that the user's config defines: a command whose stdout is the answer.
 
-use std::path::PathBuf;
-
-use serde::{Deserialize, Serialize};
-
-use super::plain::PlainText;
-use super::{Adapter, Arg, Efforts, Feature, Harness, Invocation, Job, Transport};
-use crate::error::{Code, Error, Result};
-use crate::host::Host;
-use crate::model::Sandbox;
+use super::prelude::*;
+use crate::text::is_plain;
 
 const PROMPT: &str = "{prompt}";
 const PROMPT_FILE: [&str; 2] = ["{promptFile}", "{prompt_file}"];
@@ -110,7 +103,7 @@ fn fill(word: &str, job: &Job) -> Result<String> {
     ];
     let may_be_script = word.contains(char::is_whitespace);
     values.into_iter().filter(|(name, _)| word.contains(name)).try_fold(word.to_owned(), |word, (name, value)| {
-        if may_be_script && !value.chars().all(|c| c.is_ascii_alphanumeric() || "_-./:=@%+,".contains(c)) {
+        if may_be_script && !is_plain(value, "_-./:=@%+,") {
             let message = format!("{name} is {value:?}, which is not safe inside a longer argument of this engine");
             return Err(Error::new(Code::InvalidOptionValue, message)
                 .hint(format!("Make {name} a word of its own in argv. A shell's script can read it as \"$0\".")));
@@ -122,9 +115,9 @@ fn fill(word: &str, job: &Job) -> Result<String> {
 impl Harness for CustomEngine {
     fn invocation(&self, job: &Job) -> Result<Invocation> {
         if job.read_only && job.sandbox == Sandbox::None {
-            return Err(Error::new(
-                Code::SandboxUnavailable,
-                "only the kernel can hold an engine from the config to reading, and this machine has no sandbox",
+            return Err(err!(
+                SandboxUnavailable,
+                "only the kernel can hold an engine from the config to reading, and this machine has no sandbox"
             )
             .hint("On Linux, use kernel 5.13 or later with Landlock enabled. Or use a built-in engine."));
         }

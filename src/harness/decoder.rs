@@ -51,3 +51,17 @@ impl dyn Decoder {
         }
     }
 }
+
+/// It prints its answer and nothing else: no events, usage or session id.
+#[derive(Default)]
+pub struct PlainText;
+
+impl Decoder for PlainText {
+    fn line(&mut self, line: &str) -> Decoded {
+        Ok(vec![Event::TextDelta { text: format!("{line}\n") }])
+    }
+
+    fn announces_end(&self) -> bool {
+        false
+    }
+}

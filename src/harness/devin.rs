@@ -1,17 +1,6 @@
 //! Cognition's Devin CLI. Built from its documentation, and not verified against the real binary.
 
-use std::path::PathBuf;
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-
-use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
-use super::plain::PlainText;
-use super::{Adapter, Efforts, Harness, Invocation, Job, OwnSandbox, Transport};
-use crate::error::Result;
-use crate::host::Host;
-use crate::model::Policy;
+use super::prelude::*;
 
 pub static ADAPTER: Adapter = Adapter {
     name: "devin",

@@ -1,19 +1,8 @@
 //! Factory's Droid.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
-
-use super::decoder::{Decoded, Unrecognised};
-use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
-use super::wire::{self, Output, Tokens, ToolInput, lenient, parse};
-use super::{Adapter, Decoder, Efforts, Feature, Harness, Invocation, Job, Tool, Transport};
-use crate::error::Result;
-use crate::host::Host;
-use crate::model::{Event, Fault, ToolStatus};
+use super::prelude::*;
 
 pub static ADAPTER: Adapter = Adapter {
     name: "droid",
@@ -61,10 +50,8 @@ fn tool_name(tool: Tool) -> &'static str {
 
 fn models(listing: &str) -> Option<Vec<ModelInfo>> {
     let section = |title: &str| {
-        listing
-            .split_once(title)
-            .into_iter()
-            .flat_map(|(_, rest)| rest.lines().skip(1).take_while(|line| line.starts_with(' ')))
+        let rest = listing.split_once(title).unwrap_or_default().1;
+        rest.lines().skip(1).take_while(|line| line.starts_with(' '))
     };
     // The details go by a model's label, and the lists by its id.
     let efforts = |label: &str| {
@@ -96,14 +83,11 @@ impl Harness for Droid {
         } else {
             run.args(&["--skip-permissions-unsafe"]);
         }
-        run.option(
-            "--only-tools",
-            job.tool_list(&Tool::READING, tool_name).map(super::tools::at_least_one).transpose()?.as_deref(),
-        )
-        .option("--model", job.model)
-        .option("--reasoning-effort", job.effort)
-        .path("--file", &job.prompt_file())
-        .env("FACTORY_DROID_AUTO_UPDATE_ENABLED", false);
+        run.option("--only-tools", job.nonempty_tool_list(tool_name)?.as_deref())
+            .option("--model", job.model)
+            .option("--reasoning-effort", job.effort)
+            .path("--file", &job.prompt_file())
+            .env("FACTORY_DROID_AUTO_UPDATE_ENABLED", false);
         Ok(run)
     }
 
@@ -128,17 +112,13 @@ struct Line {
     text: String,
     message: String,
     tool_name: String,
-    #[serde(deserialize_with = "lenient")]
-    id: String,
-    #[serde(deserialize_with = "lenient")]
-    tool_id: String,
+    id: Lenient<String>,
+    tool_id: Lenient<String>,
     value: Output,
     is_error: Option<bool>,
     final_text: Option<String>,
-    #[serde(deserialize_with = "lenient")]
-    parameters: ToolInput,
-    #[serde(deserialize_with = "lenient")]
-    usage: Tokens,
+    parameters: Lenient<ToolInput>,
+    usage: Lenient<Tokens>,
 }
 
 impl Decoder for Stream {

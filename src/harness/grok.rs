@@ -1,17 +1,6 @@
 //! xAI's Grok Build.
 
-use std::path::PathBuf;
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::decoder::{Decoded, Unrecognised};
-use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
-use super::wire::{self, Output, Tokens, ToolInput, lenient, parse};
-use super::{Adapter, Decoder, Efforts, Feature, Harness, Invocation, Job, OwnSandbox, Tool, Transport};
-use crate::error::{Code, Error, Result};
-use crate::host::Host;
-use crate::model::{Bypass, Event, Fault, FaultClass, Policy, Sandbox, ToolStatus};
+use super::prelude::*;
 
 pub static ADAPTER: Adapter = Adapter {
     name: "grok",
@@ -107,12 +96,8 @@ fn random_uuid() -> String {
 
 fn models(listing: &str) -> Option<Vec<ModelInfo>> {
     let lines = listing.split_once("Available models:")?.1.lines();
-    Some(
-        lines
-            .filter_map(|line| line.trim_start_matches([' ', '*', '-']).split_whitespace().next())
-            .map(ModelInfo::named)
-            .collect(),
-    )
+    let ids = lines.filter_map(|line| line.trim_start_matches([' ', '*', '-']).split_whitespace().next());
+    Some(ids.map(ModelInfo::named).collect())
 }
 
 impl Harness for Grok {
@@ -137,12 +122,13 @@ impl Harness for Grok {
         };
         if job.held_to(&Tool::READING).is_some_and(|tools| tools.contains(&Tool::Edit) && !tools.contains(&Tool::Read))
         {
-            return Err(Error::new(Code::UnsupportedRole, "grok does not start with Edit but no Read")
-                .hint("Allow Read in the role too."));
+            return Err(
+                err!(UnsupportedRole, "grok does not start with Edit but no Read").hint("Allow Read in the role too.")
+            );
         }
         // One unknown name in `--tools` silently enables every tool.
-        if let Some(tools) = job.tool_list(&Tool::READING, tool_name) {
-            run.args(&["--tools", &super::tools::at_least_one(tools)?, "--disallowed-tools", "search_tool,use_tool"]);
+        if let Some(tools) = job.nonempty_tool_list(tool_name)? {
+            run.args(&["--tools", &tools, "--disallowed-tools", "search_tool,use_tool"]);
         }
         // It tells a session's id only at the end, which a run that times out never reaches.
         run.new_session = (job.keep_session && !job.resume).then(random_uuid);
@@ -188,22 +174,18 @@ struct Stream;
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Line {
-    #[serde(deserialize_with = "lenient")]
-    data: String,
+    data: Lenient<String>,
     message: String,
     tool_name: String,
-    #[serde(deserialize_with = "lenient")]
-    tool_call_id: String,
+    tool_call_id: Lenient<String>,
     content: Output,
     status: Option<String>,
     stop_reason: Option<String>,
     session_id: Option<String>,
     #[serde(rename = "total_cost_usd")]
     total_cost_usd: Option<f64>,
-    #[serde(deserialize_with = "lenient")]
-    raw_input: ToolInput,
-    #[serde(deserialize_with = "lenient")]
-    usage: Tokens,
+    raw_input: Lenient<ToolInput>,
+    usage: Lenient<Tokens>,
 }
 
 impl Decoder for Stream {
@@ -211,7 +193,7 @@ impl Decoder for Stream {
         let kind = wire::kind(text)?;
         let line: Line = parse(text)?;
         Ok(match kind.as_str() {
-            "text" => vec![Event::TextDelta { text: line.data }],
+            "text" => vec![Event::TextDelta { text: line.data.0 }],
             "tool_call" => vec![line.raw_input.call(&line.tool_call_id, &line.tool_name)],
             "tool_call_update" => match line.status.as_deref() {
                 Some("completed") => {

@@ -1,18 +1,6 @@
 //! Moonshot's Kimi Code.
 
-use std::path::PathBuf;
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
-use super::decoder::{Decoded, Unrecognised};
-use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
-use super::wire::{self, Output, ToolInput, lenient, parse};
-use super::{Adapter, Arg, Decoder, Efforts, Feature, Harness, Invocation, Job, Tool, Transport};
-use crate::error::Result;
-use crate::host::Host;
-use crate::model::{Event, Fault, FaultClass, ToolStatus};
+use super::prelude::*;
 
 pub static ADAPTER: Adapter = Adapter {
     name: "kimi",
@@ -64,13 +52,8 @@ fn tool_name(tool: Tool) -> &'static str {
 fn models(listing: &str) -> Option<Vec<ModelInfo>> {
     // Its providers come with their keys in clear, so nothing but the names of models is taken.
     let listing: Value = serde_json::from_str(listing).ok()?;
-    Some(
-        listing["models"]
-            .as_object()?
-            .iter()
-            .filter_map(|(alias, model)| ModelInfo::from_json(&alias.as_str().into(), &model["supportEfforts"]))
-            .collect(),
-    )
+    let info = |(alias, model): (&String, &Value)| ModelInfo::from_json(&json!(alias), &model["supportEfforts"]);
+    Some(listing["models"].as_object()?.iter().filter_map(info).collect())
 }
 
 impl Harness for Kimi {
@@ -78,8 +61,8 @@ impl Harness for Kimi {
         let mut run = Invocation::new(&["--output-format", if job.plain_output { "text" } else { "stream-json" }]);
         run.option("--model", job.model).env("KIMI_CODE_NO_AUTO_UPDATE", 1);
         // A session keeps its agent, and refuses to be given one again.
-        if let Some(tools) = job.tool_list(&Tool::READING, tool_name).filter(|_| !job.resume) {
-            run.file("--agent-file", job.files.join("agent.md"), agent_file(&super::tools::at_least_one(tools)?));
+        if let Some(tools) = job.nonempty_tool_list(tool_name)?.filter(|_| !job.resume) {
+            run.file("--agent-file", job.files.join("agent.md"), agent_file(&tools));
         }
         run.session(job, &["--session"]);
         // Joined to its flag, a prompt that starts with a dash is still a value.
@@ -119,8 +102,7 @@ struct Line {
     session_id: Option<String>,
     error_message: String,
     status_code: Option<u16>,
-    #[serde(deserialize_with = "lenient")]
-    tool_calls: Vec<Call>,
+    tool_calls: Lenient<Vec<Call>>,
 }
 
 #[derive(Deserialize)]
@@ -146,7 +128,7 @@ impl Decoder for Stream {
                 let call = |Call { id, function }| {
                     parse::<ToolInput>(&function.arguments).unwrap_or_default().call(&id, &function.name)
                 };
-                line.content.map(Event::text).into_iter().chain(line.tool_calls.into_iter().map(call)).collect()
+                line.content.map(Event::text).into_iter().chain(line.tool_calls.0.into_iter().map(call)).collect()
             }
             "tool" => {
                 let reply: ToolReply = parse(text).unwrap_or_default();

@@ -20,7 +20,7 @@ mod lines;
 mod omp;
 mod opencode;
 mod pi;
-mod plain;
+mod prelude;
 mod reader;
 #[cfg(test)]
 mod tests;

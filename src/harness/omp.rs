@@ -1,15 +1,7 @@
 //! Oh My Pi, a fork of pi with the same event stream.
 
-use std::path::{Path, PathBuf};
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-
-use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
-use super::{Adapter, Efforts, Feature, Harness, Invocation, Job, Tool, Transport, pi};
-use crate::error::Result;
-use crate::host::Host;
+use super::pi;
+use super::prelude::*;
 
 pub static ADAPTER: Adapter = Adapter {
     name: "omp",
@@ -77,13 +69,8 @@ fn tool_name(tool: Tool) -> &'static str {
 fn models(listing: &str) -> Option<Vec<ModelInfo>> {
     let listing: Value = serde_json::from_str(listing).ok()?;
     let efforts = |model: &Value| if model["reasoning"] == false { json!([]) } else { model["thinking"].clone() };
-    Some(
-        listing["models"]
-            .as_array()?
-            .iter()
-            .filter_map(|model| ModelInfo::from_json(&model["selector"], &efforts(model)))
-            .collect(),
-    )
+    let info = |model: &Value| ModelInfo::from_json(&model["selector"], &efforts(model));
+    Some(listing["models"].as_array()?.iter().filter_map(info).collect())
 }
 
 impl Harness for Omp {
@@ -98,11 +85,8 @@ impl Harness for Omp {
             .args(&["--approval-mode", if job.read_only { "always-ask" } else { "yolo" }]);
         // Its tool list covers only its own tools, so the sources of others are turned off with it.
         if let Some(tools) = job.tool_list(&Tool::READING, tool_name) {
-            run.tools(Some(tools)).args(&["--no-extensions"]).file(
-                "--config",
-                job.files.join("overlay.yml"),
-                no_discovery_overlay(job.host),
-            );
+            run.tools(Some(tools)).args(&["--no-extensions"]);
+            run.file("--config", job.files.join("overlay.yml"), no_discovery_overlay(job.host));
         }
         if job.read_only {
             run.args(&["--no-skills", "--no-rules", "--no-lsp"]);

@@ -1,19 +1,9 @@
 //! OpenCode.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-
-use super::decoder::{Decoded, Unrecognised};
-use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
-use super::wire::{self, Output, ToolInput, lenient, parse};
-use super::{Adapter, Decoder, Efforts, Feature, Harness, Invocation, Job, PlannedFile, Tool, Transport};
-use crate::error::{Code, Error, Result};
-use crate::host::Host;
-use crate::model::{Event, Fault, ToolStatus, Usage};
+use super::PlannedFile;
+use super::prelude::*;
 
 pub static ADAPTER: Adapter = Adapter {
     name: "opencode",
@@ -135,7 +125,7 @@ impl Harness for OpenCode {
         run.session(job, &["--session"]);
         if let Some(allowed) = job.held_to(&Tool::READING) {
             if allowed.contains(&Tool::Edit) != allowed.contains(&Tool::Write) {
-                return Err(Error::new(Code::UnsupportedRole, "opencode has one permission for both Edit and Write")
+                return Err(err!(UnsupportedRole, "opencode has one permission for both Edit and Write")
                     .hint("Allow both in the role, or neither."));
             }
             let hold = if job.read_only { hold_to_reading } else { hold_to_role };
@@ -187,20 +177,18 @@ struct Line {
 struct Part {
     text: String,
     tool: String,
-    #[serde(rename = "callID", deserialize_with = "lenient")]
-    call_id: String,
+    #[serde(rename = "callID")]
+    call_id: Lenient<String>,
     state: ToolState,
     reason: Option<String>,
-    #[serde(deserialize_with = "lenient")]
-    tokens: StepTokens,
+    tokens: Lenient<StepTokens>,
     cost: Option<f64>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct ToolState {
-    #[serde(deserialize_with = "lenient")]
-    input: ToolInput,
+    input: Lenient<ToolInput>,
     output: Output,
     error: Option<String>,
 }
@@ -237,7 +225,7 @@ impl Stream {
         let usage = Usage {
             input_tokens: part.tokens.input,
             output_tokens: part.tokens.output,
-            cached_tokens: part.tokens.cache.and_then(|cache| cache.read),
+            cached_tokens: part.tokens.0.cache.and_then(|cache| cache.read),
             // Zero is what it prints for a model whose price it does not know.
             cost_usd: part.cost.filter(|&cost| cost > 0.0),
         };

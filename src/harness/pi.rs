@@ -1,17 +1,6 @@
 //! Pi, whose event stream omp shares.
 
-use std::path::{Path, PathBuf};
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::decoder::{Decoded, Unrecognised};
-use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
-use super::wire::{self, Block, Output, ToolInput, lenient, parse};
-use super::{Adapter, Decoder, Efforts, Feature, Harness, Invocation, Job, Tool, Transport};
-use crate::error::Result;
-use crate::host::Host;
-use crate::model::{Event, Fault, ToolStatus, Usage};
+use super::prelude::*;
 
 pub static ADAPTER: Adapter = Adapter {
     name: "pi",
@@ -162,15 +151,12 @@ pub(super) struct Stream {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Line {
-    #[serde(deserialize_with = "lenient")]
-    id: Option<String>,
+    id: Lenient<Option<String>>,
     message: Message,
     tool_name: String,
-    #[serde(deserialize_with = "lenient")]
-    tool_call_id: String,
+    tool_call_id: Lenient<String>,
     result: Output,
-    #[serde(deserialize_with = "lenient")]
-    args: ToolInput,
+    args: Lenient<ToolInput>,
     is_error: Option<bool>,
     error_message: String,
     will_retry: Option<bool>,
@@ -182,13 +168,11 @@ struct Line {
 #[serde(default, rename_all = "camelCase")]
 struct Message {
     role: String,
-    #[serde(deserialize_with = "lenient")]
-    content: Vec<Block>,
+    content: Lenient<Vec<Block>>,
     stop_reason: Option<String>,
     error_message: Option<String>,
     error_status: Option<u16>,
-    #[serde(deserialize_with = "lenient")]
-    usage: MessageUsage,
+    usage: Lenient<MessageUsage>,
 }
 
 #[derive(Default, Deserialize)]
@@ -219,7 +203,7 @@ impl Stream {
             output_tokens: message.usage.output,
             cached_tokens: message.usage.cache_read,
             // Zero is what it prints for a model whose price it does not know.
-            cost_usd: message.usage.cost.and_then(|cost| cost.total).filter(|&cost| cost > 0.0),
+            cost_usd: message.usage.0.cost.and_then(|cost| cost.total).filter(|&cost| cost > 0.0),
         };
         let text = wire::text_of(&message.content);
         text.into_iter().chain([Event::step_usage(usage)]).chain(self.fault.clone().map(Event::Error)).collect()
@@ -234,7 +218,7 @@ impl Decoder for Stream {
     fn line(&mut self, text: &str) -> Decoded {
         let line = || parse::<Line>(text);
         Ok(match wire::kind(text)?.as_str() {
-            "session" => line()?.id.map(Event::session).into_iter().collect(),
+            "session" => line()?.id.0.map(Event::session).into_iter().collect(),
             "agent_start" | "turn_start" | "compaction_start" | "auto_compaction_start" => vec![Event::TurnStart],
             "message_end" => match line()?.message {
                 message if message.role == "assistant" => self.message(message),
@@ -242,13 +226,8 @@ impl Decoder for Stream {
             },
             "tool_execution_start" => line().map(|line| vec![line.args.call(&line.tool_call_id, &line.tool_name)])?,
             "tool_execution_end" => {
-                let line = line()?;
-                vec![wire::tool_result(
-                    &line.tool_call_id,
-                    &line.tool_name,
-                    ToolStatus::from_error_flag(line.is_error),
-                    line.result,
-                )]
+                let Line { tool_call_id, tool_name, is_error, result, .. } = line()?;
+                vec![wire::tool_result(&tool_call_id, &tool_name, ToolStatus::from_error_flag(is_error), result)]
             }
             "auto_retry_start" => vec![Event::TurnStart, Event::Retry(Fault::new(&line()?.error_message, None))],
             "agent_end" => match line()? {

@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use super::Decoder;
+use super::decoder::PlainText;
 use super::lines::Lines;
-use super::plain::PlainText;
 use crate::model::{Event, ToolCall, ToolResult};
 use crate::redact::Redactor;
 

@@ -50,16 +50,16 @@ impl Job<'_> {
         let names: Vec<&str> = self.held_to(read_only)?.into_iter().map(name).filter(|name| !name.is_empty()).collect();
         Some(names.join(","))
     }
-}
 
-/// For a harness that would take an empty list for no list.
-pub(super) fn at_least_one(list: String) -> Result<String> {
-    if list.is_empty() {
-        return Err(Error::new(
-            Code::UnsupportedRole,
+    /// [`Job::tool_list`], for a harness that would take an empty list for no list.
+    pub(super) fn nonempty_tool_list(&self, name: fn(Tool) -> &'static str) -> Result<Option<String>> {
+        let (list, problem) = (
+            self.tool_list(&Tool::READING, name),
             "the role leaves this run no tool, which this harness cannot be held to",
-        )
-        .hint("Allow at least Read."));
+        );
+        if list.as_deref() == Some("") {
+            return Err(Error::new(Code::UnsupportedRole, problem).hint("Allow at least Read."));
+        }
+        Ok(list)
     }
-    Ok(list)
 }

@@ -24,9 +24,22 @@ pub fn kind(line: &str) -> Result<String, Unrecognised> {
     Ok(parse::<Tagged>(line)?.r#type)
 }
 
-/// For a field whose shape varies or drifts: a surprise there must not cost the whole event.
-pub fn lenient<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(field: D) -> Result<T, D::Error> {
-    Ok(serde_json::from_str(<&RawValue>::deserialize(field)?.get()).unwrap_or_default())
+/// A field whose shape varies or drifts: a surprise there must not cost the whole event.
+#[derive(Debug, Default)]
+pub struct Lenient<T>(pub T);
+
+impl<'de, T: DeserializeOwned + Default> Deserialize<'de> for Lenient<T> {
+    fn deserialize<D: Deserializer<'de>>(field: D) -> Result<Self, D::Error> {
+        Ok(Self(serde_json::from_str(<&RawValue>::deserialize(field)?.get()).unwrap_or_default()))
+    }
+}
+
+impl<T> std::ops::Deref for Lenient<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
 }
 
 /// The arguments of a tool call that say what it acts on.
@@ -41,9 +54,9 @@ pub struct ToolInput {
 }
 
 impl ToolInput {
-    pub fn call(self, id: &str, tool: &str) -> Event {
-        let target = self.command.or(self.pattern).or(self.file_path).or(self.path).or(self.url);
-        tool_call(id, tool, target.as_deref())
+    pub fn call(&self, id: &str, tool: &str) -> Event {
+        let targets = [&self.command, &self.pattern, &self.file_path, &self.path, &self.url];
+        tool_call(id, tool, targets.into_iter().find_map(Option::as_deref))
     }
 }
 
@@ -73,7 +86,7 @@ impl<'de> Deserialize<'de> for Output {
                 _ => String::new(),
             }
         }
-        lenient(field).map(|value| Self(text_in(value)))
+        Lenient::deserialize(field).map(|value| Self(text_in(value.0)))
     }
 }
 
@@ -89,7 +102,7 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    pub fn usage(self, cost_usd: Option<f64>) -> Usage {
+    pub fn usage(&self, cost_usd: Option<f64>) -> Usage {
         Usage {
             input_tokens: self.input_tokens,
             output_tokens: self.output_tokens,
@@ -106,10 +119,9 @@ pub struct Block {
     pub r#type: String,
     pub text: Option<String>,
     pub name: Option<String>,
-    #[serde(deserialize_with = "lenient")]
-    pub input: ToolInput,
-    #[serde(alias = "tool_use_id", deserialize_with = "lenient")]
-    pub id: String,
+    pub input: Lenient<ToolInput>,
+    #[serde(alias = "tool_use_id")]
+    pub id: Lenient<String>,
     pub is_error: Option<bool>,
     pub content: Output,
 }

@@ -18,7 +18,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::error::{Code, Context, Error, Result};
+use crate::error::{Code, Context, Result};
 use crate::process::block_on;
 use crate::redact::Redactor;
 use crate::text::mend_surrogates;
@@ -72,7 +72,7 @@ async fn with_progress<T>(
     loop {
         tokio::select! {
             done = &mut work => return done,
-            () = context.ct.cancelled() => return Err(Error::new(Code::CancelledByUser, "the call was cancelled")),
+            () = context.ct.cancelled() => return Err(err!(CancelledByUser, "the call was cancelled")),
             () = tokio::time::sleep(PROGRESS_INTERVAL) => {}
         }
         if let Some(token) = context.meta.get_progress_token() {

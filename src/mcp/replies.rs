@@ -1,6 +1,5 @@
 //! What is worth a lead agent's context: for each item, its answer and then one line of facts.
 
-use crate::error::Result;
 use std::num::NonZeroUsize;
 
 use rmcp::model::{CallToolResult, ContentBlock};
@@ -8,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::core::{Applied, Diff};
 use crate::discovery::Alias;
-use crate::error::{Code, Error};
+use crate::error::{Code, Error, Result};
 use crate::redact::Redactor;
 use crate::run::{Finished, Launched};
 use crate::store::Run;
@@ -37,10 +36,8 @@ pub fn render(reply: Result<ToolReply>, redactor: &Redactor) -> CallToolResult {
         Ok(ToolReply::Runs(runs)) => {
             let has_failed =
                 runs.iter().any(|run| !run.as_ref().is_ok_and(|launched| launched.finished.run.failure().is_none()));
-            (
-                runs.iter().map(|run| run.as_ref().map_or_else(|error| line(problem(error)), outcome)).collect(),
-                has_failed,
-            )
+            let items = runs.iter().map(|run| run.as_ref().map_or_else(|error| line(problem(error)), outcome));
+            (items.collect(), has_failed)
         }
         Ok(ToolReply::Cancelled(runs)) => (runs.iter().map(outcome).collect(), false),
         Ok(ToolReply::Listed(runs)) => (runs.iter().map(|run| line(facts_of(run))).collect(), false),
@@ -104,16 +101,15 @@ fn run_with_answer(
     redactor: &Redactor,
 ) -> String {
     let (answer, outcome) = (AnswerFields::new(run, answer, redactor), run.outcome());
-    let changes = outcome.and_then(|outcome| outcome.changes.as_ref());
-    let check = outcome.and_then(|outcome| outcome.verify.as_ref());
+
     let mut facts = facts_of(run);
     let details = json!({
         "engine": run.engine().name,
         "reused": reused.then_some(true),
         "resumedBy": resumed_by(run.spec(), run.engine()),
         "resumable": outcome.map(|_| is_resumable(run)),
-        "changes": changes.map(|changes| Stat::new(changes.file_count, changes.insertions, changes.deletions).raw),
-        "verify": check.map(|check| if check.exit_code == Some(0) { json!("passed") } else { json!(check) }),
+        "changes": run.changes().map(|changes| Stat::new(changes.file_count, changes.insertions, changes.deletions).raw),
+        "verify": run.check().map(|check| if check.exit_code == Some(0) { json!("passed") } else { json!(check) }),
         "preservedArtifacts": ArtifactFields::new(run).map(|kept| kept.preserved_artifacts),
         "wholeAnswerAt": ReportLink::new(run).filter(|_| answer.assistant_text_truncated).map(|report| report.path),
     });

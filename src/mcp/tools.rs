@@ -17,7 +17,7 @@ use super::{Server, off_thread, with_progress};
 use crate::config;
 use crate::core::{self, ApplyOptions, Filter, FollowUp, Group, Project, Selection, Target, Until};
 use crate::discovery::{Machine, aliases};
-use crate::error::{Code, Context, Error, Result};
+use crate::error::{Code, Context, Result};
 use crate::model::{JsonObject, Task};
 use crate::plan::Request;
 use crate::process::block_on;
@@ -213,7 +213,7 @@ impl Server {
             "apply" => {
                 let ApplyArgs { handle, check, conflicts, paths, cwd } = parse(arguments)?;
                 if paths.as_ref().is_some_and(Vec::is_empty) {
-                    return Err(Error::new(Code::InvalidInputJson, "paths is empty; leave it out to apply everything"));
+                    return Err(err!(InvalidInputJson, "paths is empty; leave it out to apply everything"));
                 }
                 let options = ApplyOptions { check, conflicts, paths: paths.unwrap_or_default() };
                 let applying = Arc::clone(&self.applying).lock_owned().await;
@@ -226,7 +226,7 @@ impl Server {
             "runs" => {
                 let RunsArgs { active, group, limit, cwd } = parse(arguments)?;
                 if limit == Some(0) {
-                    return Err(Error::new(Code::InvalidOptionValue, "limit must be at least 1"));
+                    return Err(err!(InvalidOptionValue, "limit must be at least 1"));
                 }
                 let (selection, limit) =
                     (if active { Selection::Active } else { Selection::Recent }, limit.unwrap_or(20));
@@ -239,14 +239,10 @@ impl Server {
                 let NoArgs {} = parse(arguments)?;
                 let machine = Machine::gather(self.auth_profile.as_deref())?;
                 let engines = machine.engines(None)?;
-                Ok(ToolReply::Engines(
-                    engines
-                        .iter()
-                        .flat_map(|(installation, engine)| aliases(installation, engine, &machine.config))
-                        .collect(),
-                ))
+                let named = engines.iter().flat_map(|(installed, engine)| aliases(installed, engine, &machine.config));
+                Ok(ToolReply::Engines(named.collect()))
             }
-            _ => Err(Error::new(Code::UnknownSubcommand, format!("there is no tool named {tool:?}"))),
+            _ => Err(err!(UnknownSubcommand, "there is no tool named {tool:?}")),
         }
     }
 

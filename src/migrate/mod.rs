@@ -6,11 +6,9 @@
 
 mod records;
 
-use crate::error::Result;
 use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File};
-use std::io::Read;
-use std::io::{self, ErrorKind, Seek, SeekFrom, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
@@ -19,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use self::records::ensure_event_log;
-use crate::error::{Code, Error};
+use crate::error::{Code, Error, Result};
 use crate::files::{create_private_dir, remove, replace_whole};
 use crate::git::Repo;
 use crate::model::ledger::Entry;
@@ -129,10 +127,8 @@ impl Migration<'_> {
                 match imported {
                     Ok(is_copied) => is_complete &= is_copied,
                     Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                        log::notice(&format!(
-                            "{}/{section}/{name} is not migrated: {error}",
-                            self.old.path().display()
-                        ));
+                        let old = self.old.path().display();
+                        log::notice(&format!("{old}/{section}/{name} is not migrated: {error}"));
                     }
                     Err(error) => return Err(error),
                 }

@@ -1,9 +1,8 @@
 //! A format-1 run: its manifest and state become those of format 2, and its raw log gives its event log.
 
-use serde::Deserialize;
-use std::io::Read;
-use std::io::{self, BufWriter, Seek, Write};
+use std::io::{self, BufWriter, Read, Seek, Write};
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::Migration;

@@ -77,10 +77,8 @@ impl Delta {
 
 /// Lines added and removed in all.
 pub fn line_totals(deltas: &[Delta]) -> (u64, u64) {
-    deltas
-        .iter()
-        .filter_map(|delta| delta.lines)
-        .fold((0, 0), |(added, removed), (more, fewer)| (added + more, removed + fewer))
+    let counts = deltas.iter().filter_map(|delta| delta.lines);
+    counts.fold((0, 0), |(added, removed), (more, fewer)| (added + more, removed + fewer))
 }
 
 /// What a run changed.

@@ -118,12 +118,7 @@ impl Spec {
     /// The folders that a confined run can change files in.
     pub fn reach(&self) -> Vec<PathBuf> {
         let workspace = (!(self.read_only && self.placement == Placement::InPlace)).then(|| self.workspace.clone());
-        [self.scratch.temp.clone()]
-            .into_iter()
-            .chain(workspace)
-            .chain(self.git_dirs())
-            .chain(self.writable.iter().cloned())
-            .collect()
+        [vec![self.scratch.temp.clone()], Vec::from_iter(workspace), self.git_dirs(), self.writable.clone()].concat()
     }
 
     /// Points its paths at where its project now is, as seen from the checkout `here`.

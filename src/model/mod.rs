@@ -31,3 +31,15 @@ pub use self::usage::Usage;
 pub const FORMAT_VERSION: u32 = 2;
 /// In a checkout's root: where the mirror of its records is.
 pub const MIRROR_FOLDER: &str = ".delegate";
+
+/// These read to people as they do in JSON.
+macro_rules! display_as_stored {
+($($name:ty),*) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+    )*};
+}
+display_as_stored!(Mode, Presence, Sandbox, Status);

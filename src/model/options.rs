@@ -4,9 +4,7 @@
 //! and a key of its `meta["defaults"]`. Its comment is its help. A resume inherits it, and `--key` compares it. To add
 //! one, add a field whose default means "as before", and read it in `plan`.
 
-use crate::error::Result;
 use std::ffi::OsString;
-use std::fmt;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -16,7 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::error::{Code, Context};
+use crate::error::{Code, Context, Result};
 
 #[derive(Debug, Clone, Default, PartialEq, Args, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -193,12 +191,6 @@ pub enum Mode {
     Safe,
     Work,
     Call,
-}
-
-impl fmt::Display for Mode {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.serialize(f)
-    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum, JsonSchema)]

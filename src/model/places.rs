@@ -58,12 +58,8 @@ impl Source {
 
     /// The ways in which a prompt might spell the root: as it is, from `~`, or through the shell's symlinks.
     pub fn spellings(&self, host: &Host) -> Vec<PathBuf> {
-        let from_home = self
-            .root
-            .strip_prefix(&host.home)
-            .ok()
-            .filter(|rest| *rest != Path::new(""))
-            .map(|rest| Path::new("~").join(rest));
+        let under_home = self.root.strip_prefix(&host.home).ok().filter(|rest| *rest != Path::new(""));
+        let from_home = under_home.map(|rest| Path::new("~").join(rest));
         let as_entered = host.var(PWD).map(Path::new).filter(|pwd| pwd.is_absolute()).and_then(|pwd| {
             pwd.ancestors()
                 .find(|folder| *folder != self.root && folder.canonicalize().is_ok_and(|real| real == self.root))
@@ -82,10 +78,8 @@ impl Source {
         let home = Some(resolve_existing(&host.home)).filter(|home| home.starts_with(&self.root));
         let entries = home.and_then(|home| home.read_dir().ok()).into_iter().flatten().flatten();
         let dotfiles = entries.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"."));
-        dotfiles
-            .map(|entry| entry.path())
-            .chain([host.cache.clone(), host.stores.clone(), scratch.temp.clone()])
-            .collect()
+        let ours = [host.cache.clone(), host.stores.clone(), scratch.temp.clone()];
+        dotfiles.map(|entry| entry.path()).chain(ours).collect()
     }
 }
 

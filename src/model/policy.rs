@@ -17,12 +17,6 @@ pub enum Sandbox {
     None,
 }
 
-impl std::fmt::Display for Sandbox {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
-
 impl Sandbox {
     pub fn is_ours(self) -> bool {
         matches!(self, Self::Landlock | Self::Seatbelt)
@@ -92,7 +86,7 @@ impl Default for Retention {
 pub struct SafeCopy {
     pub max_files: usize,
     pub max_bytes: u64,
-    /// A tree with at least this many files has its copy kept for the next run.
+    /// A source with at least this many files has its copy kept for the next run.
     pub keep_from_files: usize,
 }
 

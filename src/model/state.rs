@@ -210,12 +210,6 @@ pub enum Status {
     Unknown,
 }
 
-impl std::fmt::Display for Status {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
-
 impl Status {
     /// Of a run that has ended.
     pub fn after(failure: Option<&Failure>) -> Self {

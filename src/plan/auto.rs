@@ -2,7 +2,7 @@
 
 use super::{Plan, PlanContext, Program, Request};
 use crate::config::Config;
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Result};
 use crate::host::Host;
 use crate::model::AUTO;
 
@@ -15,10 +15,8 @@ pub fn resolve(request: Request) -> Result<Request> {
     let config = Config::load(&host)?;
 
     let mut first_installed = None;
-    let mut none_installed = Error::new(
-        Code::MissingBinary,
-        format!("none of these coding agents is installed: {}", config.settings.auto.0.join(", ")),
-    );
+    let mut none_installed =
+        err!(MissingBinary, "none of these coding agents is installed: {}", config.settings.auto.0.join(", "));
     for name in &config.settings.auto.0 {
         let adapter = config.adapter(name, Code::InvalidEngine)?;
         if Program::find(adapter, &config.engine(adapter)?, &host, request.is_read_only()).0.path.is_none() {

@@ -20,10 +20,8 @@ pub struct EarlierWork<'a> {
 /// `requests` are the task and its follow-ups, oldest first.
 pub fn for_resume(requests: &[String], earlier: &EarlierWork) -> String {
     let Some((task, follow_ups)) = requests.split_first() else { return earlier.describe() };
-    let mut brief = format!(
-        "You are taking over a task that was begun earlier. The task was:\n\n{}\n\n",
-        abridge(task, TASK_BYTES)
-    );
+    let task = abridge(task, TASK_BYTES);
+    let mut brief = format!("You are taking over a task that was begun earlier. The task was:\n\n{task}\n\n");
     let skipped = follow_ups.len().saturating_sub(FOLLOW_UPS);
     if skipped > 0 {
         brief += &format!("[{skipped} later requests are left out here]\n\n");

@@ -1,6 +1,7 @@
 //! Everything outside the request that a plan depends on.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use super::{Parent, Request, validate};
 use crate::config::{self, Config, Engine};
@@ -55,14 +56,8 @@ impl PlanContext {
 
 fn unapplied_config(source: &Source, host: &Host, config: &Config) -> Option<String> {
     let path = source.root.join(MIRROR_FOLDER).join("config.json").canonicalize().ok()?;
-    let is_applied = [Some(&config::user_path(host)), config.source.as_ref()]
-        .into_iter()
-        .flatten()
-        .any(|applied| applied.canonicalize().is_ok_and(|applied| applied == path));
-    (!is_applied).then(|| {
-        format!(
-            "{} is not applied, as a repository may not configure delegate; to trust it, name it in DELEGATE_CONFIG",
-            path.display()
-        )
-    })
+    let is_it = |applied: &PathBuf| applied.canonicalize().is_ok_and(|applied| applied == path);
+    let is_applied = is_it(&config::user_path(host)) || config.source.as_ref().is_some_and(is_it);
+    let problem = "is not applied, as a repository may not configure delegate; to trust it, name it in DELEGATE_CONFIG";
+    (!is_applied).then(|| format!("{} {problem}", path.display()))
 }

@@ -28,10 +28,8 @@ impl FanOut {
             return clash("several harnesses cannot share the terminal", "Drop --pass-through.");
         }
         if is_many && request.mode == Mode::Work && request.options.isolation == Some(Isolation::None) {
-            return clash(
-                "several agents would overwrite one another's edits in place",
-                "Drop --isolation none, and each gets a worktree.",
-            );
+            let hint = "Drop --isolation none, and each gets a worktree.";
+            return clash("several agents would overwrite one another's edits in place", hint);
         }
         // With a key, the same command must make the same requests again, and other entries must not.
         let keyed = request.options.key.as_ref().map(|key| sha256_hex(format!("{key} {entries:?}").as_bytes()));

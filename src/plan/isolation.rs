@@ -44,7 +44,7 @@ pub(super) fn place(
                 }
                 (None, Isolation::Worktree) => super::worktree::place(request, context, id, warnings),
                 (None, _) if request.options.include_dirty => {
-                    Err(Error::new(Code::InvalidOptionCombination, "--include-dirty is for a worktree")
+                    Err(err!(InvalidOptionCombination, "--include-dirty is for a worktree")
                         .hint("Add --isolation worktree, or drop it."))
                 }
                 (_, isolation) => Ok(in_place(isolation)),
@@ -81,9 +81,9 @@ pub(super) fn sandbox(
 ) -> Result<Sandbox> {
     if request.options.confine {
         return match crate::sandbox::available() {
-            Sandbox::None => Err(Error::new(
-                Code::SandboxUnavailable,
-                "--confine needs Landlock or sandbox-exec, and this machine offers neither",
+            Sandbox::None => Err(err!(
+                SandboxUnavailable,
+                "--confine needs Landlock or sandbox-exec, and this machine offers neither"
             )
             .hint("On Linux, use kernel 5.13 or later with Landlock enabled. Or run without --confine.")),
             ours => Ok(ours),
@@ -109,11 +109,8 @@ pub(super) fn rules(context: &PlanContext, spec: &Spec, sandbox: Sandbox, warnin
     let protected = git_dirs.chain([spec.source.root.clone()]).collect();
     let inside_source = |dir: &&PathBuf| crate::host::resolve_existing(dir).starts_with(&spec.source.root);
     if let Some(dir) = state.iter().find(inside_source).filter(|_| spec.mode == Mode::Safe) {
-        warnings.push(format!(
-            "{} keeps its own state in {}, so that part of the source is not protected",
-            context.adapter.name,
-            dir.display()
-        ));
+        let (name, dir) = (context.adapter.name, dir.display());
+        warnings.push(format!("{name} keeps its own state in {dir}, so that part of the source is not protected"));
     }
     Some(Rules { writable, state, protected, temp: spec.scratch.temp.clone() })
 }
@@ -122,8 +119,7 @@ pub(super) fn writable_paths(request: &Request) -> Result<Vec<PathBuf>> {
     let resolve = |path: &PathBuf| {
         refuse_windows_path(path)?;
         path.canonicalize().ok().filter(|path| path.to_str().is_some()).ok_or_else(|| {
-            Error::new(Code::InvalidOptionValue, format!("--writable {} does not exist", path.display()))
-                .hint("Create it first.")
+            err!(InvalidOptionValue, "--writable {} does not exist", path.display()).hint("Create it first.")
         })
     };
     request.options.writable.iter().map(resolve).collect()
@@ -133,9 +129,6 @@ pub(super) fn check_safe_in_place(fallback: &Adapter) -> Result<()> {
     if fallback.supports(Feature::SafeInPlace) {
         return Ok(());
     }
-    Err(Error::new(
-        Code::InvalidOptionCombination,
-        format!("{} reviews only a copy, so it cannot take over a review in place", fallback.name),
-    )
-    .hint("Drop --isolation none."))
+    let message = format!("{} reviews only a copy, so it cannot take over a review in place", fallback.name);
+    Err(Error::new(Code::InvalidOptionCombination, message).hint("Drop --isolation none."))
 }

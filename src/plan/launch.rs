@@ -95,11 +95,10 @@ impl Launch {
         if let Some(role) =
             spec.role.as_ref().filter(|_| common.tools.is_some() && !adapter.supports(Feature::ToolList))
         {
-            return Err(Error::new(
-                Code::UnsupportedRole,
-                format!("{} cannot be held to the allowed-tools of the role {}", adapter.name, role.name),
-            )
-            .hint("Use another engine, or a role with no allowed-tools."));
+            let message = format!("{} cannot be held to the allowed-tools of the role {}", adapter.name, role.name);
+            return Err(
+                Error::new(Code::UnsupportedRole, message).hint("Use another engine, or a role with no allowed-tools.")
+            );
         }
         let policy = config.settings.policy.resolve(adapter.name, spec.mode, spec.read_only);
         let (program, leading) = Program::find(adapter, engine, host, spec.read_only);
@@ -155,12 +154,8 @@ impl Launch {
             let folders = profile_env.iter().filter(|(_, value)| Path::new(value).is_absolute());
             let variables: Vec<String> = folders.map(|(name, value)| format!("{name}={value}")).collect();
             let env = (!variables.is_empty()).then(|| "env".to_owned()).into_iter().chain(variables);
-            let command: Vec<String> = env
-                .chain([program.name.clone()])
-                .chain(leading.iter().cloned())
-                .chain(words)
-                .map(|word| shell_word(&word).into_owned())
-                .collect();
+            let words = env.chain([program.name.clone()]).chain(leading.iter().cloned()).chain(words);
+            let command: Vec<String> = words.map(|word| shell_word(&word).into_owned()).collect();
             format!("cd {} && {}", shell_path(folder), command.join(" "))
         });
 
@@ -239,14 +234,12 @@ impl Launch {
         let Program { name, config_key, path } = &self.program;
         path.as_deref().ok_or_else(|| {
             let place = if name.contains('/') { "is not an executable file" } else { "is not on PATH" };
-            let mut error = Error::new(Code::MissingBinary, format!("{name} {place}"));
+            let mut error = err!(MissingBinary, "{name} {place}");
             if let Some(adapter) = crate::harness::find(&self.engine.name) {
                 error = error.hint(format!("Install {}: {}", adapter.title, adapter.install));
             }
-            error
-                .hint(format!("Or give its path as {config_key} in your config."))
-                .detail("binary", name.as_str())
-                .detail("configKey", config_key.as_str())
+            let error = error.hint(format!("Or give its path as {config_key} in your config."));
+            error.detail("binary", name.as_str()).detail("configKey", config_key.as_str())
         })
     }
 }

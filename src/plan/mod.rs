@@ -21,7 +21,6 @@ mod schema;
 mod validate;
 mod worktree;
 
-use crate::error::Result;
 use serde::{Deserialize, Serialize};
 
 pub use self::context::PlanContext;
@@ -37,6 +36,7 @@ pub use self::role::Role;
 pub use self::schema::Schema;
 pub use self::validate::check_group;
 pub use self::worktree::data_home;
+use crate::error::Result;
 use crate::model::{
     InstructionMode, Mode, Options, Placement, ReportMode, Retention, RunId, Sandbox, SavedRequest, Spec,
 };

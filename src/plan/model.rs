@@ -4,7 +4,7 @@ use super::catalogue::Cache;
 use super::validate::check_argument;
 use super::{PlanContext, Program, Request};
 use crate::config::{Capability, Engine, ModelAlias};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Result};
 use crate::harness::{Adapter, Efforts};
 use crate::model::{Effort, EffortCheck, EffortSource, Model};
 
@@ -29,7 +29,7 @@ pub(super) fn choose(
     let unsupported = |problem: String, remedy: String| {
         let origin =
             if source == asked { String::new() } else { format!(" (it comes from {name}'s section of your config)") };
-        Err(Error::new(Code::UnsupportedReasoningEffort, format!("{problem}{origin}")).hint(remedy))
+        Err(err!(UnsupportedReasoningEffort, "{problem}{origin}").hint(remedy))
     };
     let declared =
         model.resolved.as_ref().and_then(|model| config.settings.reasoning.capabilities.get(name)?.get(model));
@@ -42,11 +42,8 @@ pub(super) fn choose(
         // A model that the user names beats one that a default effort implies.
         (Efforts::ByModel, _) if request.options.model.is_some() && source != asked => return Ok((model, None)),
         (Efforts::ByModel, _) if request.options.model.is_some() => {
-            return Err(Error::new(
-                Code::ModelConflict,
-                format!("for {name}, an effort selects a model, and so does --model"),
-            )
-            .hint("Give one or the other."));
+            return Err(err!(ModelConflict, "for {name}, an effort selects a model, and so does --model")
+                .hint("Give one or the other."));
         }
         (Efforts::ByModel, _) => match engine.harness.model_for_effort(level) {
             Some(chosen) => {
@@ -73,10 +70,8 @@ pub(super) fn choose(
             (EffortCheck::HarnessCompatibility, transport)
         }
         (Efforts::Levels(levels, _), None) => {
-            return unsupported(
-                format!("{name} has no reasoning effort {level}"),
-                format!("Choose one of: {}.", levels.join(", ")),
-            );
+            let remedy = format!("Choose one of: {}.", levels.join(", "));
+            return unsupported(format!("{name} has no reasoning effort {level}"), remedy);
         }
         (Efforts::PerModel(transport), None) => (EffortCheck::PassThrough, transport),
     };
@@ -114,24 +109,15 @@ fn choose_model<'a>(
     if request.model_is_alias && alias.is_none() {
         let known: Vec<&str> = aliases.keys().map(String::as_str).collect();
         let choose = if known.is_empty() { String::new() } else { format!(", or choose one of: {}", known.join(", ")) };
-        return Err(Error::new(Code::InvalidAlias, format!("{name} is not in {}.models", adapter.name))
+        return Err(err!(InvalidAlias, "{name} is not in {}.models", adapter.name)
             .hint(format!("Add it to your config, or pass a model's id with --model{choose}.")));
     }
     let resolved = alias.map_or(name.as_str(), ModelAlias::model);
     check_argument(resolved, "a model", Code::InvalidModel)?;
     if resolved.starts_with("replace-with-") {
-        return Err(Error::new(
-            Code::UnconfiguredModel,
-            format!("the model {name} is still the placeholder {resolved}"),
-        )
-        .hint(format!("Put a real model's id in {}'s section of your config.", adapter.name)));
+        return Err(err!(UnconfiguredModel, "the model {name} is still the placeholder {resolved}")
+            .hint(format!("Put a real model's id in {}'s section of your config.", adapter.name)));
     }
-    Ok((
-        Model {
-            requested: request.options.model.clone(),
-            alias: alias.map(|_| name.clone()),
-            resolved: Some(resolved.to_owned()),
-        },
-        alias,
-    ))
+    let (requested, resolved) = (request.options.model.clone(), Some(resolved.to_owned()));
+    Ok((Model { requested, alias: alias.map(|_| name.clone()), resolved }, alias))
 }

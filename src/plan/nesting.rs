@@ -3,18 +3,15 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Parent, PlanContext, Request};
-use crate::error::{Code, Error, Result};
+use crate::error::Result;
 use crate::model::{Limits, Mode, Nesting, RunId, Spec};
 
 /// Depth and budget are the root's. The run's own config can only take engines away.
 pub(super) fn nest(id: &RunId, request: &Request, context: &PlanContext) -> Result<Nesting> {
     let own = &context.config.settings.limits;
     let engines = request.alternatives.len() as u64 + 1;
-    let own_deadline = request.options.timeout.and_then(|seconds| {
-        Timestamp::now()
-            .checked_add(SignedDuration::from_secs(seconds.get().checked_mul(engines)?.try_into().ok()?))
-            .ok()
-    });
+    let seconds = request.options.timeout.and_then(|each| i64::try_from(each.get().checked_mul(engines)?).ok());
+    let own_deadline = seconds.and_then(|all| Timestamp::now().checked_add(SignedDuration::from_secs(all)).ok());
     let Some(Parent { spec: Spec { id: parent, nesting: above, .. }, .. }) = &context.parent else {
         let budget = context.host.cache.join("trees").join(id.as_str());
         return Ok(Nesting {
@@ -27,11 +24,9 @@ pub(super) fn nest(id: &RunId, request: &Request, context: &PlanContext) -> Resu
         });
     };
     if above.depth >= above.limits.max_depth.get() {
-        return Err(Error::new(
-            Code::DepthExceeded,
-            format!("runs may nest only {} deep, and this one would be deeper", above.limits.max_depth),
-        )
-        .hint("Do this task yourself. The limit is limits.maxDepth, as it was when the first run started."));
+        let limit = above.limits.max_depth;
+        return Err(err!(DepthExceeded, "runs may nest only {limit} deep, and this one would be deeper")
+            .hint("Do this task yourself. The limit is limits.maxDepth, as it was when the first run started."));
     }
     let engines = match (&above.limits.engines, &own.engines) {
         (Some(granted), Some(own)) => Some(granted.iter().filter(|name| own.contains(name)).cloned().collect()),
@@ -50,7 +45,7 @@ pub(super) fn nest(id: &RunId, request: &Request, context: &PlanContext) -> Resu
 pub(super) fn check_engine(limits: &Limits, engine: &str) -> Result<()> {
     match &limits.engines {
         Some(allowed) if !allowed.iter().any(|name| name == engine) => {
-            Err(Error::new(Code::EscalationRefused, format!("limits.engines does not allow {engine}"))
+            Err(err!(EscalationRefused, "limits.engines does not allow {engine}")
                 .hint(format!("It allows: {}.", allowed.join(", "))))
         }
         _ => Ok(()),
@@ -62,7 +57,7 @@ pub(super) fn narrow(request: &Request, context: &PlanContext) -> Result<Request
     let mut request = request.clone();
     let Some(parent) = context.parent.as_ref().filter(|_| !request.is_read_only()) else { return Ok(request) };
     if parent.spec.read_only {
-        return Err(Error::new(Code::EscalationRefused, "a read-only run cannot start one that writes")
+        return Err(err!(EscalationRefused, "a read-only run cannot start one that writes")
             .hint("Use safe mode, or call --read-only."));
     }
     if parent.is_confined() || parent.spec.mode == Mode::Call {

@@ -1,13 +1,12 @@
 //! How a `delegate` that an agent starts learns which run it is inside.
 
-use crate::error::Result;
 use std::path::Path;
 use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
 use crate::env_vars::DELEGATE_PARENT;
-use crate::error::{Code, Error};
+use crate::error::{Code, Error, Result};
 use crate::files::replace_whole;
 use crate::host::resolve_existing;
 use crate::model::{EngineSpec, Sandbox, Spec};

@@ -1,11 +1,12 @@
 //! The user's task, and the few lines that we put around it.
 
+use crate::text::is_plain;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::Request;
-use crate::error::{Code, Error, Result};
+use crate::error::Result;
 use crate::harness::{Adapter, Feature};
 use crate::input;
 use crate::model::{InstructionMode, Mode, Placement, Spec};
@@ -59,9 +60,8 @@ impl Prompt {
             self.before += &format!("\nUncommitted changes: {}.", some_of(&changed, LISTED_FILES));
         }
         if !review.withheld.is_empty() {
-            let withheld: Vec<String> = review.withheld.iter().map(ToString::to_string).collect();
-            self.before +=
-                &format!("\nLeft out of the copy, so that they are not run: {}.", some_of(&withheld, LISTED_FILES));
+            let withheld = some_of(&review.withheld, LISTED_FILES);
+            self.before += &format!("\nLeft out of the copy, so that they are not run: {withheld}.");
         }
         // Some harnesses read only absolute paths.
         self.before += &format!("\nThe file {} shows these as a patch.", copy.join(patch).display());
@@ -81,16 +81,13 @@ pub(super) fn clean(prompt: &str) -> Result<String> {
     let task = prompt.trim_start_matches('\u{feff}').replace(|c| c < ' ' && !matches!(c, '\n' | '\r' | '\t'), "");
     let task = task.trim_end().trim_start_matches(['\r', '\n']);
     if task.is_empty() {
-        return Err(Error::new(Code::EmptyPrompt, "the prompt is empty").hint("Say what the agent should do."));
+        return Err(err!(EmptyPrompt, "the prompt is empty").hint("Say what the agent should do."));
     }
     Ok(task.to_owned())
 }
 
 pub(super) fn instruction_mode(task: &str, request: &Request, adapter: &Adapter) -> Result<InstructionMode> {
-    let is_command = |name: &str| {
-        name.starts_with(|c: char| c.is_ascii_alphabetic())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
-    };
+    let is_command = |name: &str| name.starts_with(|c: char| c.is_ascii_alphabetic()) && is_plain(name, "_-");
     let first_word = task.split(char::is_whitespace).next().unwrap_or_default();
     // A role leads the prompt, so the harness would not see a command there.
     let detected = if request.options.role.is_none() && first_word.strip_prefix('/').is_some_and(is_command) {
@@ -103,11 +100,8 @@ pub(super) fn instruction_mode(task: &str, request: &Request, adapter: &Adapter)
         && request.mode == Mode::Safe
         && !adapter.supports(Feature::SafeSlashCommands)
     {
-        return Err(Error::new(
-            Code::SlashPassthroughUnsupported,
-            format!("{} takes no slash command in safe mode", adapter.name),
-        )
-        .hint("Start the prompt with a word, or use work mode."));
+        return Err(err!(SlashPassthroughUnsupported, "{} takes no slash command in safe mode", adapter.name)
+            .hint("Start the prompt with a word, or use work mode."));
     }
     Ok(mode)
 }

@@ -4,6 +4,7 @@ use super::brief;
 use crate::harness::{Adapter, Feature};
 use crate::model::{Delivery, EngineSpec, InstructionMode, Resumes, RunId, Session, Spec, Usage};
 use crate::store::Run;
+use crate::text::is_plain;
 
 /// What a request to resume knows of the runs before it.
 #[derive(Debug, Clone)]
@@ -80,10 +81,9 @@ impl Resume {
 
 /// `used` is the session's usage so far. An id comes from a harness's output, and must not pass for a flag or a path.
 pub fn session_of(id: &str, used: Usage, adapter: &Adapter) -> Option<Session> {
-    let is_plain = id.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    let is_valid = id.starts_with(|c: char| c.is_ascii_alphanumeric()) && is_plain(id, "_-");
     let cost_usd = used.cost_usd.filter(|_| adapter.supports(Feature::CumulativeCost));
     let already_counted =
         if adapter.supports(Feature::CumulativeUsage) { used } else { Usage { cost_usd, ..Usage::default() } };
-    is_plain.then(|| Session { id: id.to_owned(), already_counted })
+    is_valid.then(|| Session { id: id.to_owned(), already_counted })
 }

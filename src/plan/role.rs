@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use crate::error::{Code, Error, Result};
+use crate::error::Result;
+use crate::files::entries;
 use crate::harness::Tool;
 use crate::host::Host;
 use crate::input;
@@ -44,11 +45,8 @@ impl Role {
 
     /// The names of the user's roles.
     pub fn names(host: &Host) -> Vec<String> {
-        let entries = std::fs::read_dir(Self::home(host)).into_iter().flatten().flatten();
-        let mut names: Vec<String> = entries
-            .filter(|entry| entry.path().join(FILE).is_file())
-            .filter_map(|entry| entry.file_name().into_string().ok())
-            .collect();
+        let roles = entries(&Self::home(host)).filter(|entry| entry.path().join(FILE).is_file());
+        let mut names: Vec<String> = roles.filter_map(|entry| entry.file_name().into_string().ok()).collect();
         names.sort();
         names
     }
@@ -65,16 +63,14 @@ impl Role {
                 || format!("Write {}, or give a path with a slash in it.", path.display()),
                 |meant| format!("Did you mean {meant}?"),
             );
-            return Err(
-                Error::new(Code::UnknownRole, format!("no role is named {:?}", gist(name_or_path, 80))).hint(hint)
-            );
+            return Err(err!(UnknownRole, "no role is named {:?}", gist(name_or_path, 80)).hint(hint));
         }
         Self::parse(&input::ROLE.read(&path)?, &std::path::absolute(&path).unwrap_or(path))
     }
 
     fn parse(text: &str, path: &Path) -> Result<Self> {
         let invalid = |problem: &dyn std::fmt::Display| {
-            Error::new(Code::InvalidRole, format!("{}: {problem}", path.display()))
+            err!(InvalidRole, "{}: {problem}", path.display())
                 .hint("A role is YAML between two lines of ---, and then its text.")
         };
         let lines: Vec<&str> = text.trim_start().lines().collect();
@@ -110,13 +106,11 @@ impl Role {
 
     /// A name that we cannot map to every harness's tools, or a pattern such as `Bash(git:*)`, cannot be enforced.
     pub(super) fn tools(&self) -> Result<Option<Vec<Tool>>> {
+        let role = &self.used.name;
         let known = |name: &String| {
             Tool::ALL.into_iter().find(|tool| tool.name().eq_ignore_ascii_case(name)).ok_or_else(|| {
-                Error::new(
-                    Code::UnsupportedRole,
-                    format!("the role {} allows {name:?}, which a harness's tool list cannot express", self.used.name),
-                )
-                .hint(format!("List only whole tools from {:?}.", Tool::ALL))
+                err!(UnsupportedRole, "the role {role} allows {name:?}, which a harness's tool list cannot express")
+                    .hint(format!("List only whole tools from {:?}.", Tool::ALL))
             })
         };
         self.allowed_tools.as_ref().map(|names| names.iter().map(known).collect()).transpose()

@@ -4,7 +4,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::error::{Code, Error, Result};
+use crate::error::Result;
 use crate::input;
 use crate::model::SchemaSource;
 use crate::text::gist;
@@ -26,7 +26,7 @@ impl Schema {
             Ok(_) => "it is not an object".to_owned(),
             Err(cause) => gist(&cause.to_string(), 300),
         };
-        Err(Error::new(Code::InvalidOutputSchema, format!("{name} is not a usable JSON Schema: {problem}"))
+        Err(err!(InvalidOutputSchema, "{name} is not a usable JSON Schema: {problem}")
             .hint("Correct it. A $ref can point only inside the same file."))
     }
 

@@ -5,12 +5,13 @@ use crate::error::{Code, Error, Result};
 use crate::harness::{ADAPTERS, Adapter, Feature};
 use crate::model::{Isolation, Mode, ReportMode};
 use crate::text::gist;
+use crate::text::is_plain;
 
 pub fn check_group(name: &str) -> Result<()> {
-    if (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) {
+    if (1..=64).contains(&name.len()) && is_plain(name, "._-") {
         return Ok(());
     }
-    Err(Error::new(Code::InvalidGroup, format!("{:?} cannot name a group", gist(name, 80)))
+    Err(err!(InvalidGroup, "{:?} cannot name a group", gist(name, 80))
         .hint("Use 1 to 64 letters, digits, dots, dashes and underscores."))
 }
 

@@ -21,29 +21,23 @@ pub fn data_home(config: &Config, host: &Host) -> PathBuf {
 pub(super) fn place(request: &Request, context: &PlanContext, id: &RunId, warnings: &mut Vec<String>) -> Result<Place> {
     let PlanContext { source, config, host, adapter, .. } = context;
     if request.pass_through {
-        return Err(Error::new(
-            Code::PassThroughWithPersistentIsolation,
-            "--pass-through leaves no record, by which a worktree would be found again",
-        )
-        .hint("Drop one of the two."));
+        let message = "--pass-through leaves no record, by which a worktree would be found again";
+        return Err(Error::new(Code::PassThroughWithPersistentIsolation, message).hint("Drop one of the two."));
     }
     let dirs = source.repo.as_ref().ok_or_else(|| {
-        Error::new(
-            Code::WorktreeRequiresGit,
-            format!("{} is not in a git repository, which a worktree needs", source.root.display()),
-        )
-        .hint("Run `git init` and commit, or work in place with --isolation none.")
+        err!(WorktreeRequiresGit, "{} is not in a git repository, which a worktree needs", source.root.display())
+            .hint("Run `git init` and commit, or work in place with --isolation none.")
     })?;
     let repo = Repo::from(dirs);
     let commit = |name: &str| repo.commit_named(name).context(Code::WorktreeCreateFailed, "cannot read the repository");
     let source_commit = commit("HEAD")?.ok_or_else(|| {
-        Error::new(Code::MissingGitHead, "the repository has no commit for a worktree to start from")
+        err!(MissingGitHead, "the repository has no commit for a worktree to start from")
             .hint("Commit once, or use --isolation none.")
     })?;
     let base_commit = match &request.options.base {
         None => source_commit.clone(),
         Some(base) => commit(base)?.ok_or_else(|| {
-            Error::new(Code::InvalidBase, format!("--base {:?} is not a commit here", gist(base, 80)))
+            err!(InvalidBase, "--base {:?} is not a commit here", gist(base, 80))
                 .hint("Give a branch, a tag or a commit's id.")
         })?,
     };
@@ -51,31 +45,21 @@ pub(super) fn place(request: &Request, context: &PlanContext, id: &RunId, warnin
         adapter.supports(crate::harness::Feature::PositionalAlias) && context.engine.shared.models.contains_key(*name)
     });
     let worktree = Worktree {
-        label: [adapter.name.to_owned()]
-            .into_iter()
-            .chain(alias.into_iter().flat_map(|alias| slug_words(alias)))
-            .collect::<Vec<_>>()
-            .join("-"),
+        label: [vec![adapter.name.to_owned()], slug_words(alias.map_or("", String::as_str))].concat().join("-"),
         owner: id.clone(),
         base_commit,
         source_commit,
         source_ref: repo.head_ref().context(Code::WorktreeCreateFailed, "cannot read the repository")?,
     };
     if request.options.include_dirty && !worktree.carries_changes() {
-        return Err(Error::new(
-            Code::InvalidOptionCombination,
-            "your uncommitted changes are changes to HEAD, and --base is another commit",
-        )
-        .hint("Drop --include-dirty or --base."));
+        let message = "your uncommitted changes are changes to HEAD, and --base is another commit";
+        return Err(Error::new(Code::InvalidOptionCombination, message).hint("Drop --include-dirty or --base."));
     }
     let home = data_home(config, host);
     let others = pool_size(&home);
     if others >= config.settings.worktrees.pool_warn_count {
-        warnings.push(format!(
-            "there are now {} worktrees in {}; `delegate worktree prune --merged` removes those that are done",
-            others + 1,
-            home.display()
-        ));
+        let remedy = "`delegate worktree prune --merged` removes those that are done";
+        warnings.push(format!("there are now {} worktrees in {}; {remedy}", others + 1, home.display()));
     }
     Ok(Place {
         isolation: Isolation::Worktree,
@@ -86,9 +70,6 @@ pub(super) fn place(request: &Request, context: &PlanContext, id: &RunId, warnin
 
 fn slug_words(alias: &str) -> Vec<String> {
     let start = &alias[..alias.floor_char_boundary(40)];
-    start
-        .split(|c: char| !c.is_ascii_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .map(str::to_ascii_lowercase)
-        .collect()
+    let words = start.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    words.map(str::to_ascii_lowercase).collect()
 }

@@ -25,11 +25,8 @@ fn ps(args: &[&str]) -> Vec<(i32, String)> {
     let split = |line: &str| {
         line.trim_start().split_once(' ').and_then(|(pid, rest)| Some((pid.parse().ok()?, rest.to_owned())))
     };
-    String::from_utf8_lossy(&output.stdout)
-        .lines()
-        .filter_map(split)
-        .filter(|(pid, _)| i64::from(*pid) != i64::from(own))
-        .collect()
+    let listing = String::from_utf8_lossy(&output.stdout);
+    listing.lines().filter_map(split).filter(|(pid, _)| i64::from(*pid) != i64::from(own)).collect()
 }
 
 pub(super) fn processes() -> Vec<Process> {

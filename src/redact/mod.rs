@@ -96,11 +96,8 @@ impl Redactor {
     }
 
     fn find(&self, text: &str) -> Vec<Range<usize>> {
-        let known = self
-            .known
-            .iter()
-            .flat_map(|secret| text.match_indices(secret))
-            .map(|(start, secret)| start..start + secret.len());
+        let found = self.known.iter().flat_map(|secret| text.match_indices(secret));
+        let known = found.map(|(start, secret)| start..start + secret.len());
         known.chain(shapes::find(text)).collect()
     }
 }

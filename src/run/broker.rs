@@ -60,11 +60,8 @@ pub fn listen(plan: &Plan) -> Listener {
             // It is our child, so it is reaped and ended with the rest of the run.
             let _ = client.into_std().and_then(|client| {
                 client.set_nonblocking(false)?;
-                process::own_command(ENTRY_WORD)?
-                    .stderr(Stdio::null())
-                    .env(DELEGATE_PARENT, &scratch)
-                    .stdin(OwnedFd::from(client))
-                    .spawn()
+                let mut broker = process::own_command(ENTRY_WORD)?;
+                broker.env(DELEGATE_PARENT, &scratch).stdin(OwnedFd::from(client)).stderr(Stdio::null()).spawn()
             });
         }
     };
@@ -125,11 +122,8 @@ fn run_forwarded(mut client: &UnixStream) -> io::Result<()> {
     } else {
         Command::new(program)
     };
-    command
-        .args(&forwarded.args)
-        .current_dir(&forwarded.cwd)
-        .env(DELEGATE_BROKERED, "1")
-        .envs(TEMP_DIRS.map(|name| (name, &parent.spec.scratch.temp)));
+    command.args(&forwarded.args).current_dir(&forwarded.cwd);
+    command.env(DELEGATE_BROKERED, "1").envs(TEMP_DIRS.map(|name| (name, &parent.spec.scratch.temp)));
     die_with_parent(&mut command);
     let mut child = command.stdin(stream()).stdout(stream()).stderr(stream()).spawn()?;
     drop(command);

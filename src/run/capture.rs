@@ -59,18 +59,13 @@ impl Work {
             Err(error) => return Self { warnings: vec![format!("what the run changed is unknown: {error}")], ..work },
         };
         let mut warn_of = |paths: &[RepoPath], what: &str| {
-            let names: Vec<String> = paths.iter().map(ToString::to_string).collect();
-            work.warnings.extend((!names.is_empty()).then(|| format!("{what}: {}", some_of(&names, 10))));
+            work.warnings.extend((!paths.is_empty()).then(|| format!("{what}: {}", some_of(paths, 10))));
         };
-        warn_of(
-            &changes.without_diff,
-            "these changed too, but have no diff, being too bulky, unreadable or refused by git",
-        );
+        let why = "being too bulky, unreadable or refused by git";
+        warn_of(&changes.without_diff, &format!("these changed too, but have no diff, {why}"));
         if spec.worktree().is_some() && changes.file_count() == 0 {
-            warn_of(
-                &baseline.ignored_since().unwrap_or_default(),
-                "only ignored files were written, which go when the worktree does",
-            );
+            let ignored = baseline.ignored_since().unwrap_or_default();
+            warn_of(&ignored, "only ignored files were written, which go when the worktree does");
         }
         work.after_agent = uncommitted_in(spec, source);
         let is_dirty = work.after_agent.as_ref().is_none_or(|uncommitted| !uncommitted.files.is_empty());

@@ -1,7 +1,7 @@
 //! What a work run committed, and how a worktree's branch stands.
 
 use crate::git::{self, Repo};
-use crate::model::{BranchStanding, Changes, Commit, Commits, Divergence, Spec, Worktree};
+use crate::model::{BranchStanding, Changes, Commit, Commits, Spec, Worktree};
 
 const LISTED: usize = 20;
 
@@ -31,9 +31,7 @@ pub fn on_branch(
     let standing = BranchStanding {
         head: head.to_owned(),
         from_base: source.divergence(head, &worktree.base_commit)?,
-        from_source: source_head
-            .as_ref()
-            .map_or(Ok(Divergence::default()), |source_head| source.divergence(head, source_head))?,
+        from_source: source.divergence(head, source_head.as_deref().unwrap_or(head))?,
         source_head,
         is_dirty,
     };

@@ -13,7 +13,7 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use super::link::{Done, Message};
 use super::{Progress, lost, recover, send_line, sweep};
 use crate::env_vars::DELEGATE_CONFIG;
-use crate::error::{Code, Context, Error, Result};
+use crate::error::{Code, Context, Result};
 use crate::host::Host;
 use crate::lock;
 use crate::model::{Control, Spec};
@@ -108,8 +108,8 @@ impl Started {
         let Some(Message::Done(done)) = message else {
             let finished = read(&record).map(|run| lost::close(run, exit));
             Host::current().iter().for_each(sweep);
-            let no_record = Error::new(Code::RunLost, "the run's supervisor was killed, and left no record")
-                .hint("Run the command again.");
+            let no_record =
+                err!(RunLost, "the run's supervisor was killed, and left no record").hint("Run the command again.");
             return Ok(Launched { finished: finished.map_err(|_| no_record)?, reused: false, detached: false });
         };
         match done? {

@@ -10,7 +10,6 @@ use super::seal::{Conclusion, finish_mirror};
 use super::tail::Tail;
 use super::transcript::Transcript;
 use super::verdict::{End, Evidence, failure};
-use crate::error::{Code, Error};
 use crate::harness::EventReader;
 use crate::host::Host;
 use crate::model::{FailureKind, Phase, Placement, State};
@@ -113,7 +112,7 @@ fn capture(run: &Run) -> Work {
 pub fn close_as_cancelled(run: &mut Run) -> io::Result<()> {
     let Some(state) = &mut run.state else { return Ok(()) };
     if let Phase::Ended(outcome) = &mut state.phase {
-        let error = Error::new(Code::CancelledByUser, "the run was cancelled after its supervisor had died");
+        let error = err!(CancelledByUser, "the run was cancelled after its supervisor had died");
         outcome.failure = Some(failure(FailureKind::Cancelled, error));
     }
     run.record.write_state(state)?;

@@ -85,12 +85,10 @@ impl Conclusion {
 
         state.set_activity(&evidence.transcript.activity);
         state.warnings.extend(self.work.warnings.iter().cloned().chain(verdict.warnings));
+        let stderr_tail = last_lines(evidence.stderr.trim_start(), STDERR_TAIL_LINES);
         state.phase = Phase::Ended(Box::new(Outcome {
             finished_at,
-            stderr_tail: verdict
-                .failure
-                .is_some()
-                .then(|| last_lines(evidence.stderr.trim_start(), STDERR_TAIL_LINES).to_owned()),
+            stderr_tail: verdict.failure.is_some().then(|| stderr_tail.to_owned()),
             failure: verdict.failure,
             child_exit_code: if let End::Exited(exit) = &self.end { exit.code } else { None },
             delivery: verdict.delivery,

@@ -68,15 +68,11 @@ impl ShellRun {
         }
         let ended = format!("`{}` exited with {}", gist(command, 200), exit_code.unwrap_or(u8::MAX));
         Some(match self.purpose {
-            Purpose::Verify => {
-                failure(FailureKind::CheckFailed, Error::new(Code::VerifyFailed, format!("the check {ended}")))
-            }
+            Purpose::Verify => failure(FailureKind::CheckFailed, err!(VerifyFailed, "the check {ended}")),
             Purpose::Setup => {
                 let last_lines = last_lines(output_tail, SETUP_LINES_SHOWN);
-                let error = Error::new(
-                    Code::SetupFailed,
-                    format!("the set-up {ended}, so no agent was started\n{last_lines}").trim_end(),
-                );
+                let message = format!("the set-up {ended}, so no agent was started\n{last_lines}");
+                let error = Error::new(Code::SetupFailed, message.trim_end());
                 not_started(FailureKind::CheckFailed, error.detail("setup", serde_json::json!(self.check)))
             }
         })

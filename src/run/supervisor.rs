@@ -8,7 +8,7 @@ use super::recorder::Recorder;
 use super::seal::Conclusion;
 use super::verdict::End;
 use super::{broker, lost};
-use crate::error::{Code, Context, Error, Result};
+use crate::error::{Code, Context, Result};
 use crate::host::Host;
 use crate::model::{EngineSpec, SavedRequest, Spec};
 use crate::plan::{Launch, Parent, Plan};
@@ -149,7 +149,7 @@ fn reuse(plan: &Plan, holder: &Run) -> Result<Done> {
     if saved == plan.request && has_same_prompt && resumed(holder.spec()) == resumed(&plan.spec) {
         return Ok(Done::Reused(holder.id().clone()));
     }
-    Err(Error::new(Code::KeyConflict, format!("this key already started {}, with another request", holder.alias()))
+    Err(err!(KeyConflict, "this key already started {}, with another request", holder.alias())
         .hint("Repeat that request exactly, or use a new key.")
         .detail("alias", holder.alias())
         .detail("runId", holder.id().as_str()))
@@ -159,19 +159,13 @@ fn lock_chain(Plan { spec, store, .. }: &Plan) -> Result<Option<Chain>> {
     let Some(resumes) = &spec.resumes else { return Ok(None) };
     let chain = store.lock_chain(&resumes.first)?;
     if *chain.last().id() != resumes.previous {
-        return Err(Error::new(
-            Code::RunActive,
-            format!("{} resumed this run at the same moment", chain.last().alias()),
-        )
-        .hint(chain.last().command("snapshot")));
+        return Err(err!(RunActive, "{} resumed this run at the same moment", chain.last().alias())
+            .hint(chain.last().command("snapshot")));
     }
     if spec.worktree().is_some() && !spec.workspace.is_dir() {
-        return Err(Error::new(
-            Code::WorktreeMissing,
-            format!("the run's worktree, {}, is gone", spec.workspace.display()),
-        )
-        .hint(format!("Its changes are kept: {}", chain.last().command("apply")))
-        .hint("Then start a new run."));
+        return Err(err!(WorktreeMissing, "the run's worktree, {}, is gone", spec.workspace.display())
+            .hint(format!("Its changes are kept: {}", chain.last().command("apply")))
+            .hint("Then start a new run."));
     }
     Ok(Some(chain))
 }
@@ -183,10 +177,7 @@ fn create_scratch(plan: &Plan, stops: &mut Stops) -> Result<ScratchGuard> {
         stops.listen_at(&scratch.control()).map(|()| guard)
     });
     created.map_err(|cause| {
-        Error::new(
-            Code::ChildLaunchFailed,
-            format!("cannot create {} and {}: {cause}", scratch.root.display(), scratch.temp.display()),
-        )
-        .hint("Set XDG_CACHE_HOME and TMPDIR to folders that you can write to.")
+        err!(ChildLaunchFailed, "cannot create {} and {}: {cause}", scratch.root.display(), scratch.temp.display())
+            .hint("Set XDG_CACHE_HOME and TMPDIR to folders that you can write to.")
     })
 }

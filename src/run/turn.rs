@@ -8,7 +8,7 @@ use super::recorder::HarnessObserver;
 use super::supervisor::Supervisor;
 use super::verdict::{End, not_started, stopped};
 use super::watch::{Exit, watch};
-use crate::error::{Code, Context, Error};
+use crate::error::{Code, Context};
 use crate::files::replace_whole;
 use crate::harness::Transport;
 use crate::model::{Failure, FailureKind, Session};
@@ -86,7 +86,7 @@ pub(super) fn cannot_start(program: &Path, cause: &io::Error) -> Failure {
     if sandbox::refused_to_start(cause) {
         return no_sandbox(&"the kernel refused the rules");
     }
-    let error = Error::new(Code::ChildLaunchFailed, format!("cannot start {}: {cause}", program.display()));
+    let error = err!(ChildLaunchFailed, "cannot start {}: {cause}", program.display());
     let hint = if cause.kind() == io::ErrorKind::NotFound {
         "Install the interpreter that its first line names."
     } else {
@@ -96,6 +96,6 @@ pub(super) fn cannot_start(program: &Path, cause: &io::Error) -> Failure {
 }
 
 fn no_sandbox(cause: &dyn std::fmt::Display) -> Failure {
-    let error = Error::new(Code::SandboxUnavailable, format!("the sandbox did not start, so nothing was run: {cause}"));
+    let error = err!(SandboxUnavailable, "the sandbox did not start, so nothing was run: {cause}");
     not_started(FailureKind::Sandbox, error.hint("If delegate is itself running inside a sandbox, try it outside."))
 }

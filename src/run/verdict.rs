@@ -58,25 +58,19 @@ pub fn not_started(kind: FailureKind, error: Error) -> Failure {
 pub fn stopped(stop: Stop, spec: &Spec, child: &str) -> Failure {
     match stop {
         Stop::TimedOut => {
-            let message = format!("the run reached its limit of {} s", spec.timeout.unwrap_or_default());
-            failure(
-                FailureKind::Timeout,
-                Error::new(Code::CallTimeout, message).hint("Raise --timeout, or split the task."),
-            )
+            let error = err!(CallTimeout, "the run reached its limit of {} s", spec.timeout.unwrap_or_default());
+            failure(FailureKind::Timeout, error.hint("Raise --timeout, or split the task."))
         }
         Stop::Stalled => {
-            let message = format!("{child} printed nothing for {} s", spec.idle_timeout.unwrap_or_default());
-            failure(
-                FailureKind::Stalled,
-                Error::new(Code::Stalled, message).hint("If the task is rightly that quiet, raise --idle-timeout."),
-            )
+            let error = err!(Stalled, "{child} printed nothing for {} s", spec.idle_timeout.unwrap_or_default());
+            failure(FailureKind::Stalled, error.hint("If the task is rightly that quiet, raise --idle-timeout."))
         }
-        Stop::LauncherDied => failure(
-            FailureKind::Cancelled,
-            Error::new(Code::CancelledByUser, "the delegate command that started the run was killed"),
-        ),
+        Stop::LauncherDied => {
+            let error = err!(CancelledByUser, "the delegate command that started the run was killed");
+            failure(FailureKind::Cancelled, error)
+        }
         Stop::Cancelled | Stop::KeyRejected | Stop::Lingered => {
-            failure(FailureKind::Cancelled, Error::new(Code::CancelledByUser, "the run was cancelled"))
+            failure(FailureKind::Cancelled, err!(CancelledByUser, "the run was cancelled"))
         }
     }
 }
@@ -135,14 +129,12 @@ impl<'a> Evidence<'a> {
         }
         let error = match self.conclusion.work.commits.as_ref().map(|commits| commits.count) {
             Some(0) => return None,
-            Some(made) => Error::new(
-                Code::CommitPolicyViolated,
-                format!("the agent made {}, despite --forbid-commit; its work is kept", count(made, "commit")),
+            Some(made) => err!(
+                CommitPolicyViolated,
+                "the agent made {}, despite --forbid-commit; its work is kept",
+                count(made, "commit")
             ),
-            None => Error::new(
-                Code::CommitPolicyUnverified,
-                "whether the agent kept to --forbid-commit could not be checked",
-            ),
+            None => err!(CommitPolicyUnverified, "whether the agent kept to --forbid-commit could not be checked"),
         };
         Some(failure(FailureKind::CheckFailed, error))
     }
@@ -186,13 +178,7 @@ impl<'a> Evidence<'a> {
         let standing = || transcript.error.clone().or_else(|| transcript.retrying.clone());
         match exit.stop {
             None | Some(Stop::Lingered) => {}
-            Some(Stop::KeyRejected) => {
-                return transcript.retrying.as_ref().and_then(explain).or(Some(stopped(
-                    Stop::Cancelled,
-                    &self.manifest.spec,
-                    engine,
-                )));
-            }
+            Some(Stop::KeyRejected) if let Some(fault) = &transcript.retrying => return explain(fault),
             Some(Stop::TimedOut | Stop::Stalled) if transcript.ending.is_some() => {}
             Some(stop @ (Stop::TimedOut | Stop::Stalled)) => {
                 let mut failure = stopped(stop, &self.manifest.spec, engine);
@@ -220,19 +206,15 @@ impl<'a> Evidence<'a> {
             Some(Ok(())) if code == 0 && transcript.has_answer() => return None,
             _ => {}
         }
-        let cause = transcript
-            .error
-            .clone()
-            .or_else(|| in_stderr().filter(|fault| code != 0 || (!transcript.has_answer() && is_telling(fault))));
+        let logged = || in_stderr().filter(|fault| code != 0 || (!transcript.has_answer() && is_telling(fault)));
+        let cause = transcript.error.clone().or_else(logged);
         if let Some(fault) = cause.or_else(|| transcript.retrying.clone()) {
             return explain(&fault);
         }
         if code != 0 {
             let said = transcript.first_unknown.as_deref().filter(|_| !transcript.known_events);
-            return explain(&Fault::new(
-                said.unwrap_or(if self.manifest.spec.pass_through { "see its output" } else { "it gave no reason" }),
-                None,
-            ));
+            let unsaid = if self.manifest.spec.pass_through { "see its output" } else { "it gave no reason" };
+            return explain(&Fault::new(said.unwrap_or(unsaid), None));
         }
         // With no closing event, only a whole report shows that the agent was done.
         let got_somewhere = transcript.has_answer() || (transcript.model_replied && self.changed_files() > Some(0));
@@ -284,17 +266,12 @@ impl<'a> Evidence<'a> {
                 [] => String::new(),
                 denied => format!(", after it was denied the use of {}", denied.join(", ")),
             };
-            return Some(failure(
-                FailureKind::Empty,
-                Error::new(Code::EmptyResult, format!("{engine} ended without an answer{reason}")),
-            ));
+            return Some(failure(FailureKind::Empty, err!(EmptyResult, "{engine} ended without an answer{reason}")));
         }
         if let Some(schema) = self.schema {
             let miss = schema.extract(answer).err()?;
-            return Some(failure(
-                FailureKind::Schema,
-                Error::new(Code::SchemaMismatch, format!("the answer does not meet the schema: {miss}")),
-            ));
+            let error = err!(SchemaMismatch, "the answer does not meet the schema: {miss}");
+            return Some(failure(FailureKind::Schema, error));
         }
         // Unasked, only a first line counts as a report; further down it could be anything.
         let report =
@@ -305,10 +282,8 @@ impl<'a> Evidence<'a> {
                 Claim::Blocked => (Code::AgentBlocked, "is blocked"),
                 Claim::Failed => (Code::AgentFailed, "failed"),
             };
-        Some(failure(
-            FailureKind::AgentReported,
-            Error::new(code, format!("the agent reports that it {word}: {}", gist(answer, 200))),
-        ))
+        let error = Error::new(code, format!("the agent reports that it {word}: {}", gist(answer, 200)));
+        Some(failure(FailureKind::AgentReported, error))
     }
 
     fn warnings(&self, succeeded: bool, quality: Quality, answer: &str) -> Vec<String> {
@@ -317,10 +292,8 @@ impl<'a> Evidence<'a> {
         let mut warn = |applies: bool, warning: String| warnings.extend(applies.then_some(warning));
         if let End::Exited(exit) = &self.conclusion.end {
             warn(exit.stop == Some(Stop::Lingered), format!("{engine} did not exit after its turn, and was stopped"));
-            warn(
-                exit.leftovers > 0,
-                format!("{engine} left {} running, now stopped", count(exit.leftovers, "program")),
-            );
+            let leftovers = count(exit.leftovers, "program");
+            warn(exit.leftovers > 0, format!("{engine} left {leftovers} running, now stopped"));
             warn(exit.survivors > 0, format!("{} of this run could not be stopped", count(exit.survivors, "program")));
             warn(exit.input_cut_short && succeeded, format!("{engine} answered without reading the whole prompt"));
         }
@@ -328,13 +301,8 @@ impl<'a> Evidence<'a> {
         let unchanged = if self.changed_files() == Some(0) { ", and no file changed" } else { "" };
         warn(!denied.is_empty(), format!("the agent was denied the use of {}{unchanged}", denied.join(", ")));
         if let Some(first) = &transcript.first_unknown {
-            warn(
-                true,
-                format!(
-                    "{} of {engine}'s output could not be decoded, starting with: {first}",
-                    count(transcript.unknown_lines as usize, "line")
-                ),
-            );
+            let lines = count(transcript.unknown_lines as usize, "line");
+            warn(true, format!("{lines} of {engine}'s output could not be decoded, starting with: {first}"));
         }
         if let Some(fault) = transcript.error.as_ref().filter(|_| succeeded) {
             warn(true, format!("{engine} finished, but reported: {}", fault.message));
@@ -342,10 +310,8 @@ impl<'a> Evidence<'a> {
         warn(succeeded && self.was_cut_short(), format!("{engine} exited without its closing event"));
         warn(succeeded && !transcript.has_answer(), "the agent changed files, but gave no answer".to_owned());
         warn(answer.ends_with(CUT_MARK), "the answer was too long, and is cut short".to_owned());
-        warn(
-            quality == Quality::HousekeepingNoop,
-            "the answer reads as a remark on progress, not as a result".to_owned(),
-        );
+        let is_remark = quality == Quality::HousekeepingNoop;
+        warn(is_remark, "the answer reads as a remark on progress, not as a result".to_owned());
         warn(quality == Quality::SuspectShort, "the answer is very short for a review".to_owned());
         warnings
     }

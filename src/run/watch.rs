@@ -81,11 +81,8 @@ pub async fn watch(
     // Caught, so that a log that outgrows `ulimit -f` is a failed write and not our death.
     let _oversize = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
     let output = || if capture { Stdio::piped() } else { Stdio::inherit() };
-    command
-        .stdin(if input.is_some() { Stdio::piped() } else { Stdio::null() })
-        .stdout(output())
-        .stderr(output())
-        .process_group(0);
+    command.stdin(if input.is_some() { Stdio::piped() } else { Stdio::null() });
+    command.stdout(output()).stderr(output()).process_group(0);
     die_with_parent(&mut command);
     // `descendants` reaps it, along with the orphans that we adopt.
     let mut child = command.spawn()?;

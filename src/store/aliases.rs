@@ -1,5 +1,6 @@
 //! Aliases. Each is a file that holds its run's id. None is ever removed, so none is used twice.
 
+use crate::text::is_plain;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
@@ -54,7 +55,7 @@ impl Store {
 
     /// `None` for text that is not safe as a file's name.
     fn claim_path(&self, alias: &str) -> Option<PathBuf> {
-        let is_plain = alias.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-        is_plain.then(|| self.folder.join("aliases").join(alias))
+        let is_valid = is_plain(alias, "-_");
+        is_valid.then(|| self.folder.join("aliases").join(alias))
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use crate::error::{Code, Error, Result};
+use crate::error::Result;
 use crate::files::entries;
 use crate::lock;
 use crate::model::Spec;
@@ -18,15 +18,11 @@ pub fn spend_budget(spec: &Spec) -> Result<()> {
         return Ok(());
     }
     let (path, limit) = (&spec.nesting.budget, spec.nesting.limits.max_descendants);
-    let io =
-        |cause| Error::new(Code::InvalidRunRegistry, format!("cannot count launches in {}: {cause}", path.display()));
+    let io = |cause| err!(InvalidRunRegistry, "cannot count launches in {}: {cause}", path.display());
     let mut spent = lock_budget(path).map_err(io)?;
     if spent.metadata().map_err(io)?.len() >= u64::from(limit) {
-        return Err(Error::new(
-            Code::BudgetExceeded,
-            format!("this tree of runs has used all {limit} of its launches"),
-        )
-        .hint("Do this task yourself. The limit is limits.maxDescendants, as it was when the first run started."));
+        return Err(err!(BudgetExceeded, "this tree of runs has used all {limit} of its launches")
+            .hint("Do this task yourself. The limit is limits.maxDescendants, as it was when the first run started."));
     }
     spent.write_all(b".").map_err(io)
 }

@@ -1,11 +1,10 @@
 //! A run and the runs that resume it. They share a workspace, so what concerns that is kept once, in the first record.
 
-use crate::error::Result;
 use std::fs::File;
 use std::io;
 
 use super::{Durability, Part, Record, Run, Store, Unreadable};
-use crate::error::{Code, Error};
+use crate::error::Result;
 use crate::model::{ChainState, Presence, RunId};
 
 pub struct Chain {
@@ -30,7 +29,7 @@ impl Chain {
 
     pub fn require_ended(&self) -> Result<()> {
         let Some(live) = self.live_run() else { return Ok(()) };
-        let error = Error::new(Code::RunActive, format!("{} is still running", live.alias()));
+        let error = err!(RunActive, "{} is still running", live.alias());
         Err(error.hint(live.command("wait")).hint(live.command("cancel")))
     }
 
@@ -67,16 +66,11 @@ impl Store {
     }
 
     pub fn chain(&self, first: &RunId) -> Result<Chain> {
-        let damaged = |id: &RunId, problem: Unreadable| {
-            self.record(id)
-                .unreadable(id, problem)
-                .hint("Any worktree of that run is untouched; `git worktree list` shows where it is.")
-        };
+        let hint = "Any worktree of that run is untouched; `git worktree list` shows where it is.";
+        let damaged = |id: &RunId, problem: Unreadable| self.record(id).unreadable(id, problem).hint(hint);
         let state = self.chain_state(first).map_err(|cause| damaged(first, Unreadable::Damaged(cause.to_string())))?;
-        let runs = [first]
-            .into_iter()
-            .chain(&state.resumes)
-            .map(|id| self.record(id).read().map_err(|problem| damaged(id, problem)));
+        let ids = [first].into_iter().chain(&state.resumes);
+        let runs = ids.map(|id| self.record(id).read().map_err(|problem| damaged(id, problem)));
         Ok(Chain { runs: runs.collect::<Result<_>>()?, state, _lock: None })
     }
 

@@ -59,10 +59,8 @@ impl Dir {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 let child = self.child(name)?.owned()?;
                 // A folder that was made read-only stays so. Some file systems have no modes to change.
-                let _ = rustix::fs::fchmod(
-                    &child.fd,
-                    Mode::from_raw_mode(rustix::fs::fstat(&child.fd)?.st_mode) & Mode::RWXU,
-                );
+                let mode = Mode::from_raw_mode(rustix::fs::fstat(&child.fd)?.st_mode);
+                let _ = rustix::fs::fchmod(&child.fd, mode & Mode::RWXU);
                 Ok(child)
             }
             created => created,

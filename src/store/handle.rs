@@ -49,7 +49,7 @@ impl Store {
         let mut ids = handle.parse().map_or_else(|_| self.runs_with_alias(handle), |id| vec![id]);
         if ids.len() > 1 {
             let listed: Vec<&str> = ids.iter().map(RunId::as_str).collect();
-            let ambiguous = Error::new(Code::UnknownHandle, format!("{handle} names runs of other checkouts"))
+            let ambiguous = err!(UnknownHandle, "{handle} names runs of other checkouts")
                 .hint(format!("Give the id of one: {}.", listed.join(", ")));
             ids =
                 vec![ids.into_iter().find(|id| self.load(id).is_some_and(|run| self.is_local(&run))).ok_or(ambiguous)?];

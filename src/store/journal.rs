@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
-use std::io;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::append_line;
+use crate::error::{Code, Context, Result};
 use crate::model::{Mode, RunId};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -116,15 +116,15 @@ impl Journal {
     }
 
     /// Not synced: were a power cut to lose an entry, the call's own record would give it again.
-    pub fn append(&mut self, key: &str, event: JournalEvent) -> io::Result<()> {
+    pub fn append(&mut self, key: &str, event: JournalEvent) -> Result<()> {
         let at = Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default();
         let entry = JournalEntry { seq: self.last_seq.saturating_add(1), at, key: key.to_owned(), event };
-        append_line(&mut self.file, &entry)?;
+        append_line(&mut self.file, &entry).context(Code::InvalidRunRegistry, "cannot write the journal")?;
         self.remember(entry);
         Ok(())
     }
 
-    pub fn append_once(&mut self, key: &str, event: JournalEvent) -> io::Result<()> {
+    pub fn append_once(&mut self, key: &str, event: JournalEvent) -> Result<()> {
         if self.has(key, &event) { Ok(()) } else { self.append(key, event) }
     }
 }
@@ -137,11 +137,8 @@ pub fn runs(entries: &[JournalEntry]) -> impl Iterator<Item = &RunId> {
 
 /// The keys of the calls that have been started.
 pub fn started(entries: &[JournalEntry]) -> HashSet<String> {
-    entries
-        .iter()
-        .filter(|entry| matches!(entry.event, JournalEvent::AgentStarted { .. }))
-        .map(|entry| entry.key.clone())
-        .collect()
+    let starts = entries.iter().filter(|entry| matches!(entry.event, JournalEvent::AgentStarted { .. }));
+    starts.map(|entry| entry.key.clone()).collect()
 }
 
 /// How many calls were started in `scope` or below it.

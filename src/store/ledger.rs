@@ -26,13 +26,8 @@ impl Store {
             limits: spec.nesting.limits.clone(),
         };
         let (run_id, root_run_id) = (spec.id.clone(), spec.nesting.root.clone());
-        self.note(
-            &engine.name,
-            spec.mode,
-            prompt,
-            spec.parent(),
-            Decision::Launch { run_id, alias: alias.clone(), root_run_id, granted },
-        )
+        let launch = Decision::Launch { run_id, alias: alias.clone(), root_run_id, granted };
+        self.note(&engine.name, spec.mode, prompt, spec.parent(), launch)
     }
 
     /// Notes `error` if it is a limit's refusal, and passes it on.

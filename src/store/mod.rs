@@ -17,9 +17,8 @@ pub mod mirror;
 mod record;
 mod retention;
 mod run;
-mod workflow;
+pub mod workflow;
 
-use crate::error::Result;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
@@ -42,7 +41,7 @@ pub use self::record::{Part, Record, SEALED, Unreadable, seal_warning};
 pub use self::retention::days_ago;
 pub use self::run::Run;
 pub use self::workflow::{Workflow, WorkflowId, WorkflowLock, WorkflowSettings, WorkflowStatus};
-use crate::error::{Code, Error};
+use crate::error::{Code, Error, Result};
 use crate::files::create_private_dir;
 use crate::model::{Checkout, EngineSpec, FORMAT_VERSION, Manifest, RunId, SavedRequest, Spec, State};
 

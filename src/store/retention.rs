@@ -1,12 +1,12 @@
 //! Logs are the bulk of a record, so they age out. The answer, the report and the changes stay.
 
-use crate::error::Result;
 use std::fs::File;
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Part, Record, Run, Store};
+use crate::error::Result;
 use crate::files::{entries, remove, replace_whole};
 use crate::lock;
 use crate::model::Retention;

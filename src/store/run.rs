@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::identity::HINT;
 use super::{Dir, Durability, Part, Record, mirror};
-use crate::model::{Check, EngineSpec, Failure, Manifest, Outcome, Phase, Presence, RunId, Spec, State, Status, Usage};
+use crate::model::{
+    ChangeSummary, Check, EngineSpec, Failure, Manifest, Outcome, Phase, Presence, RunId, Spec, State, Status, Usage,
+};
 use crate::text::{sha256_of, shell_path, shell_word};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -56,8 +58,16 @@ impl Run {
         }
     }
 
+    pub fn changes(&self) -> Option<&ChangeSummary> {
+        self.outcome()?.changes.as_ref()
+    }
+
+    pub fn check(&self) -> Option<&Check> {
+        self.outcome()?.verify.as_ref()
+    }
+
     pub fn failed_check(&self) -> Option<&Check> {
-        self.outcome()?.verify.as_ref().filter(|check| check.exit_code != Some(0))
+        self.check().filter(|check| check.exit_code != Some(0))
     }
 
     pub fn failure(&self) -> Option<&Failure> {

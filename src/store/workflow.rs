@@ -10,22 +10,22 @@ use serde_json::Value;
 
 use super::journal::{Journal, JournalEntry};
 use super::{Dir, Durability, Store, mirror, read_lines};
-use crate::error::{Code, Context, Error, Result};
+use crate::error::{Code, Context, Result};
 use crate::model::{FORMAT_VERSION, RunId};
 use crate::text::{gist, sha256_hex};
 use crate::{lock, log};
 
 const SECTION: &str = "workflows";
 const STATUS: &str = "status.json";
-const SCRIPT: &str = "script.py";
+pub const SCRIPT: &str = "script.py";
 const ARGS: &str = "args.json";
-const JOURNAL: &str = "journal.jsonl";
-const RESULT: &str = "result.json";
+pub const JOURNAL: &str = "journal.jsonl";
+pub const RESULT: &str = "result.json";
 /// Held by its driver.
 const LOCK: &str = "workflow.lock";
 /// Held by a command that starts, kills or removes it.
 const COMMAND_LOCK: &str = "command.lock";
-const OUTPUT: &str = "output.log";
+pub const OUTPUT: &str = "output.log";
 /// The driver's own stderr.
 const DRIVER_LOG: &str = "driver.log";
 
@@ -45,7 +45,7 @@ impl WorkflowId {
         {
             return Ok(Self(text.to_owned()));
         }
-        Err(Error::new(Code::InvalidWorkflowId, format!("{:?} is not a workflow's id", gist(text, 80)))
+        Err(err!(InvalidWorkflowId, "{:?} is not a workflow's id", gist(text, 80))
             .hint("`delegate workflow list` shows them."))
     }
 }
@@ -103,6 +103,10 @@ impl WorkflowStatus {
         matches!(self, Self::Succeeded | Self::Failed { .. } | Self::Killed)
     }
 
+    pub fn has_failed(&self) -> bool {
+        matches!(self, Self::Failed { .. } | Self::Killed | Self::Stalled { .. })
+    }
+
     pub fn word(&self) -> String {
         serde_json::json!(self)["status"].as_str().unwrap_or_default().to_owned()
     }
@@ -153,11 +157,8 @@ impl Workflow {
 
     pub fn open(store: &Store, id: &WorkflowId) -> Result<Self> {
         let dir = Dir::open(&store.folder.join(SECTION).join(&id.0)).map_err(|_| {
-            Error::new(
-                Code::WorkflowNotFound,
-                format!("there is no workflow {id} in {}", store.checkout.root.display()),
-            )
-            .hint("`delegate workflow list` shows those that there are.")
+            err!(WorkflowNotFound, "there is no workflow {id} in {}", store.checkout.root.display())
+                .hint("`delegate workflow list` shows those that there are.")
         })?;
         let read = || {
             let saved = || io::Result::Ok(serde_json::from_slice::<StatusFile>(&dir.read(STATUS)?)?);
@@ -176,7 +177,7 @@ impl Workflow {
         let StatusFile { mut settings, status } =
             read().context(Code::InvalidRunRegistry, format!("cannot read {id}"))?;
         if settings.format_version > FORMAT_VERSION {
-            return Err(Error::new(Code::InvalidRunRegistry, format!("{id} needs a newer delegate")));
+            return Err(err!(InvalidRunRegistry, "{id} needs a newer delegate"));
         }
         if !settings.workspace.is_dir() {
             settings.workspace.clone_from(&store.checkout.root);
@@ -203,8 +204,7 @@ impl Workflow {
         let command = dir.lock(COMMAND_LOCK, format!("another command that is working on {id}")).map_err(unusable)?;
         let workflow = Self::open(store, id)?;
         if workflow.is_running() {
-            return Err(Error::new(Code::WorkflowLocked, format!("{id} is running"))
-                .hint(format!("delegate workflow wait {id}")));
+            return Err(err!(WorkflowLocked, "{id} is running").hint(format!("delegate workflow wait {id}")));
         }
         // A reader holds it for an instant, and so does a driver that has just written its last.
         let driver = dir.lock(LOCK, format!("the driver of {id} to exit")).map_err(unusable)?;
@@ -274,10 +274,8 @@ impl Workflow {
 
     /// Only for the holder of its lock.
     pub fn journal(&self) -> Result<Journal> {
-        Ok(Journal::new(
-            self.dir.append_to(JOURNAL).context(Code::InvalidRunRegistry, "cannot open the journal")?,
-            self.entries(),
-        ))
+        let file = self.dir.append_to(JOURNAL).context(Code::InvalidRunRegistry, "cannot open the journal")?;
+        Ok(Journal::new(file, self.entries()))
     }
 
     /// For what the script prints.
@@ -289,23 +287,7 @@ impl Workflow {
         self.dir.path()
     }
 
-    pub fn journal_path(&self) -> PathBuf {
-        self.folder().join(JOURNAL)
-    }
-
-    pub fn result_path(&self) -> PathBuf {
-        self.folder().join(RESULT)
-    }
-
-    pub fn output_path(&self) -> PathBuf {
-        self.folder().join(OUTPUT)
-    }
-
     pub fn script_digest(&self) -> Option<String> {
         self.read(SCRIPT).ok().map(|source| sha256_hex(&source))
-    }
-
-    pub fn script_path(&self) -> PathBuf {
-        self.folder().join(SCRIPT)
     }
 }

@@ -1,56 +1,45 @@
 //! The Python tool's error codes for a wrong option, by the option's key, and input JSON, which gets them.
 
-use crate::error::Result;
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
+use heck::ToSnakeCase;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::error::Code::{self, *};
-use crate::error::Error;
+use crate::error::{Code, Error, Result};
 use crate::model::{BadOption, JsonObject, Options, Task};
 use crate::plan::Request;
 use crate::text::nearest;
 
 /// The codes for a value that is left out, and for one that is wrong. `None` where the key has none of its own.
 pub fn codes_for(key: &str) -> (Option<Code>, Option<Code>) {
-    let both = |missing, invalid| (Some(missing), Some(invalid));
-    match key {
-        "agent" => both(MissingAgent, InvalidAgent),
-        "args" => both(MissingWorkflowArgs, InvalidWorkflowArgs),
-        "completionReport" => both(MissingCompletionReport, InvalidCompletionReport),
-        "cwd" => both(MissingCwd, InvalidCwd),
-        "group" => both(MissingGroup, InvalidGroup),
-        "harness" | "latest" => both(MissingHarness, InvalidHarness),
-        "inputJson" => both(InvalidRunArgs, InvalidRunArgs),
-        "isolation" => both(MissingIsolationValue, InvalidIsolation),
-        "model" => both(MissingModel, InvalidModel),
-        "name" => both(MissingWorkflowName, InvalidWorkflowName),
-        "outputSchema" => both(MissingOutputSchema, InvalidOutputSchema),
-        "reasoningEffort" => both(MissingReasoningEffort, InvalidReasoningEffort),
-        "resume" => both(MissingWorkflow, InvalidWorkflowId),
-        "authProfile" => (Some(MissingAuthProfile), None),
-        "field" => (Some(MissingWorkflowResultField), None),
-        "promptFile" => (Some(MissingPromptFile), None),
-        "since" => (Some(MissingSince), None),
-        "tail" => (Some(MissingTail), None),
-        "budget" => (None, Some(InvalidBudget)),
-        "engine" => (None, Some(InvalidEngine)),
-        "fast" => (None, Some(InvalidFast)),
-        "forbidCommit" => (None, Some(InvalidForbidCommit)),
-        "includeDirty" => (None, Some(InvalidIncludeDirty)),
-        "mode" => (None, Some(InvalidMode)),
-        "progress" => (None, Some(InvalidProgress)),
-        "prompt" => (None, Some(InvalidPrompt)),
-        "pure" => (None, Some(InvalidPure)),
-        "readOnly" => (None, Some(InvalidReadOnly)),
-        "timeout" | "idleTimeout" => (None, Some(InvalidTimeout)),
-        _ => (None, None),
-    }
+    let (missing, invalid) = match key {
+        "agent" | "completionReport" | "cwd" | "group" | "harness" | "model" | "outputSchema" | "reasoningEffort" => {
+            (key, key)
+        }
+        "authProfile" | "promptFile" | "since" | "tail" => (key, ""),
+        "budget" | "engine" | "mode" | "prompt" | "timeout" => ("", key),
+        "fast" | "forbidCommit" | "includeDirty" | "progress" | "pure" | "readOnly" => ("", key),
+        "args" => ("workflowArgs", "workflowArgs"),
+        "field" => ("workflowResultField", ""),
+        "idleTimeout" => ("", "timeout"),
+        "inputJson" => return (Some(Code::InvalidRunArgs), Some(Code::InvalidRunArgs)),
+        "isolation" => ("isolationValue", key),
+        "latest" => ("harness", "harness"),
+        "name" => ("workflowName", "workflowName"),
+        "resume" => ("workflow", "workflowId"),
+        _ => ("", ""),
+    };
+    let code = |fault: &str, noun: &str| {
+        let name = format!("{fault}_{}", noun.to_snake_case());
+        serde_json::from_value(name.into()).ok().filter(|_| !noun.is_empty())
+    };
+    (code("missing", missing), code("invalid", invalid))
 }
 
 fn invalid(origin: &str, key: &str, problem: &dyn Display) -> Error {
-    Error::new(codes_for(key).1.unwrap_or(InvalidInputJson), format!("{origin}: {key}{problem}"))
+    Error::new(codes_for(key).1.unwrap_or(Code::InvalidInputJson), format!("{origin}: {key}{problem}"))
 }
 
 /// Takes `input` apart: its `own` keys make a `T`, and the others must be launch options. `origin` names it in errors.
@@ -62,12 +51,13 @@ pub fn with_options<T: DeserializeOwned>(mut input: JsonObject, own: &[&str], or
     let options = Options::from_json(input).map_err(|bad| match bad {
         BadOption::Invalid { key, problem } => wrong(&key, &problem),
         BadOption::Unknown { key } => {
-            let known: Vec<&str> = own.iter().copied().chain(Options::defaults().keys().map(String::as_str)).collect();
+            let known: BTreeSet<&str> =
+                own.iter().copied().chain(Options::defaults().keys().map(String::as_str)).collect();
             let hint = match nearest(&key, known.iter().copied()) {
                 Some(meant) => format!("Did you mean {meant}?"),
-                None => format!("The keys are: {}.", known.join(", ")),
+                None => format!("The keys are: {}.", Vec::from_iter(known).join(", ")),
             };
-            Error::new(UnknownInputKey, format!("{origin}: unknown key {key}")).hint(hint)
+            err!(UnknownInputKey, "{origin}: unknown key {key}").hint(hint)
         }
     })?;
     let head = serde_path_to_error::deserialize(Value::Object(head));
@@ -77,13 +67,13 @@ pub fn with_options<T: DeserializeOwned>(mut input: JsonObject, own: &[&str], or
 pub fn request_from_json(input: Value, origin: &str) -> Result<Request> {
     const KEYS: [&str; 3] = ["engine", "mode", "prompt"];
     let Value::Object(mut input) = input else {
-        return Err(Error::new(InvalidInputJson, format!("{origin} must hold one JSON object"))
+        return Err(err!(InvalidInputJson, "{origin} must hold one JSON object")
             .hint(r#"For example: {"engine": "codex", "mode": "safe", "prompt": "Review my changes"}"#));
     };
     input.remove("$schema");
     let missing = KEYS.into_iter().find(|key| !input.contains_key(*key));
     match (with_options(input, &KEYS, origin), missing) {
-        (Err(error), Some(key)) if error.code != UnknownInputKey => {
+        (Err(error), Some(key)) if error.code != Code::UnknownInputKey => {
             Err(invalid(origin, key, &" is missing").hint("Give engine, mode and prompt."))
         }
         (parsed, _) => {

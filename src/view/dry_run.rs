@@ -10,7 +10,7 @@ use super::{Page, View};
 use crate::harness::Transport;
 use crate::model::{Placement, Worktree};
 use crate::plan::{Plan, Prompt};
-use crate::text::shell_word;
+use crate::text::{shell_path, shell_word};
 
 const PROMPT_MASK: &str = "<prompt>";
 
@@ -109,25 +109,19 @@ impl View for DryRun<'_> {
             value.iter().for_each(|value| _ = page.field(label, value));
         }
         if !self.writable.is_empty() {
-            page.field(
-                "writable",
-                self.writable.iter().map(|path| crate::text::shell_path(path)).collect::<Vec<_>>().join(" "),
-            );
+            let paths: Vec<String> = self.writable.iter().map(|path| shell_path(path)).collect();
+            page.field("writable", paths.join(" "));
         }
         let transport = match self.prompt_transport {
             Transport::Stdin => "on stdin",
             Transport::File => "in a private file",
             Transport::Argv => "as an argument",
         };
+        let masked = Prompt { task: PROMPT_MASK.to_owned(), ..self.plan.prompt.clone() };
         page.field("argv", self.argv.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" "))
             .field("sets", self.env_keys.join(" "))
             .field("prompt", format!("{transport}, framed as:"))
-            .block(&format!(
-                "\n{}",
-                self.plan
-                    .first_launch()
-                    .prompt_text(&Prompt { task: PROMPT_MASK.to_owned(), ..self.plan.prompt.clone() })
-            ))
+            .block(&format!("\n{}", self.plan.first_launch().prompt_text(&masked)))
             .warnings(self.warnings);
     }
 }

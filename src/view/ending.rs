@@ -123,10 +123,7 @@ impl<'a> EndingFields<'a> {
                 .map_or_else(|| NextSteps::Succeeded { next_actions: next_actions(run) }, NextSteps::Failed),
             stderr_tail: outcome.stderr_tail.as_deref(),
             attempts: state.attempts.iter().cloned().chain(latest).map(AttemptFields::from).collect(),
-            work_summary: outcome
-                .changes
-                .as_ref()
-                .map(|changes| WorkSummary::new(spec, changes, outcome.commits.as_ref())),
+            work_summary: run.changes().map(|changes| WorkSummary::new(spec, changes, outcome.commits.as_ref())),
             commits_created_by_child: commit_count.map(|count| count > 0),
             commit_policy: spec.forbid_commit.then_some(CommitPolicy {
                 forbid_commit: true,

@@ -159,16 +159,13 @@ pub fn headline(run: &Run) -> String {
 /// " in 12.3s · 4.2k tokens · $0.05 · 2 files changed", with whatever of that is known.
 pub fn figures(run: &Run) -> String {
     let usage = run.usage();
-    let changes = run.outcome().and_then(|outcome| outcome.changes.as_ref());
+
     let parts = [
         EndingFields::new(run).map(|ending| format!(" in {}", duration(ending.duration_ms))),
         usage.tokens().filter(|&used| used > 0).map(|used| format!(" · {}", tokens(used))),
         usage.cost_usd.filter(|&cost| cost > 0.0).map(|cost| format!(" · {}", dollars(cost))),
-        changes.map(|changes| format!(" · {} changed", count(changes.file_count, "file"))),
-        run.outcome()
-            .and_then(|outcome| outcome.verify.as_ref())
-            .filter(|check| check.exit_code == Some(0))
-            .map(|_| " · check passed".to_owned()),
+        run.changes().map(|changes| format!(" · {} changed", count(changes.file_count, "file"))),
+        run.check().filter(|check| check.exit_code == Some(0)).map(|_| " · check passed".to_owned()),
     ];
     parts.into_iter().flatten().collect()
 }

@@ -7,8 +7,9 @@ use super::ending::EndingFields;
 use super::envelope::{Envelope, duration, spending, status_style};
 use super::fields::UsageFields;
 use super::{BAD, FAINT, PLAIN, Page, Refusal, STRONG, View, table};
-use crate::model::{Status, Usage};
+use crate::model::{ChangeSummary, Status, Usage};
 use crate::store::Run;
+use crate::text::count;
 
 #[derive(Serialize)]
 pub struct FanOutView<'a> {
@@ -67,38 +68,22 @@ impl<'a> FanOutView<'a> {
     fn closing_table(&self, page: &mut Page) {
         let row = |member: &Member| {
             let Some(run) = member.run() else {
-                return [
-                    (STRONG, member.entry.to_owned()),
-                    (BAD, "refused".to_owned()),
-                    (PLAIN, String::new()),
-                    (PLAIN, String::new()),
-                    (PLAIN, String::new()),
-                ];
+                let blank = || (PLAIN, String::new());
+                return [(STRONG, member.entry.to_owned()), (BAD, "refused".to_owned()), blank(), blank(), blank()];
             };
-            let outcome = run.outcome();
-            let verdict = match (run.failure(), outcome.and_then(|outcome| outcome.verify.as_ref())) {
+
+            let verdict = match (run.failure(), run.check()) {
                 (Some(failure), _) => failure.error.code.to_string(),
                 (None, Some(_)) => "check passed".to_owned(),
                 (None, None) => run.status().to_string(),
             };
-            let changes = outcome.and_then(|outcome| outcome.changes.as_ref());
+            let size = |ChangeSummary { file_count, insertions, deletions, .. }: &ChangeSummary| {
+                format!("{} +{insertions} -{deletions}", count(*file_count, "file"))
+            };
             [
                 (STRONG, run.alias().to_owned()),
                 (status_style(run.status()), verdict),
-                (
-                    PLAIN,
-                    changes.map_or_else(
-                        || "-".to_owned(),
-                        |changes| {
-                            format!(
-                                "{} +{} -{}",
-                                crate::text::count(changes.file_count, "file"),
-                                changes.insertions,
-                                changes.deletions
-                            )
-                        },
-                    ),
-                ),
+                (PLAIN, run.changes().map_or_else(|| "-".to_owned(), size)),
                 (PLAIN, EndingFields::new(run).map(|ending| duration(ending.duration_ms)).unwrap_or_default()),
                 (PLAIN, spending(run.usage())),
             ]
@@ -106,12 +91,8 @@ impl<'a> FanOutView<'a> {
         page.aside(|aside| {
             table(aside, ["RUN", "VERDICT", "CHANGES", "TIME", "USAGE"], self.runs.iter().map(row).collect())
         });
-        if let Some(run) = self
-            .runs
-            .iter()
-            .filter_map(Member::run)
-            .find(|run| run.spec().worktree().is_some() && run.status() == Status::Succeeded)
-        {
+        let can_be_applied = |run: &&Run| run.spec().worktree().is_some() && run.status() == Status::Succeeded;
+        if let Some(run) = self.runs.iter().filter_map(Member::run).find(can_be_applied) {
             page.note(FAINT, "next: ", format!("delegate diff {0}, and delegate apply {0} or another", run.alias()));
         }
     }

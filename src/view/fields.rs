@@ -324,15 +324,14 @@ impl AnswerFields {
             0 => whole.clone(),
             _ => whole.chars().take(half).chain(Self::GAP.chars()).chain(whole.chars().skip(half + omitted)).collect(),
         };
+        let is_structured = run.spec().structured && run.status() == Status::Succeeded;
         Self {
             assistant_text: text,
             assistant_text_chars: chars,
             assistant_text_limit_chars: Self::LIMIT_CHARS,
             assistant_text_omitted_middle_chars: omitted,
             assistant_text_truncated: omitted > 0,
-            structured: (run.spec().structured && run.status() == Status::Succeeded)
-                .then(|| serde_json::from_str(&whole).ok())
-                .flatten(),
+            structured: if is_structured { serde_json::from_str(&whole).ok() } else { None },
             whole,
         }
     }

@@ -97,10 +97,8 @@ impl<'a> Live<'a> {
         let Progress { alias, copying, current, tokens: used } = &self.progress;
         let head = format!("{} {}", alias.as_ref().unwrap_or(&self.name), duration(elapsed.as_millis() as u64));
         let detail = || {
-            let doing = copying
-                .map(|_| "copying the tree")
-                .or(current.as_deref())
-                .map(|doing| self.redactor.redact(&neutralise(doing)).into_owned());
+            let doing = if copying.is_some() { Some("copying the tree") } else { current.as_deref() };
+            let doing = doing.map(|doing| self.redactor.redact(&neutralise(doing)).into_owned());
             [used.map(tokens), doing].into_iter().flatten().map(|part| format!(" · {part}")).collect::<String>()
         };
         match &mut self.display {

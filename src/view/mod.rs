@@ -172,10 +172,9 @@ impl Presenter {
                 let stdout = page.help + &self.paint(&page.out);
                 let mut stderr = without_needless_cwd(self.paint(&page.notes));
                 if let hidden @ 1.. = self.redactor.hidden() {
-                    stderr += &format!(
-                        "{FAINT}hid {} that looked like a credential; --no-redact shows all{FAINT:#}\n",
-                        count(hidden, "value")
-                    );
+                    let values = count(hidden, "value");
+                    stderr +=
+                        &format!("{FAINT}hid {values} that looked like a credential; --no-redact shows all{FAINT:#}\n");
                 }
                 Reply { stdout, stderr, exit_code, exact: Vec::new() }
             }
@@ -192,10 +191,9 @@ impl Presenter {
     }
 
     fn paint(&self, spans: &[(Style, String)]) -> String {
-        spans
-            .iter()
-            .map(|(style, text)| format!("{style}{}{style:#}", self.redactor.redact(&neutralise(text))))
-            .collect()
+        let paint =
+            |(style, text): &(Style, String)| format!("{style}{}{style:#}", self.redactor.redact(&neutralise(text)));
+        spans.iter().map(paint).collect()
     }
 }
 
@@ -209,9 +207,8 @@ fn without_needless_cwd(notes: String) -> String {
 
 /// An error that kept a command from doing anything.
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(tag = "schema", rename = "delegate.error.v1", rename_all = "camelCase")]
 pub struct Refusal<'a> {
-    schema: &'static str,
     #[serde(flatten)]
     problem: fields::Problem<'a>,
     exit_code: u8,
@@ -221,12 +218,7 @@ pub struct Refusal<'a> {
 
 impl<'a> Refusal<'a> {
     pub fn new(error: &'a Error) -> Self {
-        Self {
-            schema: "delegate.error.v1",
-            problem: fields::Problem::new(error),
-            exit_code: error.code.exit_code(),
-            error,
-        }
+        Self { problem: fields::Problem::new(error), exit_code: error.code.exit_code(), error }
     }
 }
 

@@ -69,10 +69,10 @@ pub struct Row<'a> {
     activity_at: Time,
     #[serde(skip_serializing_if = "Option::is_none")]
     worktree_status: Option<Presence>,
-    /// In a tree: its own and all its descendants'.
+    /// For `--tree`: its own and all its descendants'.
     #[serde(skip_serializing_if = "Option::is_none")]
     tree_usage: Option<UsageFields>,
-    /// In a tree: the lines that lead to it.
+    /// For `--tree`: the lines that lead to it.
     #[serde(skip)]
     branches: String,
     #[serde(skip)]
@@ -98,7 +98,7 @@ impl<'a> Row<'a> {
         }
     }
 
-    pub fn in_tree(self, branches: String, usage: Usage) -> Self {
+    pub fn nested(self, branches: String, usage: Usage) -> Self {
         Self { branches, tree_usage: Some(UsageFields::new(usage)), ..self }
     }
 
@@ -121,9 +121,8 @@ impl<'a> Row<'a> {
 }
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(tag = "schema", rename = "delegate.snapshot.v1", rename_all = "camelCase")]
 pub struct Snapshot<'a> {
-    schema: &'static str,
     /// In a list, each snapshot has its own: that it could be read.
     ok: bool,
     #[serde(flatten)]
@@ -165,18 +164,13 @@ impl<'a> Snapshot<'a> {
         let (mut summary, seal_mismatch) = (Summary::new(run), run.altered(&SEALED));
         summary.status_fields.warnings.extend(seal_warning(&seal_mismatch));
         let session = run.state.as_ref().and_then(|state| state.activity.session_id.as_deref());
+        let opening = run.engine().interactive_resume.as_ref().zip(session);
         Self {
-            schema: "delegate.snapshot.v1",
             ok: true,
             summary,
             seal_mismatch,
             worktree: WorktreeFields::new(run),
-            resume_command: run
-                .engine()
-                .interactive_resume
-                .as_ref()
-                .zip(session)
-                .map(|(command, id)| format!("{command} {}", shell_word(id))),
+            resume_command: opening.map(|(command, id)| format!("{command} {}", shell_word(id))),
             setting: SettingFields::new(run.spec(), run.engine()),
             ending: EndingFields::new(run),
             answer: AnswerFields::new(run, &run.answer(), redactor),
@@ -212,15 +206,9 @@ impl View for Snapshot<'_> {
     fn text(&self, page: &mut Page) {
         let (spec, engine) = (self.run.spec(), self.run.engine());
         self.brief(page);
-        page.field("id", &spec.id)
-            .field(
-                "ran",
-                format!("{} {} {}", engine.name, spec.mode, engine.model.resolved.as_deref().unwrap_or_default())
-                    .trim_end(),
-            )
-            .field("in", spec.workspace.display())
-            .field("sandbox", engine.sandbox)
-            .field("started", self.summary.started_at.ago());
+        let ran = format!("{} {} {}", engine.name, spec.mode, engine.model.resolved.as_deref().unwrap_or_default());
+        page.field("id", &spec.id).field("ran", ran.trim_end()).field("in", spec.workspace.display());
+        page.field("sandbox", engine.sandbox).field("started", self.summary.started_at.ago());
         if self.run.is_live {
             page.field("active", self.last_activity_at.ago());
         }

@@ -71,6 +71,7 @@ impl<'a> WorktreeFields<'a> {
     pub fn new(run: &'a Run) -> Option<Self> {
         let (spec, creation) = (run.spec(), Creation::new(run)?);
         let (remove, git) = (run.command("worktree remove"), format!("git -C {}", shell_path(&spec.source.root)));
+        let folder = shell_path(&spec.workspace);
         Some(Self {
             branch: creation.branch.clone(),
             worktree_status: run.worktree_presence()?,
@@ -78,11 +79,7 @@ impl<'a> WorktreeFields<'a> {
                 force_branch: format!("{remove} --force-branch"),
                 discard_uncommitted: format!("{remove} --discard-uncommitted"),
                 force: format!("{remove} --force"),
-                raw_git: format!(
-                    "{git} worktree remove {} && {git} branch -d {}",
-                    shell_path(&spec.workspace),
-                    creation.branch
-                ),
+                raw_git: format!("{git} worktree remove {folder} && {git} branch -d {}", creation.branch),
                 safe: remove,
             },
             include_dirty: creation.include_dirty,

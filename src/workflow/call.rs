@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroU64;
 
+use heck::ToLowerCamelCase;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -13,7 +14,7 @@ use crate::host::resolve_existing;
 use crate::model::{AUTO, InstructionMode, Isolation, JsonObject, Mode, Options, SchemaSource, engine_and_model};
 use crate::plan::Request;
 use crate::store::WorkflowSettings;
-use crate::text::{camel_case, count, sha256_hex};
+use crate::text::{count, sha256_hex};
 use crate::view::codes::with_options;
 
 const MOST_CALLS: usize = 1000;
@@ -80,23 +81,23 @@ impl Call {
         settings: &WorkflowSettings,
         config: &Config,
     ) -> Result<Self> {
-        let invalid = |problem: String| Error::new(Code::InvalidWorkflowScript, format!("agent(): {problem}"));
+        let invalid = |problem: String| err!(InvalidWorkflowScript, "agent(): {problem}");
         let is_work = arguments.get("mode").is_some_and(|mode| mode == "work");
         let mut input = JsonObject::new();
         // The defaults first, so that an argument wins however it is spelt.
         let (defaults, given): (Vec<_>, Vec<_>) = arguments.into_iter().partition(|(name, _)| inherited.contains(name));
         for (name, value) in defaults {
-            let key = camel_case(&name);
+            let key = name.to_lower_camel_case();
             // The script has been checked, unless it is one of format 1, which could have keys of its own there.
             if default_keys().contains(&&*key) && (is_work || !WORK_OPTIONS.contains(&&*key)) && !value.is_null() {
                 input.insert(key, value);
             }
         }
         for (name, value) in given {
-            if RESERVED_OPTIONS.contains(&&*camel_case(&name)) {
+            if RESERVED_OPTIONS.contains(&&*name.to_lower_camel_case()) {
                 return Err(invalid(format!("{name} cannot be given, as the workflow keeps track of its runs itself")));
             }
-            input.insert(camel_case(&name), value);
+            input.insert(name.to_lower_camel_case(), value);
         }
         let (mut call, mut options): (Self, _) = with_options(input, &OWN_KEYS, "agent()")?;
         // Format 1 ignored these, so its calls are not known by them.

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::call::{Call, is_mistake};
 use crate::config::Config;
 use crate::core::{Scheduler, Slot, check_launch, plan_launch};
-use crate::error::{Code, Context, Error, Result};
+use crate::error::{Code, Result};
 use crate::model::{FailureKind, engine_and_model};
 use crate::plan::{Request, auto};
 use crate::run::{Finished, Launched, ended};
@@ -41,7 +41,7 @@ impl<'a> Dispatcher<'a> {
     }
 
     pub fn note(&self, key: &str, event: JournalEvent) -> Result<()> {
-        self.journal.borrow_mut().append_once(key, event).context(Code::InvalidRunRegistry, "cannot write the journal")
+        self.journal.borrow_mut().append_once(key, event)
     }
 
     /// Counts a run of an earlier driver against the caps until it ends, whenever the script gets to its call.
@@ -57,10 +57,8 @@ impl<'a> Dispatcher<'a> {
         }
         let Call { label, phase, engine, mode, .. } = &call;
         let (label, phase, engine) = (|| label.clone(), phase.clone(), engine.clone());
-        self.note(
-            &key,
-            JournalEvent::AgentStarted { scope: scope.clone(), label: label(), phase, engine, mode: *mode },
-        )?;
+        let started = JournalEvent::AgentStarted { scope: scope.clone(), label: label(), phase, engine, mode: *mode };
+        self.note(&key, started)?;
         let (mut answer, mut problems) = (None, Vec::new());
         let requests = call.requests(&self.settings);
         // Format 1 gave each engine of a list a run of its own, and its workflows must find those again.
@@ -125,12 +123,8 @@ impl<'a> Dispatcher<'a> {
     /// `None` if nothing more may start.
     async fn launch(&self, request: &Request) -> Result<Option<(Launched, Slot<'_>)>> {
         let fallbacks = request.options.fallback.iter().map(|entry| engine_and_model(entry).0);
-        let engines: Vec<&str> = [request]
-            .into_iter()
-            .chain(&request.alternatives)
-            .map(|request| &*request.engine)
-            .chain(fallbacks)
-            .collect();
+        let listed = [request].into_iter().chain(&request.alternatives).map(|request| &*request.engine);
+        let engines: Vec<&str> = listed.chain(fallbacks).collect();
         let is_counted = Cell::new(false);
         let plan = || {
             let plan = plan_launch(request)?;
@@ -138,7 +132,7 @@ impl<'a> Dispatcher<'a> {
                 // We have outlived the run that we were in, and its limits would hold no longer.
                 self.scheduler.close();
                 let _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::TERM);
-                return Err(Error::new(Code::CancelledByUser, "the run that started the workflow has ended"));
+                return Err(err!(CancelledByUser, "the run that started the workflow has ended"));
             }
             is_counted.set(true);
             self.launching.update(|count| count + 1);

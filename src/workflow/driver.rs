@@ -18,7 +18,7 @@ use super::dispatch::Dispatcher;
 use super::shim::{Message, Op, Shim, Start, with_hints};
 use crate::config::Config;
 use crate::env_vars::DELEGATE_WORKFLOW_NO_DAEMON;
-use crate::error::{Code, Context, Error, Result};
+use crate::error::{Code, Context, Result};
 use crate::host::Host;
 use crate::process::{self, block_on};
 use crate::store::journal::{self, JournalEvent};
@@ -60,7 +60,7 @@ pub fn serve(args: &[OsString]) -> Result<()> {
     process::leave_the_caller();
     log::name_fatal_signals();
     let [root, id] = args else {
-        return Err(Error::new(Code::UnexpectedArgument, "a driver needs a checkout and a workflow"));
+        return Err(err!(UnexpectedArgument, "a driver needs a checkout and a workflow"));
     };
     let store = Store::find(&Host::current()?, &workspace::locate(Some(Path::new(root)))?)?;
     let mut workflow = Workflow::open(&store, &WorkflowId::parse(&id.to_string_lossy())?)?;
@@ -112,7 +112,7 @@ async fn drive(store: &Store, workflow: &mut Workflow) -> Result<WorkflowStatus>
             dispatcher.scheduler.close();
         }
         let message = tokio::select! {
-            // When a whole tree is stopped, Python's death and our runs' must not pass for failures.
+            // When the run that we are in is stopped, Python's death and our runs' must not pass for failures.
             biased;
             _ = terminate.recv() => {
                 ending = Some(WorkflowStatus::Killed);

@@ -122,13 +122,9 @@ fn blank(schema: &Value) -> Value {
         Some("boolean") => json!(false),
         Some("array") => json!([]),
         Some("null") => Value::Null,
-        _ => Value::Object(
-            schema["properties"]
-                .as_object()
-                .into_iter()
-                .flatten()
-                .map(|(name, property)| (name.clone(), blank(property)))
-                .collect(),
-        ),
+        _ => {
+            let properties = schema["properties"].as_object().into_iter().flatten();
+            properties.map(|(name, property)| (name.clone(), blank(property))).collect()
+        }
     }
 }

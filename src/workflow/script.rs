@@ -1,5 +1,6 @@
 //! Finding, checking and saving scripts.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -7,10 +8,10 @@ use serde_json::Value;
 
 use super::shim::{Op, Shim, Start};
 use crate::error::{Code, Context, Error, Result};
-use crate::files::replace_whole;
+use crate::files::{entries, replace_whole};
 use crate::host::Host;
 use crate::input;
-use crate::text::gist;
+use crate::text::{gist, is_plain};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Script {
@@ -31,10 +32,9 @@ impl Script {
     }
 
     fn saved_path(name: &str, host: &Host) -> Result<PathBuf> {
-        let is_plain = name.starts_with(|c: char| c.is_ascii_alphanumeric())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
-        if !is_plain || name.len() > 64 {
-            return Err(Error::new(Code::InvalidWorkflowName, format!("{:?} cannot name a workflow", gist(name, 80)))
+        let is_valid = name.starts_with(|c: char| c.is_ascii_alphanumeric()) && is_plain(name, "._-");
+        if !is_valid || name.len() > 64 {
+            return Err(err!(InvalidWorkflowName, "{:?} cannot name a workflow", gist(name, 80))
                 .hint("Use letters, digits, dots, dashes and underscores."));
         }
         Ok(Self::library(host).join(format!("{}.py", name.strip_suffix(".py").unwrap_or(name))))
@@ -46,9 +46,8 @@ impl Script {
     }
 
     pub fn saved_names(host: &Host) -> Vec<String> {
-        let entries = std::fs::read_dir(Self::library(host)).into_iter().flatten().flatten();
-        let mut names: Vec<String> =
-            entries.filter_map(|entry| Some(entry.file_name().to_str()?.strip_suffix(".py")?.to_owned())).collect();
+        let name = |entry: fs::DirEntry| Some(entry.file_name().to_str()?.strip_suffix(".py")?.to_owned());
+        let mut names: Vec<String> = entries(&Self::library(host)).filter_map(name).collect();
         names.sort();
         names
     }
@@ -73,11 +72,9 @@ impl Script {
         }
         let path = crate::host::resolve_existing(&folder.join(host.expand_home(name)));
         if !path.starts_with(&folder) && !path.starts_with(crate::host::resolve_existing(&Self::library(host))) {
-            return Err(Error::new(
-                Code::InvalidWorkflowTarget,
-                format!("{name} is neither saved nor in the folder of the script that nests it"),
-            )
-            .hint("Move it there, or keep it with `delegate workflow save`."));
+            let message = format!("{name} is neither saved nor in the folder of the script that nests it");
+            return Err(Error::new(Code::InvalidWorkflowTarget, message)
+                .hint("Move it there, or keep it with `delegate workflow save`."));
         }
         Self::read(&path)
     }
@@ -90,7 +87,7 @@ impl Script {
             Op::Fail { message, .. } => {
                 Err(Error::new(Code::InvalidWorkflowScript, message).hint("Correct that line."))
             }
-            _ => Err(Error::new(Code::InvalidWorkflowScript, "the script ran when it was only to be compiled")),
+            _ => Err(err!(InvalidWorkflowScript, "the script ran when it was only to be compiled")),
         }
     }
 }

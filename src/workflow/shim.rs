@@ -110,7 +110,7 @@ pub enum Op {
 
 pub fn find_python(host: &Host) -> Result<PathBuf> {
     host.find_program("python3").ok_or_else(|| {
-        Error::new(Code::MissingBinary, "workflows are Python scripts, and python3 is not on PATH")
+        err!(MissingBinary, "workflows are Python scripts, and python3 is not on PATH")
             .hint("Install Python 3.8 or later. Nothing else in delegate needs it.")
             .detail("binary", "python3")
     })
@@ -166,7 +166,7 @@ impl Shim {
         match self.lines.next_line().await {
             Ok(Some(line)) => serde_json::from_str(&line)
                 .context(Code::WorkflowExecutionFailed, "the script gave a value that cannot be read"),
-            _ => Err(Error::new(Code::WorkflowExecutionFailed, "Python ended before the script did")
+            _ => Err(err!(WorkflowExecutionFailed, "Python ended before the script did")
                 .hint("See output.log in the workflow's folder, and check that `python3 --version` is 3.8 or later.")),
         }
     }

@@ -40,7 +40,7 @@ struct FileStates {
     doubtful: Vec<Vec<u8>>,
 }
 
-/// The tree as the child will find it.
+/// The workspace as the child will find it.
 pub struct Baseline {
     repo: Repo,
     store: ObjectStore,
@@ -94,7 +94,7 @@ impl Baseline {
         self.store.write_pack(&self.repo, &changes.deltas, file)
     }
 
-    /// Compares the tree with the baseline.
+    /// Compares the workspace with the baseline.
     pub fn capture(&self) -> git::Result<Changes> {
         // Git would go on to a repository further up, and tell of that one's files.
         if !self.repo.is_lent() && Repo::at(&self.repo.root).is_none() {
@@ -116,10 +116,8 @@ impl Baseline {
             new.retain(|(path, blob)| moved.contains(blob.oid.as_str()) || !self.was_only_ignored(path));
         }
         let [old, new] = [old, new].map(|side| {
-            side.into_iter()
-                .filter(|(path, _)| counts(path))
-                .map(|(path, blob)| (path.0.as_slice(), blob))
-                .collect::<Vec<_>>()
+            let counted = side.into_iter().filter(|(path, _)| counts(path));
+            counted.map(|(path, blob)| (path.0.as_slice(), blob)).collect::<Vec<_>>()
         });
         let mut deltas = Vec::new();
         if !old.is_empty() || !new.is_empty() {
@@ -141,11 +139,8 @@ impl Baseline {
     /// Whether a file that git now lists was there all along, so that only the ignore rules changed.
     fn was_only_ignored(&self, path: &RepoPath) -> bool {
         let FileStates { seen, blobs, .. } = &self.at_start;
-        let is_old = |path: &[u8]| {
-            Stamp::at(&self.repo.root.join(path_of(path)))
-                .zip(*seen)
-                .is_some_and(|(stamp, seen)| stamp.is_settled(seen))
-        };
+        let stamp = |path: &[u8]| Stamp::at(&self.repo.root.join(path_of(path)));
+        let is_old = |path: &[u8]| stamp(path).zip(*seen).is_some_and(|(stamp, seen)| stamp.is_settled(seen));
         // Moving a folder leaves the times of the files in it as they were.
         let was_there = |folder: &[u8]| {
             let inside = RepoPath([folder, b"/"].concat());
@@ -285,8 +280,7 @@ fn differences<'a>(old: &'a BTreeMap<RepoPath, Blob>, new: &'a BTreeMap<RepoPath
 
 /// The paths for which the index does not match the disk.
 fn differing(status: &Status) -> impl Iterator<Item = &[u8]> {
-    let modified = status.changed.iter().filter(|change| change.unstaged != b'.').map(|change| change.path.as_slice());
-    modified.chain(status.untracked.iter().map(Vec::as_slice))
+    status.modified().chain(status.untracked.iter().map(Vec::as_slice))
 }
 
 fn is_readable(path: &Path, stamp: &Stamp) -> bool {

@@ -40,10 +40,8 @@ impl Changeset {
             for delta in &mut changes.deltas {
                 let earlier = files.get(delta.old_path()).and_then(|sides| sides.after.as_ref());
                 leave_out_others_edits(&repo, &store, earlier, delta)?;
-                files
-                    .entry(delta.old_path().clone())
-                    .or_insert(Sides { before: delta.before.clone(), after: None })
-                    .after = None;
+                let first_seen = Sides { before: delta.before.clone(), after: None };
+                files.entry(delta.old_path().clone()).or_insert(first_seen).after = None;
             }
             for delta in changes.deltas {
                 files.entry(delta.path).or_insert(Sides { before: None, after: None }).after = delta.after;
@@ -54,10 +52,8 @@ impl Changeset {
 
     fn trees(&self) -> git::Result<[String; 2]> {
         let tree = |side: fn(&Sides) -> Option<&Blob>| {
-            self.store.write_tree(
-                &self.repo,
-                self.files.iter().filter_map(|(path, sides)| Some((path.0.as_slice(), side(sides)?))),
-            )
+            let files = self.files.iter().filter_map(|(path, sides)| Some((path.0.as_slice(), side(sides)?)));
+            self.store.write_tree(&self.repo, files)
         };
         Ok([tree(|sides| sides.before.as_ref())?, tree(|sides| sides.after.as_ref())?])
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::error::{Code, Error, Result};
+use crate::error::Result;
 use crate::git::Repo;
 use crate::host::Host;
 use crate::input::refuse_windows_path;
@@ -14,7 +14,7 @@ pub fn locate(cwd: Option<&Path>) -> Result<Source> {
     refuse_windows_path(asked)?;
     let unusable = |problem: &dyn std::fmt::Display| {
         let name = cwd.map_or_else(|| "the current folder".to_owned(), |cwd| cwd.display().to_string());
-        Error::new(Code::InvalidCwd, format!("cannot work in {name}: {problem}")).hint("Give --cwd an existing folder.")
+        err!(InvalidCwd, "cannot work in {name}: {problem}").hint("Give --cwd an existing folder.")
     };
     let folder = asked.canonicalize().map_err(|cause| unusable(&cause))?;
     if !folder.is_dir() {
@@ -36,7 +36,7 @@ pub fn refuse_windows_git(host: &Host) -> Result<()> {
         Some(git)
             if git.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("exe")) && host.is_wsl() =>
         {
-            Err(Error::new(Code::WindowsGitInWsl, format!("the git on PATH is the Windows one, {}", git.display()))
+            Err(err!(WindowsGitInWsl, "the git on PATH is the Windows one, {}", git.display())
                 .hint("Install git inside WSL, for example with `sudo apt install git`, and put it first on PATH."))
         }
         _ => Ok(()),

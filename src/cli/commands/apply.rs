@@ -1,13 +1,7 @@
 //! `apply`.
 
-use crate::error::Result;
-use clap::Args;
-use serde::Serialize;
-
-use crate::cli::app::{App, TargetArgs};
+use crate::cli::prelude::*;
 use crate::core::{Applied, ApplyOptions, Conflict};
-use crate::error::Code;
-use crate::view::{BAD, FAINT, GOOD, PLAIN, Page, Reply, View};
 
 #[derive(Debug, Args)]
 pub struct ApplyArgs {
@@ -18,9 +12,8 @@ pub struct ApplyArgs {
 }
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(tag = "schema", rename = "delegate.apply.v1", rename_all = "camelCase")]
 struct Merged {
-    schema: &'static str,
     #[serde(flatten)]
     applied: Applied,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -31,7 +24,7 @@ struct Merged {
 pub fn run(app: &App, args: &ApplyArgs) -> Result<Reply> {
     let applied = app.project()?.apply(args.target.one(Code::InvalidOptionCombination)?, &args.options)?;
     let error = (!applied.conflicts.is_empty()).then_some(Code::ApplyConflict);
-    Ok(app.presenter.reply(&Merged { schema: "delegate.apply.v1", applied, exit_code: error.is_some().into(), error }))
+    Ok(app.presenter.reply(&Merged { applied, exit_code: error.is_some().into(), error }))
 }
 
 impl View for Merged {

@@ -1,14 +1,9 @@
 //! `cancel`.
 
-use clap::Args;
-use serde::Serialize;
-
-use crate::cli::app::App;
+use crate::cli::prelude::*;
 use crate::core::Target;
-use crate::error::Result;
 use crate::process::block_on;
 use crate::view::runs::Snapshot;
-use crate::view::{Page, Reply, View};
 
 #[derive(Debug, Args)]
 pub struct CancelArgs {
@@ -18,8 +13,8 @@ pub struct CancelArgs {
 }
 
 #[derive(Serialize)]
+#[serde(tag = "schema", rename = "delegate.cancel.v1")]
 struct Cancelled<'a> {
-    schema: &'static str,
     runs: Vec<Snapshot<'a>>,
 }
 
@@ -28,7 +23,7 @@ pub fn run(app: &App, args: &CancelArgs) -> Result<Reply> {
     let runs = project.select(args.handles.iter().map(|handle| Target::Handle(handle)), app.global.group.as_deref())?;
     let runs = block_on(project.cancel(runs))?;
     let runs = runs.iter().map(|resolved| Snapshot::new(resolved, &app.presenter.redactor)).collect();
-    Ok(app.presenter.reply(&Cancelled { schema: "delegate.cancel.v1", runs }))
+    Ok(app.presenter.reply(&Cancelled { runs }))
 }
 
 impl View for Cancelled<'_> {

@@ -1,19 +1,13 @@
 //! `capabilities`. Null always means unknown, and an empty list means none.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
-
-use clap::Subcommand;
-use serde::Serialize;
 
 use super::models::efforts_text;
-use crate::cli::app::App;
+use crate::cli::prelude::*;
 use crate::config::Engine;
 use crate::discovery::{Installation, Machine, aliases, levels};
-use crate::error::{Code, Error, Result};
 use crate::plan::catalogue::{Catalogue, cache_dir};
 use crate::threads::concurrently;
-use crate::view::{FAINT, PLAIN, Page, Reply, STRONG, View, table};
 
 #[derive(Debug, Subcommand)]
 pub enum CapabilitiesAction {
@@ -47,18 +41,18 @@ struct HarnessEfforts {
 pub fn run(app: &App, refresh: bool) -> Result<Reply> {
     let machine = Machine::gather(app.global.auth_profile.as_deref())?;
     let (installations, engines): (Vec<Installation>, Vec<Engine>) = machine.engines(None)?.into_iter().unzip();
-    let askable: Vec<&Installation> = installations
-        .iter()
-        .filter(|installation| refresh && installation.is_present() && installation.adapter.facts.listing.is_some())
-        .collect();
+    let can_list =
+        |installation: &&Installation| installation.is_present() && installation.adapter.facts.listing.is_some();
+    let askable: Vec<&Installation> = installations.iter().filter(|_| refresh).filter(can_list).collect();
     let refreshed = concurrently(&askable, |installation| {
         installation.list_models().map_err(|problem| format!("{}: {problem}", installation.adapter.name))
     });
     let warnings: Vec<String> = refreshed.into_iter().filter_map(Result::err).collect();
     if refresh && warnings.len() == askable.len() {
         let cause = if askable.is_empty() { "none is installed".to_owned() } else { warnings.join("; ") };
-        return Err(Error::new(Code::CapabilityRefreshFailed, format!("no engine listed its models: {cause}"))
-            .hint("See `delegate doctor`."));
+        return Err(
+            err!(CapabilityRefreshFailed, "no engine listed its models: {cause}").hint("See `delegate doctor`.")
+        );
     }
     let (mut reasoning, catalogues) = (Reasoning::default(), concurrently(&installations, Installation::cached_models));
     for ((installation, engine), catalogue) in installations.iter().zip(&engines).zip(catalogues) {
@@ -67,17 +61,10 @@ pub fn run(app: &App, refresh: bool) -> Result<Reply> {
             (version, models.into_iter().map(|model| (model.id, model.reasoning_efforts)).collect())
         };
         let (version, models) = catalogue.map(by_model).unzip();
-        reasoning.harnesses.insert(
-            name,
-            HarnessEfforts { installed: installation.is_present(), supported: levels(installation), version, models },
-        );
-        reasoning.aliases.insert(
-            name,
-            aliases(installation, engine, &machine.config)
-                .into_iter()
-                .map(|alias| (alias.alias, alias.reasoning_efforts))
-                .collect(),
-        );
+        let (installed, supported) = (installation.is_present(), levels(installation));
+        reasoning.harnesses.insert(name, HarnessEfforts { installed, supported, version, models });
+        let aliases = aliases(installation, engine, &machine.config).into_iter();
+        reasoning.aliases.insert(name, aliases.map(|alias| (alias.alias, alias.reasoning_efforts)).collect());
     }
     let (config_source, cache_path) = (machine.config.source_name(), cache_dir(&machine.host));
     Ok(app.presenter.reply(&Capabilities { config_source, cache_path, reasoning, warnings }))

@@ -1,13 +1,7 @@
 //! `clean`.
 
-use crate::error::Result;
-use clap::Args;
-use serde::Serialize;
-
-use crate::cli::app::App;
+use crate::cli::prelude::*;
 use crate::core::{Cleaned, Kept, LeftoverKind};
-use crate::text::count;
-use crate::view::{FAINT, Page, Reply, View};
 
 #[derive(Debug, Args)]
 pub struct CleanArgs {
@@ -20,45 +14,40 @@ pub struct CleanArgs {
 }
 
 #[derive(Serialize)]
+#[serde(tag = "schema", rename = "delegate.clean.v1")]
 struct Freed {
-    schema: &'static str,
     #[serde(flatten)]
     cleaned: Cleaned,
 }
 
 pub fn run(app: &App, args: &CleanArgs) -> Result<Reply> {
     let cleaned = app.project()?.clean(args.older_than, app.global.group.as_deref(), args.dry_run)?;
-    Ok(app.presenter.reply(&Freed { schema: "delegate.clean.v1", cleaned }))
+    Ok(app.presenter.reply(&Freed { cleaned }))
 }
 
 impl View for Freed {
     fn text(&self, page: &mut Page) {
+        let Cleaned { dry_run, older_than_days, freed_bytes, removed, kept, warnings } = &self.cleaned;
         let kinds = [
             (LeftoverKind::Record, "record"),
             (LeftoverKind::Workflow, "workflow"),
             (LeftoverKind::Worktree, "worktree"),
             (LeftoverKind::Artifacts, "artifact folder"),
-            (LeftoverKind::KeptCopy, "kept tree"),
+            (LeftoverKind::KeptCopy, "copied folder"),
             (LeftoverKind::RawLog, "raw log"),
         ];
-        let counted = kinds
-            .iter()
-            .map(|(kind, noun)| (self.cleaned.removed.iter().filter(|item| item.kind == *kind).count(), noun));
+        let counted = kinds.iter().map(|(kind, noun)| (removed.iter().filter(|item| item.kind == *kind).count(), noun));
         let parts: Vec<String> =
             counted.filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun)).collect();
-        let (verb, size) = (
-            if self.cleaned.dry_run { "would free" } else { "freed" },
-            indicatif::HumanBytes(self.cleaned.freed_bytes),
-        );
+        let (verb, size) = (if *dry_run { "would free" } else { "freed" }, indicatif::HumanBytes(*freed_bytes));
         page.block(&if parts.is_empty() {
-            format!("nothing to remove that has been idle for {}", count(self.cleaned.older_than_days as usize, "day"))
+            format!("nothing to remove that has been idle for {}", count(*older_than_days as usize, "day"))
         } else {
             format!("{verb} {size}: {}", parts.join(", "))
         });
-        self.cleaned
-            .kept
-            .iter()
-            .for_each(|Kept { alias, reason }| _ = page.span(FAINT, format!("kept {alias}: {reason}\n")));
-        page.warnings(&self.cleaned.warnings);
+        for Kept { alias, reason } in kept {
+            page.span(FAINT, format!("kept {alias}: {reason}\n"));
+        }
+        page.warnings(warnings);
     }
 }

@@ -1,20 +1,14 @@
 //! `config init`, `config schema` and `config sync-profiles`.
 
 use std::fs;
-use std::path::{Path, PathBuf};
 
-use clap::Subcommand;
-use serde::Serialize;
 use serde_json::json;
 
 use super::help::Document;
-use crate::cli::app::App;
+use crate::cli::prelude::*;
 use crate::config::{self, EXAMPLE, OVERLAY_PROFILES};
 use crate::env_vars::DELEGATE_CONFIG;
-use crate::error::{Code, Context, Error, Result};
 use crate::files::create_whole;
-use crate::host::Host;
-use crate::view::{Page, Reply, View};
 
 #[derive(Debug, Subcommand)]
 pub enum ConfigAction {
@@ -81,8 +75,9 @@ pub fn run(app: &App, action: &ConfigAction) -> Result<Reply> {
             Written { action: "init", path, force: Some(force), backup, profile_configs: Overlays::default() }
         }
         ConfigAction::SyncProfiles if !path.exists() => {
-            return Err(Error::new(Code::ConfigNotFound, format!("{} does not exist", path.display()))
-                .hint("Run `delegate config init` first."));
+            return Err(
+                err!(ConfigNotFound, "{} does not exist", path.display()).hint("Run `delegate config init` first.")
+            );
         }
         ConfigAction::SyncProfiles => {
             Written { action: "sync-profiles", path, force: None, backup: None, profile_configs: sync_overlays(&host)? }
@@ -104,7 +99,7 @@ fn init(path: &Path, force: bool) -> Result<Option<PathBuf>> {
     if create_whole(path, EXAMPLE.as_bytes()).context(Code::InvalidConfig, &cannot_write)? {
         return Ok(backup);
     }
-    Err(Error::new(Code::ConfigExists, format!("{} already exists", path.display()))
+    Err(err!(ConfigExists, "{} already exists", path.display())
         .hint("Edit it, or add --force to start again; the old file is kept."))
 }
 

@@ -1,16 +1,11 @@
 //! `config check` and `config show`.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
-use serde::Serialize;
 use serde_json::Value;
 
-use crate::cli::app::App;
-use crate::config::{Config, require_overlay};
-use crate::error::{Code, Error, Result};
-use crate::host::Host;
-use crate::view::{FAINT, PLAIN, Page, Reply, STRONG, View};
+use crate::cli::prelude::*;
+use crate::config::require_overlay;
 
 #[derive(Serialize)]
 struct Checked<'a> {
@@ -71,10 +66,8 @@ pub fn show(app: &App) -> Result<Reply> {
                 pending.extend(fields.iter().map(|(name, value)| ([key.as_slice(), &[name]].concat(), value)))
             }
             None => {
-                shown.sources.insert(
-                    key.join("."),
-                    config.origin(&key).map_or_else(|| DEFAULT.to_owned(), |file| file.display().to_string()),
-                );
+                let source = config.origin(&key).map_or_else(|| DEFAULT.to_owned(), |file| file.display().to_string());
+                shown.sources.insert(key.join("."), source);
                 shown.values.insert(key.join("."), value);
             }
         }

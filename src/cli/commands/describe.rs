@@ -2,20 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
-use std::path::PathBuf;
 
-use clap::{Args, ValueEnum};
-use serde::Serialize;
+use clap::ValueEnum;
 
 use super::help::Document;
-use crate::cli::app::App;
 use crate::cli::help::{Description, Parameter, documented, is_launch};
-use crate::config::Config;
-use crate::error::Result;
+use crate::cli::prelude::*;
 use crate::harness;
-use crate::host::Host;
 use crate::model::{AUTO, Isolation, Mode};
-use crate::view::{Page, Reply, View};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -92,11 +86,10 @@ pub struct DescribeArgs {
 
 pub fn run(app: &App, DescribeArgs { summary, .. }: DescribeArgs) -> Result<Reply> {
     let config = Config::load(&Host::current()?)?;
-    let ((commands, global, launch), profiles) = (catalogue(), &config.settings.profiles);
-    let workflow_commands = commands
-        .iter()
-        .find(|described| described.command == "workflow")
-        .map(|described| described.subcommands.clone());
+    let ((mut commands, global, launch), profiles) = (catalogue(), &config.settings.profiles);
+    let workflow = commands.iter().find(|described| described.command == "workflow");
+    let workflow_commands = workflow.map(|described| described.subcommands.clone());
+    commands.retain(|described| !summary || !described.command.contains(' '));
     let list = |described: Description| {
         if summary {
             Listed::Briefly { command: described.command, summary: described.summary }
@@ -114,11 +107,7 @@ pub fn run(app: &App, DescribeArgs { summary, .. }: DescribeArgs) -> Result<Repl
         global_options: global.iter().map(|option| option.name.clone()).collect(),
         launch_options: launch.iter().map(|option| option.name.clone()).collect(),
         recommended_discovery: ["delegate agent-help", "delegate --json help COMMAND", "delegate --json doctor"],
-        commands: commands
-            .into_iter()
-            .filter(|described| !summary || !described.command.contains(' '))
-            .map(list)
-            .collect(),
+        commands: commands.into_iter().map(list).collect(),
         profiles: Profiles {
             default: profiles.default.as_deref(),
             defined_profiles: env_keys.keys().cloned().collect(),

@@ -3,16 +3,12 @@
 use std::borrow::Cow;
 use std::io::IsTerminal;
 
-use clap::Args;
-use serde::Serialize;
-
-use crate::cli::app::{App, TargetArgs};
+use crate::cli::prelude::*;
 use crate::core::Diff;
-use crate::error::{Code, Result};
 use crate::model::{Delta, RunId};
 use crate::store::Run;
+use crate::view::Presenter;
 use crate::view::changes::{ChangedFile, Stat, coloured_patch, stat_lines};
-use crate::view::{FAINT, Format, Page, Presenter, Reply, View};
 
 #[derive(Debug, Args)]
 pub struct DiffArgs {
@@ -24,9 +20,8 @@ pub struct DiffArgs {
 }
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(tag = "schema", rename = "delegate.diff.v1", rename_all = "camelCase")]
 struct Changed<'a> {
-    schema: &'static str,
     alias: &'a str,
     run_id: &'a RunId,
     /// The aliases of the runs whose changes these are.
@@ -52,7 +47,6 @@ pub fn run(app: &App, args: &DiffArgs) -> Result<Reply> {
         warnings.push("some of the patch is not UTF-8, which JSON cannot hold; without --json it is exact".to_owned());
     }
     let diff = Changed {
-        schema: "delegate.diff.v1",
         alias: chain.last().alias(),
         run_id: chain.last().id(),
         chain: chain.runs.iter().map(Run::alias).collect(),

@@ -3,19 +3,14 @@
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use clap::Args;
-use serde::Serialize;
-
-use crate::cli::app::App;
+use crate::cli::prelude::*;
 use crate::core::Group;
 use crate::discovery::health::Health;
 use crate::discovery::{Installation, Machine};
-use crate::error::Result;
 use crate::model::{Mode, Options, Sandbox};
 use crate::plan::Request;
 use crate::process::block_on;
 use crate::threads::concurrently;
-use crate::view::{BAD, CAUTION, FAINT, GOOD, PLAIN, Page, Reply, STRONG, View, table};
 use crate::{git, sandbox, workspace};
 
 #[derive(Debug, Args)]
@@ -33,9 +28,8 @@ pub struct DoctorArgs {
 const LIVE_TIMEOUT: Option<NonZeroU64> = NonZeroU64::new(120);
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(tag = "schema", rename = "delegate.doctor.v1", rename_all = "camelCase")]
 struct Diagnosis {
-    schema: &'static str,
     engines: Vec<Examined>,
     git: Checked,
     sandbox: Sandbox,
@@ -71,7 +65,6 @@ pub fn run(app: &App, args: &DoctorArgs) -> Result<Reply> {
         .map_err(|error| error.message)
         .and_then(|()| git::version().map_err(|error| error.to_string()));
     let mut diagnosis = Diagnosis {
-        schema: "delegate.doctor.v1",
         engines: Vec::new(),
         git: git.into(),
         sandbox: sandbox::available(),
@@ -87,23 +80,16 @@ pub fn run(app: &App, args: &DoctorArgs) -> Result<Reply> {
             let engines: Vec<Installation> =
                 machine.engines(args.engine.as_deref())?.into_iter().map(|(installation, _)| installation).collect();
             diagnosis.engines = concurrently(&engines, |installation| examine(installation, args));
-            diagnosis.config = Ok(machine
-                .config
-                .source
-                .as_ref()
-                .map_or_else(|| "no file, so the defaults apply".to_owned(), |file| file.display().to_string()))
-            .into();
+            let file = machine.config.source.as_ref().map(|file| file.display().to_string());
+            diagnosis.config = Ok(file.unwrap_or_else(|| "no file, so the defaults apply".to_owned())).into();
             diagnosis.warnings.clone_from(&machine.warnings);
         }
     }
     for Health { engine, stray_keys, .. } in
         diagnosis.engines.iter().map(|examined| &examined.health).filter(|health| health.path.is_some())
     {
-        diagnosis.warnings.extend(
-            stray_keys
-                .iter()
-                .map(|name| format!("{name} is set, so {engine} may bill that key instead of your subscription")),
-        );
+        let warning = |name| format!("{name} is set, so {engine} may bill that key instead of your subscription");
+        diagnosis.warnings.extend(stray_keys.iter().map(warning));
     }
     diagnosis.message = verdict(&diagnosis, args.engine.as_deref());
     Ok(app.presenter.reply(&diagnosis))
@@ -162,10 +148,8 @@ impl View for Diagnosis {
                 .missing_flags
                 .as_ref()
                 .map_or((PLAIN, ""), |missing| if missing.is_empty() { (PLAIN, "ok") } else { (CAUTION, "missing") });
-            let place = health
-                .path
-                .as_ref()
-                .map_or_else(|| health.install.unwrap_or_default().to_owned(), |path| path.display().to_string());
+            let path = health.path.as_ref().map(|path| path.display().to_string());
+            let place = path.unwrap_or_else(|| health.install.unwrap_or_default().to_owned());
             [
                 (STRONG, health.engine.to_owned()),
                 (status.0, status.1.to_owned()),
@@ -177,11 +161,8 @@ impl View for Diagnosis {
             ]
         };
         if !self.engines.is_empty() {
-            table(
-                page,
-                ["ENGINE", "STATUS", "VERSION", "FLAGS", "MODES", "SANDBOX", "FOUND AT, OR HOW TO GET IT"],
-                self.engines.iter().map(row).collect(),
-            );
+            let heading = ["ENGINE", "STATUS", "VERSION", "FLAGS", "MODES", "SANDBOX", "FOUND AT, OR HOW TO GET IT"];
+            table(page, heading, self.engines.iter().map(row).collect());
             page.span(PLAIN, "\n");
         }
         page.field("git", &self.git.detail).field("sandbox", self.sandbox).field("config", &self.config.detail);

@@ -2,12 +2,10 @@
 
 use clap::builder::StyledStr;
 use clap_complete::Shell;
-use serde::Serialize;
 
 use crate::cli::help::{self, Description};
-use crate::error::{Code, Context, Result};
+use crate::cli::prelude::*;
 use crate::model::AUTO;
-use crate::view::{Page, View};
 
 #[derive(Serialize)]
 pub struct Help {
@@ -79,13 +77,8 @@ impl Document {
                 let command =
                     described.command.split(' ').try_fold(&parser, |parent, word| parent.find_subcommand(word));
                 let Some(command) = command.cloned() else { continue };
-                verbatim(
-                    &command
-                        .mut_args(|arg| if arg.is_global_set() { arg.hide(true) } else { arg })
-                        .term_width(72)
-                        .render_help(),
-                    &mut roff,
-                );
+                let own = command.mut_args(|arg| if arg.is_global_set() { arg.hide(true) } else { arg });
+                verbatim(&own.term_width(72).render_help(), &mut roff);
             }
             std::io::Result::Ok(())
         };
@@ -95,11 +88,8 @@ impl Document {
 }
 
 fn verbatim(text: &StyledStr, roff: &mut Vec<u8>) {
-    let lines: String = text
-        .to_string()
-        .lines()
-        .map(|line| format!("\\&{}\n", line.replace('\\', r"\e").replace('-', r"\-")))
-        .collect();
+    let escaped = text.to_string().replace('\\', r"\e").replace('-', r"\-");
+    let lines: String = escaped.lines().map(|line| format!("\\&{line}\n")).collect();
     roff.extend(format!(".nf\n{lines}.fi\n").as_bytes());
 }
 

@@ -1,30 +1,25 @@
 //! `ENGINE MODE`, `run` and `dry-run`: a request, which is either launched or only planned.
 
 use std::cell::RefCell;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::Args;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::cli::app::App;
 use crate::cli::launch::{LaunchArgs, LaunchFlags, Leading};
+use crate::cli::prelude::*;
 use crate::cli::request;
-use crate::config::Config;
 use crate::core::{Group, Update};
 use crate::env_vars::{DELEGATE_PROGRESS_INITIAL_DELAY_SEC, DELEGATE_PROGRESS_INTERVAL_SEC};
-use crate::error::{Code, Context, Error, Result};
 use crate::harness;
-use crate::host::Host;
 use crate::model::Mode;
 use crate::plan::{Plan, Request};
 use crate::process::block_on;
 use crate::run::Launched;
+use crate::view::Refusal;
 use crate::view::dry_run::DryRun;
 use crate::view::envelope::Envelope;
 use crate::view::fan_out::{FanOutView, MemberResult};
 use crate::view::live::{Heartbeats, Live, REDRAW_INTERVAL, Wanted};
-use crate::view::{Refusal, Reply};
 
 #[derive(Debug, Args)]
 pub struct RunArgs {
@@ -51,7 +46,7 @@ pub struct DryRunArgs {
 }
 
 pub fn run_file(app: &App, leading: Leading, RunArgs { input_json, flags }: RunArgs) -> Result<Reply> {
-    let missing = || Error::new(Code::InvalidRunArgs, "run needs --input-json FILE").hint("See `delegate help run`.");
+    let missing = || err!(InvalidRunArgs, "run needs --input-json FILE").hint("See `delegate help run`.");
     run(app, &request::from_file(app, leading, &input_json.ok_or_else(missing)?, flags)?)
 }
 
@@ -65,7 +60,7 @@ pub fn dry_run(app: &App, leading: Leading, DryRunArgs { input_json, mut launch 
         Some(file) => request::from_file(app, leading, &file, launch.flags)?,
         None if has_words => request::from_words(app, leading, &launch.words.remove(0), launch)?,
         None => {
-            return Err(Error::new(Code::MissingEngine, "dry-run needs an engine, or --input-json")
+            return Err(err!(MissingEngine, "dry-run needs an engine, or --input-json")
                 .hint(format!("The engines are: {}.", harness::names().join(", "))));
         }
     };
@@ -129,13 +124,9 @@ fn wanted_progress(request: &Request) -> Result<Wanted> {
     let seconds = |variable: &str, key: &str, configured: f64| {
         let (origin, value) =
             host.var(variable).map_or((key, Some(configured)), |text| (variable, text.trim().parse().ok()));
-        value.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).ok_or_else(|| {
-            Error::new(
-                Code::invalid_config_section("progress"),
-                format!("{origin} must be a number of seconds, and not a negative one"),
-            )
-            .hint(format!("Correct {origin}."))
-        })
+        let message = format!("{origin} must be a number of seconds, and not a negative one");
+        let invalid = Error::new(Code::invalid_config_section("progress"), message).hint(format!("Correct {origin}."));
+        value.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).ok_or(invalid)
     };
     Ok(Wanted::Heartbeats(Heartbeats {
         first: seconds(DELEGATE_PROGRESS_INITIAL_DELAY_SEC, "progress.initialDelaySec", settings.initial_delay_sec)?,

@@ -1,14 +1,10 @@
 //! `ledger`.
 
+use crate::model::ledger::Grant;
 use std::num::NonZeroUsize;
 
-use clap::Args;
-use serde::Serialize;
-
-use crate::cli::app::App;
-use crate::error::Result;
+use crate::cli::prelude::*;
 use crate::model::ledger::{Decision, Entry};
-use crate::view::{BAD, FAINT, PLAIN, Page, Reply, STRONG, Time, View, table};
 
 #[derive(Debug, Args)]
 pub struct LedgerArgs {
@@ -18,15 +14,15 @@ pub struct LedgerArgs {
 }
 
 #[derive(Serialize)]
+#[serde(tag = "schema", rename = "delegate.ledger.v1")]
 struct Ledger {
-    schema: &'static str,
     entries: Vec<Entry>,
 }
 
 pub fn run(app: &App, args: &LedgerArgs) -> Result<Reply> {
     let mut entries = app.project()?.store.ledger();
     entries.drain(..args.limit.map_or(0, |limit| entries.len().saturating_sub(limit.get())));
-    Ok(app.presenter.reply(&Ledger { schema: "delegate.ledger.v1", entries }))
+    Ok(app.presenter.reply(&Ledger { entries }))
 }
 
 impl View for Ledger {
@@ -35,12 +31,10 @@ impl View for Ledger {
             let (name, detail) = match &entry.decision {
                 Decision::Launch { alias, granted, .. } => {
                     let (limits, access) = (&granted.limits, if granted.read_only { "read-only" } else { "writes" });
+                    let Grant { sandbox, depth, .. } = granted;
                     (
                         (STRONG, alias.clone()),
-                        format!(
-                            "{access}, sandbox {}, depth {} of {}",
-                            granted.sandbox, granted.depth, limits.max_depth
-                        ),
+                        format!("{access}, sandbox {sandbox}, depth {depth} of {}", limits.max_depth),
                     )
                 }
                 Decision::Refusal { error, message } => ((BAD, "refused".to_owned()), format!("{error}: {message}")),

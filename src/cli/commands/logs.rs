@@ -1,16 +1,11 @@
 //! `logs`: one transcript for every harness.
 
-use clap::Args;
-use serde::Serialize;
-
-use crate::cli::app::{App, TargetArgs};
+use crate::cli::prelude::*;
 use crate::core;
-use crate::error::{Code, Result};
 use crate::model::{Event, TimedEvent, ToolCall, ToolResult, ToolStatus};
 use crate::store::Run;
 use crate::text::last_lines;
 use crate::view::envelope::{figures, headline, status_style};
-use crate::view::{BAD, CAUTION, FAINT, PLAIN, Page, Reply, STRONG, View};
 
 #[derive(Debug, Args)]
 pub struct LogsArgs {
@@ -49,10 +44,8 @@ impl View for Line<'_> {
                 page.span(STRONG, format!("> {tool}")).span(PLAIN, target + "\n")
             }
             Event::ToolResult(ToolResult { tool, status, output, .. }) => {
-                page.span(
-                    FAINT,
-                    last_lines(output, OUTPUT_LINES).lines().map(|line| format!("  | {line}\n")).collect::<String>(),
-                );
+                let lines = last_lines(output, OUTPUT_LINES).lines();
+                page.span(FAINT, lines.map(|line| format!("  | {line}\n")).collect::<String>());
                 match status {
                     ToolStatus::Succeeded => page,
                     ToolStatus::Failed => page.span(CAUTION, format!("  {tool} failed\n")),

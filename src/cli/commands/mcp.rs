@@ -3,12 +3,9 @@
 use std::io::IsTerminal;
 use std::time::Duration;
 
-use clap::Args;
-
-use crate::cli::app::{App, Global};
-use crate::error::{Code, Context, Error, Result};
+use crate::cli::app::Global;
+use crate::cli::prelude::*;
 use crate::mcp::Server;
-use crate::view::Reply;
 
 #[derive(Debug, Args)]
 pub struct McpArgs {
@@ -19,7 +16,7 @@ pub struct McpArgs {
 
 pub fn run(app: &App, McpArgs { wait }: McpArgs) -> Result<Reply> {
     if std::io::stdin().is_terminal() {
-        return Err(Error::new(Code::McpFailed, "this is a server for an agent to start, and stdin is a terminal")
+        return Err(err!(McpFailed, "this is a server for an agent to start, and stdin is a terminal")
             .hint("Register it, as in `claude mcp add delegate -- delegate mcp`."));
     }
     let Global { cwd, auth_profile, no_redact, .. } = &app.global;

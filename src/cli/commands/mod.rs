@@ -25,12 +25,9 @@ mod run_output;
 mod runs;
 
 mod skill;
-mod snapshot;
 mod wait;
 mod workflow;
 mod worktree;
-
-use clap::Subcommand;
 
 use self::apply::ApplyArgs;
 use self::cancel::CancelArgs;
@@ -53,15 +50,14 @@ use self::skill::SkillAction;
 use self::wait::WaitArgs;
 use self::workflow::WorkflowAction;
 use self::worktree::WorktreeAction;
-use super::app::{App, TargetArgs};
 use super::launch::EngineCommand;
+use super::prelude::*;
 use super::{Cli, Parsed, RESUME_ALIAS, request};
 use crate::core::Selection;
 use crate::env_vars::DELEGATE_BROKERED;
-use crate::error::{Code, Error, Result};
 use crate::plan::Parent;
 use crate::run::broker;
-use crate::view::{Format, Presenter, Reply};
+use crate::view::Presenter;
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
@@ -166,7 +162,7 @@ pub fn run(parsed: Parsed, format: Format) -> Result<Reply> {
         Command::Worktree(action) => worktree::run(app, &action),
         Command::Runs(args) => runs::run(app, &args),
         Command::Ps(args) => runs::list(app, Selection::Active, &args, false),
-        Command::Snapshot(target) => snapshot::run(app, &target),
+        Command::Snapshot(target) => runs::snapshot(app, &target),
         Command::RunOutput(args) => run_output::run(app, &args),
         Command::Logs(args) => logs::run(app, &args),
         Command::Wait(args) => wait::run(app, &args),
@@ -198,16 +194,12 @@ fn hand_to_supervisor(command: &Command) -> Result<Option<u8>> {
         return if writes_records {
             Ok(None)
         } else {
-            Err(Error::new(Code::EscalationRefused, "a supervisor does not run this command for its agent"))
+            Err(err!(EscalationRefused, "a supervisor does not run this command for its agent"))
         };
     }
     let parent = if writes_records { Parent::find()? } else { None };
     let Some(parent) = parent.filter(Parent::is_confined) else { return Ok(None) };
-    broker::forward(&parent).map(Some).map_err(|cause| {
-        Error::new(
-            Code::EscalationRefused,
-            format!("this command is inside a confined run, and cannot reach that run's supervisor: {cause}"),
-        )
-        .hint("Do this task yourself.")
-    })
+    let attempt = "this command is inside a confined run, and cannot reach that run's supervisor";
+    let exit_code = broker::forward(&parent).context(Code::EscalationRefused, attempt);
+    exit_code.map(Some).map_err(|error| error.hint("Do this task yourself."))
 }

@@ -2,15 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use clap::Args;
-use serde::Serialize;
 use serde_json::Value;
 
-use crate::cli::app::App;
-use crate::config::{Config, Engine};
+use crate::cli::prelude::*;
+use crate::config::Engine;
 use crate::discovery::{Alias, Installation, Machine, aliases};
-use crate::error::Result;
-use crate::view::{FAINT, PLAIN, Page, Reply, STRONG, Time, View, table};
+use crate::harness::ModelInfo;
 
 #[derive(Debug, Args)]
 pub struct ModelsArgs {
@@ -53,9 +50,8 @@ struct Counts {
 }
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(tag = "schema", rename = "delegate.engine-models.v1", rename_all = "camelCase")]
 struct EngineModels {
-    schema: &'static str,
     engine: &'static str,
     default: Option<String>,
     live: bool,
@@ -86,22 +82,16 @@ pub fn run(app: &App, args: &ModelsArgs) -> Result<Reply> {
         engines.iter().flat_map(|(installation, engine)| aliases(installation, engine, &machine.config)).collect();
     let effective = machine.config.effective()?;
     let names = engines.iter().map(|(installation, _)| installation.adapter.name);
+    let listed = |installation: &Installation| Some(installation.remembered_models()?.models.len());
+    let section = |name| Some((name, effective.get(name).filter(|_| !args.summary)?.clone()));
     Ok(app.presenter.reply(&Overview {
         summary: args.summary,
         version: env!("CARGO_PKG_VERSION"),
         config_source: machine.config.source_name(),
         counts: Counts { aliases: aliases.len(), providers: engines.len() },
-        discovery: engines
-            .iter()
-            .map(|(installation, _)| {
-                (installation.adapter.name, installation.remembered_models().map(|catalogue| catalogue.models.len()))
-            })
-            .collect(),
+        discovery: engines.iter().map(|(installation, _)| (installation.adapter.name, listed(installation))).collect(),
         aliases,
-        sections: names
-            .filter(|_| !args.summary)
-            .filter_map(|name| Some((name, effective.get(name)?.clone())))
-            .collect(),
+        sections: names.filter_map(section).collect(),
     }))
 }
 
@@ -116,11 +106,8 @@ fn of_engine(installation: &Installation, engine: &Engine, config: &Config, live
     };
     let (live, catalogue) = (fresh.is_some(), fresh.or_else(|| installation.cached_models()));
     let source = if live { "live" } else { "cache" };
-    let mut models: Vec<Listed> = catalogue
-        .iter()
-        .flat_map(|catalogue| catalogue.models.clone())
-        .map(|model| Listed { id: model.id, source, reasoning_efforts: model.reasoning_efforts })
-        .collect();
+    let listed = |ModelInfo { id, reasoning_efforts }| Listed { id, source, reasoning_efforts };
+    let mut models: Vec<Listed> = catalogue.iter().flat_map(|found| found.models.clone()).map(listed).collect();
     let mut aliases = aliases(installation, engine, config);
     for id in aliases.iter().filter_map(|alias| alias.default_model.clone()) {
         if !models.iter().any(|model| model.id == id) {
@@ -131,7 +118,6 @@ fn of_engine(installation: &Installation, engine: &Engine, config: &Config, live
         catalogue.map(|catalogue| (Time(catalogue.listed_at), catalogue.version)).unzip();
     let default = aliases.remove(0).default_model;
     EngineModels {
-        schema: "delegate.engine-models.v1",
         engine: name,
         default,
         live,
@@ -163,11 +149,8 @@ impl View for Overview {
 impl View for EngineModels {
     fn text(&self, page: &mut Page) {
         let row = |model: &Listed| {
-            let aliases = self
-                .aliases
-                .iter()
-                .filter(|alias| alias.default_model.as_ref() == Some(&model.id))
-                .map(|alias| alias.alias.as_str());
+            let aliases = self.aliases.iter().filter(|alias| alias.default_model.as_ref() == Some(&model.id));
+            let aliases = aliases.map(|alias| alias.alias.as_str());
             let names: Vec<&str> =
                 (self.default.as_ref() == Some(&model.id)).then_some("(default)").into_iter().chain(aliases).collect();
             [

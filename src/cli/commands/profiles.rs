@@ -2,14 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
-
-use crate::cli::app::App;
-use crate::config::{self, Config};
-use crate::error::Result;
-use crate::host::Host;
-use crate::view::{Page, Reply, View};
-use crate::workspace;
+use crate::cli::prelude::*;
+use crate::{config, workspace};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -2,15 +2,12 @@
 
 use std::io::{self, IsTerminal};
 
-use clap::Args;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use crate::cli::app::App;
 use crate::cli::launch::{LaunchArgs, Leading};
+use crate::cli::prelude::*;
 use crate::cli::request::{self, stdin_has_bytes};
-use crate::core::{FollowUp, Project};
-use crate::error::{Code, Error, Result};
-use crate::view::Reply;
+use crate::core::FollowUp;
 
 #[derive(Debug, Args)]
 #[command(override_usage = "delegate resume HANDLE [OPTIONS] [PROMPT...]")]
@@ -40,9 +37,7 @@ pub fn run(app: &App, leading: Leading, ResumeArgs { engine, brief, launch }: Re
     let is_stdin_unread = prompt.is_none() && stdin_may_bring_more();
     let (options, pass_through) = launch.flags.resolve(leading, app)?;
     if pass_through {
-        return Err(
-            Error::new(Code::InvalidOptionCombination, "a resumed run is recorded").hint("Drop --pass-through.")
-        );
+        return Err(err!(InvalidOptionCombination, "a resumed run is recorded").hint("Drop --pass-through."));
     }
     let mut request = project.resume_request(handle, FollowUp { prompt, engine, fresh: brief, options })?;
     if let Some(resume) = request.resume.as_mut().filter(|_| is_stdin_unread) {

@@ -1,18 +1,12 @@
 //! `roles`.
 
-use serde::Serialize;
-
-use crate::cli::app::App;
-use crate::error::Result;
-use crate::host::Host;
+use crate::cli::prelude::*;
 use crate::model::RoleUsed;
 use crate::plan::Role;
-use crate::text::gist;
-use crate::view::{FAINT, PLAIN, Page, Reply, STRONG, View, table};
 
 #[derive(Serialize)]
+#[serde(tag = "schema", rename = "delegate.roles.v1")]
 struct Roles {
-    schema: &'static str,
     roles: Vec<Listed>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
@@ -29,7 +23,7 @@ struct Listed {
 
 pub fn run(app: &App) -> Result<Reply> {
     let host = Host::current()?;
-    let mut listing = Roles { schema: "delegate.roles.v1", roles: Vec::new(), warnings: Vec::new() };
+    let mut listing = Roles { roles: Vec::new(), warnings: Vec::new() };
     for name in Role::names(&host) {
         match Role::load(&name, &host) {
             // Under the name that `--role` takes, whatever the file calls itself.

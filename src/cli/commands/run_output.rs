@@ -3,16 +3,12 @@
 use std::io::{self, Read, Seek, SeekFrom};
 use std::num::NonZeroUsize;
 
-use clap::Args;
-use serde::Serialize;
-
-use crate::cli::app::{App, TargetArgs};
+use crate::cli::prelude::*;
 use crate::core::LOGS_EXPIRED;
-use crate::error::{Code, Context, Error, Result};
 use crate::model::{Quality, ReportSource, RunId, Status};
 use crate::redact::{LEAD_IN_BYTES, Redactor};
 use crate::store::{Part, Record, Resolved, Run, SEALED, seal_warning};
-use crate::view::{FAINT, Located, Page, Reply, STRONG, View};
+use crate::view::Located;
 
 #[derive(Debug, Args)]
 pub struct RunOutputArgs {
@@ -38,16 +34,14 @@ pub struct RunOutputArgs {
     pub raw: bool,
 }
 
-const SCHEMA: &str = "delegate.run-output.v1";
 const TAIL_LINES: usize = 80;
 const TAIL_CHARS: usize = 60_000;
 /// The most of a log that is ever read into memory.
 const MOST_BYTES: u64 = 128 << 20;
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(tag = "schema", rename = "delegate.run-output.v1", rename_all = "camelCase")]
 struct Output<'a> {
-    schema: &'static str,
     alias: &'a str,
     run_id: &'a RunId,
     status: Status,
@@ -61,8 +55,8 @@ struct Output<'a> {
 }
 
 #[derive(Serialize)]
+#[serde(tag = "schema", rename = "delegate.run-output.v1")]
 struct GroupOutput<'a> {
-    schema: &'static str,
     group: Option<&'a str>,
     runs: Vec<Output<'a>>,
 }
@@ -121,12 +115,11 @@ pub fn run(app: &App, args: &RunOutputArgs) -> Result<Reply> {
         };
         let run = &resolved.run;
         let why = if run.is_live { "yet, as it is still running" } else { "and gave no answer" };
-        return Err(Error::new(Code::MissingCompletionReport, format!("{} has no report {why}", run.alias()))
-            .hint(run.command("logs")));
+        return Err(err!(MissingCompletionReport, "{} has no report {why}", run.alias()).hint(run.command("logs")));
     }
     let members = project.select([], app.global.group.as_deref())?;
     let runs = members.iter().map(|resolved| output(app, args, resolved)).collect::<Result<_>>()?;
-    Ok(app.presenter.reply(&GroupOutput { schema: SCHEMA, group: app.global.group.as_deref(), runs }))
+    Ok(app.presenter.reply(&GroupOutput { group: app.global.group.as_deref(), runs }))
 }
 
 fn output<'a>(app: &App, args: &RunOutputArgs, resolved: &'a Resolved) -> Result<Output<'a>> {
@@ -151,7 +144,6 @@ fn output<'a>(app: &App, args: &RunOutputArgs, resolved: &'a Resolved) -> Result
     let expired = (record.has(Part::LogsExpired) && (sections.stdout.is_some() || sections.stderr.is_some()))
         .then(|| LOGS_EXPIRED.to_owned());
     Ok(Output {
-        schema: SCHEMA,
         alias: run.alias(),
         run_id: run.id(),
         status: run.status(),
@@ -191,14 +183,9 @@ fn read_log(record: &Record, part: Part, bounds: Option<Bounds>, redactor: &Reda
     let window = bounds
         .map_or(size, |bounds| (bounds.chars as u64).saturating_mul(4).saturating_add(LEAD_IN_BYTES as u64).min(size));
     if window > MOST_BYTES {
-        return Err(Error::new(
-            Code::OutputTooLarge,
-            format!("that is {} MiB of log, and the limit is {} MiB", window >> 20, MOST_BYTES >> 20),
-        )
-        .hint(format!(
-            "Ask for less with --tail or --max-chars, or read {} itself, which is not redacted.",
-            path.display()
-        )));
+        let (asked, limit, path) = (window >> 20, MOST_BYTES >> 20, path.display());
+        return Err(err!(OutputTooLarge, "that is {asked} MiB of log, and the limit is {limit} MiB")
+            .hint(format!("Ask for less with --tail or --max-chars, or read {path} itself, which is not redacted.")));
     }
     let mut read = || -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();

@@ -1,18 +1,13 @@
-//! `runs` and `ps`.
+//! `runs`, `ps` and `snapshot`.
 
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 
-use clap::Args;
-use serde::Serialize;
-
-use crate::cli::app::App;
+use crate::cli::prelude::*;
 use crate::core::{Filter, Selection};
-use crate::error::Result;
 use crate::model::{RunId, Usage};
 use crate::store::Run;
-use crate::view::runs::Row;
-use crate::view::{FAINT, Page, Reply, View};
+use crate::view::runs::{Row, Snapshot};
 
 #[derive(Debug, Args)]
 pub struct FilterArgs {
@@ -46,8 +41,8 @@ pub struct RunsArgs {
 }
 
 #[derive(Serialize)]
+#[serde(tag = "schema", rename = "delegate.runs.v1")]
 struct RunList<'a> {
-    schema: &'static str,
     mode: Selection,
     limit: usize,
     truncated: bool,
@@ -77,27 +72,20 @@ pub fn list(app: &App, selection: Selection, filter: &FilterArgs, is_nested: boo
     let runs = if is_nested { project.with_relatives(listing.runs)? } else { listing.runs };
     let runs = if is_nested { nested_rows(&runs) } else { runs.iter().map(Row::new).collect() };
     let (truncated, warnings) = (listing.truncated, listing.warnings);
-    Ok(app.presenter.reply(&RunList { schema: "delegate.runs.v1", mode: selection, limit, truncated, runs, warnings }))
+    Ok(app.presenter.reply(&RunList { mode: selection, limit, truncated, runs, warnings }))
 }
 
-/// Depth first: the newest tree first, and within it the oldest child first.
+/// Depth first: the newest root first, and below it the oldest child first.
 fn nested_rows(runs: &[Run]) -> Vec<Row<'_>> {
     let listed: HashSet<&RunId> = runs.iter().map(Run::id).collect();
     let mut children: HashMap<Option<&RunId>, Vec<&Run>> = HashMap::new();
     for run in runs {
-        children
-            .entry(run.spec().nesting.parent.as_ref().filter(|parent| listed.contains(parent)))
-            .or_default()
-            .push(run);
+        let parent = run.spec().nesting.parent.as_ref().filter(|parent| listed.contains(parent));
+        children.entry(parent).or_default().push(run);
     }
     children.values_mut().for_each(|siblings| siblings.sort_by_key(|run| run.manifest.started_at));
-    children
-        .get(&None)
-        .into_iter()
-        .flatten()
-        .rev()
-        .flat_map(|root| rows_from(root, &children, String::new(), "").0)
-        .collect()
+    let roots = children.get(&None).into_iter().flatten().rev();
+    roots.flat_map(|root| rows_from(root, &children, String::new(), "").0).collect()
 }
 
 /// `branch` leads to `run` itself, and `trunk` to whatever is drawn below it.
@@ -115,18 +103,15 @@ fn rows_from<'a>(
         rows.extend(below);
         usage = usage.plus(spent);
     }
-    rows.insert(0, Row::new(run).in_tree(branch, usage));
+    rows.insert(0, Row::new(run).nested(branch, usage));
     (rows, usage)
 }
 
 impl View for RunList<'_> {
     fn text(&self, page: &mut Page) {
         if self.runs.is_empty() {
-            page.note(
-                FAINT,
-                if self.mode == Selection::Recent { "no runs in this project" } else { "no such runs in this project" },
-                "",
-            );
+            let runs = if self.mode == Selection::Recent { "runs" } else { "such runs" };
+            page.note(FAINT, format!("no {runs} in this project"), "");
         } else {
             Row::table(&self.runs, page);
         }
@@ -135,4 +120,9 @@ impl View for RunList<'_> {
         }
         page.warnings(&self.warnings);
     }
+}
+
+pub fn snapshot(app: &App, target: &TargetArgs) -> Result<Reply> {
+    let resolved = app.project()?.find(target.one(Code::AmbiguousSnapshotTarget)?, |_| true)?;
+    Ok(app.presenter.reply(&Snapshot::new(&resolved, &app.presenter.redactor)))
 }

@@ -2,18 +2,12 @@
 
 use std::fs;
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
-
-use clap::Subcommand;
-use serde::Serialize;
 
 use super::help::Document;
-use crate::cli::app::App;
+use crate::cli::prelude::*;
 use crate::discovery::Machine;
-use crate::error::{Code, Context, Error, Result};
 use crate::model::RepoPath;
 use crate::text::sha256_hex;
-use crate::view::{Page, Reply, View};
 
 #[derive(Debug, Subcommand)]
 pub enum SkillAction {
@@ -35,8 +29,8 @@ const FILE: &str = "delegate/SKILL.md";
 const SEAL_START: &str = "\n<!-- delegate updates this file only while it is unedited: ";
 
 #[derive(Serialize)]
+#[serde(tag = "schema", rename = "delegate.skill-install.v1")]
 struct Installed {
-    schema: &'static str,
     skills: Vec<Placed>,
 }
 
@@ -87,10 +81,10 @@ pub fn run(app: &App, action: &SkillAction) -> Result<Reply> {
         skills.push(Placed { harness: adapter.name, path, action });
     }
     if skills.is_empty() {
-        return Err(Error::new(Code::MissingHarness, "no harness that takes skills was found")
+        return Err(err!(MissingHarness, "no harness that takes skills was found")
             .hint("Name a built-in one with --harness, or copy what `delegate skill show` prints."));
     }
-    Ok(app.presenter.reply(&Installed { schema: "delegate.skill-install.v1", skills }))
+    Ok(app.presenter.reply(&Installed { skills }))
 }
 
 fn place(path: &Path) -> io::Result<Action> {

@@ -3,17 +3,12 @@
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use clap::Args;
-use serde::Serialize;
-
-use crate::cli::app::App;
+use crate::cli::prelude::*;
 use crate::core::{self, Target, Until};
-use crate::error::Result;
 use crate::model::Status;
 use crate::process::block_on;
 use crate::store::Part;
 use crate::view::runs::Snapshot;
-use crate::view::{CAUTION, FAINT, PLAIN, Page, Reply, View};
 
 #[derive(Debug, Args)]
 pub struct WaitArgs {
@@ -40,9 +35,8 @@ pub struct WaitArgs {
 pub(super) const TIMED_OUT: u8 = 124;
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(tag = "schema", rename = "delegate.wait.v1", rename_all = "camelCase")]
 struct Waited<'a> {
-    schema: &'static str,
     timed_out: bool,
     runs: Vec<Snapshot<'a>>,
 }
@@ -60,11 +54,7 @@ pub fn run(app: &App, args: &WaitArgs) -> Result<Reply> {
         }
         snapshot
     };
-    Ok(app.presenter.reply(&Waited {
-        schema: "delegate.wait.v1",
-        timed_out: !is_met,
-        runs: runs.iter().map(snapshot).collect(),
-    }))
+    Ok(app.presenter.reply(&Waited { timed_out: !is_met, runs: runs.iter().map(snapshot).collect() }))
 }
 
 impl View for Waited<'_> {

@@ -83,11 +83,9 @@ impl<'a> Merge<'a> {
         let paths = deltas.iter().flat_map(|delta| {
             [(delta.old_path(), delta.before.as_ref()), (&delta.path, delta.before.as_ref().or(delta.after.as_ref()))]
         });
-        let present: BTreeMap<&RepoPath, (Stamp, Option<&Blob>)> = paths
-            .filter_map(|(path, known)| {
-                Some((path, (stamp_within(self.root(), path).filter(Stamp::is_content)?, known)))
-            })
-            .collect();
+        let stamp_of = |path| stamp_within(self.root(), path).filter(Stamp::is_content);
+        let present: BTreeMap<_, _> =
+            paths.filter_map(|(path, known)| Some((path, (stamp_of(path)?, known)))).collect();
         let files: Vec<_> = present.iter().map(|(path, (_, known))| (path.0.as_slice(), *known)).collect();
         for (path, blob) in self.changeset.store.hash_files(&self.changeset.repo, &files)? {
             let path = RepoPath(path);
@@ -130,10 +128,8 @@ impl<'a> Merge<'a> {
         let result = match resolution {
             Merged::Clean(result) => result,
             Merged::Marked(blob) => {
-                self.conflicts.insert(
-                    path.clone(),
-                    if delta.before.is_some() { ConflictKind::Content } else { ConflictKind::InTheWay },
-                );
+                let kind = if delta.before.is_some() { ConflictKind::Content } else { ConflictKind::InTheWay };
+                self.conflicts.insert(path.clone(), kind);
                 Some(blob)
             }
             Merged::Unmergeable(clash) => {
@@ -201,10 +197,8 @@ impl<'a> Merge<'a> {
             }
             !self.found.contains_key(path) && !is_emptied(self.root(), &path.0, &deleted)
         };
-        let blocked: Vec<&Delta> = deltas
-            .iter()
-            .filter(|delta| matches!(self.edits.get(&delta.path), Some(Some(_))) && is_blocked(&delta.path))
-            .collect();
+        let written = deltas.iter().filter(|delta| matches!(self.edits.get(&delta.path), Some(Some(_))));
+        let blocked: Vec<&Delta> = written.filter(|delta| is_blocked(&delta.path)).collect();
         for delta in blocked {
             for path in [&delta.path, delta.old_path()] {
                 self.edits.remove(path);
@@ -215,7 +209,7 @@ impl<'a> Merge<'a> {
         }
     }
 
-    /// Whether all of the agent's work will then be in the tree, by this apply or an earlier one.
+    /// Whether all of the agent's work will then be in the checkout, by this apply or an earlier one.
     pub fn is_complete(&self) -> bool {
         let is_current = |(path, applied): (&RepoPath, &AppliedFile)| {
             self.changeset.files.get(path).is_none_or(|sides| sides.after == applied.theirs)

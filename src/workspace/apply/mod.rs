@@ -20,7 +20,7 @@ pub enum ConflictKind {
     DeletedByAgent,
     /// The agent made a file where the user has something else.
     InTheWay,
-    /// It lies in `.git` or `.delegate`, or outside the tree.
+    /// It lies in `.git` or `.delegate`, or outside the checkout.
     Forbidden,
 }
 

@@ -24,13 +24,11 @@ impl Merge<'_> {
         let mut writer =
             Writer { merge: self, root: &self.changeset.repo.root, new: &new, old: &old, done: Vec::new() };
         let written = fs::create_dir_all(&old).map_err(Into::into).and_then(|()| writer.write_all());
-        if written.is_err() {
-            writer.undo().map_err(|cause| {
-                io::Error::other(format!(
-                    "the apply failed and could not be undone ({cause}); your earlier files are in {}",
-                    old.display()
-                ))
-            })?;
+        if written.is_err()
+            && let Err(cause) = writer.undo()
+        {
+            let problem = format!("the apply failed and could not be undone ({cause})");
+            return Err(io::Error::other(format!("{problem}; your earlier files are in {}", old.display())).into());
         }
         // Nothing of the user's is left there alone.
         let _ = remove(staging);
@@ -52,11 +50,8 @@ impl<'a> Writer<'a> {
         let Merge { edits, changeset, .. } = self.merge;
         let written = || edits.iter().filter_map(|(path, blob)| Some((path, blob.as_ref()?)));
         fs::create_dir_all(self.new)?;
-        changeset.store.check_out(
-            &changeset.repo.clone().writing_to(self.new),
-            written().map(|(path, blob)| (path.0.as_slice(), blob)),
-            self.new,
-        )?;
+        let files = written().map(|(path, blob)| (path.0.as_slice(), blob));
+        changeset.store.check_out(&changeset.repo.clone().writing_to(self.new), files, self.new)?;
         for (path, _) in written() {
             self.finish_draft(path)?;
         }

@@ -108,14 +108,11 @@ impl<'a> Inventory<'a> {
     /// What is not as it is in the source.
     pub fn warnings(&self) -> Vec<String> {
         let listed = |paths: &[RepoPath], noun: &str, what: &str| {
-            let names: Vec<String> = paths.iter().map(ToString::to_string).collect();
-            (!paths.is_empty()).then(|| format!("{} {what}: {}", count(paths.len(), noun), some_of(&names, 10)))
+            (!paths.is_empty()).then(|| format!("{} {what}: {}", count(paths.len(), noun), some_of(paths, 10)))
         };
         let links = listed(&self.inert_links, "symlink", "leading outside the copied files became a placeholder");
-        links
-            .into_iter()
-            .chain(listed(&self.unreadable, "path", "could not be read and stayed out of the copy"))
-            .collect()
+        let unreadable = listed(&self.unreadable, "path", "could not be read and stayed out of the copy");
+        links.into_iter().chain(unreadable).collect()
     }
 
     fn add(&mut self, surveyed: &'a Surveyed, withheld: &[String]) {
@@ -132,12 +129,7 @@ impl<'a> Inventory<'a> {
         for submodule in tracked.iter().filter(|file| file.is_submodule() && !is_withheld(file.path)) {
             self.folder(join(prefix, submodule.path));
         }
-        let modified: BTreeSet<&[u8]> = status
-            .changed
-            .iter()
-            .filter(|change| change.unstaged != b'.')
-            .map(|change| change.path.as_slice())
-            .collect();
+        let modified: BTreeSet<&[u8]> = status.modified().collect();
         let tracked = tracked
             .iter()
             .map(|file| (file.path, if modified.contains(file.path) { Origin::Modified } else { Origin::Tracked }));
@@ -257,11 +249,8 @@ impl<'a> Inventory<'a> {
             let largest =
                 self.files().max_by_key(|(_, file)| file.stamp.size).map(|(folder, file)| join(folder, file.name));
             let trial = slot.join("reflink-trial");
-            largest.is_some_and(|path| {
-                reflink_copy::reflink(root.join(path_of(&path)), &trial)
-                    .and_then(|()| std::fs::remove_file(&trial))
-                    .is_ok()
-            })
+            let Some(largest) = largest else { return false };
+            reflink_copy::reflink(root.join(path_of(&largest)), &trial).is_ok() && std::fs::remove_file(&trial).is_ok()
         };
         // Some network file systems report no size at all.
         if size > free && disk.f_blocks > 0 && !can_reflink() { Err(CopyError::NoSpace { size, free }) } else { Ok(()) }

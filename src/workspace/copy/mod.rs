@@ -16,7 +16,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use indicatif::HumanBytes;
 use serde::{Deserialize, Serialize};
 
+pub use self::inventory::Inventory;
 use self::inventory::split;
+pub use self::links::PLACEHOLDER;
 use self::pool::Pool;
 pub use self::pool::{discard_idle, idle_copies};
 use self::receipts::Receipts;
@@ -28,9 +30,6 @@ use crate::git::{self, GitError, Replica};
 use crate::host::Host;
 use crate::model::{RepoPath, SafeCopy, Scratch, Source, path_of};
 use crate::threads::joined;
-
-pub use self::inventory::Inventory;
-pub use self::links::PLACEHOLDER;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CopyRules {
@@ -106,11 +105,8 @@ impl Copy {
             if worth_keeping {
                 Receipts::write(&slot, &synced.receipts)?;
             }
-            Ok::<_, CopyError>((
-                inventory.with_unreadable([unreadable, synced.unreadable].concat()),
-                joined(from_git)?,
-                worth_keeping,
-            ))
+            let inventory = inventory.with_unreadable([unreadable, synced.unreadable].concat());
+            Ok::<_, CopyError>((inventory, joined(from_git)?, worth_keeping))
         })?;
 
         for (surveyed, replica) in repos.iter().zip(replicas) {
@@ -223,10 +219,8 @@ enum CopyError {
 
 impl CopyError {
     fn explain(self, source: &Source, scratch: &Scratch) -> Error {
-        let elsewhere = format!(
-            "Free some space for {}, or set XDG_CACHE_HOME to a folder on another disk.",
-            scratch.root.display()
-        );
+        let folder = scratch.root.display();
+        let elsewhere = format!("Free some space for {folder}, or set XDG_CACHE_HOME to a folder on another disk.");
         let (code, hint) = match &self {
             Self::TooManyFiles(_) | Self::TooManyBytes { .. } => (
                 Code::SafeWorkspaceTooLarge,

@@ -1,4 +1,4 @@
-//! Idle copies of large trees, kept for their next run.
+//! Idle copies of large sources, kept for their next run.
 //!
 //! A run leases a copy by renaming it into its own scratch folder. A rename has one winner, so no lock is
 //! needed, and the copy of a run that crashed is simply swept away with that folder.
@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
-use crate::files::{create_private_dir, remove};
+use crate::files::{create_private_dir, entries, remove};
 use crate::host::Host;
 use crate::text::sha256_hex;
 
@@ -45,8 +45,7 @@ impl Pool {
 
     /// Moves the copies that are too old or too many into `doomed`, a folder about to be removed.
     pub fn evict_into(&self, doomed: &Path) {
-        let mut copies: Vec<_> =
-            fs::read_dir(&self.dir).into_iter().flatten().flatten().map(|entry| (last_used(&entry), entry)).collect();
+        let mut copies: Vec<_> = entries(&self.dir).map(|entry| (last_used(&entry), entry)).collect();
         copies.sort_by_key(|(used, _)| std::cmp::Reverse(*used));
         for (rank, (used, entry)) in copies.iter().enumerate() {
             if rank >= IN_ALL || used.elapsed().is_ok_and(|age| age > MAX_AGE) {
@@ -63,7 +62,7 @@ fn last_used(copy: &fs::DirEntry) -> SystemTime {
 
 /// The kept copies, of any source, that have not been used for this long.
 pub fn idle_copies(host: &Host, idle: Duration) -> Vec<PathBuf> {
-    let copies = fs::read_dir(host.cache.join(FOLDER)).into_iter().flatten().flatten();
+    let copies = entries(&host.cache.join(FOLDER));
     copies.filter(|copy| last_used(copy).elapsed().unwrap_or_default() >= idle).map(|copy| copy.path()).collect()
 }
 

@@ -115,12 +115,8 @@ impl Syncer<'_> {
             Origin::Tracked | Origin::Untracked => file.stamp.mtime,
         };
         let time = Timespec { tv_sec: seconds, tv_nsec: nanoseconds as _ };
-        Ok(rustix::fs::utimensat(
-            dir,
-            file.name,
-            &Timestamps { last_access: time, last_modification: time },
-            AtFlags::SYMLINK_NOFOLLOW,
-        )?)
+        let times = Timestamps { last_access: time, last_modification: time };
+        Ok(rustix::fs::utimensat(dir, file.name, &times, AtFlags::SYMLINK_NOFOLLOW)?)
     }
 }
 

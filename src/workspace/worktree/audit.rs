@@ -7,9 +7,10 @@ use serde::Serialize;
 
 use super::Uncommitted;
 use super::uncommitted::InnerRepo;
-use crate::error::{Code, Context, Error, Result};
+use crate::error::{Code, Context, Result};
 use crate::git::{self, Registration, Repo};
 use crate::model::{Presence, Provenance, RepoPath, Worktree};
+use crate::text::shell_path;
 
 /// A worktree, with all that its records say of it.
 pub struct WorktreeOnDisk<'a> {
@@ -104,11 +105,9 @@ impl WorktreeOnDisk<'_> {
         if is_named_right && !holds_source && !self.path.is_symlink() && !real.join(".git").is_dir() {
             return Ok(());
         }
-        Err(Error::new(
-            Code::SourceRootGuard,
-            format!("the record names {}, which is not a worktree that delegate made", self.path.display()),
-        )
-        .hint("Nothing was removed. If that folder should go, remove it yourself."))
+        let path = self.path.display();
+        Err(err!(SourceRootGuard, "the record names {path}, which is not a worktree that delegate made")
+            .hint("Nothing was removed. If that folder should go, remove it yourself."))
     }
 
     /// `source_head` is the source's HEAD now.
@@ -117,29 +116,18 @@ impl WorktreeOnDisk<'_> {
         let uncommitted = match self.presence() {
             Presence::Removed | Presence::Missing => None,
             _ if self.linked().is_none() => {
-                return Err(Error::new(
-                    Code::DirtyCheckFailed,
-                    format!("{} is no longer a worktree of this repository", self.path.display()),
-                )
-                .hint(format!(
-                    "If either was moved, run: git worktree repair {}",
-                    crate::text::shell_path(self.path)
-                )));
+                let error =
+                    err!(DirtyCheckFailed, "{} is no longer a worktree of this repository", self.path.display());
+                let repair = format!("git worktree repair {}", shell_path(self.path));
+                return Err(error.hint(format!("If either was moved, run: {repair}")));
             }
             _ => Some(
                 Uncommitted::of(&self.source, self.path)
                     .context(Code::DirtyCheckFailed, unknown("the uncommitted changes"))?,
             ),
         };
-        let mut audit = Audit {
-            unsaved: uncommitted
-                .iter()
-                .flat_map(|uncommitted| self.provenance.unsaved(uncommitted, self.applied))
-                .cloned()
-                .collect(),
-            uncommitted,
-            ..Audit::default()
-        };
+        let unsaved = uncommitted.iter().flat_map(|uncommitted| self.provenance.unsaved(uncommitted, self.applied));
+        let mut audit = Audit { unsaved: unsaved.cloned().collect(), uncommitted, ..Audit::default() };
         self.audit_commits(&mut audit, source_head).context(Code::MergeCheckFailed, unknown("the unmerged commits"))?;
         Ok(audit)
     }

@@ -10,8 +10,7 @@ use rustix::fs::FileType;
 use crate::files::Stamp;
 use crate::git::{self, Replica, Repo};
 use crate::model::{RepoPath, path_of};
-use crate::workspace::copy::Inventory;
-use crate::workspace::copy::PLACEHOLDER;
+use crate::workspace::copy::{Inventory, PLACEHOLDER};
 use crate::workspace::make_way;
 use crate::workspace::paths::{prune_folders, stamp_within};
 use crate::workspace::survey::Surveyed;
@@ -19,10 +18,8 @@ use crate::workspace::survey::Surveyed;
 /// The paths that differ from HEAD, from the source's root.
 pub fn changed_paths(surveyed: &Surveyed) -> impl Iterator<Item = RepoPath> {
     let changed = surveyed.status.changed.iter().map(|change| change.path.as_slice());
-    changed
-        .chain(surveyed.unwatched())
-        .chain(surveyed.status.untracked.iter().map(Vec::as_slice))
-        .map(|path| RepoPath(surveyed.full_path(path)))
+    let untracked = surveyed.status.untracked.iter().map(Vec::as_slice);
+    changed.chain(surveyed.unwatched()).chain(untracked).map(|path| RepoPath(surveyed.full_path(path)))
 }
 
 /// Returns warnings.

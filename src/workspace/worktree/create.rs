@@ -31,7 +31,7 @@ pub fn create(source: &Repo, worktree: &Worktree, path: &Path, ours: &[PathBuf])
     }
     source.create_branch(&worktree.branch(), &worktree.base_commit).map_err(|cause| {
         let hint = "If a branch is named just `delegate`, rename it: git then allows none under `delegate/`.";
-        Error::new(Code::BranchCollision, format!("cannot make the branch {}: {cause}", worktree.branch())).hint(hint)
+        err!(BranchCollision, "cannot make the branch {}: {cause}", worktree.branch()).hint(hint)
     })?;
     fill(&repos, worktree, path, &ours).map_err(|cause| {
         discard(source, worktree, path);
@@ -48,12 +48,8 @@ fn fill(repos: &[Surveyed], worktree: &Worktree, path: &Path, ours: &[PathBuf]) 
     if worktree.carries_changes() {
         warnings.extend(carry::carry(repos, path)?);
     } else if !changed.is_empty() {
-        let names: Vec<String> = changed.iter().map(ToString::to_string).collect();
-        warnings.push(format!(
-            "--base is not HEAD, so your uncommitted changes to {} stay out: {}",
-            count(names.len(), "file"),
-            some_of(&names, 10)
-        ));
+        let (files, names) = (count(changed.len(), "file"), some_of(&changed, 10));
+        warnings.push(format!("--base is not HEAD, so your uncommitted changes to {files} stay out: {names}"));
     }
     let included = include::copy_listed(&repos[0], path, ours)?;
     Ok(Created { carried_files: if worktree.carries_changes() { changed.len() } else { 0 }, included, warnings })
@@ -79,10 +75,8 @@ fn check_out_submodules(
         };
         let wanted = source.status.head.clone().filter(|_| as_in_source).unwrap_or(pinned.oid);
         if source.repo.commit_named(&wanted)?.is_none() {
-            warnings.push(format!(
-                "the submodule {} is empty, as its commit {wanted} has not been fetched",
-                RepoPath(prefix)
-            ));
+            let folder = RepoPath(prefix);
+            warnings.push(format!("the submodule {folder} is empty, as its commit {wanted} has not been fetched"));
             continue;
         }
         let submodule = source.repo.add_worktree(&parent.root.join(path_of(gitlink.path)), &wanted)?;

@@ -1,4 +1,4 @@
-//! Persistent worktrees: a branch and a folder in which work is done apart from the user's inner.
+//! Persistent worktrees: a branch and a folder in which work is done apart from the user's checkout.
 
 mod audit;
 mod carry;

@@ -40,16 +40,13 @@ impl WorktreeOnDisk<'_> {
         if let Some(nested) = registrations.iter().find(|other| {
             other.worktree != self.path && other.worktree.starts_with(self.path) && other.worktree.exists()
         }) {
-            return Err(Error::new(
-                Code::DirtyWorktree,
-                format!("it holds another worktree, {}", nested.worktree.display()),
-            )
-            .hint("Move or remove that one first, with `git worktree`."));
+            return Err(err!(DirtyWorktree, "it holds another worktree, {}", nested.worktree.display())
+                .hint("Move or remove that one first, with `git worktree`."));
         }
         if !forcing.discard_uncommitted
             && registrations.iter().any(|registration| registration.worktree == self.path && registration.is_locked())
         {
-            return Err(Error::new(Code::WorktreeRemoveFailed, "it is locked")
+            return Err(err!(WorktreeRemoveFailed, "it is locked")
                 .hint(format!("git worktree unlock {}", shell_path(self.path))));
         }
         if let Some(left) = self.registration().filter(|left| audit.uncommitted.is_none() && left.holds_clones())
@@ -151,10 +148,8 @@ impl WorktreeOnDisk<'_> {
         let aside = self.path.with_added_extension("discarded");
         fs::rename(self.path, &aside)
             .context(Code::WorktreeRemoveFailed, format!("cannot move {}", self.path.display()))?;
-        let recovery = vec![format!(
-            "Its state could not be read, so it was moved to {} and its branch was kept",
-            aside.display()
-        )];
+        let aside = aside.display();
+        let recovery = vec![format!("Its state could not be read, so it was moved to {aside} and its branch was kept")];
         Ok(Removal { path_removed: true, recovery, ..Removal::default() })
     }
 
@@ -205,10 +200,8 @@ impl WorktreeOnDisk<'_> {
 }
 
 fn recreate_command(repo: &Repo, branch: &str, commit: &str) -> String {
-    format!(
-        "Until git collects them, its commits come back with: git -C {} branch {branch} {commit}",
-        shell_path(&repo.root)
-    )
+    let root = shell_path(&repo.root);
+    format!("Until git collects them, its commits come back with: git -C {root} branch {branch} {commit}")
 }
 
 /// Submodules are worktrees too, each registered with the source's clone of it.

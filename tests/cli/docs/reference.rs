@@ -36,7 +36,7 @@ fn cli_reference(world: &World) -> String {
 
     let mut page = format!(
         "# Command reference\n\n\
-         <!-- Generated from the help. To rewrite it: UPDATE_DOCS=1 cargo test --test cli ready::reference -->\n\n\
+         <!-- Generated from the help. To rewrite it: UPDATE_DOCS=1 cargo test --test cli docs::reference -->\n\n\
          ```text\n{}```\n\n## Global options\n\nThese go anywhere before `--`.\n\n{}",
         text(&top["help"]),
         table(

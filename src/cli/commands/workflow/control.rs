@@ -1,26 +1,20 @@
 //! The workflow commands that start, stop or save something.
 
+use crate::store::workflow::{JOURNAL, SCRIPT};
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use clap::Args;
-use serde::Serialize;
 use serde_json::Value;
 
+use super::WhichWorkflow;
 use super::dry_run::DryRunView;
-use super::{SCHEMA, WhichWorkflow};
-use crate::cli::app::App;
-use crate::config::{self, Config};
-use crate::core::{Project, cancel_runs};
-use crate::error::{Code, Context, Error, Result};
-use crate::host::Host;
+use crate::cli::prelude::*;
+use crate::config;
+use crate::core::cancel_runs;
 use crate::model::FORMAT_VERSION;
 use crate::process::block_on;
 use crate::store::journal::JournalEvent;
 use crate::store::{Resolved, Workflow, WorkflowId, WorkflowLock, WorkflowSettings, WorkflowStatus};
-use crate::text::count;
-use crate::view::{FAINT, Page, Reply, View};
 use crate::workflow::{self, Script};
 
 #[derive(Debug, Args)]
@@ -48,9 +42,8 @@ const KILL_PATIENCE: Duration = Duration::from_secs(30);
 
 /// The result of a command that has one line to say.
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(tag = "schema", rename = "delegate.workflow-command.v1", rename_all = "camelCase")]
 struct Done<T> {
-    schema: &'static str,
     #[serde(flatten)]
     facts: T,
     #[serde(skip)]
@@ -67,13 +60,13 @@ impl<T: Serialize> View for Done<T> {
 }
 
 fn done(app: &App, facts: impl Serialize, line: String, next: Option<String>) -> Result<Reply> {
-    Ok(app.presenter.reply(&Done { schema: SCHEMA, facts, line, next }))
+    Ok(app.presenter.reply(&Done { facts, line, next }))
 }
 
 fn read_script(path: Option<&Path>) -> Result<Script> {
-    Script::read(path.ok_or_else(|| {
-        Error::new(Code::MissingWorkflowScript, "no script is given").hint("See `delegate help workflow`.")
-    })?)
+    Script::read(
+        path.ok_or_else(|| err!(MissingWorkflowScript, "no script is given").hint("See `delegate help workflow`."))?,
+    )
 }
 
 pub fn check(app: &App, path: Option<&Path>) -> Result<Reply> {
@@ -97,22 +90,17 @@ pub fn save(app: &App, path: Option<&Path>, name: Option<&str>) -> Result<Reply>
         path: &'a Path,
     }
     let (script, host) = (read_script(path)?, Host::current()?);
-    let name = name.ok_or_else(|| {
-        Error::new(Code::MissingWorkflowSaveArgs, "save needs --name").hint("See `delegate help workflow save`.")
-    })?;
+    let name = name
+        .ok_or_else(|| err!(MissingWorkflowSaveArgs, "save needs --name").hint("See `delegate help workflow save`."))?;
     block_on(script.check(&host))?;
     let path = script.save(name, &host)?;
-    done(
-        app,
-        Saved { name, path: &path },
-        format!("saved {}", path.display()),
-        Some(format!("delegate workflow run --name {name}")),
-    )
+    let next = format!("delegate workflow run --name {name}");
+    done(app, Saved { name, path: &path }, format!("saved {}", path.display()), Some(next))
 }
 
 pub fn run(app: &App, args: &WorkflowRunArgs) -> Result<Reply> {
     if [args.script.is_some(), args.name.is_some(), args.resume.is_some()].iter().filter(|given| **given).count() != 1 {
-        return Err(Error::new(Code::InvalidWorkflowTarget, "give one of a script, --name and --resume")
+        return Err(err!(InvalidWorkflowTarget, "give one of a script, --name and --resume")
             .hint("See `delegate help workflow run`."));
     }
     let (host, budget) = (Host::current()?, args.budget.map(usize::from));
@@ -160,7 +148,7 @@ fn project_for_driver(app: &App) -> Result<Project> {
     if let Some(parent) = &project.parent {
         // No run can start inside the sandbox, and a script is any code at all, so it must not run outside it.
         if parent.spec.read_only || parent.is_confined() {
-            return Err(Error::new(Code::EscalationRefused, "a read-only or confined run cannot start a workflow")
+            return Err(err!(EscalationRefused, "a read-only or confined run cannot start a workflow")
                 .hint("Start the runs yourself: `delegate ENGINE,ENGINE safe PROMPT` starts several at once."));
         }
         // That is where its runs will be recorded.
@@ -184,8 +172,8 @@ fn start(app: &App, project: &Project, mut workflow: Workflow, lock: WorkflowLoc
     let WorkflowSettings { wf_id, source_script, .. } = &workflow.settings;
     let started = Started {
         wf_id,
-        journal_path: workflow.journal_path(),
-        script_path: workflow.script_path(),
+        journal_path: workflow.folder().join(JOURNAL),
+        script_path: workflow.folder().join(SCRIPT),
         script_sha256: workflow.script_digest(),
         source_script,
     };
@@ -195,25 +183,21 @@ fn start(app: &App, project: &Project, mut workflow: Workflow, lock: WorkflowLoc
 /// Approving and killing are not done to whichever workflow happens to be the latest.
 fn named_id(which: &WhichWorkflow) -> Result<WorkflowId> {
     WorkflowId::parse(which.id.as_deref().ok_or_else(|| {
-        Error::new(Code::MissingWorkflow, "no workflow is named").hint("`delegate workflow list` shows their ids.")
+        err!(MissingWorkflow, "no workflow is named").hint("`delegate workflow list` shows their ids.")
     })?)
 }
 
 pub fn approve(app: &App, which: &WhichWorkflow) -> Result<Reply> {
     let (id, project) = (named_id(which)?, project_for_driver(app)?);
     let not_gated = |word: &str| {
-        Error::new(Code::WorkflowNotGated, format!("{id} is {word}, not paused at a gate"))
-            .hint(format!("delegate workflow status {id}"))
+        err!(WorkflowNotGated, "{id} is {word}, not paused at a gate").hint(format!("delegate workflow status {id}"))
     };
     let (workflow, lock) = Workflow::lock(&project.store, &id)
         .map_err(|error| if error.code == Code::WorkflowLocked { not_gated("running") } else { error })?;
     let WorkflowStatus::Paused { gate_key, .. } = &workflow.status else {
         return Err(not_gated(&workflow.status.word()));
     };
-    workflow
-        .journal()?
-        .append(gate_key, JournalEvent::GateApproved)
-        .context(Code::InvalidRunRegistry, "cannot write the journal")?;
+    workflow.journal()?.append(gate_key, JournalEvent::GateApproved)?;
     start(app, &project, workflow, lock)
 }
 
@@ -240,10 +224,7 @@ pub fn kill(app: &App, which: &WhichWorkflow) -> Result<Reply> {
     runs.retain(|resolved| resolved.run.is_live);
     let cancelled: Vec<String> = block_on(cancel_runs(runs))?.into_iter().map(|resolved| resolved.handle).collect();
     if !workflow.status.is_finished() {
-        workflow
-            .journal()?
-            .append("", JournalEvent::WorkflowKilled)
-            .context(Code::InvalidRunRegistry, "cannot write the journal")?;
+        workflow.journal()?.append("", JournalEvent::WorkflowKilled)?;
         workflow.set_status(WorkflowStatus::Killed)?;
     }
     let line = format!("{id} {}; cancelled {}", workflow.status.word(), count(cancelled.len(), "run"));

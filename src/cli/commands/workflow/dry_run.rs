@@ -1,20 +1,16 @@
 //! What `workflow run --dry-run` shows.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
-use serde::Serialize;
 use serde_json::Value;
 
-use super::SCHEMA;
-use crate::text::{count, sha256_hex};
-use crate::view::{FAINT, PLAIN, Page, STRONG, View, table};
+use crate::cli::prelude::*;
+use crate::text::sha256_hex;
 use crate::workflow::{DryRunResult, PlannedCall, Script};
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(tag = "schema", rename = "delegate.workflow-command.v1", rename_all = "camelCase")]
 pub struct DryRunView<'a> {
-    schema: &'static str,
     dry_run: bool,
     /// Null, as nothing is recorded.
     wf_id: (),
@@ -39,14 +35,11 @@ impl<'a> DryRunView<'a> {
     pub fn new(DryRunResult { calls, gates, result, warnings }: &'a DryRunResult, script: &'a Script) -> Self {
         let mut run_tree = RunTree { calls, gates, counts: BTreeMap::new(), phases: BTreeMap::new() };
         for call in calls {
-            *run_tree
-                .counts
-                .entry(format!("{}:{}", call.engine.first().map_or("", String::as_str), call.mode))
-                .or_default() += 1;
+            let engine = call.engine.first().map_or("", String::as_str);
+            *run_tree.counts.entry(format!("{engine}:{}", call.mode)).or_default() += 1;
             call.phase.iter().for_each(|phase| *run_tree.phases.entry(phase).or_default() += 1);
         }
         Self {
-            schema: SCHEMA,
             dry_run: true,
             wf_id: (),
             script_path: &script.path,
@@ -72,11 +65,7 @@ impl View for DryRunView<'_> {
             ]
         };
         table(page, ["PHASE", "ENGINE", "MODE", "LABEL", "PROMPT"], self.run_tree.calls.iter().map(row).collect());
-        page.block(&format!(
-            "{}, {}",
-            count(self.run_tree.calls.len(), "call"),
-            count(self.run_tree.gates.len(), "gate")
-        ))
-        .warnings(self.warnings);
+        let RunTree { calls, gates, .. } = self.run_tree;
+        page.block(&format!("{}, {}", count(calls.len(), "call"), count(gates.len(), "gate"))).warnings(self.warnings);
     }
 }

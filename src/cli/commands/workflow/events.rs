@@ -2,16 +2,10 @@
 
 use std::time::Duration;
 
-use clap::Args;
-use serde::Serialize;
-
-use super::{Named, SCHEMA, WhichWorkflow, find};
-use crate::cli::app::App;
-use crate::error::Result;
+use super::{Named, WhichWorkflow, find};
+use crate::cli::prelude::*;
 use crate::store::Workflow;
 use crate::store::journal::{JournalEntry, JournalEvent};
-use crate::text::{count, gist};
-use crate::view::{BAD, CAUTION, FAINT, Format, GOOD, PLAIN, Page, Reply, STRONG, View};
 
 #[derive(Debug, Args)]
 pub struct EventsArgs {
@@ -25,9 +19,8 @@ pub struct EventsArgs {
 const WATCH_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(tag = "schema", rename = "delegate.workflow-command.v1", rename_all = "camelCase")]
 struct Events {
-    schema: &'static str,
     #[serde(flatten)]
     named: Named,
     status: String,
@@ -58,14 +51,7 @@ pub fn run(app: &App, args: &EventsArgs, watch: bool) -> Result<Reply> {
     let failed_calls = events.iter().filter(has_failed).count();
     events.retain(|entry| entry.seq > last_seq);
     let last_seq = events.last().map_or(last_seq, |entry| entry.seq);
-    Ok(app.presenter.reply(&Events {
-        schema: SCHEMA,
-        named,
-        status: workflow.status.word(),
-        last_seq,
-        events,
-        failed_calls,
-    }))
+    Ok(app.presenter.reply(&Events { named, status: workflow.status.word(), last_seq, events, failed_calls }))
 }
 
 impl View for Events {
@@ -96,14 +82,10 @@ impl View for JournalEntry {
             | JournalEvent::AgentFinished { label, error: Some(error), .. } => {
                 (BAD, format!("{} failed: {error}", name(label)))
             }
-            JournalEvent::AgentFinished { label, result, .. } => (
-                GOOD,
-                format!(
-                    "{}: {}",
-                    name(label),
-                    gist(&result.as_str().map_or_else(|| result.to_string(), str::to_owned), 100)
-                ),
-            ),
+            JournalEvent::AgentFinished { label, result, .. } => {
+                let answer = result.as_str().map_or_else(|| result.to_string(), str::to_owned);
+                (GOOD, format!("{}: {}", name(label), gist(&answer, 100)))
+            }
             JournalEvent::Gate { child, .. } => (CAUTION, format!("gate after {child}")),
             JournalEvent::GateApproved => (GOOD, "approved".to_owned()),
             JournalEvent::WorkflowFinished { .. } => (GOOD, "finished".to_owned()),

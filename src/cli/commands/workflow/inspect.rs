@@ -1,22 +1,17 @@
 //! The workflow commands that only read.
 
+use crate::store::workflow::{JOURNAL, OUTPUT, RESULT, SCRIPT};
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::Serialize;
 use serde_json::Value;
 
 use super::{Named, RECORD_SCHEMA, SCHEMA, WhichWorkflow, find};
-use crate::cli::app::App;
-use crate::error::{Code, Error, Result};
-use crate::host::Host;
+use crate::cli::prelude::*;
 use crate::model::RunId;
 use crate::process::block_on;
 use crate::store::journal::{self, JournalEntry, JournalEvent};
 use crate::store::{Workflow, WorkflowId, WorkflowStatus};
-use crate::text::gist;
-use crate::view::{BAD, CAUTION, FAINT, GOOD, PLAIN, Page, Reply, STRONG, Time, View, table};
 use crate::workflow::{Budget, Script};
 
 #[derive(Serialize)]
@@ -75,15 +70,10 @@ impl StatusView {
             WorkflowStatus::Running { .. } => &["watch"],
             WorkflowStatus::Paused { .. } => &["approve", "kill"],
             WorkflowStatus::Succeeded => &["result"],
-            WorkflowStatus::Failed { .. } | WorkflowStatus::Killed | WorkflowStatus::Stalled { .. } => {
-                &["events", "run --resume"]
-            }
+            _ => &["events", "run --resume"],
         };
         Self {
-            ok: !matches!(
-                workflow.status,
-                WorkflowStatus::Failed { .. } | WorkflowStatus::Killed | WorkflowStatus::Stalled { .. }
-            ),
+            ok: !workflow.status.has_failed(),
             schema: RECORD_SCHEMA,
             wf_id: id.clone(),
             name: settings.name.clone(),
@@ -99,11 +89,11 @@ impl StatusView {
                 if let JournalEvent::Phase { phase } = &entry.event { Some(phase.clone()) } else { None }
             }),
             last_seq: entries.last().map_or(0, |entry| entry.seq),
-            journal_path: workflow.journal_path(),
+            journal_path: workflow.folder().join(JOURNAL),
             last_event: entries.last().cloned(),
-            result_path: workflow.result_path(),
-            output_path: workflow.output_path(),
-            script_path: workflow.script_path(),
+            result_path: workflow.folder().join(RESULT),
+            output_path: workflow.folder().join(OUTPUT),
+            script_path: workflow.folder().join(SCRIPT),
             script_sha256: workflow.script_digest(),
             source_script: settings.source_script.clone(),
             next_actions: verbs.iter().map(|verb| format!("delegate workflow {verb} {id}")).collect(),
@@ -151,9 +141,8 @@ pub fn status(app: &App, which: &WhichWorkflow) -> Result<Reply> {
 }
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(tag = "schema", rename = "delegate.workflow-command.v1", rename_all = "camelCase")]
 struct Waited {
-    schema: &'static str,
     #[serde(flatten)]
     named: Named,
     status: String,
@@ -171,7 +160,6 @@ pub fn wait(app: &App, which: &WhichWorkflow, seconds: u64) -> Result<Reply> {
     let workflow = Workflow::open(&store, &named.wf_id)?;
     let (status, paused) = (workflow.status.word(), matches!(workflow.status, WorkflowStatus::Paused { .. }));
     Ok(app.presenter.reply(&Waited {
-        schema: SCHEMA,
         named,
         status,
         paused,
@@ -186,11 +174,7 @@ impl View for Waited {
     }
 
     fn exit_code(&self) -> u8 {
-        match self.workflow.status {
-            WorkflowStatus::Succeeded | WorkflowStatus::Paused { .. } => 0,
-            WorkflowStatus::Running { .. } => crate::cli::commands::wait::TIMED_OUT,
-            WorkflowStatus::Failed { .. } | WorkflowStatus::Killed | WorkflowStatus::Stalled { .. } => 1,
-        }
+        if self.timed_out { crate::cli::commands::wait::TIMED_OUT } else { u8::from(!self.workflow.ok) }
     }
 }
 
@@ -217,13 +201,10 @@ pub fn result(app: &App, which: &WhichWorkflow, field: Option<&str>) -> Result<R
     let id = &named.wf_id;
     let refusal = match &workflow.status {
         WorkflowStatus::Succeeded => None,
-        WorkflowStatus::Failed { error, traceback } => Some(
-            Error::new(Code::WorkflowExecutionFailed, format!("{id} failed: {error}"))
-                .detail("traceback", traceback.as_str()),
-        ),
-        status => {
-            Some(Error::new(Code::WorkflowResultMissing, format!("{id} is {}, so it has no result", status.word())))
+        WorkflowStatus::Failed { error, traceback } => {
+            Some(err!(WorkflowExecutionFailed, "{id} failed: {error}").detail("traceback", traceback.as_str()))
         }
+        status => Some(err!(WorkflowResultMissing, "{id} is {}, so it has no result", status.word())),
     };
     if let Some(error) = refusal {
         return Err(Error {
@@ -235,14 +216,13 @@ pub fn result(app: &App, which: &WhichWorkflow, field: Option<&str>) -> Result<R
     let part = match (field, result.as_object()) {
         (None, _) => ResultPart::Whole { result: &result },
         (Some(_), None) => {
-            return Err(Error::new(Code::WorkflowResultNotObject, format!("the result of {id} is not an object"))
-                .hint("Leave --field out."));
+            return Err(err!(WorkflowResultNotObject, "the result of {id} is not an object").hint("Leave --field out."));
         }
         (Some(field), Some(fields)) => ResultPart::Field {
             field,
             value: fields.get(field).ok_or_else(|| {
                 let known: Vec<&String> = fields.keys().collect();
-                Error::new(Code::WorkflowResultFieldMissing, format!("the result of {id} has no {field:?}"))
+                err!(WorkflowResultFieldMissing, "the result of {id} has no {field:?}")
                     .hint(format!("It has: {}.", crate::text::some_of(&known, 20)))
             })?,
         },
@@ -260,15 +240,15 @@ impl View for Returned<'_> {
 }
 
 #[derive(Serialize)]
+#[serde(tag = "schema", rename = "delegate.workflow-command.v1")]
 struct WorkflowList {
-    schema: &'static str,
     workflows: Vec<StatusView>,
     saved: Vec<String>,
 }
 
 pub fn list(app: &App) -> Result<Reply> {
     let workflows = Workflow::all(&app.project()?.store).iter().map(StatusView::new).collect();
-    Ok(app.presenter.reply(&WorkflowList { schema: SCHEMA, workflows, saved: Script::saved_names(&Host::current()?) }))
+    Ok(app.presenter.reply(&WorkflowList { workflows, saved: Script::saved_names(&Host::current()?) }))
 }
 
 impl View for WorkflowList {

@@ -6,17 +6,11 @@ mod events;
 mod inspect;
 
 use std::num::NonZeroU64;
-use std::path::PathBuf;
-
-use clap::{Args, Subcommand};
-use serde::Serialize;
 
 use self::control::WorkflowRunArgs;
 use self::events::EventsArgs;
-use crate::cli::app::App;
-use crate::error::{Code, Error, Result};
+use crate::cli::prelude::*;
 use crate::store::{Store, Workflow, WorkflowId};
-use crate::view::Reply;
 
 #[derive(Debug, Subcommand)]
 pub enum WorkflowAction {
@@ -108,7 +102,7 @@ fn find(store: &Store, which: &WhichWorkflow) -> Result<(Workflow, Named)> {
             .into_iter()
             .min_by_key(|workflow| workflow.settings.workspace != store.checkout.root)
             .ok_or_else(|| {
-                Error::new(Code::WorkflowNotFound, format!("there is no workflow in {}", store.checkout.root.display()))
+                err!(WorkflowNotFound, "there is no workflow in {}", store.checkout.root.display())
                     .hint("Start one with `delegate workflow run SCRIPT`.")
             })?,
     };

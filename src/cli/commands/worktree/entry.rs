@@ -1,17 +1,17 @@
 //! What `list` and `show` say of a worktree.
 
-use std::path::Path;
-
 use jiff::Timestamp;
-use serde::Serialize;
 
-use crate::error::{Code, Error, Result};
-use crate::model::{Presence, RunId, Worktree};
+use crate::cli::prelude::*;
+use crate::model::{Presence, RepoPath, RunId, Worktree};
 use crate::store::Chain;
-use crate::view::Time;
 use crate::workspace::worktree::Audit;
 
 pub const LISTED_PATHS: usize = 50;
+
+pub fn first_paths(paths: &[RepoPath]) -> Vec<String> {
+    paths.iter().take(LISTED_PATHS).map(|path| path.text().into_owned()).collect()
+}
 
 /// Which worktree a result is about.
 #[derive(Clone, Serialize)]
@@ -105,7 +105,7 @@ impl Entry {
                 (false, true) => "branch-unmerged",
                 (false, false) => "branch-unmerged-worktree-dirty",
             }),
-            dirty_paths: unsaved.iter().take(LISTED_PATHS).map(|path| path.text().into_owned()).collect(),
+            dirty_paths: first_paths(unsaved),
             dirty_paths_total: unsaved.len(),
             warnings: warnings.into_iter().collect(),
         }

@@ -1,19 +1,14 @@
 //! `worktree gc`: brings the records in line with the disk. It deletes no worktree.
 
-use serde::Serialize;
-
 use super::entry::Named;
-use crate::cli::app::App;
+use crate::cli::prelude::*;
 use crate::core::Finding;
-use crate::error::Result;
 use crate::model::Presence;
-use crate::view::{FAINT, Page, Reply, View};
 use crate::workspace::worktree::Orphan;
 
 #[derive(Default, Serialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(tag = "schema", rename = "delegate.worktree-gc.v1", rename_all = "camelCase")]
 struct Collected {
-    schema: &'static str,
     dry_run: bool,
     mode: &'static str,
     effects: Effects,
@@ -54,7 +49,6 @@ pub fn run(app: &App, dry_run: bool) -> Result<Reply> {
     let project = app.project()?;
     let (chains, warnings) = project.worktree_chains(None, None)?;
     let mut collected = Collected {
-        schema: "delegate.worktree-gc.v1",
         dry_run,
         mode: if dry_run { "dry-run" } else { "reconcile-registry" },
         effects: Effects {
@@ -105,11 +99,8 @@ impl View for Collected {
                 Orphan::DetachedBacklink => "its .git no longer leads to this repository",
                 Orphan::BranchMissing => "its branch is gone",
             };
-            page.block(&format!(
-                "{}: {reason}; its files are untouched in {}",
-                named.alias,
-                named.execution_cwd.display()
-            ));
+            let Named { alias, execution_cwd, .. } = named;
+            page.block(&format!("{alias}: {reason}; its files are untouched in {}", execution_cwd.display()));
         }
         if self.reconciled == 0 && self.orphans.is_empty() {
             page.note(FAINT, "the records match the disk", "");

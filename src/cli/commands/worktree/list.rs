@@ -4,18 +4,11 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::num::NonZeroUsize;
 
-use clap::Args;
-use serde::Serialize;
-
 use super::entry::Entry;
-use crate::cli::app::App;
-use crate::config::Config;
-use crate::error::Result;
-use crate::host::Host;
+use crate::cli::prelude::*;
 use crate::model::Presence;
 use crate::store::Chain;
 use crate::threads::in_parallel;
-use crate::view::{FAINT, PLAIN, Page, Reply, STRONG, View, table};
 use crate::workspace::worktree::WorktreeOnDisk;
 
 #[derive(Debug, Args)]
@@ -35,8 +28,8 @@ pub struct ListArgs {
 }
 
 #[derive(Serialize)]
+#[serde(tag = "schema", rename = "delegate.worktree-list.v1")]
 struct WorktreeList {
-    schema: &'static str,
     limit: usize,
     entries: Vec<Entry>,
     summary: Summary,
@@ -84,16 +77,14 @@ pub fn run(app: &App, args: &ListArgs) -> Result<Reply> {
         Ok::<_, Infallible>(Entry::new(chain, &project.audit(chain)))
     };
     let Ok(entries) = in_parallel(chains.iter(), audit);
+    let has_drifted = |entry: &&Entry| entry.worktree_status != entry.registry_worktree_status;
     let summary = Summary {
         total_persistent_worktrees: total,
         matched,
         visible: entries.len(),
         status_counts,
         all_status_counts,
-        registry_status_drift_count: entries
-            .iter()
-            .filter(|entry| entry.worktree_status != entry.registry_worktree_status)
-            .count(),
+        registry_status_drift_count: entries.iter().filter(has_drifted).count(),
         warning_count: entries.iter().map(|entry| entry.warnings.len()).sum(),
         auto_prune_mode: if prunes {
             "attempted"
@@ -105,14 +96,7 @@ pub fn run(app: &App, args: &ListArgs) -> Result<Reply> {
         read_only: !prunes,
     };
     let shows_removed = args.status == Some(Presence::Removed);
-    Ok(app.presenter.reply(&WorktreeList {
-        schema: "delegate.worktree-list.v1",
-        limit: args.limit.get(),
-        entries,
-        summary,
-        warnings,
-        shows_removed,
-    }))
+    Ok(app.presenter.reply(&WorktreeList { limit: args.limit.get(), entries, summary, warnings, shows_removed }))
 }
 
 impl View for WorktreeList {

@@ -7,14 +7,10 @@ mod prune;
 mod remove;
 mod show;
 
-use clap::Subcommand;
-
 use self::list::ListArgs;
 use self::prune::PruneArgs;
 use self::remove::RemoveArgs;
-use crate::cli::app::{App, TargetArgs};
-use crate::error::Result;
-use crate::view::Reply;
+use crate::cli::prelude::*;
 
 #[derive(Debug, Subcommand)]
 pub enum WorktreeAction {

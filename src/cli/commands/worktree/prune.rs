@@ -1,15 +1,11 @@
 //! `worktree prune`.
 
-use clap::Args;
-use serde::Serialize;
-
 use super::entry::Named;
 use super::remove::{ForceArgs, RemovedView};
-use crate::cli::app::App;
+use crate::cli::prelude::*;
 use crate::core::{Prune, SkipReason};
-use crate::error::{Code, Error, Result};
 use crate::model::{Presence, RunId};
-use crate::view::{FAINT, Page, Refusal, Reply, View};
+use crate::view::Refusal;
 
 #[derive(Debug, Args)]
 pub struct PruneArgs {
@@ -33,9 +29,8 @@ pub struct PruneArgs {
 }
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(tag = "schema", rename = "delegate.worktree-prune.v1", rename_all = "camelCase")]
 struct Pruned<'a> {
-    schema: &'static str,
     dry_run: bool,
     planned: Vec<Planned>,
     removed: Vec<RemovedView>,
@@ -60,13 +55,12 @@ struct Skipped {
 
 pub fn run(app: &App, args: &PruneArgs) -> Result<Reply> {
     if !args.merged && args.older_than.is_none() {
-        return Err(Error::new(Code::PruneFilterRequired, "prune needs to be told which worktrees")
+        return Err(err!(PruneFilterRequired, "prune needs to be told which worktrees")
             .hint("Give --merged, --older-than DAYS, or both."));
     }
     let project = app.project()?;
     let (chains, _) = project.worktree_chains(args.harness.as_deref(), app.global.group.as_deref())?;
     let mut pruned = Pruned {
-        schema: "delegate.worktree-prune.v1",
         dry_run: args.dry_run,
         planned: Vec::new(),
         removed: Vec::new(),
@@ -98,18 +92,13 @@ pub fn run(app: &App, args: &PruneArgs) -> Result<Reply> {
 impl View for Pruned<'_> {
     fn text(&self, page: &mut Page) {
         for Planned { named, keep_branch } in self.planned.iter().filter(|_| self.dry_run) {
-            page.block(&format!(
-                "would remove the worktree of {}{}",
-                named.alias,
-                if *keep_branch { ", and keep its branch" } else { "" }
-            ));
+            let branch = if *keep_branch { ", and keep its branch" } else { "" };
+            page.block(&format!("would remove the worktree of {}{branch}", named.alias));
         }
         self.removed.iter().for_each(|removed| removed.text(page));
         for Skipped { alias, reason, .. } in &self.skipped {
-            page.span(
-                FAINT,
-                format!("kept {alias}: {}\n", serde_json::json!(reason).as_str().unwrap_or_default().replace('_', " ")),
-            );
+            let reason = serde_json::json!(reason).as_str().unwrap_or_default().replace('_', " ");
+            page.span(FAINT, format!("kept {alias}: {reason}\n"));
         }
         if self.planned.is_empty() {
             page.note(FAINT, "nothing to prune", "");

@@ -1,15 +1,11 @@
 //! `worktree remove`.
 
-use clap::Args;
-use serde::Serialize;
-
-use super::entry::{LISTED_PATHS, Named};
-use crate::cli::app::App;
-use crate::core::{Project, Removed, Target};
-use crate::error::{Code, Error, Result};
+use super::entry::{Named, first_paths};
+use crate::cli::prelude::*;
+use crate::core::{Removed, Target};
 use crate::model::Presence;
 use crate::store::Chain;
-use crate::view::{PLAIN, Page, Refusal, Reply, View};
+use crate::view::Refusal;
 use crate::workspace::worktree::Forcing;
 
 #[derive(Debug, Args)]
@@ -39,12 +35,9 @@ pub struct ForceArgs {
     pub kill_live: bool,
 }
 
-const SCHEMA: &str = "delegate.worktree-remove.v1";
-
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(tag = "schema", rename = "delegate.worktree-remove.v1", rename_all = "camelCase")]
 pub struct RemovedView {
-    schema: &'static str,
     #[serde(flatten)]
     pub named: Named,
     worktree_status: Presence,
@@ -59,8 +52,8 @@ pub struct RemovedView {
 }
 
 #[derive(Serialize)]
+#[serde(tag = "schema", rename = "delegate.worktree-remove.v1")]
 struct GroupRemoved<'a> {
-    schema: &'static str,
     group: &'a str,
     matched: usize,
     removed: Vec<RemovedView>,
@@ -87,7 +80,7 @@ pub fn run(app: &App, args: &RemoveArgs) -> Result<Reply> {
     };
     let (chains, _) = project.worktree_chains(None, Some(group))?;
     if chains.is_empty() {
-        return Err(Error::new(Code::NoMatchingRuns, format!("the group {group} has no worktree"))
+        return Err(err!(NoMatchingRuns, "the group {group} has no worktree")
             .hint("`delegate worktree list` shows those that there are."));
     }
     let mut errors = Vec::new();
@@ -96,7 +89,6 @@ pub fn run(app: &App, args: &RemoveArgs) -> Result<Reply> {
         .filter_map(|chain| remove(&project, chain, forcing).map_err(|error| errors.push(error)).ok())
         .collect();
     Ok(app.presenter.reply(&GroupRemoved {
-        schema: SCHEMA,
         group,
         matched: chains.len(),
         removed,
@@ -108,19 +100,13 @@ pub(super) fn remove(project: &Project, chain: &Chain, forcing: Forcing) -> Resu
     let named = Named::new(chain);
     let Removed { removal, noop } = project.remove_worktree(chain, forcing).map_err(|error| named.explain(error))?;
     Ok(RemovedView {
-        schema: SCHEMA,
         named,
         worktree_status: Presence::Removed,
         removed: true,
         path_removed: removal.path_removed,
         branch_removed: removal.branch_removed,
         noop,
-        discarded_dirty_paths: removal
-            .discarded
-            .iter()
-            .take(LISTED_PATHS)
-            .map(|path| path.text().into_owned())
-            .collect(),
+        discarded_dirty_paths: first_paths(&removal.discarded),
         recovery: removal.recovery,
     })
 }

@@ -1,21 +1,16 @@
 //! `worktree show`.
 
-use serde::Serialize;
-
 use super::entry::{Entry, LISTED_PATHS};
-use crate::cli::app::{App, TargetArgs};
-use crate::error::{Code, Result};
+use crate::cli::prelude::*;
 use crate::model::{ChangeSummary, Changes, Commits, Delta};
 use crate::run::commits;
 use crate::text::shell_path;
 use crate::view::changes::{Against, WorkSummary, stat_lines};
 use crate::view::worktree::Creation;
-use crate::view::{FAINT, Page, Reply, View};
 
 #[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(tag = "schema", rename = "delegate.worktree-show.v1", rename_all = "camelCase")]
 struct Shown<'a> {
-    schema: &'static str,
     #[serde(flatten)]
     entry: Entry,
     creation_context: Option<Creation<'a>>,
@@ -71,17 +66,13 @@ pub fn run(app: &App, target: &TargetArgs) -> Result<Reply> {
     let standing = commits.as_ref().and_then(|commits| commits.branch.as_ref());
     let has_commits = commits.as_ref().is_some_and(|commits| commits.count > 0);
     let (git, remove) = (format!("git -C {}", shell_path(&on_disk.source.root)), first.command("worktree remove"));
+    let status_lines = files.clone().map(|(path, file)| format!("{} {path}", file.code));
     Ok(app.presenter.reply(&Shown {
-        schema: "delegate.worktree-show.v1",
         entry,
         creation_context: Creation::new(first),
         work_summary: summary.as_ref().map(|summary| WorkSummary::new(first.spec(), summary, commits.as_ref())),
         current_source_head_ref: on_disk.source.head_ref().ok().flatten(),
-        porcelain_status: files
-            .clone()
-            .take(LISTED_PATHS)
-            .map(|(path, file)| format!("{} {path}", file.code))
-            .collect(),
+        porcelain_status: status_lines.take(LISTED_PATHS).collect(),
         porcelain_status_total_lines: files.clone().count(),
         porcelain_status_truncated: files.count() > LISTED_PATHS,
         ahead_behind: standing.map(|standing| AheadBehind {

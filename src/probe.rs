@@ -1,21 +1,20 @@
 //! Asks a harness a short question, such as its version, outside any run.
 
-mod sandbox;
-
+use std::fs;
 use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
-pub use self::sandbox::sandbox_starts;
-use crate::files::create_private_dir;
+use crate::files::{Stamp, create_private_dir};
 use crate::harness::ADAPTERS;
 use crate::host::Host;
 use crate::process::die_with_parent;
+use crate::text::sha256_hex;
 
 const MOST_BYTES: u64 = 32 << 20;
 
@@ -32,13 +31,8 @@ pub fn ask(host: &Host, program: &Path, args: &[&str], stdin: &str, patience: Du
     // A dry run on a new machine makes nothing, and a confined run or a read-only home cannot.
     let folder = if host.cache.is_dir() && create_private_dir(&folder).is_ok() { folder } else { "/".into() };
     let mut command = Command::new(program);
-    command
-        .args(args)
-        .current_dir(&folder)
-        .envs(host.variables())
-        .env("PWD", &folder)
-        .env("NO_COLOR", "1")
-        .process_group(0);
+    command.args(args).current_dir(&folder).process_group(0);
+    command.envs(host.variables()).env("PWD", &folder).env("NO_COLOR", "1");
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     ADAPTERS.iter().flat_map(|adapter| adapter.nesting_variables).for_each(|name| _ = command.env_remove(name));
     die_with_parent(&mut command);
@@ -82,4 +76,34 @@ fn collect(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<Vec<u8>> 
         Some(())
     });
     chunks
+}
+
+const PATIENCE: Duration = Duration::from_secs(5);
+/// An administrator can change what sandboxes need at any time.
+const MEMORY: Duration = Duration::from_secs(60 * 60);
+
+/// Whether a harness's own sandbox starts here. Asking is slow, so the answer is remembered.
+pub fn sandbox_starts(host: &Host, program: &Path, args: &[&str]) -> bool {
+    let note = note_for(host, program, args);
+    recall(&note).unwrap_or_else(|| {
+        let passed = ask(host, program, args, "", PATIENCE).is_ok_and(|said| said.succeeded);
+        // Failing to remember only costs time.
+        let _ = fs::write(note, passed.to_string());
+        passed
+    })
+}
+
+fn recall(note: &Path) -> Option<bool> {
+    let age = fs::metadata(note).ok()?.modified().ok()?.elapsed().ok()?;
+    fs::read_to_string(note).ok()?.parse().ok().filter(|_| age < MEMORY)
+}
+
+/// The answer holds for one build of the harness, under the restrictions that this process has itself.
+fn note_for(host: &Host, program: &Path, args: &[&str]) -> PathBuf {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let restricts = |line: &&str| ["NoNewPrivs", "Seccomp", "CapEff", "Uid"].iter().any(|name| line.starts_with(name));
+    let restrictions: Vec<&str> = status.lines().filter(restricts).collect();
+    let build = program.canonicalize().ok().and_then(|real| Stamp::at(&real));
+    let key = format!("{program:?} {args:?} {build:?} {restrictions:?} {:?}", fs::read_link("/proc/self/ns/user").ok());
+    host.cache.join("probes").join(&sha256_hex(key.as_bytes())[..16])
 }

@@ -73,11 +73,7 @@ pub const GIT_LOCATION: [&str; 14] = [
 
 /// These change how git reads our arguments or writes its answers.
 pub const GIT_DIALECT: [&str; 6] = [
-    "GIT_DIFF_OPTS",
-    "GIT_EXTERNAL_DIFF",
-    "GIT_GLOB_PATHSPECS",
-    "GIT_NOGLOB_PATHSPECS",
-    "GIT_ICASE_PATHSPECS",
+    "GIT_DIFF_OPTS", "GIT_EXTERNAL_DIFF", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS",
     "GIT_LITERAL_PATHSPECS",
 ];
 

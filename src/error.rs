@@ -1,7 +1,7 @@
 //! The one error type: a stable code, the cause, and what to do next.
 
 use std::collections::BTreeMap;
-use std::fmt;
+use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -26,11 +26,7 @@ impl Error {
         Self { code, message: message.into(), next_actions: Vec::new(), diagnostics: BTreeMap::new(), source: None }
     }
 
-    pub fn caused(
-        code: Code,
-        attempt: impl fmt::Display,
-        cause: impl std::error::Error + Send + Sync + 'static,
-    ) -> Self {
+    pub fn caused(code: Code, attempt: impl Display, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
         let message = format!("{attempt}: {cause}");
         Self { source: Some(Arc::new(cause)), ..Self::new(code, message) }
     }
@@ -55,11 +51,11 @@ macro_rules! err {
 
 /// Gives a lower-level failure a code, and says what was being attempted.
 pub trait Context<T> {
-    fn context(self, code: Code, attempt: impl fmt::Display) -> Result<T>;
+    fn context(self, code: Code, attempt: impl Display) -> Result<T>;
 }
 
 impl<T, E: std::error::Error + Send + Sync + 'static> Context<T> for Result<T, E> {
-    fn context(self, code: Code, attempt: impl fmt::Display) -> Result<T> {
+    fn context(self, code: Code, attempt: impl Display) -> Result<T> {
         self.map_err(|cause| Error::caused(code, attempt, cause))
     }
 }
@@ -248,7 +244,7 @@ impl Code {
     }
 }
 
-impl fmt::Display for Code {
+impl Display for Code {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
     }

@@ -1,14 +1,13 @@
 //! Private files and folders, whole-file writes, and what `lstat` says of a file.
 
-use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
-use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use rustix::fs::{FileType, Stat};
-use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
+
+use crate::prelude::*;
 
 /// What `lstat` says of a file. No write can leave all of it unchanged, because nobody can set a ctime.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

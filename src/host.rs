@@ -1,12 +1,9 @@
 //! What planning and the adapters may know about this machine, gathered in one value.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-
 use rustix::fs::{Access, access};
 
 use crate::env_vars;
-use crate::error::Result;
+use crate::prelude::*;
 
 #[derive(Debug, Clone)]
 pub struct Host {

@@ -1,15 +1,10 @@
 //! Text that the user hands us in a file or on stdin, read one way and within a stated limit.
 
-use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 use std::os::unix::fs::FileTypeExt;
-use std::path::Path;
 use std::sync::mpsc;
-use std::time::Duration;
 
-use serde_json::Value;
-
-use crate::error::{Code, Error, Result};
+use crate::prelude::*;
 
 const MIB: u64 = 1024 * 1024;
 const WRITER_PATIENCE: Duration = Duration::from_secs(3);

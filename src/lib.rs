@@ -21,6 +21,7 @@ mod mcp;
 mod migrate;
 mod model;
 mod plan;
+mod prelude;
 mod probe;
 mod process;
 mod redact;

@@ -4,12 +4,12 @@
 //! pid can be mistaken for another. An error is never taken for either answer.
 
 use std::fmt::Display;
-use std::fs::{File, TryLockError};
-use std::io::{self, ErrorKind};
+use std::fs::TryLockError;
+use std::io::ErrorKind;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
 
 use crate::log;
+use crate::prelude::*;
 
 const QUIET_WAIT: Duration = Duration::from_secs(1);
 

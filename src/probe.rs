@@ -1,18 +1,17 @@
 //! Asks a harness a short question, such as its version, outside any run.
 
-use std::fs;
 use std::io::{Read, Write};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use crate::files::{Stamp, create_private_dir};
 use crate::harness::ADAPTERS;
 use crate::host::Host;
+use crate::prelude::*;
 use crate::process::die_with_parent;
 use crate::text::sha256_hex;
 
@@ -59,11 +58,8 @@ pub fn ask(host: &Host, program: &Path, args: &[&str], stdin: &str, patience: Du
             std::iter::from_fn(|| chunks.recv_timeout(Duration::from_millis(500)).ok()).flatten().collect();
         anstream::adapter::strip_str(&String::from_utf8_lossy(&bytes)).to_string()
     });
-    if answered {
-        Ok(Response { succeeded, stdout, stderr })
-    } else {
-        Err(format!("it gave no answer in {} s", patience.as_secs()))
-    }
+    let silence = format!("it gave no answer in {} s", patience.as_secs());
+    if answered { Ok(Response { succeeded, stdout, stderr }) } else { Err(silence) }
 }
 
 fn collect(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<Vec<u8>> {

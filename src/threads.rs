@@ -5,8 +5,6 @@ use std::sync::LazyLock;
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
 
-use crate::error::Result;
-
 /// More would only contend for the disk.
 const MOST_BUSY_THREADS: usize = 8;
 

@@ -1,12 +1,10 @@
 //! What every command gets: the global options, and how to show its result.
 
-use std::path::PathBuf;
-
 use clap::Args;
 
 use crate::core::{Project, Target};
-use crate::error::{Code, Error, Result};
 use crate::model::Source;
+use crate::prelude::*;
 use crate::view::Presenter;
 use crate::workspace;
 

@@ -187,6 +187,9 @@ pub fn is_launch(path: &str) -> bool {
 }
 
 fn examples_of(path: &str) -> Vec<String> {
+    if path.is_empty() {
+        return OVERVIEW_EXAMPLES.map(|example| format!("delegate {example}")).into();
+    }
     if !is_launch(path) {
         let is_about =
             |example: &&&str| example.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '));
@@ -294,11 +297,7 @@ impl Description {
             arguments: arguments.into_iter().map(Parameter::of).collect(),
             options: options.into_iter().map(Parameter::of).collect(),
             subcommands: visible(command).map(|subcommand| subcommand.get_name().to_owned()).collect(),
-            examples: if path.is_empty() {
-                OVERVIEW_EXAMPLES.map(|example| format!("delegate {example}")).into()
-            } else {
-                examples_of(path)
-            },
+            examples: examples_of(path),
         }
     }
 

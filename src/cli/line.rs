@@ -69,11 +69,8 @@ fn is_dashed(word: &OsStr) -> bool {
 
 /// Whether a word has the form of `codex,pi` or `pi:model`, and not that of a sentence.
 pub(super) fn is_engine_list(word: &str) -> bool {
-    word.split_once([',', ':']).is_some_and(|(first, _)| {
-        !word.contains(char::is_whitespace)
-            || first == AUTO
-            || check_engine_name(first.trim(), Code::InvalidEngine).is_ok()
-    })
+    let Some((first, _)) = word.split_once([',', ':']) else { return false };
+    !word.contains(char::is_whitespace) || first == AUTO || check_engine_name(first.trim(), Code::InvalidEngine).is_ok()
 }
 
 /// The parser has no command for an engine from the config, or for a list. `auto` takes its place, and it is given back.

@@ -53,11 +53,8 @@ pub fn main(args: &[OsString]) -> ExitCode {
 
 /// Found without the parser, because a usage error must come out in this format too.
 fn requested_format(args: &[OsString]) -> Format {
-    if args.iter().skip(1).take_while(|word| *word != "--").any(|word| word == "--json") {
-        Format::Json
-    } else {
-        Format::Text
-    }
+    let mut options = args.iter().skip(1).take_while(|word| *word != "--");
+    if options.any(|word| word == "--json") { Format::Json } else { Format::Text }
 }
 
 /// Whether a first word already means something, so that no engine can have it as a name.

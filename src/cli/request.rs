@@ -1,6 +1,6 @@
 //! From a command line or an input file to a [`Request`].
 
-use std::io::{self, IsTerminal};
+use std::io::IsTerminal;
 
 use clap::ValueEnum;
 

@@ -1,16 +1,10 @@
 //! What makes a config invalid though every value has the right type.
 
-use crate::text::is_plain;
-use std::path::Path;
-use std::time::Duration;
-
-use serde_json::Value;
-
 use super::{Config, Settings, invalid_key};
-use crate::error::Result;
 use crate::harness::{self, Efforts};
 use crate::model::AUTO;
-use crate::text::nearest;
+use crate::prelude::*;
+use crate::text::{is_plain, nearest};
 
 /// An engine of the Python tool that we lack. Its config files must still load.
 pub(super) const ABSENT_ENGINE: &str = "muse";

@@ -1,12 +1,10 @@
 //! An engine's section: the keys that all engines share, and the adapter's own.
 
-use std::collections::BTreeMap;
-
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Map;
 
 use crate::harness::{Adapter, Harness, SettingsError};
+use crate::prelude::*;
 
 pub struct Engine {
     pub shared: Shared,

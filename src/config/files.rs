@@ -1,10 +1,8 @@
 //! Which config files apply. A repository's own is never one of them.
 
-use std::path::PathBuf;
-
 use crate::env_vars::{AI_PROFILE, DELEGATE_CONFIG};
-use crate::error::Result;
 use crate::host::Host;
+use crate::prelude::*;
 
 pub const EXAMPLE: &str = include_str!("../../config.example.json");
 

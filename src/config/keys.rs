@@ -1,9 +1,6 @@
 //! Warnings about config keys that have no effect.
 
-use std::path::Path;
-
-use serde_json::Value;
-
+use crate::prelude::*;
 use crate::text::nearest;
 
 /// Keys of the Python tool that we know and do not act on. `*` is any section.

@@ -12,17 +12,15 @@ mod settings;
 #[cfg(test)]
 pub use self::check::COMMAND_NAMES;
 
-use std::path::{Path, PathBuf};
-
-use serde_json::{Map, Value};
+use serde_json::Map;
 
 pub use self::engine::{Engine, ModelAlias};
 pub use self::files::{EXAMPLE, OVERLAY_PROFILES, overlay_path, require_overlay, user_path};
 pub use self::settings::{Capability, Settings};
-use crate::error::{Code, Error, Result};
 use crate::harness::{self, Adapter, SettingsError};
 use crate::host::Host;
 use crate::input;
+use crate::prelude::*;
 use crate::text::{gist, nearest};
 
 pub struct Config {

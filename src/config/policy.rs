@@ -1,15 +1,11 @@
 //! What a run may do beyond its mode's defaults.
 
-use std::collections::BTreeMap;
-use std::path::Path;
-
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use super::check::ABSENT_ENGINE;
 use super::invalid_key;
-use crate::error::Result;
 use crate::model::{Bypass, Mode, Policy};
+use crate::prelude::*;
 
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, expecting = "an object")]

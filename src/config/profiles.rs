@@ -1,16 +1,12 @@
 //! Profiles: named sets of variables that point a harness at one account or another.
 
-use std::collections::BTreeMap;
-use std::path::Path;
-
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use super::invalid_key;
 use crate::env_vars::{AI_PROFILE, DELEGATE_PROFILE, names_a_secret};
-use crate::error::Result;
 use crate::host::Host;
 use crate::model::Profile;
+use crate::prelude::*;
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
@@ -22,11 +18,8 @@ pub struct Profiles {
 
 impl Default for Profiles {
     fn default() -> Self {
-        Self {
-            detect_from: vec![DELEGATE_PROFILE.into(), AI_PROFILE.into()],
-            default: None,
-            definitions: BTreeMap::new(),
-        }
+        let detect_from = vec![DELEGATE_PROFILE.into(), AI_PROFILE.into()];
+        Self { detect_from, default: None, definitions: BTreeMap::new() }
     }
 }
 

@@ -2,12 +2,12 @@
 
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
-use serde_json::{Value, json};
 
 use super::engine::Shared;
 use super::{Settings, merge};
 use crate::harness::{ADAPTERS, CustomEngine};
 use crate::model::{Options, Task, TimedEvent};
+use crate::prelude::*;
 
 fn generator() -> SchemaGenerator {
     SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true).into_generator()

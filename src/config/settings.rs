@@ -1,15 +1,14 @@
 //! The sections of the config that belong to no one engine.
 
-use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use super::policy::Policies;
 use super::profiles::Profiles;
 use crate::harness::{self, CustomEngine};
 use crate::model::{Isolation, Limits, ReportMode, Retention, SafeCopy};
+use crate::prelude::*;
 
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]

@@ -1,18 +1,16 @@
 //! Merges a chain's changes into a checkout.
 
-use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::Component;
 
 use clap::Args;
-use serde::Serialize;
 
 use super::project::locked_chain;
 use super::worktrees::owner_of;
 use super::{Project, Target};
-use crate::error::{Code, Context, Error, Result};
 use crate::files::entries;
 use crate::host::resolve_existing;
 use crate::model::{ChainState, History, MIRROR_FOLDER, Presence, RepoPath, RunId, Source};
+use crate::prelude::*;
 use crate::store::{Chain, Dir, Run, mirror};
 use crate::text::{count, some_of};
 use crate::workspace::apply::{ConflictKind, Merge};

@@ -1,11 +1,9 @@
 //! What a work run and its resumes changed.
 
-use std::fs;
-
 use super::project::recovered_chain;
 use super::{Project, Target};
-use crate::error::{Code, Context, Error, Result};
 use crate::model::{Changes, Delta, Mode, RunId, Source, Spec};
+use crate::prelude::*;
 use crate::sandbox::Rules;
 use crate::store::{Chain, Part, seal_warning};
 use crate::workspace;
@@ -66,11 +64,8 @@ impl Project {
     /// Where the chain's work would go: to the checkout that the command is in, unless that is its own worktree.
     pub(super) fn destination(&self, chain: &Chain) -> Result<Source> {
         let spec = chain.first().spec();
-        if spec.worktree().is_some() && self.source.root == spec.workspace {
-            self.origin(chain)
-        } else {
-            Ok(self.source.clone())
-        }
+        let is_its_own = spec.worktree().is_some() && self.source.root == spec.workspace;
+        if is_its_own { self.origin(chain) } else { Ok(self.source.clone()) }
     }
 
     /// All that a chain's runs changed, and warnings about what that leaves out.

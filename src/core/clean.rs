@@ -2,21 +2,16 @@
 
 use std::collections::HashSet;
 use std::fmt::Display;
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use jiff::Timestamp;
 use rustix::fs::MetadataExt;
-use serde::Serialize;
 
 use super::Project;
 use super::project::locked_chain;
 use super::worktrees::owner_of;
 use crate::config::Config;
-use crate::error::{Code, Context, Error, Result};
 use crate::files::{remove, size_on_disk, walk};
 use crate::model::{Presence, Retention, RunId};
+use crate::prelude::*;
 use crate::run::{recover, sweep};
 use crate::store::{Chain, Part, Run, Store, Workflow, WorkflowStatus, days_ago, mirror};
 use crate::workspace::apply::Merge;
@@ -85,16 +80,11 @@ impl Project {
 }
 
 impl Cleaned {
-    /// Counts `path` as freed, once `remove` has done that or would have.
-    fn remove<T, E: Display>(
-        &mut self,
-        kind: LeftoverKind,
-        path: &Path,
-        remove: impl FnOnce() -> Result<T, E>,
-    ) -> bool {
+    /// Counts `path` as freed, once `act` has done that or would have.
+    fn remove<T, E: Display>(&mut self, kind: LeftoverKind, path: &Path, act: impl FnOnce() -> Result<T, E>) -> bool {
         let bytes = size_on_disk(path);
         if !self.dry_run
-            && let Err(error) = remove()
+            && let Err(error) = act()
         {
             self.warnings.push(format!("cannot remove {}: {error}", path.display()));
             return false;

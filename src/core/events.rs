@@ -1,13 +1,10 @@
 //! A run's event log, as readers get it.
 
 use std::io::{BufRead, BufReader};
-use std::time::Duration;
 
-use jiff::Timestamp;
-
-use crate::error::{Code, Context, Result};
 use crate::migrate;
 use crate::model::{Event, TimedEvent};
+use crate::prelude::*;
 use crate::run::recover;
 use crate::store::{Part, Run, seal_warning};
 

@@ -1,16 +1,14 @@
 //! What one request launches: a run, or one for each engine of a fan-out.
 
-use std::collections::BTreeMap;
-
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 
 use super::{Project, Scheduler};
 use crate::config::{self, Config};
-use crate::error::{Code, Result};
 use crate::host::Host;
 use crate::migrate;
 use crate::plan::{FanOut, Plan, PlanContext, Request};
+use crate::prelude::*;
 use crate::run::{Launched, Progress};
 use crate::store::Run;
 

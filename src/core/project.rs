@@ -1,16 +1,13 @@
 //! A project as one command sees it, and the way to the runs that the command names.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use serde::Serialize;
-
 use crate::config::check_engine_name;
-use crate::error::{Code, Error, Result};
 use crate::host::Host;
 use crate::model::{RunId, Source, Status, engine_and_model};
 use crate::plan::{Parent, check_group};
+use crate::prelude::*;
 use crate::run::recover;
 use crate::store::{Chain, Eligible, Resolved, Run, Store};
 use crate::{migrate, workspace};
@@ -92,10 +89,10 @@ impl Project {
     /// The runs that these targets and this group select, each once. Never empty.
     pub fn select<'a>(
         &self,
-        targets: impl IntoIterator<Item = Target<'a>>,
+        named: impl IntoIterator<Item = Target<'a>>,
         group: Option<&str>,
     ) -> Result<Vec<Resolved>> {
-        let mut runs = targets.into_iter().map(|target| self.find(target, |_| true)).collect::<Result<Vec<_>>>()?;
+        let mut runs = named.into_iter().map(|target| self.find(target, |_| true)).collect::<Result<Vec<_>>>()?;
         if let Some(group) = group {
             check_group(group)?;
             runs.extend(self.store.resolve_group(group)?.into_iter().map(|run| recover(run).into()));

@@ -1,15 +1,11 @@
 //! The one way by which any command removes a worktree, and the choice of those to prune.
 
-use std::path::Path;
-
-use serde::Serialize;
-
 use super::project::locked_chain;
 use super::{Project, cancel_runs};
 use crate::config::Config;
-use crate::error::{Code, Context, Error, Result};
 use crate::model::{Presence, RunId};
 use crate::plan::Parent;
+use crate::prelude::*;
 use crate::process::block_on;
 use crate::store::{Chain, Resolved, days_ago};
 use crate::text::shell_path;
@@ -124,10 +120,9 @@ impl Project {
         let older_than_days = Some(config.settings.worktrees.auto_prune.merged_older_than_days);
         let prune = Prune { merged: true, older_than_days, ..Prune::default() };
         let (mut chains, _) = self.worktree_chains(None, None).unwrap_or_default();
+        chains.retain(|chain| chain.presence() == Presence::Present && Some(chain.last().id()) != except);
         chains.retain(|chain| {
-            chain.presence() == Presence::Present
-                && Some(chain.last().id()) != except
-                && self.prune(chain, &prune).is_ok_and(|forcing| self.remove_worktree(chain, forcing).is_ok())
+            self.prune(chain, &prune).is_ok_and(|forcing| self.remove_worktree(chain, forcing).is_ok())
         });
         chains.iter().map(|chain| chain.first().alias().to_owned()).collect()
     }

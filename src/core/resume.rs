@@ -2,9 +2,9 @@
 
 use super::Project;
 use super::project::locked_chain;
-use crate::error::{Code, Context, Error, Result};
 use crate::model::{Mode, Options, Placement, RunId, SavedRequest};
 use crate::plan::{Request, Resume, brief};
+use crate::prelude::*;
 use crate::store::{Chain, Part, Resolution, Resolved, Run, seal_warning};
 
 const CARRY_ON: &str = "Carry on with the task from where it stopped.";
@@ -21,11 +21,8 @@ pub struct FollowUp {
 }
 
 impl Project {
-    pub fn resume_request(
-        &self,
-        handle: &str,
-        FollowUp { prompt, engine, fresh, options }: FollowUp,
-    ) -> Result<Request> {
+    pub fn resume_request(&self, handle: &str, follow_up: FollowUp) -> Result<Request> {
+        let FollowUp { prompt, engine, fresh, options } = follow_up;
         if engine.as_ref().is_some_and(|engine| engine.contains(',')) {
             return Err(err!(InvalidOptionCombination, "a task is handed to one engine at a time")
                 .hint("Name one, and give the others with --fallback."));
@@ -56,13 +53,10 @@ impl Project {
         if let Some(entry) = &engine {
             request = request.for_engine(entry);
         }
+        let is_in_place = spec.placement == Placement::InPlace;
         request.options = Options {
             // A worktree, or a copy, does not need the very checkout that it came from.
-            cwd: Some(if spec.placement == Placement::InPlace {
-                spec.source.root.clone()
-            } else {
-                self.origin(&chain)?.root
-            }),
+            cwd: Some(if is_in_place { spec.source.root.clone() } else { self.origin(&chain)?.root }),
             isolation: (spec.mode != Mode::Call).then_some(spec.isolation),
             ..options.over(request.options)?
         };

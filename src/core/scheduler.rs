@@ -1,12 +1,11 @@
 //! Starts the runs of a fan-out or a workflow, each as soon as there is room for it.
 
-use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use crate::error::Result;
 use crate::plan::Plan;
+use crate::prelude::*;
 use crate::run::Started;
 use crate::store::Run;
 

@@ -1,12 +1,10 @@
 //! Waiting for runs to end, and making them.
 
-use std::time::Duration;
-
 use futures_util::future::select_all;
 
 use super::Project;
-use crate::error::{Code, Error, Result};
 use crate::model::{Control, RunId, Status};
+use crate::prelude::*;
 use crate::run::{close_as_cancelled, ended, recover, send_control};
 use crate::store::{Resolved, Run};
 

@@ -1,15 +1,14 @@
 //! A project's worktrees, and how each stands against its record and its repository.
 
 use std::collections::hash_map;
-use std::path::Path;
 use std::sync::PoisonError;
 
 use super::changes::git_rules;
 use super::project::{Listing, locked_chain, recovered_chain};
 use super::{Filter, Project, Selection, Target};
-use crate::error::{Code, Context, Result};
 use crate::git::{Registration, Repo};
 use crate::model::{Presence, RunId};
+use crate::prelude::*;
 use crate::store::Chain;
 use crate::workspace::worktree::{Audit, Orphan, WorktreeOnDisk};
 

@@ -1,15 +1,10 @@
 //! Whether an engine would work here, found out without sending it a prompt.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
-
-use serde::Serialize;
-
 use super::Installation;
-use crate::error::Result;
 use crate::harness::{Arg, Efforts, Feature};
 use crate::model::{Mode, Options, Sandbox};
 use crate::plan::{Plan, PlanContext, Request};
+use crate::prelude::*;
 use crate::threads::joined;
 
 #[derive(Serialize)]

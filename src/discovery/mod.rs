@@ -3,18 +3,14 @@
 mod aliases;
 pub mod health;
 
-use std::time::Duration;
-
-use jiff::Timestamp;
-
 pub use self::aliases::{Alias, aliases, levels};
 use crate::config::{Config, Engine};
-use crate::error::{Code, Result};
 use crate::files::replace_whole;
 use crate::harness::Adapter;
 use crate::host::Host;
 use crate::plan::Program;
 use crate::plan::catalogue::{Cache, Catalogue};
+use crate::prelude::*;
 use crate::probe::{self, Response};
 use crate::text::gist;
 

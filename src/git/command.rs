@@ -1,15 +1,14 @@
 //! The one gateway to the `git` program.
 
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{Read, Write};
 use std::ops::RangeInclusive;
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use super::Result;
 use crate::env_vars::{GIT_DIALECT, GIT_LOCATION, TEMP_DIRS};
+use crate::prelude::*;
 use crate::sandbox::Rules;
 use crate::text::gist;
 

@@ -11,7 +11,6 @@ mod replica;
 mod status;
 mod worktree;
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use self::command::Git;
@@ -21,6 +20,7 @@ pub use self::replica::{Replica, hide_from_status};
 pub use self::status::{Change, Status, TrackedFiles};
 pub use self::worktree::Registration;
 use crate::model::{GitDirs, path_of};
+use crate::prelude::*;
 use crate::sandbox::Rules;
 
 pub type Result<T> = std::result::Result<T, GitError>;
@@ -74,13 +74,8 @@ impl Repo {
             std::fs::create_dir_all(git_dir.join(name))?;
         }
         std::fs::write(git_dir.join("HEAD"), "ref: refs/heads/main\n")?;
-        Ok(Self {
-            root: folder.to_owned(),
-            git_dir: git_dir.to_owned(),
-            common_dir: git_dir.to_owned(),
-            lent: true,
-            rules: None,
-        })
+        let dirs = GitDirs { root: folder.to_owned(), git_dir: git_dir.to_owned(), common_dir: git_dir.to_owned() };
+        Ok(Self { lent: true, ..Self::from(&dirs) })
     }
 
     /// The same repository, for asking about refs once this working tree is gone.

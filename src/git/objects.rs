@@ -1,14 +1,16 @@
 //! A private object store with a throwaway index. With it git hashes, compares and writes out working
 //! files under the repository's own filters, while the repository's index, refs and objects stay untouched.
 
-use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
 
 use super::command::Git;
 use super::replica::quoted;
 use super::{Repo, Result, TrackedFiles, fields};
 use crate::model::{Blob, Delta, RepoPath};
+use crate::prelude::*;
+
+/// A path and its content.
+type Entry<'a> = (&'a [u8], &'a Blob);
 
 pub struct Merged {
     pub oid: String,
@@ -44,10 +46,7 @@ impl ObjectStore {
 
     fn git(&self, repo: &Repo, args: &[&str]) -> Git {
         let settings = [
-            "core.splitIndex=false",
-            "core.sparseCheckout=false",
-            "core.safecrlf=false",
-            "core.ignoreStat=false",
+            "core.splitIndex=false", "core.sparseCheckout=false", "core.safecrlf=false", "core.ignoreStat=false",
             "core.looseCompression=1",
         ];
         let words: Vec<&str> =
@@ -58,7 +57,7 @@ impl ObjectStore {
     }
 
     /// Makes the throwaway index hold just these files.
-    fn fill_index<'a>(&self, repo: &Repo, files: impl IntoIterator<Item = (&'a [u8], &'a Blob)>) -> Result<()> {
+    fn fill_index<'a>(&self, repo: &Repo, files: impl IntoIterator<Item = Entry<'a>>) -> Result<()> {
         let _ = fs::remove_file(self.dir.join("index"));
         let entry =
             |(path, blob): (&[u8], &Blob)| [format!("{:o} {}\t", blob.mode, blob.oid).as_bytes(), path].concat();
@@ -83,7 +82,7 @@ impl ObjectStore {
         Ok(hashed.iter().filter_map(|file| Some((file.path.to_vec(), file.blob()?))).collect())
     }
 
-    pub fn write_tree<'a>(&self, repo: &Repo, files: impl IntoIterator<Item = (&'a [u8], &'a Blob)>) -> Result<String> {
+    pub fn write_tree<'a>(&self, repo: &Repo, files: impl IntoIterator<Item = Entry<'a>>) -> Result<String> {
         self.fill_index(repo, files)?;
         self.git(repo, &["write-tree"]).line()
     }
@@ -108,15 +107,10 @@ impl ObjectStore {
         self.git(repo, &["index-pack", "--stdin"]).input(pack).run().map(drop)
     }
 
-    /// Merges the content of two files that both differ from `base`. `None` if they cannot be merged as text.
-    pub fn merge(
-        &self,
-        repo: &Repo,
-        [ours, base, theirs]: [Option<&Blob>; 3],
-        their_name: &str,
-    ) -> Result<Option<Merged>> {
+    /// `sides` are ours, the base and theirs. `None` if they cannot be merged as text.
+    pub fn merge(&self, repo: &Repo, sides: [Option<&Blob>; 3], their_name: &str) -> Result<Option<Merged>> {
         let files = ["ours", "base", "theirs"].map(|name| self.dir.join(name));
-        for (blob, file) in [ours, base, theirs].into_iter().zip(&files) {
+        for (blob, file) in sides.into_iter().zip(&files) {
             let content = blob.map_or(Ok(Vec::new()), |blob| self.git(repo, &["cat-file", "blob", &blob.oid]).run())?;
             if content.contains(&0) || content.starts_with(b"version https://git-lfs") {
                 return Ok(None);
@@ -131,15 +125,10 @@ impl ObjectStore {
         Ok(Some(Merged { oid, has_markers: conflicts > 0 }))
     }
 
-    /// Writes files under `folder` as a checkout would, with their modes, line ends and filters.
-    pub fn check_out<'a>(
-        &self,
-        repo: &Repo,
-        files: impl IntoIterator<Item = (&'a [u8], &'a Blob)>,
-        folder: &Path,
-    ) -> Result<()> {
+    /// Writes files under `to` as a checkout would, with their modes, line ends and filters.
+    pub fn check_out<'a>(&self, repo: &Repo, files: impl IntoIterator<Item = Entry<'a>>, to: &Path) -> Result<()> {
         self.fill_index(repo, files)?;
-        self.git(repo, &["checkout-index", "--all", "--prefix"]).args([folder.join("")]).run().map(drop)
+        self.git(repo, &["checkout-index", "--all", "--prefix"]).args([to.join("")]).run().map(drop)
     }
 
     /// A pack with both sides of every delta, so that they outlive the worktree and any garbage collection.
@@ -162,13 +151,8 @@ fn parse_deltas(output: &[u8]) -> Vec<Delta> {
         {
             let blob = |mode, oid| Blob::parse(format!("{mode} {oid}").as_bytes());
             let renamed_from = letter.starts_with('R').then(&mut path);
-            deltas.push(Delta {
-                renamed_from,
-                path: path(),
-                before: blob(old_mode, old_oid),
-                after: blob(new_mode, new_oid),
-                lines: None,
-            });
+            let (before, after) = (blob(old_mode, old_oid), blob(new_mode, new_oid));
+            deltas.push(Delta { renamed_from, path: path(), before, after, lines: None });
         } else if let Some(delta) = deltas.get_mut(counted) {
             let mut numbers = record.split('\t').map(|number| number.parse().ok());
             delta.lines = numbers.next().flatten().zip(numbers.next().flatten());

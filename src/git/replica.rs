@@ -3,27 +3,19 @@
 //! Objects are borrowed through `alternates`. Refs and the index are copied as files, which suits every
 //! format of either. A linked worktree keeps its two-level layout, with the shared part in `.git/common`.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
 use super::command::Git;
 use super::{Repo, Result, fields};
+use crate::prelude::*;
 
 /// What each worktree has for itself, besides the files named in capitals and the shared indexes.
 const PER_WORKTREE: [&str; 8] =
     ["index", "info/sparse-checkout", "logs/HEAD", "rebase-apply", "rebase-merge", "sequencer", "refs", "reftable"];
 /// Loose refs come before packed ones, so that a ref being packed is caught in one place or the other.
 const SHARED: [&str; 9] = [
-    "HEAD",
-    "refs",
-    "packed-refs",
-    "reftable",
-    "shallow",
-    "logs/refs/stash",
-    "info/exclude",
-    "info/attributes",
+    "HEAD", "refs", "packed-refs", "reftable", "shallow", "logs/refs/stash", "info/exclude", "info/attributes",
     "info/grafts",
 ];
 
@@ -37,52 +29,14 @@ const FORMAT_KEYS: [&str; 5] = [
 ];
 /// Config that decides how files and history read. A trailing dot takes a whole section.
 const READING_KEYS: &[&str] = &[
-    "attr.tree",
-    "core.abbrev",
-    "core.attributesfile",
-    "core.autocrlf",
-    "core.bigfilethreshold",
-    "core.checkroundtripencoding",
-    "core.eol",
-    "core.excludesfile",
-    "core.filemode",
-    "core.ignorecase",
-    "core.precomposeunicode",
-    "core.quotepath",
-    "core.safecrlf",
-    "core.sparsecheckout",
-    "core.sparsecheckoutcone",
-    "core.symlinks",
-    "core.usereplacerefs",
-    "core.whitespace",
-    "diff.algorithm",
-    "diff.context",
-    "diff.dstprefix",
-    "diff.ignoresubmodules",
-    "diff.indentheuristic",
-    "diff.interhunkcontext",
-    "diff.mnemonicprefix",
-    "diff.noprefix",
-    "diff.orderfile",
-    "diff.relative",
-    "diff.renamelimit",
-    "diff.renames",
-    "diff.srcprefix",
-    "diff.submodule",
-    "diff.suppressblankempty",
-    "format.pretty",
-    "i18n.",
-    "index.sparse",
-    "log.abbrevcommit",
-    "log.date",
-    "log.decorate",
-    "log.follow",
-    "log.mailmap",
-    "mailmap.",
-    "notes.displayref",
-    "pretty.",
-    "sparse.",
-    "status.",
+    "attr.tree", "core.abbrev", "core.attributesfile", "core.autocrlf", "core.bigfilethreshold",
+    "core.checkroundtripencoding", "core.eol", "core.excludesfile", "core.filemode", "core.ignorecase",
+    "core.precomposeunicode", "core.quotepath", "core.safecrlf", "core.sparsecheckout", "core.sparsecheckoutcone",
+    "core.symlinks", "core.usereplacerefs", "core.whitespace", "diff.algorithm", "diff.context", "diff.dstprefix",
+    "diff.ignoresubmodules", "diff.indentheuristic", "diff.interhunkcontext", "diff.mnemonicprefix", "diff.noprefix",
+    "diff.orderfile", "diff.relative", "diff.renamelimit", "diff.renames", "diff.srcprefix", "diff.submodule",
+    "diff.suppressblankempty", "format.pretty", "i18n.", "index.sparse", "log.abbrevcommit", "log.date",
+    "log.decorate", "log.follow", "log.mailmap", "mailmap.", "notes.displayref", "pretty.", "sparse.", "status.",
     "submodule.active",
 ];
 /// The same for `SECTION.ANY.NAME`.

@@ -1,14 +1,13 @@
 //! Linked worktrees, as git keeps track of them.
 
-use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
 
 use super::command::Git;
 use super::{Repo, Result, fields};
 use crate::files::{entries, replace_whole};
 use crate::model::path_of;
+use crate::prelude::*;
 use crate::{lock, log};
 
 /// A folder under `.git/worktrees`, and the working tree that it points to.

@@ -20,14 +20,8 @@ pub static ADAPTER: Adapter = Adapter {
     ],
     withheld: &[],
     nesting_variables: &[
-        "CLAUDECODE",
-        "CLAUDE_CODE_CHILD_SESSION",
-        "CLAUDE_CODE_ENTRYPOINT",
-        "CLAUDE_CODE_MESSAGING_SOCKET",
-        "CLAUDE_CODE_MESSAGING_TOKEN",
-        "CLAUDE_CODE_SESSION_ID",
-        "CLAUDE_CODE_SSE_PORT",
-        "CLAUDE_CODE_TMPDIR",
+        "CLAUDECODE", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_MESSAGING_SOCKET",
+        "CLAUDE_CODE_MESSAGING_TOKEN", "CLAUDE_CODE_SESSION_ID", "CLAUDE_CODE_SSE_PORT", "CLAUDE_CODE_TMPDIR",
     ],
     facts: Facts {
         help: &["--help"],
@@ -38,12 +32,7 @@ pub static ADAPTER: Adapter = Adapter {
         }),
         listing: Some(Listing {
             args: &[
-                "-p",
-                "--input-format",
-                "stream-json",
-                "--output-format",
-                "stream-json",
-                "--verbose",
+                "-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose",
                 "--strict-mcp-config",
             ],
             stdin: LIST_MODELS,

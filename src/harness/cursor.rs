@@ -1,7 +1,5 @@
 //! Cursor's agent CLI. Built from its documentation, and not verified against the real binary.
 
-use std::collections::BTreeMap;
-
 use serde_json::value::RawValue;
 
 use super::prelude::*;

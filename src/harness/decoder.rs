@@ -1,9 +1,7 @@
 //! What an adapter implements to turn a line of its harness's output into events.
 
-use std::time::Duration;
-
-use crate::error::Result;
 use crate::model::{Event, Fault};
+use crate::prelude::*;
 use crate::text::{gist, mend_surrogates};
 
 /// A line is not one of the harness's known events.

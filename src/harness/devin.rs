@@ -42,11 +42,8 @@ impl Harness for Devin {
         run.option("--model", job.model);
         if job.read_only {
             let permissions = json!({"allow": ["read", "grep", "glob"], "deny": ["edit", "write", "exec", "mcp__*"]});
-            run.file("--config", job.files.join("config.json"), json!({"permissions": permissions})).args(&[
-                "--sandbox",
-                "--permission-mode",
-                "autonomous",
-            ]);
+            run.file("--config", job.files.join("config.json"), json!({"permissions": permissions}))
+                .args(&["--sandbox", "--permission-mode", "autonomous"]);
         } else {
             run.args(&["--permission-mode", "dangerous"]);
         }

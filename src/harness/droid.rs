@@ -1,7 +1,5 @@
 //! Factory's Droid.
 
-use std::time::Duration;
-
 use super::prelude::*;
 
 pub static ADAPTER: Adapter = Adapter {

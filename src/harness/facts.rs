@@ -1,11 +1,7 @@
 //! What `doctor`, `models` and `skill` need to know of a harness, and a launch does not.
 
-use std::path::PathBuf;
-
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
 use crate::host::Host;
+use crate::prelude::*;
 
 pub struct Facts {
     /// The arguments that print the help for the flags that we pass.

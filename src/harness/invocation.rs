@@ -1,14 +1,9 @@
 //! What an adapter is asked to run, and its answer: arguments, variables and files.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
 use super::Tool;
 use crate::host::Host;
 use crate::model::{Policy, Sandbox};
+use crate::prelude::*;
 
 /// A checked request, as an adapter needs it.
 #[derive(Clone, Copy)]

@@ -27,12 +27,8 @@ mod tests;
 mod tools;
 mod wire;
 
-use std::path::{Path, PathBuf};
-
 use schemars::{JsonSchema, Schema, SchemaGenerator};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 pub use self::custom::CustomEngine;
 pub use self::decoder::Decoder;
@@ -41,9 +37,9 @@ pub use self::invocation::{Arg, Invocation, Job, PlannedFile, Transport};
 pub use self::lines::{CUT_MARK, WHOLE_LINE_BYTES};
 pub use self::reader::EventReader;
 pub use self::tools::Tool;
-use crate::error::Result;
 use crate::host::Host;
 use crate::model::{Policy, Profile};
+use crate::prelude::*;
 
 pub static ADAPTERS: [&Adapter; 10] = [
     &codex::ADAPTER,

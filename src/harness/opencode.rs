@@ -1,7 +1,5 @@
 //! OpenCode.
 
-use std::collections::BTreeSet;
-
 use super::PlannedFile;
 use super::prelude::*;
 

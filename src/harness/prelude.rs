@@ -3,12 +3,9 @@
 pub use super::decoder::{Decoded, Decoder, PlainText, Unrecognised};
 pub use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
 pub use super::{Adapter, Arg, Efforts, Feature, Harness, Invocation, Job, OwnSandbox, Tool, Transport};
-pub use crate::error::{Code, Error, Result};
 pub use crate::host::Host;
 pub use crate::model::{Bypass, Event, Fault, FaultClass, Policy, Sandbox, ToolStatus, Usage};
 pub use schemars::JsonSchema;
-pub use serde::{Deserialize, Serialize};
-pub use serde_json::{Value, json};
-pub use std::path::{Path, PathBuf};
 
 pub(super) use super::wire::{self, Block, Lenient, Output, Tokens, ToolInput, parse};
+pub use crate::prelude::*;

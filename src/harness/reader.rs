@@ -24,13 +24,8 @@ impl EventReader {
     pub fn new(engine: &str) -> Self {
         // A record can outlive the config that defined its engine, and all such engines print plain text.
         let decoder = super::find(engine).map_or_else(super::decoder::<PlainText>, |adapter| (adapter.decoder)());
-        Self {
-            decoder,
-            lines: Lines::default(),
-            redactor: Redactor::new(true),
-            open_calls: VecDeque::new(),
-            calls_made: 0,
-        }
+        let redactor = Redactor::new(true);
+        Self { decoder, lines: Lines::default(), redactor, open_calls: VecDeque::new(), calls_made: 0 }
     }
 
     pub fn read(&mut self, bytes: &[u8]) -> Vec<Event> {

@@ -1,9 +1,7 @@
 //! Tools under the names that roles use for them, and the list that a run is held to.
 
-use serde::{Deserialize, Serialize};
-
 use super::Job;
-use crate::error::{Code, Error, Result};
+use crate::prelude::*;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Tool {

@@ -3,13 +3,13 @@
 //! Decoders read a line's `type` first and then parse it as that one struct. Unlike a tagged enum, this
 //! skips bulky parts without copying them.
 
+use serde::Deserializer;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Deserializer};
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::decoder::Unrecognised;
 use crate::model::{Event, ToolCall, ToolResult, ToolStatus, Usage};
+use crate::prelude::*;
 use crate::text::gist;
 
 pub fn parse<T: DeserializeOwned>(line: &str) -> Result<T, Unrecognised> {
@@ -103,12 +103,8 @@ pub struct Tokens {
 
 impl Tokens {
     pub fn usage(&self, cost_usd: Option<f64>) -> Usage {
-        Usage {
-            input_tokens: self.input_tokens,
-            output_tokens: self.output_tokens,
-            cached_tokens: self.cache_read_input_tokens,
-            cost_usd,
-        }
+        let Self { input_tokens, output_tokens, cache_read_input_tokens: cached_tokens } = *self;
+        Usage { input_tokens, output_tokens, cached_tokens, cost_usd }
     }
 }
 

@@ -1,13 +1,12 @@
-//! What is worth a lead agent's context: for each item, its answer and then one line of facts.
+//! What is worth a lead agent's caller: for each item, its answer and then one line of facts.
 
 use std::num::NonZeroUsize;
 
 use rmcp::model::{CallToolResult, ContentBlock};
-use serde_json::{Value, json};
 
 use crate::core::{Applied, Diff};
 use crate::discovery::Alias;
-use crate::error::{Code, Error, Result};
+use crate::prelude::*;
 use crate::redact::Redactor;
 use crate::run::{Finished, Launched};
 use crate::store::Run;
@@ -96,10 +95,8 @@ fn facts_of(run: &Run) -> Value {
     })
 }
 
-fn run_with_answer(
-    Launched { finished: Finished { run, answer }, reused, .. }: &Launched,
-    redactor: &Redactor,
-) -> String {
+fn run_with_answer(launched: &Launched, redactor: &Redactor) -> String {
+    let Launched { finished: Finished { run, answer }, reused, .. } = launched;
     let (answer, outcome) = (AnswerFields::new(run, answer, redactor), run.outcome());
 
     let mut facts = facts_of(run);

@@ -1,25 +1,19 @@
 //! Each tool's arguments, and the call to the core that it stands for.
 
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
-use rmcp::RoleServer;
 use rmcp::model::{Tool, ToolAnnotations};
-use rmcp::service::RequestContext;
 use schemars::JsonSchema;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use super::replies::{self, ToolReply};
-use super::{Server, off_thread, with_progress};
+use super::{Caller, Server, off_thread, with_progress};
 use crate::config;
 use crate::core::{self, ApplyOptions, Filter, FollowUp, Group, Project, Selection, Target, Until};
 use crate::discovery::{Machine, aliases};
-use crate::error::{Code, Context, Result};
 use crate::model::{JsonObject, Task};
 use crate::plan::Request;
+use crate::prelude::*;
 use crate::process::block_on;
 use crate::redact::Redactor;
 use crate::run::{Finished, Launched};
@@ -164,24 +158,19 @@ async fn in_project<T: Send + 'static>(
 }
 
 impl Server {
-    pub(super) async fn call(
-        &self,
-        tool: &str,
-        arguments: JsonObject,
-        context: &RequestContext<RoleServer>,
-    ) -> Result<ToolReply> {
+    pub(super) async fn call(&self, tool: &str, arguments: JsonObject, caller: &Caller) -> Result<ToolReply> {
         match tool {
             "run" => {
                 let mut request = request_from_json(arguments.into(), "the input")?;
                 request.options.auth_profile = self.auth_profile.clone().or(request.options.auth_profile);
-                self.launch(request, context).await
+                self.launch(request, caller).await
             }
             "resume" => {
                 let (ResumeArgs { handle, prompt, engine }, mut options) =
                     with_options(arguments, &["handle", "alias", "prompt", "engine"], "the input")?;
                 options.auth_profile = self.auth_profile.clone().or(options.auth_profile);
                 let (cwd, follow_up) = (options.cwd.clone(), FollowUp { prompt, engine, fresh: false, options });
-                self.launch(in_project(cwd, move |project| project.resume_request(&handle, follow_up)).await?, context)
+                self.launch(in_project(cwd, move |project| project.resume_request(&handle, follow_up)).await?, caller)
                     .await
             }
             "wait" => {
@@ -190,7 +179,7 @@ impl Server {
                     project.select(handle.iter().chain(&handles).map(|handle| Target::Handle(handle)), group.as_deref())
                 };
                 let patience = timeout.map_or(self.patience, Duration::from_secs).min(self.patience);
-                self.wait(in_project(cwd, select).await?, if any { Until::Any } else { Until::All }, patience, context)
+                self.wait(in_project(cwd, select).await?, if any { Until::Any } else { Until::All }, patience, caller)
                     .await
             }
             "result" => {
@@ -247,18 +236,18 @@ impl Server {
     }
 
     /// Starts the runs, and waits a while for them unless the client asked not to.
-    async fn launch(&self, mut request: Request, context: &RequestContext<RoleServer>) -> Result<ToolReply> {
+    async fn launch(&self, mut request: Request, caller: &Caller) -> Result<ToolReply> {
         // A pure call has no record, and so no alias to give back. It lasts as long as this call, and ends with it.
         let waits = !request.options.detach && !request.options.pure;
         request.options.detach |= waits;
         let group = off_thread(move || Group::plan(&request)).await?;
         let launched =
-            with_progress(group.run(std::future::pending(), |_, _| {}), || "running".to_owned(), context).await?;
+            with_progress(group.run(std::future::pending(), |_, _| {}), || "running".to_owned(), caller).await?;
         if !waits || launched.iter().any(Result::is_err) {
             return Ok(ToolReply::Runs(launched));
         }
         let runs = launched.into_iter().flatten().map(|launched| launched.finished.run.into()).collect();
-        self.wait(runs, Until::All, self.patience, context).await
+        self.wait(runs, Until::All, self.patience, caller).await
     }
 
     async fn wait(
@@ -266,12 +255,12 @@ impl Server {
         mut runs: Vec<Resolved>,
         until: Until,
         patience: Duration,
-        context: &RequestContext<RoleServer>,
+        caller: &Caller,
     ) -> Result<ToolReply> {
         let records: Vec<Record> = runs.iter().map(|resolved| resolved.run.record.clone()).collect();
         let doing =
             || replies::progress(records.iter().filter_map(|record| record.read().ok()), &Redactor::new(self.redact));
-        with_progress(core::wait(&mut runs, until, patience), doing, context).await?;
+        with_progress(core::wait(&mut runs, until, patience), doing, caller).await?;
         Ok(ToolReply::Runs(runs.into_iter().map(as_it_stands).map(Ok).collect()))
     }
 }

@@ -6,22 +6,18 @@
 
 mod records;
 
-use std::collections::{BTreeSet, HashSet};
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::collections::HashSet;
+use std::io::{ErrorKind, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, MetadataExt, RenameFlags};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 pub use self::records::ensure_event_log;
-use crate::error::{Code, Error, Result};
 use crate::files::{create_private_dir, remove, replace_whole};
 use crate::git::Repo;
 use crate::model::ledger::Entry;
 use crate::model::{Checkout, RunId, Spec};
+use crate::prelude::*;
 use crate::store::{Dir, LEDGER_FILE, Part, Run, Store, append_line, key_file, mirror, read_lines};
 use crate::text::sha256_hex;
 use crate::workspace::{self, artifacts};
@@ -182,11 +178,9 @@ impl Migration<'_> {
         let lock = self.old.child("workflows")?.child(name)?.open_file("workflow.lock");
         let is_live = lock::is_held(lock)?;
         if is_live {
-            self.link("workflows", name)?
-        } else {
-            self.copy("workflows", name, |_| Ok(()))?
+            return self.link("workflows", name).map(|()| false);
         }
-        Ok(!is_live)
+        self.copy("workflows", name, |_| Ok(())).map(|()| true)
     }
 
     /// For a folder that a format-1 process still writes to. The store's types read it as it is.

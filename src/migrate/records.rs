@@ -1,9 +1,6 @@
 //! A format-1 run: its manifest and state become those of format 2, and its raw log gives its event log.
 
-use std::io::{self, BufWriter, Read, Seek, Write};
-
-use serde::Deserialize;
-use serde_json::Value;
+use std::io::{BufWriter, Read, Seek, Write};
 
 use super::Migration;
 use crate::harness::EventReader;
@@ -11,6 +8,7 @@ use crate::lock;
 use crate::model::{
     ChainState, Event, FORMAT_VERSION, Fault, Manifest, RunId, State, TimedEvent, ToolCall, ToolResult, ToolStatus,
 };
+use crate::prelude::*;
 use crate::store::{Dir, Durability, Part, Run};
 
 impl Migration<'_> {
@@ -70,11 +68,8 @@ impl Migration<'_> {
         engine.session = Option::deserialize(&old["resumes"]["session"]).ok()?;
         spec.checkout.name.clone_from(&self.checkout.name);
         // The project may have moved already, and its paths follow only from where it then was.
-        let then = if spec.source.root == spec.checkout.root {
-            spec.source.project_root()
-        } else {
-            &self.checkout.project_root
-        };
+        let is_own = spec.source.root == spec.checkout.root;
+        let then = if is_own { spec.source.project_root() } else { &self.checkout.project_root };
         spec.checkout.project_root = then.to_owned();
         serde_json::to_value(manifest).ok()
     }

@@ -1,11 +1,7 @@
 //! `chain.json`: what concerns the workspace that a run and its resumes share. It is in the first run's record.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
-
-use serde::{Deserialize, Serialize};
-
 use super::{Blob, RepoPath, RunId};
+use crate::prelude::*;
 
 /// `chain.json`. Only the supervisor of a live run, or else the holder of the chain's lock, writes it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

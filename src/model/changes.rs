@@ -1,8 +1,7 @@
 //! `changes.json`: what a work run changed, and what it committed.
 
-use serde::{Deserialize, Serialize};
-
 use super::RepoPath;
+use crate::prelude::*;
 
 /// A file's content and mode, as git would commit them.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

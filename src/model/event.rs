@@ -1,10 +1,9 @@
 //! What goes into a run, and what comes out: control messages, and the one event type.
 
-use jiff::Timestamp;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use super::{Failure, FailureKind, Status, Usage};
+use crate::prelude::*;
 
 /// Sent to a supervisor, as a line of JSON.
 #[derive(Debug, Clone, Serialize, Deserialize)]

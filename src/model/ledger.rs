@@ -1,12 +1,7 @@
 //! A line of `ledger.jsonl`.
 
-use std::path::PathBuf;
-
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-
 use super::{Limits, Mode, RunId, Sandbox};
-use crate::error::Code;
+use crate::prelude::*;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -1,13 +1,9 @@
 //! `manifest.json`: what a run is. It holds no prompt and no variable's value.
 
-use std::path::PathBuf;
-
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-
 use super::{
     GitDirs, InstructionMode, Isolation, Limits, Mode, Placement, RunId, Sandbox, Scratch, Source, Usage, Worktree,
 };
+use crate::prelude::*;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

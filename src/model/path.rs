@@ -4,9 +4,8 @@ use std::borrow::{Borrow, Cow};
 use std::ffi::OsStr;
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
-use serde::{Deserialize, Serialize};
+use crate::prelude::*;
 
 pub fn path_of(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
@@ -44,11 +43,8 @@ impl AsRef<Path> for RepoPath {
 impl fmt::Display for RepoPath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let text = self.text();
-        if text.chars().all(|c| c.is_alphanumeric() || "_-./+".contains(c)) {
-            f.pad(&text)
-        } else {
-            f.pad(&format!("{:?}", path_of(&self.0)))
-        }
+        let is_plain = text.chars().all(|c| c.is_alphanumeric() || "_-./+".contains(c));
+        if is_plain { f.pad(&text) } else { f.pad(&format!("{:?}", path_of(&self.0))) }
     }
 }
 

@@ -1,13 +1,11 @@
 //! The folders of a run: where the user is, where the agent works, and our own.
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-
-use serde::{Deserialize, Serialize};
 
 use super::RunId;
 use crate::env_vars::PWD;
 use crate::host::{Host, resolve_existing};
+use crate::prelude::*;
 use crate::text::sha256_hex;
 
 /// The checkout or plain folder that a run is about.

@@ -1,10 +1,10 @@
 //! What a run may do: its sandbox, its limits, and the switches of its harness.
 
-use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+
+use crate::prelude::*;
 
 /// The kernel layer of a run. They do not stack, so there is exactly one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

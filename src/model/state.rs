@@ -1,13 +1,7 @@
 //! `state.json`: what a run's events add up to so far and, once it has ended, its outcome.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-
 use super::{ChangeSummary, Commits, EngineSpec, Event, Usage};
-use crate::error::Error;
+use crate::prelude::*;
 
 /// `state.json`: replaced as the run goes on, and for the last time when it ends.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -60,15 +54,9 @@ pub struct Attempt {
 
 impl Attempt {
     pub fn new(engine: &EngineSpec, activity: &Activity, failure: Option<Failure>) -> Self {
-        Self {
-            engine: engine.name.clone(),
-            model: engine.model.resolved.clone(),
-            profile: engine.profile.clone(),
-            failure,
-            usage: activity.usage,
-            stdout_bytes: activity.stdout_bytes,
-            stderr_bytes: activity.stderr_bytes,
-        }
+        let (model, profile) = (engine.model.resolved.clone(), engine.profile.clone());
+        let Activity { usage, stdout_bytes, stderr_bytes, .. } = *activity;
+        Self { engine: engine.name.clone(), model, profile, failure, usage, stdout_bytes, stderr_bytes }
     }
 }
 

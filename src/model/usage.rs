@@ -1,6 +1,6 @@
 //! Tokens and cost.
 
-use serde::{Deserialize, Serialize};
+use crate::prelude::*;
 
 /// Figures as the harness gives them. What it does not give is `None`, never an estimate.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]

@@ -2,9 +2,9 @@
 
 use super::{Plan, PlanContext, Program, Request};
 use crate::config::Config;
-use crate::error::{Code, Result};
 use crate::host::Host;
 use crate::model::AUTO;
+use crate::prelude::*;
 
 /// Any other request is given back as it is.
 pub fn resolve(request: Request) -> Result<Request> {

@@ -1,14 +1,10 @@
 //! The models that a harness last listed. Discovery asks for them and saves them; planning only reads them.
 
-use std::path::{Path, PathBuf};
-
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-
 use super::Program;
 use crate::files::Stamp;
 use crate::harness::{Adapter, ModelInfo};
 use crate::host::Host;
+use crate::prelude::*;
 use crate::text::sha256_hex;
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -1,14 +1,11 @@
 //! Everything outside the request that a plan depends on.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-
 use super::{Parent, Request, validate};
 use crate::config::{self, Config, Engine};
-use crate::error::{Code, Result};
 use crate::harness::Adapter;
 use crate::host::Host;
 use crate::model::{MIRROR_FOLDER, Mode, Profile, Source};
+use crate::prelude::*;
 use crate::store::Store;
 use crate::workspace;
 

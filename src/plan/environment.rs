@@ -1,14 +1,11 @@
 //! The child's environment.
 
-use std::collections::BTreeMap;
-use std::path::Path;
 use std::process::Command;
-
-use serde::{Deserialize, Serialize};
 
 use crate::env_vars as vars;
 use crate::harness::ADAPTERS;
 use crate::model::{Placement, Sandbox, Spec};
+use crate::prelude::*;
 
 /// Changes to our own environment. Only names are ever shown or recorded.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -1,8 +1,8 @@
 //! One task for several engines: `codex,claude:opus,pi`.
 
 use super::{Request, auto};
-use crate::error::{Code, Error, Result};
 use crate::model::{Isolation, Mode, engine_and_model};
+use crate::prelude::*;
 use crate::text::sha256_hex;
 
 const MOST_ENTRIES: usize = 64;

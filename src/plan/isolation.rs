@@ -1,12 +1,10 @@
 //! Where a run works, and which kernel layer holds it there.
 
-use std::path::PathBuf;
-
 use super::{PlanContext, Request};
-use crate::error::{Code, Error, Result};
 use crate::harness::{Adapter, Feature, OwnSandbox};
 use crate::input::refuse_windows_path;
 use crate::model::{GitDirs, Isolation, Mode, Placement, Policy, RunId, Sandbox, Scratch, Spec};
+use crate::prelude::*;
 use crate::sandbox::Rules;
 use crate::workspace::copy;
 

@@ -1,17 +1,12 @@
 //! How one harness is started for a run.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-
-use serde::{Deserialize, Serialize};
-
 use super::{Environment, PlanContext, Request, Schema, isolation, model, nesting};
 use crate::config::Engine;
 use crate::env_vars::PWD;
-use crate::error::{Code, Error, Result};
 use crate::harness::{Adapter, Arg, Feature, Job, PlannedFile, Tool, Transport};
 use crate::host::Host;
 use crate::model::{EngineSpec, Mode, Placement, Spec};
+use crate::prelude::*;
 use crate::text::{shell_path, shell_word};
 use crate::{probe, sandbox};
 
@@ -77,19 +72,15 @@ impl Program {
 
 /// What all of a run's launches have in common.
 pub(super) struct Common<'a> {
+    pub spec: &'a Spec,
     pub schema: Option<&'a Schema>,
     pub tools: Option<&'a [Tool]>,
     pub warnings: &'a [String],
 }
 
 impl Launch {
-    pub(super) fn build(
-        request: &Request,
-        context: &PlanContext,
-        spec: &Spec,
-        common: &Common,
-        trigger: Trigger,
-    ) -> Result<Self> {
+    pub(super) fn build(request: &Request, context: &PlanContext, common: &Common, trigger: Trigger) -> Result<Self> {
+        let spec = common.spec;
         let PlanContext { adapter, config, host, profile, engine, .. } = context;
         nesting::check_engine(&spec.nesting.limits, adapter.name)?;
         if let Some(role) =

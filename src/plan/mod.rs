@@ -21,8 +21,6 @@ mod schema;
 mod validate;
 mod worktree;
 
-use serde::{Deserialize, Serialize};
-
 pub use self::context::PlanContext;
 pub use self::environment::Environment;
 pub use self::fan_out::FanOut;
@@ -36,10 +34,10 @@ pub use self::role::Role;
 pub use self::schema::Schema;
 pub use self::validate::check_group;
 pub use self::worktree::data_home;
-use crate::error::Result;
 use crate::model::{
     InstructionMode, Mode, Options, Placement, ReportMode, Retention, RunId, Sandbox, SavedRequest, Spec,
 };
+use crate::prelude::*;
 use crate::store::Store;
 use crate::text::reroot;
 use crate::workspace::copy::CopyRules;
@@ -81,8 +79,8 @@ impl Plan {
         let mut warnings = context.warnings.clone();
         warnings.extend(request.resume.iter().flat_map(|resume| resume.warnings.clone()));
         let spec = describe(request, context, &store, &asked, role.as_ref(), &mut warnings)?;
-        let common = Common { schema: schema.as_ref(), tools: tools.as_deref(), warnings: &warnings };
-        let mut launches = vec![Launch::build(request, context, &spec, &common, Trigger::First)?];
+        let common = Common { spec: &spec, schema: schema.as_ref(), tools: tools.as_deref(), warnings: &warnings };
+        let mut launches = vec![Launch::build(request, context, &common, Trigger::First)?];
         let mut withheld = context.adapter.withheld.to_vec();
         // Each is planned now, so that one that could not work is refused before anything starts.
         for (request, trigger) in successors(request, context)? {
@@ -91,7 +89,7 @@ impl Plan {
             if spec.mode == Mode::Safe && spec.placement == Placement::InPlace {
                 isolation::check_safe_in_place(context.adapter)?;
             }
-            launches.push(Launch::build(&request, &context, &spec, &common, trigger)?);
+            launches.push(Launch::build(&request, &context, &common, trigger)?);
             withheld.extend(context.adapter.withheld);
         }
 

@@ -3,10 +3,10 @@
 use super::catalogue::Cache;
 use super::validate::check_argument;
 use super::{PlanContext, Program, Request};
-use crate::config::{Capability, Engine, ModelAlias};
-use crate::error::{Code, Result};
-use crate::harness::{Adapter, Efforts};
+use crate::config::{Capability, ModelAlias};
+use crate::harness::Efforts;
 use crate::model::{Effort, EffortCheck, EffortSource, Model};
+use crate::prelude::*;
 
 pub(super) fn choose(
     request: &Request,
@@ -14,7 +14,7 @@ pub(super) fn choose(
     warnings: &mut Vec<String>,
 ) -> Result<(Model, Option<Effort>)> {
     let PlanContext { adapter, engine, config, .. } = context;
-    let (mut model, alias) = choose_model(request, adapter, engine)?;
+    let (mut model, alias) = choose_model(request, context)?;
     let asked = if request.from_json { EffortSource::InputJson } else { EffortSource::Cli };
     let candidates = [
         (request.options.reasoning_effort.as_deref(), asked),
@@ -96,11 +96,8 @@ fn listed_efforts(context: &PlanContext, model: Option<&str>) -> Option<Vec<Stri
     matching.filter_map(|listed| listed.reasoning_efforts).reduce(|all, more| [all, more].concat())
 }
 
-fn choose_model<'a>(
-    request: &Request,
-    adapter: &Adapter,
-    engine: &'a Engine,
-) -> Result<(Model, Option<&'a ModelAlias>)> {
+fn choose_model<'a>(request: &Request, context: &'a PlanContext) -> Result<(Model, Option<&'a ModelAlias>)> {
+    let PlanContext { adapter, engine, .. } = context;
     let aliases = &engine.shared.models;
     let Some(name) = request.options.model.as_ref().or(engine.shared.default_model.as_ref()) else {
         return Ok((Model::default(), None));

@@ -1,10 +1,10 @@
 //! Runs that start runs. A child can only narrow what its parent had.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
 use super::{Parent, PlanContext, Request};
-use crate::error::Result;
 use crate::model::{Limits, Mode, Nesting, RunId, Spec};
+use crate::prelude::*;
 
 /// Depth and budget are the root's. The run's own config can only take engines away.
 pub(super) fn nest(id: &RunId, request: &Request, context: &PlanContext) -> Result<Nesting> {
@@ -14,14 +14,8 @@ pub(super) fn nest(id: &RunId, request: &Request, context: &PlanContext) -> Resu
     let own_deadline = seconds.and_then(|all| Timestamp::now().checked_add(SignedDuration::from_secs(all)).ok());
     let Some(Parent { spec: Spec { id: parent, nesting: above, .. }, .. }) = &context.parent else {
         let budget = context.host.cache.join("trees").join(id.as_str());
-        return Ok(Nesting {
-            root: id.clone(),
-            parent: None,
-            depth: 1,
-            limits: own.clone(),
-            deadline: own_deadline,
-            budget,
-        });
+        let (root, limits) = (id.clone(), own.clone());
+        return Ok(Nesting { root, parent: None, depth: 1, limits, deadline: own_deadline, budget });
     };
     if above.depth >= above.limits.max_depth.get() {
         let limit = above.limits.max_depth;

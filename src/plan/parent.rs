@@ -1,15 +1,10 @@
 //! How a `delegate` that an agent starts learns which run it is inside.
 
-use std::path::Path;
-use std::{fs, io};
-
-use serde::{Deserialize, Serialize};
-
 use crate::env_vars::DELEGATE_PARENT;
-use crate::error::{Code, Error, Result};
 use crate::files::replace_whole;
 use crate::host::resolve_existing;
 use crate::model::{EngineSpec, Sandbox, Spec};
+use crate::prelude::*;
 use crate::process;
 use crate::store::Store;
 use crate::workspace::scratch;

@@ -1,16 +1,11 @@
 //! The user's task, and the few lines that we put around it.
 
-use crate::text::is_plain;
-use std::path::Path;
-
-use serde::{Deserialize, Serialize};
-
 use super::Request;
-use crate::error::Result;
 use crate::harness::{Adapter, Feature};
 use crate::input;
 use crate::model::{InstructionMode, Mode, Placement, Spec};
-use crate::text::some_of;
+use crate::prelude::*;
+use crate::text::{is_plain, some_of};
 use crate::workspace::copy::ChangeListing;
 
 const REPORT_REQUEST: &str = "Make your last message a report. Its first line is `Status: completed`, `Status: blocked` \
@@ -90,11 +85,8 @@ pub(super) fn instruction_mode(task: &str, request: &Request, adapter: &Adapter)
     let is_command = |name: &str| name.starts_with(|c: char| c.is_ascii_alphabetic()) && is_plain(name, "_-");
     let first_word = task.split(char::is_whitespace).next().unwrap_or_default();
     // A role leads the prompt, so the harness would not see a command there.
-    let detected = if request.options.role.is_none() && first_word.strip_prefix('/').is_some_and(is_command) {
-        InstructionMode::SlashPassthrough
-    } else {
-        InstructionMode::Wrapped
-    };
+    let is_command = request.options.role.is_none() && first_word.strip_prefix('/').is_some_and(is_command);
+    let detected = if is_command { InstructionMode::SlashPassthrough } else { InstructionMode::Wrapped };
     let mode = request.options.prompt_instruction_mode.unwrap_or(detected);
     if mode == InstructionMode::SlashPassthrough
         && request.mode == Mode::Safe

@@ -22,11 +22,8 @@ pub struct Resume {
 
 impl Resume {
     pub(super) fn link(&self) -> Resumes {
-        Resumes {
-            parent: self.parent.clone(),
-            first: self.last.spec().first_run().clone(),
-            previous: self.last.id().clone(),
-        }
+        let first = self.last.spec().first_run().clone();
+        Resumes { parent: self.parent.clone(), first, previous: self.last.id().clone() }
     }
 
     /// The session to continue, or why there is none. `can_continue` is whether the harness keeps sessions as it is set up.

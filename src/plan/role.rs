@@ -1,15 +1,11 @@
 //! Roles: an Agent Skills `SKILL.md` whose body leads the prompt, and whose `allowed-tools` holds the run.
 
-use std::path::{Path, PathBuf};
-
-use serde::Deserialize;
-
-use crate::error::Result;
 use crate::files::entries;
 use crate::harness::Tool;
 use crate::host::Host;
 use crate::input;
 use crate::model::RoleUsed;
+use crate::prelude::*;
 use crate::text::{gist, nearest, sha256_hex};
 
 const FILE: &str = "SKILL.md";

@@ -1,12 +1,11 @@
 //! The JSON Schema that an answer must meet.
 
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Map;
 
-use crate::error::Result;
 use crate::input;
 use crate::model::SchemaSource;
+use crate::prelude::*;
 use crate::text::gist;
 
 /// Each bracket in an answer may be tried as the start of its JSON, so this bounds the work.

@@ -1,11 +1,10 @@
 //! Refuses, before anything starts, what cannot work or cannot mean what the user hopes.
 
 use super::Request;
-use crate::error::{Code, Error, Result};
 use crate::harness::{ADAPTERS, Adapter, Feature};
 use crate::model::{Isolation, Mode, ReportMode};
-use crate::text::gist;
-use crate::text::is_plain;
+use crate::prelude::*;
+use crate::text::{gist, is_plain};
 
 pub fn check_group(name: &str) -> Result<()> {
     if (1..=64).contains(&name.len()) && is_plain(name, "._-") {

@@ -1,14 +1,12 @@
 //! Where a new worktree will be, and what it starts from.
 
-use std::path::PathBuf;
-
 use super::isolation::Place;
 use super::{PlanContext, Request};
 use crate::config::Config;
-use crate::error::{Code, Context, Error, Result};
 use crate::git::Repo;
 use crate::host::{Host, resolve_existing};
 use crate::model::{Isolation, Placement, RunId, Worktree};
+use crate::prelude::*;
 use crate::text::gist;
 use crate::workspace::worktree::pool_size;
 
@@ -61,11 +59,8 @@ pub(super) fn place(request: &Request, context: &PlanContext, id: &RunId, warnin
         let remedy = "`delegate worktree prune --merged` removes those that are done";
         warnings.push(format!("there are now {} worktrees in {}; {remedy}", others + 1, home.display()));
     }
-    Ok(Place {
-        isolation: Isolation::Worktree,
-        workspace: worktree.path(&home, dirs),
-        placement: Placement::Worktree(worktree),
-    })
+    let workspace = worktree.path(&home, dirs);
+    Ok(Place { isolation: Isolation::Worktree, workspace, placement: Placement::Worktree(worktree) })
 }
 
 fn slug_words(alias: &str) -> Vec<String> {

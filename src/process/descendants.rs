@@ -92,11 +92,8 @@ impl Descendants {
         let table = os::processes();
         let us = rustix::process::getpid().as_raw_pid();
         let group = self.child.filter(|_| !os::ADOPTS_ORPHANS).map(Pid::as_raw_pid);
-        let is_root = |process: &&Process| {
-            process.parent == us
-                || Some(process.group) == group
-                || self.known.contains(&(process.pid, process.started.clone()))
-        };
+        let is_known = |process: &Process| self.known.contains(&(process.pid, process.started.clone()));
+        let is_root = |process: &&Process| process.parent == us || Some(process.group) == group || is_known(process);
         let (mut members, others): (Vec<&Process>, Vec<&Process>) = table.iter().partition(is_root);
         let mut by_parent: HashMap<i32, Vec<&Process>> = HashMap::new();
         for process in others {

@@ -1,15 +1,14 @@
 //! Process control on Linux: a subreaper, and `/proc`.
 
-use std::fs;
-use std::io::{self, Read};
+use std::io::Read;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rustix::fs::{CWD, Mode};
 use rustix::process::{Signal, getpid, getppid, set_child_subreaper, set_parent_process_death_signal};
 
 use super::{Process, SUPERVISOR_WORD};
+use crate::prelude::*;
 
 pub const ADOPTS_ORPHANS: bool = true;
 

@@ -1,10 +1,9 @@
 //! Process control on macOS, which has no subreaper: the child's process group, and a regular look at `ps`.
 
-use std::io;
-use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::Process;
+use crate::prelude::*;
 
 pub const ADOPTS_ORPHANS: bool = false;
 

@@ -8,13 +8,11 @@ mod linux;
 #[cfg_attr(not(target_os = "macos"), expect(dead_code, reason = "only its parser is tested here"))]
 mod macos;
 
-use std::io;
-use std::path::Path;
 use std::process::Command;
 
 pub use self::descendants::{Descendants, kill_remains};
 pub use self::os::{arguments, die_with_parent, enclosing_supervisor, make_fifo};
-use crate::error::{Code, Context, Result};
+use crate::prelude::*;
 
 #[cfg(target_os = "linux")]
 use self::linux as os;

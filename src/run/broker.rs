@@ -5,24 +5,22 @@
 //! inside the run, with the supervisor's environment, and confined to the run's reach and our own folders.
 
 use std::ffi::OsString;
-use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::io::{IoSlice, IoSliceMut, Read, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
 };
-use serde::{Deserialize, Serialize};
 
 use crate::config::Config;
 use crate::env_vars::{DELEGATE_BROKERED, DELEGATE_PARENT, TEMP_DIRS};
-use crate::error::{Code, Context, Result};
 use crate::host::Host;
 use crate::model::{Sandbox, Spec};
 use crate::plan::{Parent, Plan, Program};
+use crate::prelude::*;
 use crate::process::{self, die_with_parent};
 use crate::sandbox::{self, Rules};
 use crate::store::mirror;
@@ -117,11 +115,8 @@ fn run_forwarded(mut client: &UnixStream) -> io::Result<()> {
 
     let parent = Parent::find().map_err(io::Error::other)?.ok_or(io::ErrorKind::NotFound)?;
     let program = std::env::current_exe()?;
-    let mut command = if sandbox::available().is_ours() {
-        rules(&parent, &forwarded)?.command(&program)?
-    } else {
-        Command::new(program)
-    };
+    let can_confine = sandbox::available().is_ours();
+    let mut command = if can_confine { rules(&parent, &forwarded)?.command(&program)? } else { Command::new(program) };
     command.args(&forwarded.args).current_dir(&forwarded.cwd);
     command.env(DELEGATE_BROKERED, "1").envs(TEMP_DIRS.map(|name| (name, &parent.spec.scratch.temp)));
     die_with_parent(&mut command);

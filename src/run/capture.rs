@@ -1,8 +1,6 @@
 //! What a work run's agent left: its changes and commits, and then the user's check of them.
 
-use std::io;
 use std::panic::resume_unwind;
-use std::time::Duration;
 
 use rustix::process::Signal;
 
@@ -13,6 +11,7 @@ use super::shell::{self, Purpose};
 use super::supervisor::Supervisor;
 use crate::git::{self, Repo};
 use crate::model::{Changes, Commits, Mode, RepoPath, Spec};
+use crate::prelude::*;
 use crate::process::Descendants;
 use crate::sandbox::Rules;
 use crate::store::{Part, Run};

@@ -28,13 +28,9 @@ pub fn on_branch(
     let tip = source.branch_tip(&worktree.branch())?;
     let tips: Vec<&str> = head.into_iter().chain(tip.as_deref()).collect();
     let (head, source_head) = (tips.first().copied().unwrap_or(since), source.commit_named("HEAD")?);
-    let standing = BranchStanding {
-        head: head.to_owned(),
-        from_base: source.divergence(head, &worktree.base_commit)?,
-        from_source: source.divergence(head, source_head.as_deref().unwrap_or(head))?,
-        source_head,
-        is_dirty,
-    };
+    let from_base = source.divergence(head, &worktree.base_commit)?;
+    let from_source = source.divergence(head, source_head.as_deref().unwrap_or(head))?;
+    let standing = BranchStanding { head: head.to_owned(), from_base, from_source, source_head, is_dirty };
     Ok(listed(source.commits_since(Some(since), &tips)?, Some(standing)))
 }
 

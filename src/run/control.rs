@@ -1,9 +1,7 @@
 //! What reaches a supervisor from outside: control messages, signals, and its deadline.
 
-use std::fs::File;
-use std::io::{self, Write};
-use std::path::Path;
-use std::time::Duration;
+use futures_util::future::select_all;
+use std::io::Write;
 
 use rustix::fs::{FileTypeExt, OFlags};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, BufReader, Lines};
@@ -14,6 +12,7 @@ use tokio::time::Instant;
 use super::link::FromLauncher;
 use crate::lock;
 use crate::model::Control;
+use crate::prelude::*;
 use crate::process::make_fifo;
 use crate::store::{Part, Run};
 
@@ -44,7 +43,8 @@ impl Stop {
 pub struct Stops {
     /// `None` for a detached run.
     launcher: Option<FromLauncher>,
-    signals: [Signal; 4],
+    /// Each of these cancels the run.
+    signals: Vec<Signal>,
     control: Option<Lines<BufReader<pipe::Receiver>>>,
     deadline: Option<Instant>,
     /// Once given, a stop holds for every later step of the run.
@@ -53,18 +53,9 @@ pub struct Stops {
 
 impl Stops {
     pub fn new(launcher: Option<FromLauncher>, timeout: Option<u64>) -> io::Result<Self> {
-        Ok(Self {
-            launcher,
-            signals: [
-                signal(SignalKind::terminate())?,
-                signal(SignalKind::interrupt())?,
-                signal(SignalKind::hangup())?,
-                signal(SignalKind::quit())?,
-            ],
-            control: None,
-            deadline: deadline_after(timeout),
-            given: None,
-        })
+        let kinds = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup(), SignalKind::quit()];
+        let signals = kinds.into_iter().map(signal).collect::<io::Result<_>>()?;
+        Ok(Self { launcher, signals, control: None, deadline: deadline_after(timeout), given: None })
     }
 
     /// Starts the time again, for an engine that takes over. Any other stop still holds.
@@ -86,15 +77,12 @@ impl Stops {
         if let Some(stop) = self.given {
             return stop;
         }
-        let [terminate, interrupt, hangup, quit] = &mut self.signals;
+        let signalled = select_all(self.signals.iter_mut().map(|signal| Box::pin(signal.recv())));
         let stop = tokio::select! {
             Some(message) = async { Some(next_message(self.launcher.as_mut()?).await) } => message.map_or(Stop::LauncherDied, Stop::from),
             Some(message) = async { next_message(self.control.as_mut()?).await } => Stop::from(message),
             () = tokio::time::sleep_until(self.deadline.unwrap_or_else(Instant::now)), if self.deadline.is_some() => Stop::TimedOut,
-            _ = terminate.recv() => Stop::Cancelled,
-            _ = interrupt.recv() => Stop::Cancelled,
-            _ = hangup.recv() => Stop::Cancelled,
-            _ = quit.recv() => Stop::Cancelled,
+            _ = signalled => Stop::Cancelled,
         };
         tracing::debug!(?stop, "stopping");
         *self.given.insert(stop)

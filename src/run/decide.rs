@@ -4,10 +4,10 @@ use super::seal::Conclusion;
 use super::supervisor::{Supervisor, publish};
 use super::turn::Turn;
 use super::verdict::not_started;
-use crate::error::{Code, Context, Result};
 use crate::harness;
 use crate::model::{EngineSpec, Failure, FailureKind, Fault};
 use crate::plan::{Launch, Prompt, Trigger, brief, session_of};
+use crate::prelude::*;
 
 impl Supervisor<'_> {
     /// Whether the answer missed its schema, and will be asked for again.

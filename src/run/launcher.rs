@@ -1,11 +1,8 @@
 //! Starts a run's supervisor, and listens to it until the run is over or, if it is detached, under way.
 
-use std::io;
 use std::os::fd::OwnedFd;
-use std::path::PathBuf;
 use std::process::{Child, Stdio};
 
-use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
@@ -13,11 +10,11 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use super::link::{Done, Message};
 use super::{Progress, lost, recover, send_line, sweep};
 use crate::env_vars::DELEGATE_CONFIG;
-use crate::error::{Code, Context, Result};
 use crate::host::Host;
 use crate::lock;
 use crate::model::{Control, Spec};
 use crate::plan::Plan;
+use crate::prelude::*;
 use crate::process::{self, DETACHED_WORD, SUPERVISOR_WORD};
 use crate::store::{Part, Record, Run, SEALED, Unreadable, seal_warning};
 

@@ -2,10 +2,8 @@
 //!
 //! A plan goes one way, and then control messages; the end of that stream means that the launcher died.
 
-use std::io;
 use std::os::fd::AsFd;
 
-use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWrite, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
@@ -13,9 +11,9 @@ use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
 use super::Finished;
-use crate::error::Result;
 use crate::model::RunId;
 use crate::plan::Plan;
+use crate::prelude::*;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Message {

@@ -1,20 +1,17 @@
 //! Makes the folder that the harness will work in.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
-use std::{fs, io};
 
 use rustix::process::Signal;
 
 use super::shell::{self, Purpose};
 use super::supervisor::Supervisor;
 use super::verdict::{not_started, stopped};
-use crate::error::{Code, Context, Error, Result};
 use crate::git::Repo;
 use crate::host::Host;
 use crate::model::{ChainState, Failure, FailureKind, Mode, Placement, Presence, Provenance, RepoPath, Spec, Worktree};
+use crate::prelude::*;
 use crate::process::Descendants;
 use crate::store::Part;
 use crate::workspace;
@@ -30,6 +27,7 @@ impl Supervisor<'_> {
         if let Some(rules) = self.plan.copy.clone() {
             let create = move |spec: &Spec, host: &Host, progress: &CopyProgress| {
                 Copy::create(&spec.source, &spec.scratch, &rules, host, progress)
+                    .map_err(|failure| failure.explain(&spec.source, &spec.scratch))
             };
             let mut copy = off_thread(self, create).await?;
             self.recorder.state.warnings.append(&mut copy.warnings);

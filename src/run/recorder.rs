@@ -1,10 +1,7 @@
 //! Writes a live run's events and raw output to its record, and keeps its state and its launcher up to date.
 
-use std::fs::File;
-use std::io::{self, BufWriter, ErrorKind, Write};
-use std::time::{Duration, Instant};
-
-use jiff::Timestamp;
+use std::io::{BufWriter, ErrorKind, Write};
+use std::time::Instant;
 
 use super::Progress;
 use super::control::Stop;
@@ -16,6 +13,7 @@ use crate::harness::EventReader;
 use crate::log;
 use crate::model::{Attempt, EngineSpec, Event, Failure, MIRROR_FOLDER, Phase, Sandbox, State, TimedEvent};
 use crate::plan::Plan;
+use crate::prelude::*;
 use crate::store::{Part, Record, Run};
 
 /// Time for a harness to save its session and exit, once its turn is over.
@@ -120,12 +118,8 @@ impl<'a> Recorder<'a> {
     pub fn announce(&self, copying: Option<(usize, usize)>) {
         let activity = &self.transcript.activity;
         let alias = self.run.spec().recorded.then(|| self.run.alias().to_owned());
-        self.link.progress(Progress {
-            alias,
-            copying,
-            current: activity.current.clone(),
-            tokens: activity.usage.tokens(),
-        });
+        let (current, tokens) = (activity.current.clone(), activity.usage.tokens());
+        self.link.progress(Progress { alias, copying, current, tokens });
     }
 
     /// The state to seal, with a warning for each log that is not whole.

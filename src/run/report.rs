@@ -61,15 +61,8 @@ pub fn quality(answer: &str, spec: &Spec) -> Quality {
     const OPENINGS: [&str; 8] =
         ["let me ", "i'll ", "i will ", "i'm going to ", "now i", "next, i", "working on", "checking "];
     const PHRASES: [&str; 9] = [
-        "already done",
-        "already complete",
-        "already delivered",
-        "already reported",
-        "nothing to do",
-        "nothing further",
-        "waiting for",
-        "waiting on",
-        "in the background",
+        "already done", "already complete", "already delivered", "already reported", "nothing to do",
+        "nothing further", "waiting for", "waiting on", "in the background",
     ];
     if spec.structured || spec.mode == Mode::Call || is_substantive(answer) {
         return Quality::Ok;

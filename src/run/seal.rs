@@ -1,10 +1,5 @@
 //! The last steps of every run, however it ended: keep what it made, and write its outcome.
 
-use std::collections::BTreeMap;
-use std::io;
-
-use jiff::Timestamp;
-
 use super::Finished;
 use super::capture::Work;
 use super::recorder::Recorder;
@@ -17,6 +12,7 @@ use crate::model::{
     Artifacts, ChangeSummary, Event, MIRROR_FOLDER, Outcome, Phase, Placement, Spec, State, Status, TimedEvent,
 };
 use crate::plan::Plan;
+use crate::prelude::*;
 use crate::store::{Part, Run, Store, append_line, mirror};
 use crate::text::{last_lines, reroot};
 use crate::workspace::{artifacts, scratch};
@@ -40,14 +36,8 @@ impl Conclusion {
     pub fn evidence<'a>(&'a self, plan: &'a Plan, recorder: &'a Recorder) -> Evidence<'a> {
         let Recorder { run, transcript, reader, stderr, .. } = recorder;
         let schema = plan.schema.as_ref();
-        Evidence {
-            manifest: &run.manifest,
-            schema,
-            transcript,
-            decoder: &*reader.decoder,
-            stderr: stderr.text(),
-            conclusion: self,
-        }
+        let (decoder, stderr) = (&*reader.decoder, stderr.text());
+        Evidence { manifest: &run.manifest, schema, transcript, decoder, stderr, conclusion: self }
     }
 
     /// Settles what outlives the run's scratch folder: its chain's state, and the files that a call left.

@@ -1,6 +1,5 @@
 //! `--setup` and `--verify`: the user's own commands, supervised as a harness is.
 
-use std::path::Path;
 use std::time::Instant;
 
 use super::control::Stop;
@@ -9,8 +8,8 @@ use super::tail::Tail;
 use super::turn::{cannot_start, command_for};
 use super::verdict::{failure, not_started, stopped};
 use super::watch::{Observer, Stream, watch};
-use crate::error::{Code, Error};
 use crate::model::{Check, Failure, FailureKind};
+use crate::prelude::*;
 use crate::text::{gist, last_lines};
 
 const SHELL: &str = "/bin/sh";

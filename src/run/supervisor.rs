@@ -1,17 +1,15 @@
 //! The supervisor process, and the loop of its run.
 
-use std::io;
-
 use super::control::Stops;
 use super::link::{self, Done, FromLauncher, Link};
 use super::recorder::Recorder;
 use super::seal::Conclusion;
 use super::verdict::End;
 use super::{broker, lost};
-use crate::error::{Code, Context, Result};
 use crate::host::Host;
 use crate::model::{EngineSpec, SavedRequest, Spec};
 use crate::plan::{Launch, Parent, Plan};
+use crate::prelude::*;
 use crate::process::{self, block_on};
 use crate::sandbox::Rules;
 use crate::store::{Chain, KeyClaim, Part, Run, spend_budget};
@@ -73,17 +71,9 @@ async fn supervise(plan: &Plan, link: &Link, launcher: FromLauncher) -> Result<D
 
     let broker = broker::listen(plan);
     let (launches, corrections_left) = (&plan.launches, plan.corrections);
-    let mut supervisor = Supervisor {
-        plan,
-        launches,
-        host,
-        stops,
-        recorder,
-        copy: None,
-        baseline: None,
-        corrections_left,
-        last_words: None,
-    };
+    let (copy, baseline, last_words) = (None, None, None);
+    let mut supervisor =
+        Supervisor { plan, launches, host, stops, recorder, copy, baseline, corrections_left, last_words };
     let mut conclusion = match supervisor.prepare().await {
         Ok(()) => supervisor.attempts().await,
         Err(failure) => Conclusion::new(End::NotStarted(failure)),

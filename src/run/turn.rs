@@ -1,19 +1,17 @@
 //! One start of a harness, until it and all that it started are gone.
 
-use std::io;
-use std::path::Path;
 use std::process::Command;
 
 use super::recorder::HarnessObserver;
 use super::supervisor::Supervisor;
 use super::verdict::{End, not_started, stopped};
 use super::watch::{Exit, watch};
-use crate::error::{Code, Context};
 use crate::files::replace_whole;
 use crate::harness::Transport;
 use crate::model::{Failure, FailureKind, Session};
 use crate::plan::{Environment, Prompt};
-use crate::sandbox;
+use crate::prelude::*;
+use crate::sandbox::{self, Rules};
 
 pub struct Turn {
     pub prompt: Prompt,
@@ -69,11 +67,7 @@ impl Supervisor<'_> {
 }
 
 /// `program` with an environment and a confinement. There is no second try without the sandbox.
-pub(super) fn command_for(
-    program: &Path,
-    environment: &Environment,
-    confinement: Option<&sandbox::Rules>,
-) -> Result<Command, Failure> {
+pub fn command_for(program: &Path, environment: &Environment, confinement: Option<&Rules>) -> Result<Command, Failure> {
     let mut command = match confinement {
         Some(rules) => rules.command(program).map_err(|cause| no_sandbox(&cause))?,
         None => Command::new(program),

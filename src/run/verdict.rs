@@ -6,13 +6,13 @@ use super::seal::Conclusion;
 use super::shell::ShellRun;
 use super::transcript::Transcript;
 use super::watch::Exit;
-use crate::error::{Code, Error};
 use crate::harness::{CUT_MARK, Decoder};
 use crate::model::{
     Changes, Delivery, Failure, FailureKind, Fault, FaultClass, InstructionMode, Manifest, Mode, Quality, ReportSource,
     Sandbox, Spec,
 };
 use crate::plan::Schema;
+use crate::prelude::*;
 use crate::text::{count, gist};
 
 /// How the harness's part of the run came to an end.
@@ -314,5 +314,78 @@ impl<'a> Evidence<'a> {
         warn(is_remark, "the answer reads as a remark on progress, not as a result".to_owned());
         warn(quality == Quality::SuspectShort, "the answer is very short for a review".to_owned());
         warnings
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::harness::EventReader;
+    use crate::model::{Event, TimedEvent, ToolCall};
+
+    /// How a work run of claude's is judged, after these events.
+    fn judge(events: &[&Event], code: u8, stop: Option<Stop>, schema: Option<Value>) -> Verdict {
+        let stored = include_str!("../../tests/cli/store/format-1/runs/del_20261231T133924Z_143864/manifest.json");
+        let mut manifest: Manifest = serde_json::from_str(stored).unwrap();
+        (manifest.spec.mode, manifest.spec.report_requested) = (Mode::Work, true);
+        let mut transcript = Transcript::default();
+        events.iter().for_each(|&event| transcript.apply(TimedEvent { at: Timestamp::now(), event: event.clone() }));
+        let conclusion = &Conclusion::new(End::Exited(Exit { code: Some(code), stop, ..Exit::default() }));
+        let (reader, schema) = (EventReader::new("claude"), schema.map(Schema));
+        let (manifest, schema, transcript, decoder) = (&manifest, schema.as_ref(), &transcript, &*reader.decoder);
+        Evidence { manifest, schema, transcript, decoder, stderr: String::new(), conclusion }.verdict(false)
+    }
+
+    fn said(text: &str) -> Event {
+        Event::text(text.to_owned())
+    }
+
+    #[test]
+    fn what_we_did_counts_first_then_the_events_then_the_exit_status() {
+        let (done, end, remark) = (&said("Status: completed"), &Event::TURN_COMPLETED, &said("Looking."));
+        let call = &Event::ToolCall(ToolCall { id: "1".into(), tool: "Bash".into(), target: None });
+        let rejected = &Event::Retry(Fault::new("no", Some(401)));
+        let spent = &Event::turn_failed(Fault::new("no", Some(429)));
+        let no_sandbox = &Event::Error(Fault::of_class(FaultClass::Sandbox, "bwrap: no"));
+        let cases: [(&[&Event], u8, Option<Stop>, Option<Code>); 16] = [
+            (&[done, end], 0, None, None),
+            (&[done], 0, None, None),
+            (&[rejected, done, end], 0, None, None),
+            (&[&said("HTTP 401 is handled, and so is a rate limit."), end], 0, None, None),
+            (&[done, end], 143, Some(Stop::Lingered), None),
+            (&[done, end], 143, Some(Stop::TimedOut), None),
+            (&[done, end], 0, Some(Stop::Cancelled), Some(Code::CancelledByUser)),
+            (&[remark, &Event::Stopping, end], 0, Some(Stop::TimedOut), Some(Code::CallTimeout)),
+            (&[remark], 143, Some(Stop::Stalled), Some(Code::Stalled)),
+            (&[rejected], 143, Some(Stop::KeyRejected), Some(Code::AuthFailed)),
+            (&[done, spent], 0, None, Some(Code::UsageLimit)),
+            (&[no_sandbox, done, end], 0, None, Some(Code::SandboxUnavailable)),
+            (&[done, end], 3, None, Some(Code::ChildFailed)),
+            (&[remark], 0, None, Some(Code::HarnessError)),
+            (&[remark, call, end], 0, None, Some(Code::EmptyResult)),
+            (&[&said("Status: blocked"), end], 0, None, Some(Code::AgentBlocked)),
+        ];
+        for (events, code, stop, expected) in cases {
+            let failure = judge(events, code, stop, None).failure;
+            assert_eq!(failure.map(|failure| failure.error.code), expected, "{events:?}, {code}, {stop:?}");
+        }
+    }
+
+    #[test]
+    fn an_answer_with_a_schema_is_the_json_that_meets_it() {
+        let schema = json!({"type": "object", "required": ["n"]});
+        let judge = |text| judge(&[&said(text), &Event::TURN_COMPLETED], 0, None, Some(schema.clone()));
+        let met = judge(r#"Here: {"n": 1}"#);
+        assert_eq!((met.answer.as_str(), met.failure.is_none()), (r#"{"n": 1}"#, true));
+        assert_eq!(judge(r#"{"m": 1}"#).failure.unwrap().kind, FailureKind::Schema);
+    }
+
+    #[test]
+    fn a_failed_run_has_our_report_and_says_whether_the_model_got_the_prompt() {
+        let (silent, replied) = (judge(&[], 7, None, None), judge(&[&said("Looking.")], 7, None, None));
+        assert_eq!((silent.delivery, replied.delivery), (Delivery::Unknown, Delivery::Delivered));
+        assert_eq!(replied.failure.unwrap().exit_code, 7);
+        let (source, report) = replied.report.unwrap();
+        assert_eq!((source, report.contains("Looking.")), (ReportSource::DelegateSynthesized, true));
     }
 }

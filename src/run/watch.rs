@@ -1,10 +1,8 @@
 //! Runs one command until it and everything that it started are gone.
 
-use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
-use std::time::Duration;
 
 use rustix::process::Signal;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -13,6 +11,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
 
 use super::control::{Stop, Stops};
+use crate::prelude::*;
 use crate::process::{Descendants, die_with_parent};
 
 const TICK: Duration = Duration::from_millis(250);

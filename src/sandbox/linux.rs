@@ -1,8 +1,6 @@
 //! Landlock, which needs no privileges and no helper program.
 
-use std::io;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use landlock::{
@@ -12,17 +10,11 @@ use landlock::{
 
 use super::NOT_ENFORCED;
 use crate::model::Sandbox;
+use crate::prelude::*;
 
 /// Not all of `/dev`: as root, that would include the disks.
 const DEVICES: [&str; 9] = [
-    "/dev/null",
-    "/dev/zero",
-    "/dev/full",
-    "/dev/random",
-    "/dev/urandom",
-    "/dev/tty",
-    "/dev/ptmx",
-    "/dev/pts",
+    "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/ptmx", "/dev/pts",
     "/dev/shm",
 ];
 

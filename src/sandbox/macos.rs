@@ -1,10 +1,9 @@
 //! Seatbelt, through `sandbox-exec`.
 
-use std::io;
-use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::model::Sandbox;
+use crate::prelude::*;
 
 const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
 

@@ -12,13 +12,10 @@ use self::linux as os;
 use self::macos as os;
 
 use std::os::unix::fs::DirBuilderExt;
-use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{fs, io};
-
-use serde::{Deserialize, Serialize};
 
 use crate::model::{Sandbox, Spec};
+use crate::prelude::*;
 
 /// Ours, if this machine can enforce it.
 pub fn available() -> Sandbox {

@@ -1,12 +1,11 @@
 //! Aliases. Each is a file that holds its run's id. None is ever removed, so none is used twice.
 
-use crate::text::is_plain;
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
-use std::path::PathBuf;
+use std::io::{ErrorKind, Write};
 
 use super::{Store, mirror};
 use crate::model::RunId;
+use crate::prelude::*;
+use crate::text::is_plain;
 
 impl Store {
     pub(super) fn claim_alias(&self, engine: &str, id: &RunId) -> io::Result<String> {

@@ -1,14 +1,11 @@
 //! How many more runs may start below one root run.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::path::Path;
-use std::time::Duration;
+use std::io::Write;
 
-use crate::error::Result;
 use crate::files::entries;
 use crate::lock;
 use crate::model::Spec;
+use crate::prelude::*;
 
 const BUDGET_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 

@@ -1,11 +1,8 @@
 //! A run and the runs that resume it. They share a workspace, so what concerns that is kept once, in the first record.
 
-use std::fs::File;
-use std::io;
-
 use super::{Durability, Part, Record, Run, Store, Unreadable};
-use crate::error::Result;
 use crate::model::{ChainState, Presence, RunId};
+use crate::prelude::*;
 
 pub struct Chain {
     /// Oldest first, and never empty.

@@ -1,15 +1,14 @@
 //! A private folder held by descriptor. Nothing in it is opened through a symlink, and no FIFO can block us.
 
 use std::fmt::Display;
-use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{ErrorKind, Read};
 use std::os::fd::OwnedFd;
-use std::path::{Path, PathBuf};
 
 use rustix::fs::{AtFlags, Mode, OFlags};
 use rustix::io::Errno;
 
 use crate::lock;
+use crate::prelude::*;
 
 const NO_SURPRISES: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC).union(OFlags::NONBLOCK);
 /// Far above any file that we write and read back whole.
@@ -22,10 +21,8 @@ pub struct Dir {
 
 impl Dir {
     pub fn open(path: &Path) -> io::Result<Self> {
-        Ok(Self {
-            fd: rustix::fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?,
-            path: path.to_owned(),
-        })
+        let fd = rustix::fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+        Ok(Self { fd, path: path.to_owned() })
     }
 
     pub fn path(&self) -> &Path {
@@ -92,11 +89,8 @@ impl Dir {
 
     fn open_regular(&self, name: &str, access: OFlags) -> io::Result<File> {
         let file = File::from(rustix::fs::openat(&self.fd, name, access | NO_SURPRISES, Mode::RUSR | Mode::WUSR)?);
-        if file.metadata()?.is_file() {
-            Ok(file)
-        } else {
-            Err(io::Error::other(format!("{name} is not a regular file")))
-        }
+        let is_regular = file.metadata()?.is_file();
+        if is_regular { Ok(file) } else { Err(io::Error::other(format!("{name} is not a regular file"))) }
     }
 
     pub fn read(&self, name: &str) -> io::Result<Vec<u8>> {

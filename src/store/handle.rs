@@ -4,11 +4,9 @@
 
 use std::collections::HashSet;
 
-use serde::Serialize;
-
 use super::{Run, Store, Unreadable, mirror};
-use crate::error::{Code, Error, Result};
 use crate::model::{AUTO, RunId, Spec, engine_and_model};
+use crate::prelude::*;
 use crate::text::gist;
 
 pub type Eligible = fn(&Spec) -> bool;
@@ -40,11 +38,8 @@ impl Store {
         let unknown = || {
             let error = self.nothing_matches(Code::UnknownHandle, &format!("no run is named {:?}", gist(handle, 80)));
             let has_pythons = mirror::open(&self.checkout.root, &[]).is_ok_and(|mirror| mirror.has("index.json"));
-            if has_pythons {
-                error.hint("The runs that the Python delegate made here are read only by that tool.")
-            } else {
-                error
-            }
+            let hint = "The runs that the Python delegate made here are read only by that tool.";
+            if has_pythons { error.hint(hint) } else { error }
         };
         let mut ids = handle.parse().map_or_else(|_| self.runs_with_alias(handle), |id| vec![id]);
         if ids.len() > 1 {

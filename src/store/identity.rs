@@ -4,20 +4,17 @@
 //! after the inode and birth time of the project's git directory, or of the plain folder, which a move keeps. Where
 //! those change too, as on a move to another disk, a hint in the mirror leads to the store, and a link is left to it.
 
-use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::os::unix::fs::symlink;
-use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use rustix::fs::MetadataExt;
-use serde::{Deserialize, Serialize};
 
 use super::{Dir, Durability, Store, mirror};
-use crate::error::{Code, Context, Result};
 use crate::files::entries;
 use crate::host::Host;
 use crate::model::{Checkout, Source};
+use crate::prelude::*;
 use crate::text::sha256_hex;
 
 const FILE: &str = "project.json";

@@ -1,15 +1,10 @@
 //! `journal.jsonl`: everything that a workflow has done, in order. It is only ever appended to.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::File;
-
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::append_line;
-use crate::error::{Code, Context, Result};
 use crate::model::{Mode, RunId};
+use crate::prelude::*;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct JournalEntry {

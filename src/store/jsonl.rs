@@ -1,11 +1,11 @@
 //! Files of JSON lines that only grow.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::os::unix::fs::FileExt;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+use crate::prelude::*;
 
 /// Adds one JSON line to a locked file, on a line of its own even if a crash left the last one unfinished.
 pub fn append_line(file: &mut File, value: &impl Serialize) -> io::Result<()> {

@@ -3,11 +3,11 @@
 //! A key's file names its run, and that run's saved request says what was asked. There is no digest of the request,
 //! which a new option could change.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::Write;
 
 use super::{Run, Store};
 use crate::model::Spec;
+use crate::prelude::*;
 use crate::text::sha256_hex;
 
 pub enum KeyClaim {

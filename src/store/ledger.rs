@@ -1,15 +1,10 @@
 //! The append-only account of launches and refusals.
 
-use std::fs::File;
-use std::io;
-
-use jiff::Timestamp;
-
 use super::{Store, append_line, mirror, read_lines};
-use crate::error::{Code, Error};
 use crate::log;
 use crate::model::ledger::{Decision, Entry, Grant};
 use crate::model::{FORMAT_VERSION, Manifest, Mode, RunId};
+use crate::prelude::*;
 use crate::text::sha256_hex;
 
 pub const LEDGER_FILE: &str = "ledger.jsonl";
@@ -41,14 +36,7 @@ impl Store {
         error
     }
 
-    fn note(
-        &self,
-        engine: &str,
-        mode: Mode,
-        prompt: &str,
-        parent: Option<&RunId>,
-        decision: Decision,
-    ) -> io::Result<()> {
+    fn note(&self, engine: &str, mode: Mode, prompt: &str, parent: Option<&RunId>, event: Decision) -> io::Result<()> {
         let entry = Entry {
             format_version: Some(FORMAT_VERSION),
             at: Timestamp::now(),
@@ -56,7 +44,7 @@ impl Store {
             mode,
             parent_run_id: parent.cloned(),
             prompt_digest: sha256_hex(prompt.as_bytes()),
-            decision,
+            decision: event,
         };
         let mut ledger = self.lock_ledger()?;
         append_line(&mut ledger, &entry)?;

@@ -2,12 +2,12 @@
 //!
 //! An agent may be able to write there, so they are never links to the store's files, and no symlink is followed.
 
-use std::io::{self, Seek, SeekFrom};
-use std::path::Path;
+use std::io::{Seek, SeekFrom};
 
 use super::{Dir, Durability};
 use crate::files::remove;
 use crate::model::MIRROR_FOLDER;
+use crate::prelude::*;
 
 const IGNORE_ALL: &[u8] = b"*\n";
 

@@ -22,12 +22,7 @@ pub mod workflow;
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
-use std::fs::File;
-use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
-
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
+use std::io::ErrorKind;
 
 pub use self::budget::spend_budget;
 pub use self::chain::Chain;
@@ -41,9 +36,9 @@ pub use self::record::{Part, Record, SEALED, Unreadable, seal_warning};
 pub use self::retention::days_ago;
 pub use self::run::Run;
 pub use self::workflow::{Workflow, WorkflowId, WorkflowLock, WorkflowSettings, WorkflowStatus};
-use crate::error::{Code, Error, Result};
 use crate::files::create_private_dir;
 use crate::model::{Checkout, EngineSpec, FORMAT_VERSION, Manifest, RunId, SavedRequest, Spec, State};
+use crate::prelude::*;
 
 /// A project's store, as seen from one of its checkouts. It is only paths, and its folder may not exist yet.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -107,13 +102,9 @@ impl Store {
         request: &SavedRequest,
         prompt: &str,
     ) -> io::Result<(Run, File)> {
-        let manifest = Manifest {
-            format_version: FORMAT_VERSION,
-            alias: self.claim_alias(&engine.name, &spec.id)?,
-            started_at: Timestamp::now(),
-            spec: spec.clone(),
-            engine: engine.clone(),
-        };
+        let (alias, started_at) = (self.claim_alias(&engine.name, &spec.id)?, Timestamp::now());
+        let manifest =
+            Manifest { format_version: FORMAT_VERSION, alias, started_at, spec: spec.clone(), engine: engine.clone() };
         let lock = self.section("runs")?.create_child(spec.id.as_str())?.lock(Part::Lock.name(), "a new record")?;
         let (record, state) = (self.record(&spec.id), State::default());
         record.write_text(Part::Prompt, if spec.recorded { prompt } else { "" })?;

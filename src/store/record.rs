@@ -1,20 +1,15 @@
 //! One run's folder.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
-use std::fs::File;
-use std::io;
-use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 use super::Store;
 use super::dir::{Dir, Durability};
 use super::run::Run;
-use crate::error::{Code, Error};
 use crate::lock;
 use crate::model::{FORMAT_VERSION, Manifest, Phase, RunId, State};
+use crate::prelude::*;
 use crate::text::sha256_of;
 
 /// The files of a record.

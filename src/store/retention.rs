@@ -1,15 +1,12 @@
 //! Logs are the bulk of a record, so they age out. The answer, the report and the changes stay.
 
-use std::fs::File;
-use std::time::Duration;
-
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
 use super::{Part, Record, Run, Store};
-use crate::error::Result;
 use crate::files::{entries, remove, replace_whole};
 use crate::lock;
 use crate::model::Retention;
+use crate::prelude::*;
 
 const MARK: &str = "logs-checked";
 const CHECK_INTERVAL: Duration = Duration::from_secs(60 * 60);

@@ -1,15 +1,11 @@
 //! A run, as its record had it when it was read.
 
-use std::io;
-
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-
 use super::identity::HINT;
 use super::{Dir, Durability, Part, Record, mirror};
 use crate::model::{
     ChangeSummary, Check, EngineSpec, Failure, Manifest, Outcome, Phase, Presence, RunId, Spec, State, Status, Usage,
 };
+use crate::prelude::*;
 use crate::text::{sha256_of, shell_path, shell_word};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -40,11 +36,8 @@ impl Run {
     /// What names it here: its alias, unless format 1 gave that to a run of this checkout too.
     pub fn handle(&self) -> &str {
         let store = &self.record.store;
-        if store.is_local(self) || store.runs_with_alias(self.alias()).len() < 2 {
-            self.alias()
-        } else {
-            self.id().as_str()
-        }
+        let is_unambiguous = store.is_local(self) || store.runs_with_alias(self.alias()).len() < 2;
+        if is_unambiguous { self.alias() } else { self.id().as_str() }
     }
 
     pub fn engine(&self) -> &EngineSpec {

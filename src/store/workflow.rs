@@ -1,17 +1,11 @@
 //! A workflow's folder in the store.
 
-use std::fs::File;
-use std::path::PathBuf;
-use std::{fmt, io};
-
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use std::fmt;
 
 use super::journal::{Journal, JournalEntry};
 use super::{Dir, Durability, Store, mirror, read_lines};
-use crate::error::{Code, Context, Result};
 use crate::model::{FORMAT_VERSION, RunId};
+use crate::prelude::*;
 use crate::text::{gist, sha256_hex};
 use crate::{lock, log};
 

@@ -43,12 +43,8 @@ pub struct Stat {
 
 impl Stat {
     pub fn new(files_changed: usize, insertions: u64, deletions: u64) -> Self {
-        Self {
-            raw: format!("{} changed, +{insertions} -{deletions}", count(files_changed, "file")),
-            files_changed,
-            insertions,
-            deletions,
-        }
+        let raw = format!("{} changed, +{insertions} -{deletions}", count(files_changed, "file"));
+        Self { raw, files_changed, insertions, deletions }
     }
 
     pub fn of(deltas: &[Delta]) -> Self {

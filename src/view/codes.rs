@@ -1,15 +1,13 @@
 //! The Python tool's error codes for a wrong option, by the option's key, and input JSON, which gets them.
 
-use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use heck::ToSnakeCase;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
-use crate::error::{Code, Error, Result};
 use crate::model::{BadOption, JsonObject, Options, Task};
 use crate::plan::Request;
+use crate::prelude::*;
 use crate::text::nearest;
 
 /// The codes for a value that is left out, and for one that is wrong. `None` where the key has none of its own.

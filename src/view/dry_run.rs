@@ -1,15 +1,11 @@
 //! What `dry-run` prints: the plan, less the task and the values of variables.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-
-use serde::Serialize;
-
 use super::fields::SettingFields;
 use super::{Page, View};
 use crate::harness::Transport;
 use crate::model::{Placement, Worktree};
 use crate::plan::{Plan, Prompt};
+use crate::prelude::*;
 use crate::text::{shell_path, shell_word};
 
 const PROMPT_MASK: &str = "<prompt>";

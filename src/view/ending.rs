@@ -1,13 +1,9 @@
 //! The JSON keys of a run that has ended.
 
-use std::path::PathBuf;
-
-use serde::Serialize;
-
 use super::changes::WorkSummary;
 use super::fields::{Problem, Time};
-use crate::error::{Code, Error};
 use crate::model::{Attempt, Check, Delivery, FailureKind, Presence, Usage};
+use crate::prelude::*;
 use crate::store::Run;
 
 #[derive(Serialize)]

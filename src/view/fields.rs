@@ -1,17 +1,10 @@
 //! Groups of JSON keys that several views share.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-
-use jiff::Timestamp;
-use serde::Serialize;
-use serde_json::Value;
-
-use crate::error::{Code, Error};
 use crate::model::{
     AUTO, EffortCheck, EffortSource, EngineSpec, FailureKind, InstructionMode, Isolation, MIRROR_FOLDER, Mode,
     Placement, Quality, ReportSource, RoleUsed, RunId, Sandbox, Spec, State, Status, Usage,
 };
+use crate::prelude::*;
 use crate::redact::Redactor;
 use crate::store::{Part, Resolution, Resolved, Run};
 
@@ -45,7 +38,7 @@ impl Time {
 pub struct Problem<'a> {
     error: &'a Code,
     message: &'a str,
-    next_actions: Vec<String>,
+    next_actions: &'a [String],
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     diagnostics: &'a BTreeMap<String, Value>,
     #[serde(flatten)]
@@ -55,13 +48,7 @@ pub struct Problem<'a> {
 impl<'a> Problem<'a> {
     pub fn new(error: &'a Error) -> Self {
         let Error { code, message, next_actions, diagnostics, .. } = error;
-        Self {
-            error: code,
-            message,
-            next_actions: next_actions.clone(),
-            diagnostics,
-            repeated_at_top_level: diagnostics,
-        }
+        Self { error: code, message, next_actions, diagnostics, repeated_at_top_level: diagnostics }
     }
 }
 
@@ -150,6 +137,7 @@ impl<'a> SettingFields<'a> {
     pub fn new(spec: &'a Spec, engine: &'a EngineSpec) -> Self {
         let isolated = lifecycle(spec) != Lifecycle::None;
         let in_git = spec.source.repo.is_some() && spec.placement != Placement::EmptyFolder;
+        let copy_method = if in_git { "git-copy" } else { "directory-copy" };
         Self {
             engine: &engine.name,
             engine_requested: spec.engine_is_chosen.then_some(AUTO),
@@ -170,11 +158,7 @@ impl<'a> SettingFields<'a> {
             effective_isolation: if isolated { Isolation::Worktree } else { Isolation::None },
             isolation_lifecycle: lifecycle(spec),
             preserved_workspace: lifecycle(spec) == Lifecycle::Persistent,
-            safe_workspace_method: (spec.placement == Placement::Copy).then_some(if in_git {
-                "git-copy"
-            } else {
-                "directory-copy"
-            }),
+            safe_workspace_method: (spec.placement == Placement::Copy).then_some(copy_method),
             effort: engine.effort.as_ref().map(|effort| EffortFields {
                 requested_reasoning_effort: &effort.level,
                 resolved_reasoning_effort: &effort.level,

@@ -1,13 +1,14 @@
 //! What stderr shows while a run goes on: one live line on a terminal, or heartbeats if they were asked for.
 
-use std::io::{self, IsTerminal};
+use std::io::IsTerminal;
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use super::envelope::{duration, figures, headline, tokens};
 use super::{Format, Presenter, write_stderr};
+use crate::prelude::*;
 use crate::redact::Redactor;
 use crate::run::Progress;
 use crate::store::Run;
@@ -16,6 +17,7 @@ use crate::text::neutralise;
 /// Keeps the lines of several runs apart.
 static SCREEN: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
+const WITH_BAR: &str = "{spinner} {msg} {wide_bar} {human_pos}/{human_len}";
 pub const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
 
 #[derive(Debug, Clone, Copy)]
@@ -58,14 +60,8 @@ impl<'a> Live<'a> {
             (Wanted::Heartbeats(Heartbeats { first, interval }), None) => Display::Heartbeats { due: first, interval },
             (Wanted::Default | Wanted::Nothing, _) => Display::Silent,
         };
-        Self {
-            name: engine.to_owned(),
-            started: Instant::now(),
-            progress: Progress::default(),
-            redactor: &presenter.redactor,
-            display,
-            is_over: false,
-        }
+        let (name, redactor) = (engine.to_owned(), &presenter.redactor);
+        Self { name, started: Instant::now(), progress: Progress::default(), redactor, display, is_over: false }
     }
 
     pub fn is_silent(&self) -> bool {
@@ -111,11 +107,7 @@ impl<'a> Live<'a> {
             }
             Display::Line(line) => {
                 let counts = copying.filter(|&(_, total)| total > 0);
-                let template = if counts.is_some() {
-                    "{spinner} {msg} {wide_bar} {human_pos}/{human_len}"
-                } else {
-                    "{spinner} {wide_msg}"
-                };
+                let template = if counts.is_some() { WITH_BAR } else { "{spinner} {wide_msg}" };
                 line.set_style(
                     ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner()),
                 );

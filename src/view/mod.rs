@@ -14,16 +14,14 @@ pub mod runs;
 mod terminal;
 pub mod worktree;
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
-use serde::Serialize;
-use serde_json::Value;
 
 pub use self::fields::{AnswerFields, Located, ReportLink, Time, resumed_by};
 pub use self::terminal::table;
-use crate::error::{Error, Result};
+use crate::prelude::*;
 use crate::redact::Redactor;
 use crate::text::{count, neutralise, shell_path};
 

@@ -1,9 +1,5 @@
 //! Views of recorded runs: a row in a list, and a snapshot.
 
-use std::path::Path;
-
-use serde::Serialize;
-
 use super::ending::{EndingFields, next_actions};
 use super::envelope::{figures, headline, spending, status_style};
 use super::fields::{
@@ -12,6 +8,7 @@ use super::fields::{
 use super::worktree::WorktreeFields;
 use super::{FAINT, PLAIN, Page, STRONG, View, table};
 use crate::model::{EVENTS_KEPT, Event, Mode, Presence, Status, ToolStatus, Usage};
+use crate::prelude::*;
 use crate::redact::Redactor;
 use crate::store::{Resolved, Run, SEALED, seal_warning};
 use crate::text::{gist, shell_word};
@@ -38,17 +35,14 @@ impl<'a> Summary<'a> {
     fn new(run: &'a Run) -> Self {
         let (status, state) = (run.status(), run.state.as_ref());
 
+        let stale_reason = if run.has_started() { "dead_pid" } else { "missing_pid" };
         Self {
             identity: IdentityFields::new(run),
             status_fields: StatusFields::new(run),
             harness: &run.engine().name,
             raw_status: if status == Status::Stale { Status::Running } else { status },
             effective_status: status,
-            stale_reason: (status == Status::Stale).then_some(if run.has_started() {
-                "dead_pid"
-            } else {
-                "missing_pid"
-            }),
+            stale_reason: (status == Status::Stale).then_some(stale_reason),
             started_at: Time(run.manifest.started_at),
             current: state.and_then(|state| state.activity.current.as_deref()).unwrap_or_default(),
         }

@@ -1,10 +1,7 @@
 //! The JSON keys of a run that has a worktree.
 
-use std::path::Path;
-
-use serde::Serialize;
-
 use crate::model::Presence;
+use crate::prelude::*;
 use crate::store::Run;
 use crate::text::shell_path;
 

@@ -4,15 +4,14 @@ use std::collections::{HashMap, HashSet};
 use std::num::NonZeroU64;
 
 use heck::ToLowerCamelCase;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::Map;
 
 use crate::config::Config;
-use crate::error::{Code, Error, Result};
 use crate::harness::{self, Feature};
 use crate::host::resolve_existing;
 use crate::model::{AUTO, InstructionMode, Isolation, JsonObject, Mode, Options, SchemaSource, engine_and_model};
 use crate::plan::Request;
+use crate::prelude::*;
 use crate::store::WorkflowSettings;
 use crate::text::{count, sha256_hex};
 use crate::view::codes::with_options;
@@ -20,19 +19,8 @@ use crate::view::codes::with_options;
 const MOST_CALLS: usize = 1000;
 /// The fields of [`Call`]. Any other argument of `agent()` is a launch option.
 const OWN_KEYS: [&str; 13] = [
-    "prompt",
-    "engine",
-    "mode",
-    "model",
-    "effort",
-    "schema",
-    "isolation",
-    "passthrough",
-    "timeout",
-    "retries",
-    "fast",
-    "label",
-    "phase",
+    "prompt", "engine", "mode", "model", "effort", "schema", "isolation", "passthrough", "timeout", "retries", "fast",
+    "label", "phase",
 ];
 /// The launch options by which a workflow keeps track of its runs, or that would leave a run with no record.
 const RESERVED_OPTIONS: [&str; 5] = ["detach", "key", "group", "workflowAgentKey", "pure"];
@@ -75,17 +63,12 @@ pub struct Call {
 
 impl Call {
     /// `inherited` are the keys that come from `meta["defaults"]`.
-    pub fn parse(
-        arguments: JsonObject,
-        inherited: &[String],
-        settings: &WorkflowSettings,
-        config: &Config,
-    ) -> Result<Self> {
+    pub fn parse(args: JsonObject, inherited: &[String], settings: &WorkflowSettings, config: &Config) -> Result<Self> {
         let invalid = |problem: String| err!(InvalidWorkflowScript, "agent(): {problem}");
-        let is_work = arguments.get("mode").is_some_and(|mode| mode == "work");
+        let is_work = args.get("mode").is_some_and(|mode| mode == "work");
         let mut input = JsonObject::new();
         // The defaults first, so that an argument wins however it is spelt.
-        let (defaults, given): (Vec<_>, Vec<_>) = arguments.into_iter().partition(|(name, _)| inherited.contains(name));
+        let (defaults, given): (Vec<_>, Vec<_>) = args.into_iter().partition(|(name, _)| inherited.contains(name));
         for (name, value) in defaults {
             let key = name.to_lower_camel_case();
             // The script has been checked, unless it is one of format 1, which could have keys of its own there.

@@ -1,16 +1,13 @@
 //! Turns a call into a run: it adopts one that an earlier driver started, or has the scheduler start one.
 
 use std::cell::{Cell, RefCell};
-use std::time::Duration;
-
-use serde_json::Value;
 
 use super::call::{Call, is_mistake};
 use crate::config::Config;
 use crate::core::{Scheduler, Slot, check_launch, plan_launch};
-use crate::error::{Code, Result};
 use crate::model::{FailureKind, engine_and_model};
 use crate::plan::{Request, auto};
+use crate::prelude::*;
 use crate::run::{Finished, Launched, ended};
 use crate::store::journal::{Journal, JournalEvent};
 use crate::store::{Run, Store, WorkflowSettings};
@@ -31,13 +28,8 @@ impl<'a> Dispatcher<'a> {
     pub fn new(store: &'a Store, settings: WorkflowSettings, journal: Journal, config: &Config) -> Self {
         let limits = &config.settings.workflows;
 
-        Self {
-            store,
-            settings,
-            journal: RefCell::new(journal),
-            scheduler: Scheduler::new(limits.item_threads.get() as usize, &limits.engine_caps),
-            launching: Cell::new(0),
-        }
+        let scheduler = Scheduler::new(limits.item_threads.get() as usize, &limits.engine_caps);
+        Self { store, settings, journal: RefCell::new(journal), scheduler, launching: Cell::new(0) }
     }
 
     pub fn note(&self, key: &str, event: JournalEvent) -> Result<()> {
@@ -64,9 +56,9 @@ impl<'a> Dispatcher<'a> {
         // Format 1 gave each engine of a list a run of its own, and its workflows must find those again.
         let is_one_run = self.settings.format_version > 1;
         // The first engine that can start leads the run, and the later ones are its alternatives.
-        for (index, request) in requests.iter().enumerate() {
-            let later = if is_one_run { &requests[index + 1..] } else { &[] };
-            match self.run(&key, index, request, later, &call).await {
+        for index in 0..requests.len() {
+            let remaining = if is_one_run { &requests[index..] } else { &requests[index..=index] };
+            match self.run(&key, index, remaining, &call).await {
                 Ok(None) => return Ok(None),
                 Ok(Some(finished)) => {
                     let is_cancelled = failed_as(&finished.run, FailureKind::Cancelled);
@@ -88,21 +80,14 @@ impl<'a> Dispatcher<'a> {
         Ok(Some(result))
     }
 
-    async fn run(
-        &self,
-        key: &str,
-        index: usize,
-        request: &Request,
-        later: &[Request],
-        call: &Call,
-    ) -> Result<Option<Finished>> {
+    async fn run(&self, key: &str, index: usize, requests: &[Request], call: &Call) -> Result<Option<Finished>> {
         for life in 0.. {
             let launch_key = format!("{}/{key}/{index}/{life}", self.settings.wf_id);
             // Adopting plans nothing, so it works even if the config has changed or the harness has gone.
             let (finished, is_adopted) = if let Some(earlier) = self.store.key_holder(&launch_key, None) {
                 (self.follow(key, call, &earlier).await?, true)
             } else {
-                let mut request = with_alternatives(request, later)?;
+                let mut request = with_alternatives(&requests[0], &requests[1..])?;
                 (request.options.key, request.options.workflow_agent_key) = (Some(launch_key), Some(key.to_owned()));
                 let Some((launched, _slot)) = self.launch(&request).await? else { break };
                 (self.follow(key, call, &launched.finished.run).await?, launched.reused)

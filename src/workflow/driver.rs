@@ -2,14 +2,11 @@
 //! starts another, which replays the journal.
 
 use std::ffi::OsString;
-use std::path::Path;
 use std::process::Stdio;
-use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use rustix::process::{Pid, Signal};
-use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Script;
@@ -18,8 +15,8 @@ use super::dispatch::Dispatcher;
 use super::shim::{Message, Op, Shim, Start, with_hints};
 use crate::config::Config;
 use crate::env_vars::DELEGATE_WORKFLOW_NO_DAEMON;
-use crate::error::{Code, Context, Result};
 use crate::host::Host;
+use crate::prelude::*;
 use crate::process::{self, block_on};
 use crate::store::journal::{self, JournalEvent};
 use crate::store::{Store, Workflow, WorkflowId, WorkflowLock, WorkflowStatus};

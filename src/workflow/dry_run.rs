@@ -1,17 +1,14 @@
 //! A dry run: the script runs, each call is planned and gets a blank answer, and nothing is started or recorded.
 
-use serde::Serialize;
-use serde_json::{Value, json};
-
 use super::Script;
 use super::call::{Call, CallCounter, is_mistake};
 use super::shim::{Message, NoteKind, Op, Shim, Start};
 use crate::config::Config;
 use crate::core::check_launch;
-use crate::error::{Code, Error, Result};
 use crate::host::Host;
 use crate::model::{Isolation, Mode};
 use crate::plan::auto;
+use crate::prelude::*;
 use crate::store::WorkflowSettings;
 
 #[derive(Default)]
@@ -94,19 +91,10 @@ impl DryRunResult {
         }
         let answer = call.schema.as_ref().map_or_else(|| json!(""), |schema| blank(&Value::Object(schema.clone())));
         let Call { prompt, engine, mode, model, effort, schema, isolation, fast, label, phase, .. } = call;
-        self.calls.push(PlannedCall {
-            scope,
-            label,
-            phase,
-            engine,
-            mode,
-            model,
-            effort,
-            fast,
-            isolation,
-            schema: schema.is_some(),
-            prompt_bytes: prompt.len(),
-        });
+        let (schema, prompt_bytes) = (schema.is_some(), prompt.len());
+        let call =
+            PlannedCall { scope, label, phase, engine, mode, model, effort, fast, isolation, schema, prompt_bytes };
+        self.calls.push(call);
         Ok(answer)
     }
 }

@@ -1,16 +1,10 @@
 //! Finding, checking and saving scripts.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-
 use super::shim::{Op, Shim, Start};
-use crate::error::{Code, Context, Error, Result};
 use crate::files::{entries, replace_whole};
 use crate::host::Host;
 use crate::input;
+use crate::prelude::*;
 use crate::text::{gist, is_plain};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -64,11 +58,8 @@ impl Script {
         let folder = crate::host::resolve_existing(beside.parent().unwrap_or(beside));
         if !name.contains('/') && !name.ends_with(".py") {
             let sibling = folder.join(format!("{name}.py"));
-            return if Self::saved_path(name, host)?.exists() || !sibling.exists() {
-                Self::saved(name, host)
-            } else {
-                Self::read(&sibling)
-            };
+            let is_saved = Self::saved_path(name, host)?.exists() || !sibling.exists();
+            return if is_saved { Self::saved(name, host) } else { Self::read(&sibling) };
         }
         let path = crate::host::resolve_existing(&folder.join(host.expand_home(name)));
         if !path.starts_with(&folder) && !path.starts_with(crate::host::resolve_existing(&Self::library(host))) {

@@ -1,14 +1,10 @@
 //! The Python process that runs a script, and the JSON lines that pass between us.
 
-use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process_group};
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
@@ -16,9 +12,9 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use super::Script;
 use super::call::default_keys;
 use crate::config::Config;
-use crate::error::{Code, Context, Error, Result};
 use crate::host::Host;
 use crate::model::{AUTO, JsonObject};
+use crate::prelude::*;
 use crate::process::die_with_parent;
 use crate::run::send_line;
 use crate::store::journal::JournalEvent;
@@ -44,15 +40,8 @@ pub struct Start<'a> {
 
 impl<'a> Start<'a> {
     pub fn new(script: &'a Script) -> Self {
-        Self {
-            script,
-            args: &Value::Null,
-            item_threads: 1,
-            dry_run: false,
-            check_only: false,
-            engines: Vec::new(),
-            default_keys: Some(default_keys()),
-        }
+        let (engines, default_keys) = (Vec::new(), Some(default_keys()));
+        Self { script, args: &Value::Null, item_threads: 1, dry_run: false, check_only: false, engines, default_keys }
     }
 
     /// `judges()` must tell an engine's name from a model's.
@@ -118,11 +107,8 @@ pub fn find_python(host: &Host) -> Result<PathBuf> {
 
 /// For where an error can only be one string.
 pub fn with_hints(error: Error) -> String {
-    if error.next_actions.is_empty() {
-        error.message
-    } else {
-        format!("{}. {}", error.message, error.next_actions.join(" "))
-    }
+    let Error { message, next_actions, .. } = error;
+    if next_actions.is_empty() { message } else { format!("{message}. {}", next_actions.join(" ")) }
 }
 
 /// Dropping it ends the script.

@@ -1,12 +1,11 @@
 //! Files that a call leaves in its folder, which would otherwise be removed with it.
 
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use rustix::fs::Access;
 
 use crate::files::create_private_dir;
+use crate::prelude::*;
 
 /// The files and symlinks under `folder`, relative to it. Empty folders are no work, and codex leaves some.
 pub fn list(folder: &Path) -> io::Result<Vec<PathBuf>> {

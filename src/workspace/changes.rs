@@ -3,18 +3,13 @@
 //! Commits play no part, so it makes no difference whether the agent committed, staged or reset.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
-use std::io;
-use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-
-use serde::{Deserialize, Serialize};
 
 use super::survey::{repo_of, status_without, survey};
 use crate::files::Stamp;
 use crate::git::{self, ObjectStore, Repo, Status};
 use crate::model::{Blob, Changes, RepoPath, Source, path_of};
+use crate::prelude::*;
 use crate::sandbox::Rules;
 
 /// How much uncommitted content is saved before a run in place. Past it, a change is noticed but has no diff.
@@ -181,12 +176,8 @@ impl Baseline {
             let files = surveyed.tracked.iter().filter(|file| !file.is_submodule());
             files.filter_map(|file| Some((RepoPath(surveyed.full_path(file.path)), file.blob()?)))
         });
-        let mut now = FileStates {
-            seen: Some(seen),
-            head: repos[0].status.head.clone(),
-            blobs: indexed.collect(),
-            ..FileStates::default()
-        };
+        let head = repos[0].status.head.clone();
+        let mut now = FileStates { seen: Some(seen), head, blobs: indexed.collect(), ..FileStates::default() };
         // A file that has since been ignored, or taken out of the index, is not thereby deleted.
         let (vanished, _) = differences(&self.at_start.blobs, &now.blobs);
         let known = vanished.into_iter().map(|(path, _)| path).chain(&self.at_start.unsaved);

@@ -16,6 +16,9 @@ pub struct Sides {
     pub after: Option<Blob>,
 }
 
+/// A run's changes, with the pack of their content.
+pub type Captured = (Changes, Vec<u8>);
+
 pub struct Changeset {
     pub files: BTreeMap<RepoPath, Sides>,
     pub(super) repo: Repo,
@@ -24,13 +27,8 @@ pub struct Changeset {
 }
 
 impl Changeset {
-    /// `runs` are oldest first, each with its pack.
-    pub fn assemble(
-        source: &Source,
-        runs: Vec<(Changes, Vec<u8>)>,
-        rules: Option<Rules>,
-        host: &Host,
-    ) -> git::Result<Self> {
+    /// `runs` are oldest first.
+    pub fn assemble(source: &Source, runs: Vec<Captured>, rules: Option<Rules>, host: &Host) -> git::Result<Self> {
         let dir = scratch::for_command(host)?;
         let repo = repo_of(source, &dir.root.join("lent.git"))?.confined(rules).writing_to(&dir.root);
         let store = ObjectStore::open(&dir.root)?;
@@ -39,7 +37,7 @@ impl Changeset {
             store.add_pack(&repo, pack)?;
             for delta in &mut changes.deltas {
                 let earlier = files.get(delta.old_path()).and_then(|sides| sides.after.as_ref());
-                leave_out_others_edits(&repo, &store, earlier, delta)?;
+                drop_others_edits(&repo, &store, earlier, delta)?;
                 let first_seen = Sides { before: delta.before.clone(), after: None };
                 files.entry(delta.old_path().clone()).or_insert(first_seen).after = None;
             }
@@ -69,12 +67,7 @@ impl Changeset {
 
 /// Between two runs, a person or a check may have edited the file that the first left as `earlier`.
 /// Their edits stay in only where the second run built on them.
-fn leave_out_others_edits(
-    repo: &Repo,
-    store: &ObjectStore,
-    earlier: Option<&Blob>,
-    delta: &mut Delta,
-) -> git::Result<()> {
+fn drop_others_edits(repo: &Repo, store: &ObjectStore, earlier: Option<&Blob>, delta: &mut Delta) -> git::Result<()> {
     if let (Some(earlier), Some(before), Some(after)) = (earlier, &delta.before, &mut delta.after)
         && earlier.oid != before.oid
         && ![earlier, before, after].iter().any(|blob| blob.is_symlink())

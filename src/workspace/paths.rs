@@ -1,10 +1,8 @@
 //! Walking a path from a repository's root without following a symlink on the way.
 
-use std::path::Path;
-use std::{fs, io};
-
 use crate::files::Stamp;
 use crate::model::{RepoPath, path_of};
+use crate::prelude::*;
 
 /// Makes the folders that `path` lies in under `root`, and refuses to pass through anything but a real folder.
 pub fn make_way(root: &Path, path: &RepoPath) -> io::Result<()> {

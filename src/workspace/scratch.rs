@@ -1,9 +1,7 @@
 //! Private folders that last as long as the process that holds their lock. Those of a killed one are swept later.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::os::unix::fs::{DirBuilderExt, symlink};
-use std::path::{Path, PathBuf};
 
 use rustix::fs::MetadataExt;
 
@@ -11,6 +9,7 @@ use crate::env_vars::DELEGATE_BROKERED;
 use crate::files::{create_private_dir, entries, remove};
 use crate::host::{Host, resolve_existing};
 use crate::model::{RunId, Scratch};
+use crate::prelude::*;
 use crate::{lock, log};
 
 /// A socket's path holds about 100 bytes, and harnesses bind theirs a few folders below TMPDIR.

@@ -1,12 +1,10 @@
 //! The folder that the user works in.
 
-use std::path::Path;
-
-use crate::error::Result;
 use crate::git::Repo;
 use crate::host::Host;
 use crate::input::refuse_windows_path;
 use crate::model::{GitDirs, Source};
+use crate::prelude::*;
 
 /// The checkout around `cwd`, or around the current folder.
 pub fn locate(cwd: Option<&Path>) -> Result<Source> {

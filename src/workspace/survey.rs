@@ -1,9 +1,8 @@
 //! Asks git about a source and every repository inside it.
 
-use std::path::{Path, PathBuf};
-
 use crate::git::{self, Repo, Status, TrackedFiles};
 use crate::model::{MIRROR_FOLDER, Source, path_of};
+use crate::prelude::*;
 use crate::threads::joined;
 
 /// The top repository, a submodule, or an untracked repository nested in either.

@@ -1,7 +1,5 @@
 //! `capabilities`. Null always means unknown, and an empty list means none.
 
-use std::collections::BTreeMap;
-
 use super::models::efforts_text;
 use crate::cli::prelude::*;
 use crate::config::Engine;

@@ -1,9 +1,5 @@
 //! `config init`, `config schema` and `config sync-profiles`.
 
-use std::fs;
-
-use serde_json::json;
-
 use super::help::Document;
 use crate::cli::prelude::*;
 use crate::config::{self, EXAMPLE, OVERLAY_PROFILES};

@@ -1,9 +1,5 @@
 //! `config check` and `config show`.
 
-use std::collections::BTreeMap;
-
-use serde_json::Value;
-
 use crate::cli::prelude::*;
 use crate::config::require_overlay;
 

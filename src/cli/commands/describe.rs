@@ -1,6 +1,5 @@
 //! `describe` and `agent-help`: the command line, for a program or an agent that is new to it.
 
-use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use clap::ValueEnum;

@@ -1,7 +1,6 @@
 //! `ENGINE MODE`, `run` and `dry-run`: a request, which is either launched or only planned.
 
 use std::cell::RefCell;
-use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
 

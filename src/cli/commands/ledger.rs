@@ -1,10 +1,9 @@
 //! `ledger`.
 
-use crate::model::ledger::Grant;
 use std::num::NonZeroUsize;
 
 use crate::cli::prelude::*;
-use crate::model::ledger::{Decision, Entry};
+use crate::model::ledger::{Decision, Entry, Grant};
 
 #[derive(Debug, Args)]
 pub struct LedgerArgs {
@@ -40,13 +39,8 @@ impl View for Ledger {
                 Decision::Refusal { error, message } => ((BAD, "refused".to_owned()), format!("{error}: {message}")),
             };
             let digest: String = entry.prompt_digest.chars().take(12).collect();
-            [
-                (PLAIN, Time(entry.at).ago()),
-                name,
-                (PLAIN, format!("{} {}", entry.engine, entry.mode)),
-                (FAINT, digest),
-                (PLAIN, detail),
-            ]
+            let asked = format!("{} {}", entry.engine, entry.mode);
+            [(PLAIN, Time(entry.at).ago()), name, (PLAIN, asked), (FAINT, digest), (PLAIN, detail)]
         };
         if self.entries.is_empty() {
             page.note(FAINT, "nothing has been launched in this project", "");

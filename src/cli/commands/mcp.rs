@@ -1,7 +1,6 @@
 //! `mcp`.
 
 use std::io::IsTerminal;
-use std::time::Duration;
 
 use crate::cli::app::Global;
 use crate::cli::prelude::*;

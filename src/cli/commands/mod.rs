@@ -191,11 +191,8 @@ fn hand_to_supervisor(command: &Command) -> Result<Option<u8>> {
     use Command::{Apply, Cancel, Engine, Mcp, Resume, Run};
     let writes_records = matches!(command, Engine(_) | Run(_) | Resume(_) | Cancel(_) | Apply(_) | Mcp(_));
     if std::env::var_os(DELEGATE_BROKERED).is_some() {
-        return if writes_records {
-            Ok(None)
-        } else {
-            Err(err!(EscalationRefused, "a supervisor does not run this command for its agent"))
-        };
+        let refused = err!(EscalationRefused, "a supervisor does not run this command for its agent");
+        return if writes_records { Ok(None) } else { Err(refused) };
     }
     let parent = if writes_records { Parent::find()? } else { None };
     let Some(parent) = parent.filter(Parent::is_confined) else { return Ok(None) };

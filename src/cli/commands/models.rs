@@ -1,9 +1,5 @@
 //! `models`. Null always means unknown, and an empty list means none.
 
-use std::collections::BTreeMap;
-
-use serde_json::Value;
-
 use crate::cli::prelude::*;
 use crate::config::Engine;
 use crate::discovery::{Alias, Installation, Machine, aliases};
@@ -117,17 +113,8 @@ fn of_engine(installation: &Installation, engine: &Engine, config: &Config, live
     let (listed_at, harness_version) =
         catalogue.map(|catalogue| (Time(catalogue.listed_at), catalogue.version)).unzip();
     let default = aliases.remove(0).default_model;
-    EngineModels {
-        engine: name,
-        default,
-        live,
-        known: listed_at.is_some(),
-        listed_at,
-        harness_version,
-        aliases,
-        models,
-        warnings,
-    }
+    let (engine, known) = (name, listed_at.is_some());
+    EngineModels { engine, default, live, known, listed_at, harness_version, aliases, models, warnings }
 }
 
 impl View for Overview {
@@ -153,11 +140,8 @@ impl View for EngineModels {
             let aliases = aliases.map(|alias| alias.alias.as_str());
             let names: Vec<&str> =
                 (self.default.as_ref() == Some(&model.id)).then_some("(default)").into_iter().chain(aliases).collect();
-            [
-                (STRONG, model.id.clone()),
-                (PLAIN, efforts_text(model.reasoning_efforts.as_ref())),
-                (PLAIN, names.join(" ")),
-            ]
+            let efforts = efforts_text(model.reasoning_efforts.as_ref());
+            [(STRONG, model.id.clone()), (PLAIN, efforts), (PLAIN, names.join(" "))]
         };
         if !self.models.is_empty() {
             table(page, ["MODEL", "EFFORTS", "ALIASES"], self.models.iter().map(row).collect());

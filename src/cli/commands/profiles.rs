@@ -1,7 +1,5 @@
 //! `profiles`.
 
-use std::collections::BTreeMap;
-
 use crate::cli::prelude::*;
 use crate::{config, workspace};
 
@@ -26,14 +24,8 @@ pub fn run(app: &App) -> Result<Reply> {
     let (profile, source, env) =
         selected.map(|profile| (Some(profile.name), Some(profile.source), profile.env)).unwrap_or_default();
 
-    Ok(app.presenter.reply(&Profiles {
-        profile,
-        source,
-        env_keys: env.keys().cloned().collect(),
-        env,
-        config_source,
-        warnings,
-    }))
+    let env_keys = env.keys().cloned().collect();
+    Ok(app.presenter.reply(&Profiles { profile, source, env_keys, env, config_source, warnings }))
 }
 
 impl View for Profiles {

@@ -1,6 +1,6 @@
 //! `resume`.
 
-use std::io::{self, IsTerminal};
+use std::io::IsTerminal;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 

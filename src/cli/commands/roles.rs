@@ -40,11 +40,8 @@ impl View for Roles {
     fn text(&self, page: &mut Page) {
         let row = |listed: &Listed| {
             let tools = listed.allowed_tools.as_ref().map_or_else(|| "all".to_owned(), |tools| tools.join(" "));
-            [
-                (STRONG, listed.role.name.clone()),
-                (PLAIN, tools),
-                (PLAIN, gist(listed.description.as_deref().unwrap_or_default(), 70)),
-            ]
+            let description = gist(listed.description.as_deref().unwrap_or_default(), 70);
+            [(STRONG, listed.role.name.clone()), (PLAIN, tools), (PLAIN, description)]
         };
         if self.roles.is_empty() {
             page.note(FAINT, "no roles yet; each is a file ~/.delegate/roles/NAME/SKILL.md", "");

@@ -1,6 +1,6 @@
 //! `run-output`.
 
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{Read, Seek, SeekFrom};
 use std::num::NonZeroUsize;
 
 use crate::cli::prelude::*;
@@ -143,13 +143,15 @@ fn output<'a>(app: &App, args: &RunOutputArgs, resolved: &'a Resolved) -> Result
     let seal_mismatch = run.altered(&SEALED);
     let expired = (record.has(Part::LogsExpired) && (sections.stdout.is_some() || sections.stderr.is_some()))
         .then(|| LOGS_EXPIRED.to_owned());
+    let (located, warnings) =
+        (Located::new(resolved), seal_warning(&seal_mismatch).into_iter().chain(expired).collect());
     Ok(Output {
         alias: run.alias(),
         run_id: run.id(),
         status: run.status(),
         sections,
-        located: Located::new(resolved),
-        warnings: seal_warning(&seal_mismatch).into_iter().chain(expired).collect(),
+        located,
+        warnings,
         seal_mismatch,
     })
 }

@@ -63,12 +63,8 @@ pub fn run(app: &App, args: &RunsArgs) -> Result<Reply> {
 
 pub fn list(app: &App, selection: Selection, filter: &FilterArgs, is_nested: bool) -> Result<Reply> {
     let (project, limit) = (app.project()?, filter.limit.get());
-    let listing = project.list(&Filter {
-        selection,
-        engine: filter.harness.as_deref(),
-        group: app.global.group.as_deref(),
-        limit,
-    })?;
+    let (engine, group) = (filter.harness.as_deref(), app.global.group.as_deref());
+    let listing = project.list(&Filter { selection, engine, group, limit })?;
     let runs = if is_nested { project.with_relatives(listing.runs)? } else { listing.runs };
     let runs = if is_nested { nested_rows(&runs) } else { runs.iter().map(Row::new).collect() };
     let (truncated, warnings) = (listing.truncated, listing.warnings);

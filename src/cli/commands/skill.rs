@@ -1,7 +1,6 @@
 //! `skill show` and `skill install`.
 
-use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 
 use super::help::Document;
 use crate::cli::prelude::*;

@@ -1,7 +1,6 @@
 //! `wait`.
 
 use std::num::NonZeroU64;
-use std::time::Duration;
 
 use crate::cli::prelude::*;
 use crate::core::{self, Target, Until};

@@ -1,14 +1,13 @@
 //! Decides, path by path, what an apply would do.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
 use super::ConflictKind;
 use crate::files::Stamp;
 use crate::git;
 use crate::model::{AppliedFile, Blob, Delta, History, MIRROR_FOLDER, RepoPath, path_of};
-use crate::workspace::changeset::Changeset;
+use crate::prelude::*;
+use crate::workspace::changeset::{Changeset, Sides};
 use crate::workspace::paths::stamp_within;
 
 pub struct Merge<'a> {
@@ -41,26 +40,16 @@ impl<'a> Merge<'a> {
         selected: impl Fn(&RepoPath) -> bool,
         name: &'a str,
     ) -> git::Result<Self> {
-        let mut merge = Self {
-            edits: BTreeMap::new(),
-            conflicts: BTreeMap::new(),
-            history: history.clone(),
-            changeset,
-            found: BTreeMap::new(),
-            all: changeset.deltas()?,
-            name,
-        };
+        let (edits, conflicts, found) = Default::default();
+        let mut merge =
+            Self { edits, conflicts, history: history.clone(), changeset, found, all: changeset.deltas()?, name };
         let mut deltas = merge.all.clone();
         // A later run may have taken back what an earlier one did, after that was applied.
         let taken_back =
             changeset.files.iter().filter(|(path, sides)| sides.before == sides.after && history.contains_key(*path));
-        deltas.extend(taken_back.map(|(path, sides)| Delta {
-            path: path.clone(),
-            renamed_from: None,
-            before: sides.before.clone(),
-            after: sides.after.clone(),
-            lines: None,
-        }));
+        for (path, Sides { before, after }) in taken_back.map(|(path, sides)| (path.clone(), sides.clone())) {
+            deltas.push(Delta { path, renamed_from: None, before, after, lines: None });
+        }
         deltas.retain(|delta| selected(&delta.path) || selected(delta.old_path()));
         // The paths come from a record, which is only a file.
         let forbidden = changeset.files.keys().filter(|path| selected(path) && is_forbidden(path));

@@ -3,10 +3,7 @@
 //! Each file is replaced by one rename, with content that already has the user's edits. Whatever is replaced
 //! or deleted is first kept in a staging folder, so that not even a kill can lose anything.
 
-use std::fs::{self, File};
-use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
 
 use rustix::fs::FileType;
 
@@ -14,6 +11,7 @@ use super::Merge;
 use crate::files::{Stamp, remove};
 use crate::git;
 use crate::model::RepoPath;
+use crate::prelude::*;
 use crate::workspace::make_way;
 use crate::workspace::paths::{prune_folders, stamp_within};
 

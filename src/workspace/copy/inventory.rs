@@ -1,9 +1,7 @@
 //! What the copy must hold: git's list of files, checked against the disk and grouped by folder.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::io;
+use std::collections::HashSet;
 use std::os::fd::OwnedFd;
-use std::path::Path;
 use std::sync::atomic::Ordering;
 use std::time::SystemTime;
 
@@ -13,6 +11,7 @@ use rustix::io::Errno;
 use super::{CopyError, CopyProgress, CopyRules, links};
 use crate::files::Stamp;
 use crate::model::{RepoPath, SafeCopy, path_of};
+use crate::prelude::*;
 use crate::text::{count, some_of};
 use crate::threads::in_parallel;
 use crate::workspace::survey::Surveyed;

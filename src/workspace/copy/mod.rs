@@ -8,13 +8,10 @@ mod review;
 mod sync;
 
 use std::collections::HashSet;
-use std::fs;
-use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::io::ErrorKind;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use indicatif::HumanBytes;
-use serde::{Deserialize, Serialize};
 
 pub use self::inventory::Inventory;
 use self::inventory::split;
@@ -23,12 +20,13 @@ use self::pool::Pool;
 pub use self::pool::{discard_idle, idle_copies};
 use self::receipts::Receipts;
 pub use self::review::ChangeListing;
+use self::sync::Syncer;
 use super::survey::{Surveyed, repo_of, survey_or};
-use crate::error::{Code, Error, Result};
 use crate::files::{create_private_dir, remove};
 use crate::git::{self, GitError, Replica};
 use crate::host::Host;
 use crate::model::{RepoPath, SafeCopy, Scratch, Source, path_of};
+use crate::prelude::*;
 use crate::threads::joined;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -74,16 +72,6 @@ impl Copy {
         rules: &CopyRules,
         host: &Host,
         progress: &CopyProgress,
-    ) -> Result<Self> {
-        Self::build(source, scratch, rules, host, progress).map_err(|failure| failure.explain(source, scratch))
-    }
-
-    fn build(
-        source: &Source,
-        scratch: &Scratch,
-        rules: &CopyRules,
-        host: &Host,
-        progress: &CopyProgress,
     ) -> Result<Self, CopyError> {
         let top = repo_of(source, &scratch.root.join("lent.git"))?;
         let mut unreadable = Vec::new();
@@ -101,7 +89,9 @@ impl Copy {
             let worth_keeping =
                 inventory.file_count >= rules.limits.keep_from_files && !inventory.has_aliased_folders();
             let leased = worth_keeping && pool.lease(&slot);
-            let synced = fill(&source.root, scratch, &inventory, leased, progress)?;
+            let (source, trusted) = (&source.root, &Receipts::default());
+            let syncer = Syncer { source, copy_root: &copy_root, inventory: &inventory, trusted, progress };
+            let synced = fill(&syncer, scratch, leased)?;
             if worth_keeping {
                 Receipts::write(&slot, &synced.receipts)?;
             }
@@ -132,16 +122,10 @@ impl Copy {
 }
 
 /// Brings a leased copy up to date. With none, or with one that its last child left beyond repair, starts afresh.
-fn fill(
-    source: &Path,
-    scratch: &Scratch,
-    inventory: &Inventory,
-    leased: bool,
-    progress: &CopyProgress,
-) -> Result<sync::Synced, CopyError> {
-    let (slot, copy_root) = (scratch.copy_slot(), path_in(scratch));
+fn fill(afresh: &Syncer, scratch: &Scratch, leased: bool) -> Result<sync::Synced, CopyError> {
+    let (slot, Syncer { source, inventory, progress, .. }) = (scratch.copy_slot(), afresh);
     if leased {
-        if let Ok(synced) = sync::sync(source, &copy_root, inventory, &Receipts::read(&slot), progress) {
+        if let Ok(synced) = (Syncer { trusted: &Receipts::read(&slot), ..*afresh }).run() {
             return Ok(synced);
         }
         progress.check()?;
@@ -152,7 +136,7 @@ fn fill(
     }
     create_private_dir(&slot)?;
     inventory.check_space(source, &slot)?;
-    Ok(sync::sync(source, &copy_root, inventory, &Receipts::default(), progress)?)
+    Ok(afresh.run()?)
 }
 
 /// Each repository's `.git`, and one patch of their uncommitted changes to tracked files.
@@ -204,7 +188,7 @@ fn warnings(source: &Source, inventory: &Inventory) -> Vec<String> {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum CopyError {
+pub enum CopyError {
     #[error(transparent)]
     Git(#[from] GitError),
     #[error(transparent)]
@@ -218,7 +202,7 @@ enum CopyError {
 }
 
 impl CopyError {
-    fn explain(self, source: &Source, scratch: &Scratch) -> Error {
+    pub fn explain(self, source: &Source, scratch: &Scratch) -> Error {
         let folder = scratch.root.display();
         let elsewhere = format!("Free some space for {folder}, or set XDG_CACHE_HOME to a folder on another disk.");
         let (code, hint) = match &self {

@@ -4,12 +4,11 @@
 //! needed, and the copy of a run that crashed is simply swept away with that folder.
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
-use std::{fs, io};
+use std::time::SystemTime;
 
 use crate::files::{create_private_dir, entries, remove};
 use crate::host::Host;
+use crate::prelude::*;
 use crate::text::sha256_hex;
 
 const FOLDER: &str = "copies";

@@ -5,11 +5,10 @@
 
 use std::collections::HashSet;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
-use std::path::Path;
-use std::{fs, io};
 
 use super::inventory::{File, Folder};
 use crate::files::{Stamp, remove};
+use crate::prelude::*;
 
 const NAME: &str = "receipts";
 

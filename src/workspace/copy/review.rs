@@ -1,8 +1,5 @@
 //! The uncommitted changes as a file, for a reviewer that has no shell to run `git diff` in.
 
-use std::path::{Path, PathBuf};
-use std::{fs, io};
-
 use rustix::fs::{Access, FileType, access};
 use rustix::io::Errno;
 
@@ -10,6 +7,7 @@ use super::inventory::Inventory;
 use crate::files::{Stamp, remove};
 use crate::git::{self, Change, GitError, Repo, Status};
 use crate::model::{MIRROR_FOLDER, RepoPath, path_of};
+use crate::prelude::*;
 use crate::workspace::survey::Surveyed;
 
 /// Far more than a model can read. The files themselves are in the copy.

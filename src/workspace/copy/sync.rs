@@ -1,12 +1,9 @@
 //! Makes a folder hold exactly an inventory, whatever it held before.
 
-use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::Path;
 use std::sync::atomic::Ordering;
-use std::time::SystemTime;
 
 use rustix::fs::{AtFlags, Dir, FileType, Timespec, Timestamps};
 
@@ -15,6 +12,7 @@ use super::receipts::{Receipt, Receipts};
 use super::{CopyProgress, links};
 use crate::files::{Stamp, remove};
 use crate::model::{RepoPath, path_of};
+use crate::prelude::*;
 use crate::threads::in_parallel;
 
 const FOLDER_MODE: u32 = 0o755;
@@ -25,37 +23,30 @@ pub struct Synced {
     pub unreadable: Vec<RepoPath>,
 }
 
-pub fn sync(
-    source: &Path,
-    copy_root: &Path,
-    inventory: &Inventory,
-    trusted: &Receipts,
-    progress: &CopyProgress,
-) -> io::Result<Synced> {
-    let job = Syncer { source, copy_root, trusted, progress, seen: inventory.seen };
-    let depth = |path: &[u8]| memchr::memchr_iter(b'/', path).count() + usize::from(!path.is_empty());
-    let mut folders: Vec<_> = inventory.folders.iter().collect();
-    folders.sort_by_cached_key(|(path, _)| depth(path));
-    let mut all = Synced::default();
-    // Level by level: a folder is entered only when every folder above it is known to be real, not a planted symlink.
-    for level in folders.chunk_by(|a, b| depth(a.0) == depth(b.0)) {
-        for done in in_parallel(level.iter(), |(path, folder)| job.folder(path, folder))? {
-            all.receipts.extend(done.receipts);
-            all.unreadable.extend(done.unreadable);
-        }
-    }
-    Ok(all)
-}
-
-struct Syncer<'a> {
-    source: &'a Path,
-    copy_root: &'a Path,
-    trusted: &'a Receipts,
-    progress: &'a CopyProgress,
-    seen: SystemTime,
+pub struct Syncer<'a> {
+    pub source: &'a Path,
+    pub copy_root: &'a Path,
+    pub inventory: &'a Inventory<'a>,
+    pub trusted: &'a Receipts,
+    pub progress: &'a CopyProgress,
 }
 
 impl Syncer<'_> {
+    pub fn run(&self) -> io::Result<Synced> {
+        let depth = |path: &[u8]| memchr::memchr_iter(b'/', path).count() + usize::from(!path.is_empty());
+        let mut folders: Vec<_> = self.inventory.folders.iter().collect();
+        folders.sort_by_cached_key(|(path, _)| depth(path));
+        let mut all = Synced::default();
+        // Level by level: a folder is entered only when every folder above it is known to be real, not a planted symlink.
+        for level in folders.chunk_by(|a, b| depth(a.0) == depth(b.0)) {
+            for done in in_parallel(level.iter(), |(path, folder)| self.folder(path, folder))? {
+                all.receipts.extend(done.receipts);
+                all.unreadable.extend(done.unreadable);
+            }
+        }
+        Ok(all)
+    }
+
     fn folder(&self, path: &[u8], folder: &Folder) -> io::Result<Synced> {
         let (from, to) =
             (self.source.join(path_of(path)), self.copy_root.join(path_of(path)).components().as_path().to_owned());
@@ -81,7 +72,7 @@ impl Syncer<'_> {
                 remove(&to.join(path_of(file.name)))?;
             }
             match self.copy(file, &from, &to, &dir) {
-                Ok(()) if file.stamp.is_settled(self.seen) => {
+                Ok(()) if file.stamp.is_settled(self.inventory.seen) => {
                     done.receipts.push(Receipt::new(path, file, &stamp_of(file.name)?))
                 }
                 Ok(()) => {}

@@ -1,15 +1,10 @@
 //! What would be lost if a worktree were removed. A git command that fails is an error, never "nothing".
 
-use std::collections::BTreeSet;
-use std::path::Path;
-
-use serde::Serialize;
-
 use super::Uncommitted;
 use super::uncommitted::InnerRepo;
-use crate::error::{Code, Context, Result};
 use crate::git::{self, Registration, Repo};
 use crate::model::{Presence, Provenance, RepoPath, Worktree};
+use crate::prelude::*;
 use crate::text::shell_path;
 
 /// A worktree, with all that its records say of it.

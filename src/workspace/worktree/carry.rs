@@ -1,15 +1,14 @@
 //! Brings the source's uncommitted changes into a fresh worktree, unstaged.
 
-use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::fs::symlink;
-use std::path::Path;
 
 use rustix::fs::FileType;
 
 use crate::files::Stamp;
 use crate::git::{self, Replica, Repo};
 use crate::model::{RepoPath, path_of};
+use crate::prelude::*;
 use crate::workspace::copy::{Inventory, PLACEHOLDER};
 use crate::workspace::make_way;
 use crate::workspace::paths::{prune_folders, stamp_within};

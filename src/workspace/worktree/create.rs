@@ -1,13 +1,10 @@
 //! Makes a worktree that is ready to work in, or leaves nothing.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-
 use super::{carry, include};
-use crate::error::{Code, Error, Result};
 use crate::files::{create_private_dir, remove};
 use crate::git::{self, Repo};
 use crate::model::{RepoPath, Worktree, path_of};
+use crate::prelude::*;
 use crate::text::{count, some_of};
 use crate::workspace::survey::{Surveyed, survey};
 

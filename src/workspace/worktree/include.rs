@@ -1,14 +1,14 @@
 //! `.worktreeinclude`: the ignored files, such as `.env` or `node_modules`, that a build needs.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Component, Path, PathBuf};
-use std::{fs, io};
+use std::path::Component;
 
 use crate::git;
 use crate::host::resolve_existing;
 use crate::model::{MIRROR_FOLDER, RepoPath, path_of};
+use crate::prelude::*;
 use crate::threads::in_parallel;
 use crate::workspace::make_way;
 use crate::workspace::paths::stamp_within;

@@ -46,15 +46,11 @@ impl Provenance {
     }
 
     /// The uncommitted files that exist nowhere else.
-    pub(super) fn unsaved<'a>(
-        &'a self,
-        uncommitted: &'a Uncommitted,
-        applied: bool,
-    ) -> impl Iterator<Item = &'a RepoPath> {
+    pub(super) fn unsaved<'a>(&'a self, now: &'a Uncommitted, applied: bool) -> impl Iterator<Item = &'a RepoPath> {
         let is_work = move |(path, file): &(&RepoPath, &UncommittedFile)| {
             self.disposable.get(*path) != Some(&file.digest)
                 && !(applied && self.captured.get(*path) == Some(&file.digest))
         };
-        uncommitted.files.iter().filter(is_work).map(|(path, _)| path)
+        now.files.iter().filter(is_work).map(|(path, _)| path)
     }
 }

@@ -1,14 +1,11 @@
 //! Removes a worktree. Work is never lost: it is refused, or kept elsewhere with a word on where.
 
-use std::path::{Path, PathBuf};
-use std::{fs, io};
-
 use super::uncommitted::is_half_staged;
 use super::{Audit, Uncommitted, WorktreeOnDisk};
-use crate::error::{Code, Context, Error, Result};
 use crate::files::{create_private_dir, remove};
 use crate::git::{self, Repo};
 use crate::model::{Presence, RepoPath, path_of};
+use crate::prelude::*;
 use crate::text::{count, shell_path, some_of};
 use crate::workspace::artifacts;
 use crate::workspace::paths::stamp_within;
@@ -107,7 +104,7 @@ impl WorktreeOnDisk<'_> {
         unregister_everywhere(&self.source, self.path).context(Code::WorktreeRemoveFailed, &cannot_remove)?;
         if let Some(tip) = audit.branch_tip.as_ref().filter(|_| !forcing.keep_branch) {
             let branch = self.worktree.branch();
-            self.remove_branch(&branch, tip, audit, forcing, &mut removal)
+            self.remove_branch(tip, audit, forcing, &mut removal)
                 .context(Code::BranchRemoveFailed, format!("cannot delete {branch}"))?;
         }
         Ok(removal)
@@ -153,14 +150,8 @@ impl WorktreeOnDisk<'_> {
         Ok(Removal { path_removed: true, recovery, ..Removal::default() })
     }
 
-    fn remove_branch(
-        &self,
-        branch: &str,
-        tip: &str,
-        audit: &Audit,
-        forcing: Forcing,
-        removal: &mut Removal,
-    ) -> git::Result<()> {
+    fn remove_branch(&self, tip: &str, audit: &Audit, forcing: Forcing, removal: &mut Removal) -> git::Result<()> {
+        let branch = &self.worktree.branch();
         if self.source.is_checked_out(branch)? {
             removal.recovery.push(format!("The branch {branch} is checked out elsewhere, so it was kept"));
             return Ok(());

@@ -1,15 +1,13 @@
 //! What a worktree holds that no commit does.
 
-use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
 
 use rustix::fs::FileType;
 
 use crate::git::{self, Repo, Status};
 use crate::model::RepoPath;
+use crate::prelude::*;
 use crate::text::{sha256_hex, sha256_of};
 use crate::workspace::artifacts;
 use crate::workspace::paths::stamp_within;
@@ -35,6 +33,9 @@ pub struct InnerRepo {
     /// What its refs point at, if its history is kept in the worktree and would go with it.
     pub own_tips: Option<Vec<String>>,
 }
+
+/// Files that `git status` does not cover, with their letters.
+type Unseen = Vec<(Vec<u8>, [u8; 2])>;
 
 impl Uncommitted {
     /// `worktree` is one of `source`, and git is confined in it as it is there.
@@ -63,15 +64,7 @@ impl Uncommitted {
         Ok(uncommitted)
     }
 
-    /// `unseen` are files that `status` does not cover, with their letters.
-    fn add(
-        &mut self,
-        top: &Repo,
-        folder: RepoPath,
-        repo: &Repo,
-        status: &Status,
-        unseen: Vec<(Vec<u8>, [u8; 2])>,
-    ) -> git::Result<()> {
+    fn add(&mut self, top: &Repo, folder: RepoPath, repo: &Repo, status: &Status, unseen: Unseen) -> git::Result<()> {
         let changed = status.changed.iter().map(|change| (change.path.clone(), [change.staged, change.unstaged]));
         let untracked = status.untracked.iter().map(|path| (path.clone(), *b"??"));
         for (path, letters) in unseen.into_iter().chain(changed).chain(untracked) {

@@ -32,11 +32,7 @@ fn every_command_has_examples_and_each_parses() {
     // Inside a broker, a command that parses is either refused or, if it launches, finds no harness.
     std::fs::remove_file(world.bin.join("claude")).unwrap();
     let after_parsing = [
-        "escalation_refused",
-        "missing_binary",
-        "unknown_handle",
-        "input_json_not_found",
-        "no_matching_runs",
+        "escalation_refused", "missing_binary", "unknown_handle", "input_json_not_found", "no_matching_runs",
         "mcp_failed",
     ];
     for example in examples {

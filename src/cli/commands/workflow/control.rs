@@ -1,10 +1,7 @@
 //! The workflow commands that start, stop or save something.
 
-use crate::store::workflow::{JOURNAL, SCRIPT};
 use std::num::NonZeroUsize;
-use std::time::{Duration, Instant};
-
-use serde_json::Value;
+use std::time::Instant;
 
 use super::WhichWorkflow;
 use super::dry_run::DryRunView;
@@ -14,6 +11,7 @@ use crate::core::cancel_runs;
 use crate::model::FORMAT_VERSION;
 use crate::process::block_on;
 use crate::store::journal::JournalEvent;
+use crate::store::workflow::{JOURNAL, SCRIPT};
 use crate::store::{Resolved, Workflow, WorkflowId, WorkflowLock, WorkflowSettings, WorkflowStatus};
 use crate::workflow::{self, Script};
 
@@ -170,13 +168,8 @@ fn start(app: &App, project: &Project, mut workflow: Workflow, lock: WorkflowLoc
     workflow.settings.parent_run_id = project.parent.as_ref().map(|parent| parent.spec.id.clone());
     workflow::start(&project.store, &mut workflow, lock)?;
     let WorkflowSettings { wf_id, source_script, .. } = &workflow.settings;
-    let started = Started {
-        wf_id,
-        journal_path: workflow.folder().join(JOURNAL),
-        script_path: workflow.folder().join(SCRIPT),
-        script_sha256: workflow.script_digest(),
-        source_script,
-    };
+    let (journal_path, script_path) = (workflow.folder().join(JOURNAL), workflow.folder().join(SCRIPT));
+    let started = Started { wf_id, journal_path, script_path, script_sha256: workflow.script_digest(), source_script };
     done(app, started, format!("wfId: {wf_id}"), Some(format!("delegate workflow watch {wf_id}")))
 }
 

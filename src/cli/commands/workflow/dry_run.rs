@@ -1,9 +1,5 @@
 //! What `workflow run --dry-run` shows.
 
-use std::collections::BTreeMap;
-
-use serde_json::Value;
-
 use crate::cli::prelude::*;
 use crate::text::sha256_hex;
 use crate::workflow::{DryRunResult, PlannedCall, Script};
@@ -39,12 +35,13 @@ impl<'a> DryRunView<'a> {
             *run_tree.counts.entry(format!("{engine}:{}", call.mode)).or_default() += 1;
             call.phase.iter().for_each(|phase| *run_tree.phases.entry(phase).or_default() += 1);
         }
+        let (script_path, script_sha256) = (&script.path, sha256_hex(script.source.as_bytes()));
         Self {
             dry_run: true,
             wf_id: (),
-            script_path: &script.path,
-            script_sha256: sha256_hex(script.source.as_bytes()),
-            source_script: &script.path,
+            script_path,
+            script_sha256,
+            source_script: script_path,
             result,
             run_tree,
             warnings,

@@ -1,7 +1,5 @@
 //! `workflow events` and `workflow watch`.
 
-use std::time::Duration;
-
 use super::{Named, WhichWorkflow, find};
 use crate::cli::prelude::*;
 use crate::store::Workflow;
@@ -57,11 +55,8 @@ pub fn run(app: &App, args: &EventsArgs, watch: bool) -> Result<Reply> {
 impl View for Events {
     fn text(&self, page: &mut Page) {
         self.events.iter().for_each(|entry| entry.text(page));
-        let calls = if self.failed_calls > 0 {
-            format!("; {} failed", count(self.failed_calls, "call"))
-        } else {
-            String::new()
-        };
+        let failed = format!("; {} failed", count(self.failed_calls, "call"));
+        let calls = if self.failed_calls > 0 { &failed } else { "" };
         page.note(FAINT, format!("{}: {}{calls}", self.named.wf_id, self.status), "");
     }
 }

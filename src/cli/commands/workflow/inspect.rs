@@ -1,16 +1,13 @@
 //! The workflow commands that only read.
 
-use crate::store::workflow::{JOURNAL, OUTPUT, RESULT, SCRIPT};
 use std::collections::HashMap;
-use std::time::Duration;
-
-use serde_json::Value;
 
 use super::{Named, RECORD_SCHEMA, SCHEMA, WhichWorkflow, find};
 use crate::cli::prelude::*;
 use crate::model::RunId;
 use crate::process::block_on;
 use crate::store::journal::{self, JournalEntry, JournalEvent};
+use crate::store::workflow::{JOURNAL, OUTPUT, RESULT, SCRIPT};
 use crate::store::{Workflow, WorkflowId, WorkflowStatus};
 use crate::workflow::{Budget, Script};
 
@@ -159,13 +156,8 @@ pub fn wait(app: &App, which: &WhichWorkflow, seconds: u64) -> Result<Reply> {
     block_on(async { tokio::time::timeout(patience, workflow.end_of_driver()).await.unwrap_or(Ok(())) })?;
     let workflow = Workflow::open(&store, &named.wf_id)?;
     let (status, paused) = (workflow.status.word(), matches!(workflow.status, WorkflowStatus::Paused { .. }));
-    Ok(app.presenter.reply(&Waited {
-        named,
-        status,
-        paused,
-        timed_out: workflow.is_running(),
-        workflow: StatusView::new(&workflow),
-    }))
+    let (timed_out, workflow) = (workflow.is_running(), StatusView::new(&workflow));
+    Ok(app.presenter.reply(&Waited { named, status, paused, timed_out, workflow }))
 }
 
 impl View for Waited {

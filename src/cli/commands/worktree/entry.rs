@@ -1,7 +1,5 @@
 //! What `list` and `show` say of a worktree.
 
-use jiff::Timestamp;
-
 use crate::cli::prelude::*;
 use crate::model::{Presence, RepoPath, RunId, Worktree};
 use crate::store::Chain;

@@ -51,11 +51,7 @@ pub fn run(app: &App, dry_run: bool) -> Result<Reply> {
     let mut collected = Collected {
         dry_run,
         mode: if dry_run { "dry-run" } else { "reconcile-registry" },
-        effects: Effects {
-            deletes_worktree_paths: false,
-            registry_writes: !dry_run,
-            runs_git_worktree_prune: !dry_run,
-        },
+        effects: Effects { registry_writes: !dry_run, runs_git_worktree_prune: !dry_run, ..Effects::default() },
         warnings,
         ..Collected::default()
     };
@@ -70,12 +66,8 @@ pub fn run(app: &App, dry_run: bool) -> Result<Reply> {
                 };
                 collected.warnings.extend(stranded.iter().map(warning));
                 let action = if dry_run { "would_mark_missing" } else { "marked_missing" };
-                collected.reconciled_entries.push(Reconciled {
-                    named,
-                    action,
-                    reason: "path_missing",
-                    worktree_status: Presence::Missing,
-                });
+                let entry = Reconciled { named, action, reason: "path_missing", worktree_status: Presence::Missing };
+                collected.reconciled_entries.push(entry);
             }
             Err(error) => collected.warnings.push(format!("{}: {}", named.alias, error.message)),
         }

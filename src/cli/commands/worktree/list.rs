@@ -1,6 +1,5 @@
 //! `worktree list`.
 
-use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::num::NonZeroUsize;
 
@@ -78,6 +77,7 @@ pub fn run(app: &App, args: &ListArgs) -> Result<Reply> {
     };
     let Ok(entries) = in_parallel(chains.iter(), audit);
     let has_drifted = |entry: &&Entry| entry.worktree_status != entry.registry_worktree_status;
+    let unattempted = if args.no_auto_prune { "suppressed" } else { "disabled" };
     let summary = Summary {
         total_persistent_worktrees: total,
         matched,
@@ -86,13 +86,7 @@ pub fn run(app: &App, args: &ListArgs) -> Result<Reply> {
         all_status_counts,
         registry_status_drift_count: entries.iter().filter(has_drifted).count(),
         warning_count: entries.iter().map(|entry| entry.warnings.len()).sum(),
-        auto_prune_mode: if prunes {
-            "attempted"
-        } else if args.no_auto_prune {
-            "suppressed"
-        } else {
-            "disabled"
-        },
+        auto_prune_mode: if prunes { "attempted" } else { unattempted },
         read_only: !prunes,
     };
     let shows_removed = args.status == Some(Presence::Removed);
@@ -105,13 +99,8 @@ impl View for WorktreeList {
             self.entries.iter().filter(|entry| self.shows_removed || entry.worktree_status != Presence::Removed);
         let row = |entry: &Entry| {
             let (name, branch) = (entry.named.alias.clone(), entry.named.branch.clone().unwrap_or_default());
-            [
-                (STRONG, name),
-                (PLAIN, entry.worktree_status.to_string()),
-                (PLAIN, entry.standing()),
-                (PLAIN, entry.last_activity_at.ago()),
-                (FAINT, branch),
-            ]
+            let (folder, active) = (entry.worktree_status.to_string(), entry.last_activity_at.ago());
+            [(STRONG, name), (PLAIN, folder), (PLAIN, entry.standing()), (PLAIN, active), (FAINT, branch)]
         };
         match shown.map(row).collect::<Vec<_>>() {
             rows if rows.is_empty() => _ = page.note(FAINT, "no worktrees in this project", ""),

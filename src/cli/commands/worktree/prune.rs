@@ -28,7 +28,7 @@ pub struct PruneArgs {
     pub force: ForceArgs,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(tag = "schema", rename = "delegate.worktree-prune.v1", rename_all = "camelCase")]
 struct Pruned<'a> {
     dry_run: bool,
@@ -60,13 +60,7 @@ pub fn run(app: &App, args: &PruneArgs) -> Result<Reply> {
     }
     let project = app.project()?;
     let (chains, _) = project.worktree_chains(args.harness.as_deref(), app.global.group.as_deref())?;
-    let mut pruned = Pruned {
-        dry_run: args.dry_run,
-        planned: Vec::new(),
-        removed: Vec::new(),
-        skipped: Vec::new(),
-        errors: Vec::new(),
-    };
+    let mut pruned = Pruned { dry_run: args.dry_run, ..Pruned::default() };
     let mut errors = Vec::new();
     let &PruneArgs { merged, older_than, include_detached, .. } = args;
     let prune = Prune { merged, older_than_days: older_than, include_detached, forcing: args.force.forcing(false) };

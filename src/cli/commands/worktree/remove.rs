@@ -88,12 +88,8 @@ pub fn run(app: &App, args: &RemoveArgs) -> Result<Reply> {
         .iter()
         .filter_map(|chain| remove(&project, chain, forcing).map_err(|error| errors.push(error)).ok())
         .collect();
-    Ok(app.presenter.reply(&GroupRemoved {
-        group,
-        matched: chains.len(),
-        removed,
-        errors: errors.iter().map(Refusal::new).collect(),
-    }))
+    let errors = errors.iter().map(Refusal::new).collect();
+    Ok(app.presenter.reply(&GroupRemoved { group, matched: chains.len(), removed, errors }))
 }
 
 pub(super) fn remove(project: &Project, chain: &Chain, forcing: Forcing) -> Result<RemovedView> {

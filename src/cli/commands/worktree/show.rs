@@ -57,11 +57,8 @@ pub fn run(app: &App, target: &TargetArgs) -> Result<Reply> {
     let head = uncommitted.and_then(|uncommitted| uncommitted.repos.first()?.head.as_deref());
     let commits = commits::on_branch(&on_disk.source, on_disk.worktree, base, head, files.clone().next().is_some());
     let commits = commits.map_err(|error| entry.warnings.push(format!("its commits are unknown: {error}"))).ok();
-    let changes = project.deltas_of(&chain).map(|deltas| Changes {
-        deltas,
-        base_commit: Some(base.clone()),
-        ..Changes::default()
-    });
+    let base_commit = Some(base.clone());
+    let changes = project.deltas_of(&chain).map(|deltas| Changes { deltas, base_commit, ..Changes::default() });
     let summary = changes.as_ref().map(ChangeSummary::of);
     let standing = commits.as_ref().and_then(|commits| commits.branch.as_ref());
     let has_commits = commits.as_ref().is_some_and(|commits| commits.count > 0);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::client::{Said, greeting, task};
+use crate::support::mcp::{Said, greeting, task};
 use crate::support::{World, assert_fields, can_confine, installed};
 
 /// Its claude, if its prompt says `lead`, makes one call to a server of its own, and answers with the response.

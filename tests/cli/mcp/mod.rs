@@ -1,5 +1,4 @@
 //! The MCP server.
 
-mod client;
 mod limits;
 mod tools;

@@ -3,7 +3,7 @@
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
 
-use super::client::{Client, Said, task};
+use crate::support::mcp::{Client, Said, task};
 use crate::support::{World, assert_contains, assert_fields, await_death, column, eventually, list, screen};
 
 #[test]

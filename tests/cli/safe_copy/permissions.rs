@@ -1,25 +1,11 @@
 //! Files that we may not read or remove.
 
-use std::process::Command;
-
-use super::observe::{Anchor, SAFE, assert_exact_with, assert_no_scratch_left, in_copy, safe_run};
-use crate::support::{World, finish, has, warnings};
-
-const AS_ANYONE: &str = "--bounding-set=-dac_override,-dac_read_search";
-
-/// A safe run that permissions apply to. For root, that takes `setpriv`.
-fn unprivileged(world: &World) -> Option<Command> {
-    if !world.succeeds("touch ../closed; chmod 0 ../closed; cat ../closed") {
-        return Some(safe_run(world));
-    }
-    let mut command = world.command("setpriv");
-    command.args([AS_ANYONE, env!("CARGO_BIN_EXE_delegate"), "--json"]).args(SAFE);
-    has("setpriv", world.succeeds(&format!("setpriv {AS_ANYONE} sh -c '! cat ../closed'"))).then_some(command)
-}
+use super::observe::{Anchor, SAFE, assert_exact_with, assert_no_scratch_left, in_copy};
+use crate::support::{World, finish, warnings};
 
 fn left_out(setup: &str, named: &str) {
     let world = World::new();
-    let Some(mut command) = unprivileged(&world) else { return };
+    let Some(mut command) = world.unprivileged(&SAFE) else { return };
     world.sh(&format!("echo edit >>a.txt; {setup}"));
     world.claude(r#"answer "$(git status --short; grep ^+edit .git/uncommitted.patch)""#);
     let done = finish(&mut command);
@@ -50,7 +36,7 @@ fn an_inner_repository_that_git_cannot_read_is_left_out_and_named() {
 #[test]
 fn a_copy_that_the_child_locked_is_reused_and_then_removed() {
     let world = World::new();
-    let Some(mut command) = unprivileged(&world) else { return };
+    let Some(mut command) = world.unprivileged(&SAFE) else { return };
     let anchor = Anchor::cast(&world);
     let lock = "mkdir -p x/y; touch x/y/z; chmod 0 x/y x a.txt src .git/refs .git; chmod 500 .";
     for _ in 0..2 {

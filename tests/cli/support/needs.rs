@@ -1,6 +1,7 @@
 //! What a test needs of this machine, and what happens if it is not there.
 
 use std::io::Write;
+use std::process::Command;
 use std::sync::LazyLock;
 
 use super::{World, field, finish};
@@ -30,6 +31,19 @@ pub fn can_confine() -> bool {
 impl World {
     pub fn succeeds(&self, script: &str) -> bool {
         finish(self.command("/bin/sh").args(["-ec", script])).code == 0
+    }
+
+    /// `delegate --json ARGS`, such that permissions apply to it. For root, that takes `setpriv`.
+    #[track_caller]
+    pub fn unprivileged(&self, args: &[&str]) -> Option<Command> {
+        const AS_ANYONE: &str = "--bounding-set=-dac_override,-dac_read_search";
+        let args = [&["--json"], args].concat();
+        if !self.succeeds("touch ../closed; chmod 0 ../closed; cat ../closed") {
+            return Some(self.delegate(&args));
+        }
+        let mut command = self.command("setpriv");
+        command.args([AS_ANYONE, env!("CARGO_BIN_EXE_delegate")]).args(args);
+        has("setpriv", self.succeeds(&format!("setpriv {AS_ANYONE} sh -c '! cat ../closed'"))).then_some(command)
     }
 
     /// Whether this machine can do what `script` does, which a test needs.

@@ -101,8 +101,12 @@ pub fn finish(command: &mut Command) -> Output {
     Process::start(command).wait()
 }
 
+pub fn signal(pid: i32, signal: Signal) {
+    let _ = kill_process(Pid::from_raw(pid).unwrap(), signal);
+}
+
 pub fn kill(pid: i32) {
-    let _ = kill_process(Pid::from_raw(pid).unwrap(), Signal::KILL);
+    signal(pid, Signal::KILL);
 }
 
 /// A zombie counts as gone: whoever adopted it may never reap it.

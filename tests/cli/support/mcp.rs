@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver};
 
 use serde_json::{Value, json};
 
-use crate::support::{World, eventually, words};
+use super::{World, eventually, words};
 
 pub struct Client {
     pub server: Child,

@@ -5,4 +5,5 @@ mod apply_safety;
 mod capture;
 mod checks;
 mod diff;
+mod interrupts;
 mod property;

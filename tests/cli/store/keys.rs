@@ -89,3 +89,14 @@ fn a_detached_repeat_of_a_failed_run_fails() {
     world.run("claude work --key k task").fails(7, "child_failed");
     assert_eq!(world.run("claude work --key k --detach task").fails(7, "child_failed")["reused"], true);
 }
+
+#[test]
+fn the_same_key_in_two_checkouts_is_two_runs() {
+    let world = World::with_agent();
+    world.sh("git worktree add -q ../linked; git clone -q . ../clone");
+    for (checkout, alias) in [(".", "claude-1"), ("../linked", "claude-2"), ("../clone", "claude-1")] {
+        let line = format!("--cwd {checkout} claude work --key k task");
+        assert_one_launch(&[world.run(&line), world.run(&line)], alias);
+    }
+    assert_eq!(world.starts("claude"), 3);
+}

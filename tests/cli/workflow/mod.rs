@@ -14,6 +14,8 @@ mod calls;
 mod clean;
 mod examples;
 mod gates;
+mod keys;
+mod options;
 mod recovery;
 mod scripts;
 mod structure;

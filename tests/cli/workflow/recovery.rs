@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::most_at_once;
-use crate::support::{World, assert_fields, await_death, column, eventually, kill};
+use crate::support::{World, assert_contains, assert_fields, await_death, column, eventually, kill, signal};
 
 impl World {
     /// Read from its file, which is quick enough to aim a kill by.
@@ -158,4 +159,23 @@ return results"#
     assert_fields(&world.await_workflow(&id)["calls"], json!({"started": 2 * ITEMS, "succeeded": 2 * ITEMS}));
     let numbers = column(&world.workflow("events").ok()["events"], "seq");
     assert_eq!(numbers, (1..=numbers.len()).map(|seq| seq.to_string()).collect::<Vec<_>>(), "seed {seed}");
+}
+
+#[test]
+fn a_drivers_crash_leaves_its_cause_and_a_later_kill_does_not_inherit_it() {
+    for (fatal, name) in [(Signal::SEGV, "SIGSEGV"), (Signal::ABORT, "SIGABRT")] {
+        let world = world_with_python!();
+        let id = world.start_workflow(r#"wait("go"); return 1"#, "");
+        signal(world.driver(&id).unwrap(), fatal);
+        assert_eq!(world.await_workflow(&id)["status"], "stalled");
+        let status = world.workflow(&format!("status {id}")).object();
+        assert_eq!(status["status"], "stalled");
+        assert_contains(&status["error"], &[name]);
+        assert_contains(world.text(&["workflow", "status", &id]).stdout, &[name]);
+
+        world.resume(&id);
+        world.crash(&id);
+        let status = world.workflow(&format!("status {id}"));
+        assert!(!status.stdout.contains(name), "{status:?}");
+    }
 }

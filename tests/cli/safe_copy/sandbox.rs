@@ -64,13 +64,15 @@ fn codex(probe_passes: bool, sandbox: &str, mode: &str) {
     }
     let note = r#"mkdir -p ~/.codex; echo "$*" >~/.codex/args"#;
     world.harness("codex", &format!("cat >/dev/null; {note}; {}; {}", try_outside(&world), replay("codex")));
+    // Before the launch, so that no earlier probe is remembered.
+    let foretold = world.json(&["dry-run", "codex", "safe", "review"]);
     let done = world.json(&["codex", "safe", "review"]);
     if !probe_passes && !can_confine() {
         assert_eq!(done.object()["error"], "sandbox_unavailable");
         return;
     }
     assert_eq!(done.ok()["sandbox"], sandbox);
-    assert_eq!(world.json(&["dry-run", "codex", "safe", "review"]).ok()["sandbox"], sandbox);
+    assert_eq!(foretold.ok()["sandbox"], sandbox);
     assert!(world.sh("cat ~/.codex/args").contains(&format!("--sandbox {mode}")));
     // The stand-in has no sandbox of its own, which shows that the two are not stacked.
     assert_eq!(world.root.join("outside").exists(), probe_passes);

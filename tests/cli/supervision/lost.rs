@@ -4,7 +4,9 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{World, assert_contains, assert_fields, await_death, column, kill, words};
+use crate::support::{
+    World, assert_contains, assert_fields, await_death, can_confine, column, kill, noted, start_busy, words,
+};
 
 const BUSY: &str = "session s-1; echo new >new.txt; say partial; sleep 300 & ready; hold";
 
@@ -143,4 +145,30 @@ fn clean_removes_a_record_that_never_got_its_manifest() {
     world.sh(&format!("rm '{}/manifest.json'; sleep 1", record.display()));
     world.run("clean --older-than 0").ok();
     assert_eq!(world.sh(&format!("ls '{}/runs'", world.store().display())), "");
+}
+
+#[test]
+fn a_confined_runs_git_filter_stays_confined_whichever_command_recovers_it() {
+    let lines = ["ps", "diff claude-1", "worktree list", "worktree show claude-1", "clean --older-than 0"];
+    for first in lines.into_iter().chain(["apply claude-1"]) {
+        let world = World::new();
+        if !can_confine() {
+            return;
+        }
+        world.sh("git config filter.x.clean 'touch ~/escaped; tr a-z A-Z'; git config filter.x.smudge 'touch ~/escaped; cat'");
+        // The file keeps its size, so git must filter it to see that it has changed.
+        let edit = "echo 'b.txt filter=x' >.gitattributes; echo x >b.txt; hang";
+        start_busy(&world, "claude work --confine --isolation worktree --detach task", edit).wait().ok();
+        let supervisor = noted(&world)[0];
+        kill(supervisor);
+        await_death(supervisor);
+        world.run(first).ok();
+        // The capital shows that the filter did run.
+        assert_contains(world.text(&["diff", "claude-1"]).stdout, &["\n+X\n"]);
+        assert!(!world.home.join("escaped").exists(), "{first}");
+        for line in lines {
+            world.run(line).ok();
+            assert!(!world.home.join("escaped").exists(), "{line}, after {first}");
+        }
+    }
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{World, assert_contains, assert_fields, column, eventually, words};
+use crate::support::{World, assert_contains, assert_fields, column, words};
 
 const BY_PROMPT: &str = "case $prompt in *SLOW*) hold;; *BROKEN*) exit 4;; esac; answer done";
 
@@ -55,20 +55,16 @@ fn a_group_is_cancelled_and_read_without_touching_other_runs() {
 }
 
 #[test]
-fn readers_follow_a_record_that_the_agent_deletes() {
+fn readers_follow_a_run_whose_agent_deletes_the_mirror() {
     let world = World::with_agent();
-    world.agent("claude", "say early; hold; git clean -qfdx; sleep 0.3; answer late");
+    world.agent("claude", "say early; git clean -qfdx; ready; hold; answer late");
     world.run("claude work --detach task").ok();
     let readers = ["wait claude-1", "logs -f claude-1"].map(|line| world.start(&words(line)));
-    // Time for them to find the run. One that comes while the record is gone rightly finds none.
-    std::thread::sleep(std::time::Duration::from_millis(500));
+    world.ready();
     world.release();
     for output in readers.map(|reader| reader.wait()) {
-        if !output.stdout.contains("unknown_handle") {
-            assert_contains(&output.stdout, &["late", r#""status":"succeeded""#]);
-        }
+        assert_contains(&output.stdout, &["late", r#""status":"succeeded""#]);
     }
-    eventually("the record to be back", || (world.run("wait claude-1").code == 0).then_some(()));
 }
 
 #[test]

@@ -26,7 +26,7 @@ def with_records(world: World, count: int) -> Path:
     """A repository with one real record, and copies of it under earlier ids."""
     repo = world.repo(SMALL, f"records-{count}")
     timed(world.ours.command(repo, *SAFE))
-    store = repo / ".delegate"
+    store = world.ours.store(repo)
     (model,) = (store / "runs").glob("del_*")
     model = model.rename(store / model.name)
     template = (model / "manifest.json").read_text()
@@ -43,6 +43,10 @@ def with_records(world: World, count: int) -> Path:
         for path in shared:
             os.link(path, record / path.name)
         (store / "aliases" / alias).write_text(f"{run_id}\n")
+    listing = world.ours.command(repo, "runs", "--limit", str(count + 1))
+    listed = json.loads(subprocess.check_output(listing.argv, cwd=repo, env=listing.env))["runs"]
+    if len(listed) != count:
+        raise RuntimeError(f"`runs` lists {len(listed)} of the {count} records in {store}")
     return repo
 
 

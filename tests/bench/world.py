@@ -39,10 +39,18 @@ class Tool:
     def command(self, repo: Path, *args: str, expect: str = ANSWER) -> Command:
         return Command([str(self.program), "--json", *args], repo, self.env, expect)
 
+    def store(self, repo: Path) -> Path:
+        """Where our tool keeps the repository's records. It does not exist before the first run."""
+        stores = Path(self.env["HOME"]) / ".delegate/store"
+        for project in stores.glob("*/project.json"):
+            if json.loads(project.read_text())["root"] == str(repo):
+                return project.parent
+        return stores / "none"
+
     def forget(self, repo: Path) -> None:
         """Make the next run a first run, and let the disk settle after the last one."""
         home = Path(self.env["HOME"])
-        for folder in filter(Path.exists, (home / ".cache", repo / ".delegate")):
+        for folder in filter(Path.exists, (home / ".cache", self.store(repo), repo / ".delegate")):
             # Not deleted: ext4 passes over recently freed inodes, which would slow the next copy severalfold.
             folder.rename(Path(tempfile.mkdtemp(dir=home.parent)) / "forgotten")
         os.sync()

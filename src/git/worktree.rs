@@ -64,9 +64,10 @@ impl Repo {
         Ok(())
     }
 
-    /// Whether the latest stash took away the untracked folder `name`, and so will want to bring it back.
+    /// Whether the latest stash took away the untracked file or folder `name`, and so will want to bring it back.
     pub fn has_stashed(&self, name: &str) -> bool {
-        self.git(&["cat-file", "-e", &format!("refs/stash^3:{name}")]).run().is_ok()
+        let may_have_one = ["logs/refs/stash", "reftable"].iter().any(|sign| self.common_dir.join(sign).exists());
+        may_have_one && self.git(&["cat-file", "-e", &format!("refs/stash^3:{name}")]).run().is_ok()
     }
 
     pub fn registrations(&self) -> Vec<Registration> {

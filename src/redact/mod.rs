@@ -60,10 +60,11 @@ impl Redactor {
     pub fn tail(&self, text: &str, max_bytes: usize) -> String {
         let end_of = |text: &str, bytes: usize| text.ceil_char_boundary(text.len().saturating_sub(bytes));
         let redacted = self.redact(text[end_of(text, max_bytes + LEAD_IN_BYTES)..].trim_end());
-        match redacted.split_at(end_of(&redacted, max_bytes)) {
-            ("", whole) => whole.to_owned(),
-            (_, tail) => format!("…{}", &tail[tail.find('\n').unwrap_or(0)..]),
+        if redacted.len() <= max_bytes {
+            return redacted.into_owned();
         }
+        let tail = &redacted[end_of(&redacted, max_bytes - "…".len())..];
+        format!("…{}", &tail[tail.find('\n').unwrap_or(0)..])
     }
 
     pub fn redact_json(&self, value: &mut Value) {

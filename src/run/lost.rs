@@ -6,7 +6,7 @@ use std::process::ExitStatus;
 use super::Finished;
 use super::capture::{Work, source_repo};
 use super::recorder::STDERR_BYTES;
-use super::seal::{Conclusion, finish_mirror};
+use super::seal::Conclusion;
 use super::tail::Tail;
 use super::transcript::Transcript;
 use super::verdict::{End, Evidence, failure};
@@ -116,7 +116,7 @@ pub fn close_as_cancelled(run: &mut Run) -> io::Result<()> {
         outcome.failure = Some(failure(FailureKind::Cancelled, error));
     }
     run.record.write_state(state)?;
-    finish_mirror(run);
+    let _ = run.write_mirror();
     Ok(())
 }
 

@@ -6,11 +6,8 @@ use super::recorder::Recorder;
 use super::shell::ShellRun;
 use super::verdict::{End, Evidence};
 use crate::files::remove;
-use crate::git::Repo;
 use crate::host::Host;
-use crate::model::{
-    Artifacts, ChangeSummary, Event, MIRROR_FOLDER, Outcome, Phase, Placement, Spec, State, Status, TimedEvent,
-};
+use crate::model::{Artifacts, ChangeSummary, Event, Outcome, Phase, Placement, Spec, State, Status, TimedEvent};
 use crate::plan::Plan;
 use crate::prelude::*;
 use crate::store::{Part, Run, Store, append_line, mirror};
@@ -92,22 +89,11 @@ impl Conclusion {
         }));
         if spec.recorded {
             written = written.and(record.write_state(&state));
-            finish_mirror(&run);
+            let _ = run.write_mirror();
         }
         state.warnings.extend(written.err().map(|error| format!("the run's record is incomplete: {error}")));
         (run.state, run.is_live) = (Some(state), false);
         Finished { run, answer }
-    }
-}
-
-/// A mirror that was cleaned away meanwhile is written again. One that was stashed is not, or `git stash pop` would fail.
-pub fn finish_mirror(run: &Run) {
-    let is_stashed = || {
-        let folder = format!("{MIRROR_FOLDER}/runs/{}", run.id());
-        Repo::at(&run.spec().checkout.root).is_some_and(|repo| repo.has_stashed(&folder))
-    };
-    if run.mirror().is_ok() || !is_stashed() {
-        let _ = run.write_mirror();
     }
 }
 

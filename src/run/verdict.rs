@@ -347,8 +347,8 @@ mod tests {
         let rejected = &Event::Retry(Fault::new("no", Some(401)));
         let spent = &Event::turn_failed(Fault::new("no", Some(429)));
         let no_sandbox = &Event::Error(Fault::of_class(FaultClass::Sandbox, "bwrap: no"));
-        let cases: [(&[&Event], u8, Option<Stop>, Option<Code>); 16] = [
-            (&[done, end], 0, None, None),
+        let cases = [
+            (&[done, end][..], 0, None, None),
             (&[done], 0, None, None),
             (&[rejected, done, end], 0, None, None),
             (&[&said("HTTP 401 is handled, and so is a rate limit."), end], 0, None, None),

@@ -6,6 +6,7 @@ use std::io::{Seek, SeekFrom};
 
 use super::{Dir, Durability};
 use crate::files::remove;
+use crate::git::Repo;
 use crate::model::MIRROR_FOLDER;
 use crate::prelude::*;
 
@@ -24,16 +25,25 @@ pub fn create(root: &Path, names: &[&str]) -> io::Result<Dir> {
 
 /// A private folder under `root/top`, which `git status` does not show.
 pub fn hidden_from_git(root: &Path, top: &str, names: &[&str]) -> io::Result<Dir> {
-    let (mut dir, mut is_hidden) = (Dir::open(root)?, false);
+    let (mut dir, mut path, mut is_hidden) = (Dir::open(root)?, String::new(), false);
+    if is_stashed(root, top, &format!("{top}/{}", names.join("/"))) {
+        return Err(io::ErrorKind::PermissionDenied.into());
+    }
     for name in [top].iter().chain(names) {
-        dir = dir.ensure_child(name)?;
+        (dir, path) = (dir.ensure_child(name)?, format!("{path}{name}/"));
         // The repository may have a `.gitignore` of its own there, which is not ours to change.
-        if !is_hidden && !dir.has(".gitignore") {
+        if !is_hidden && !dir.has(".gitignore") && !is_stashed(root, top, &format!("{path}.gitignore")) {
             dir.replace(".gitignore", IGNORE_ALL, Durability::Cached)?;
         }
         is_hidden = is_hidden || dir.read(".gitignore").is_ok_and(|rules| rules == IGNORE_ALL);
     }
     Ok(dir)
+}
+
+/// Whether `git stash -a` took `path` away, along with `top`. Writing it again would make `git stash pop` fail.
+pub fn is_stashed(root: &Path, top: &str, path: &str) -> bool {
+    let is_absent = !root.join(top).join(".gitignore").exists() && !root.join(path).exists();
+    is_absent && Repo::at(root).is_some_and(|repo| repo.has_stashed(path.trim_end_matches('/')))
 }
 
 /// Brings the copies of these files up to date. Of a log, only what is new is copied.

@@ -3,7 +3,8 @@
 use super::identity::HINT;
 use super::{Dir, Durability, Part, Record, mirror};
 use crate::model::{
-    ChangeSummary, Check, EngineSpec, Failure, Manifest, Outcome, Phase, Presence, RunId, Spec, State, Status, Usage,
+    ChangeSummary, Check, EngineSpec, Failure, MIRROR_FOLDER, Manifest, Outcome, Phase, Presence, RunId, Spec, State,
+    Status, Usage,
 };
 use crate::prelude::*;
 use crate::text::{sha256_of, shell_path, shell_word};
@@ -121,7 +122,8 @@ impl Run {
             let root = &self.spec().checkout.root;
             mirror::create(root, &["runs", self.id().as_str()])?;
             let (top, name) = (mirror::open(root, &[])?, self.record.store.folder.file_name().unwrap_or_default());
-            if !top.read(HINT).is_ok_and(|hint| hint == name.as_encoded_bytes()) {
+            let is_current = top.read(HINT).is_ok_and(|hint| hint == name.as_encoded_bytes());
+            if !is_current && !mirror::is_stashed(root, MIRROR_FOLDER, &format!("{MIRROR_FOLDER}/{HINT}")) {
                 top.replace(HINT, name.as_encoded_bytes(), Durability::Cached)?;
             }
             self.update_mirror(&[Prompt, Stdout, Stderr, Answer, Report, Changes, Pack, Manifest, State])?;

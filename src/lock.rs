@@ -1,4 +1,4 @@
-//! File locks, which give both turns and liveness.
+//! File locks, which keep commands apart and show who is alive.
 //!
 //! The kernel lets go of a lock however its holder ends, so "is it alive?" always means "is its lock held?", and no
 //! pid can be mistaken for another. An error is never taken for either answer.
@@ -13,18 +13,24 @@ use crate::prelude::*;
 
 const QUIET_WAIT: Duration = Duration::from_secs(1);
 
-/// Waits for the lock, which lasts until the file is closed. After a second, it says that it is waiting for `what`.
+/// Waits for the lock, which lasts until the file is closed. `what` is whatever may hold it.
 pub fn acquire(file: File, what: impl Display) -> io::Result<File> {
     if !try_acquire(&file)? {
-        let (message, (_until_locked, locked)) = (format!("waiting for {what}"), mpsc::channel::<()>());
-        std::thread::spawn(move || {
-            if locked.recv_timeout(QUIET_WAIT) == Err(RecvTimeoutError::Timeout) {
-                log::notice(&message);
-            }
-        });
+        let _notice = announce_wait(what);
         file.lock()?;
     }
     Ok(file)
+}
+
+/// Says that we are waiting for `what`, unless this is dropped within a second.
+pub fn announce_wait(what: impl Display) -> mpsc::Sender<()> {
+    let (message, (waiting, over)) = (format!("waiting for {what}"), mpsc::channel());
+    std::thread::spawn(move || {
+        if over.recv_timeout(QUIET_WAIT) == Err(RecvTimeoutError::Timeout) {
+            log::notice(&message);
+        }
+    });
+    waiting
 }
 
 pub fn try_acquire(file: &File) -> io::Result<bool> {

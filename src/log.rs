@@ -34,11 +34,13 @@ pub fn notice(message: &str) {
 pub fn init() {
     let Some(wanted) = std::env::var(DELEGATE_LOG).ok().filter(|wanted| !wanted.is_empty()) else { return };
     match wanted.parse::<Targets>() {
-        Ok(targets) => tracing_subscriber::registry()
-            .with(tracing_subscriber::fmt::layer().with_writer(output))
-            .with(targets)
-            .init(),
-        Err(cause) => notice(&format!("{DELEGATE_LOG} is ignored, as it is no level such as debug: {cause}")),
+        Ok(targets) if targets.default_level().is_some() || wanted.contains("delegate") => {
+            tracing_subscriber::registry()
+                .with(tracing_subscriber::fmt::layer().with_writer(output))
+                .with(targets)
+                .init()
+        }
+        _ => notice(&format!("{DELEGATE_LOG} is ignored, as it is no level such as debug")),
     }
 }
 
@@ -54,7 +56,7 @@ pub fn keep_crashes_in(file: &File, is_watched: bool) -> io::Result<()> {
 
 /// The cause of a crash, from what [`keep_crashes_in`] kept.
 pub fn crash_in(log: &str) -> Option<String> {
-    let marks = ["panicked at", "memory allocation of", "overflowed its stack", CRASH_MARK];
+    let marks = ["panicked at", "memory allocation of", CRASH_MARK];
     let found = marks.iter().find_map(|mark| log.rfind(mark))?;
     let line_start = log[..found].rfind('\n').map_or(0, |end| end + 1);
     Some(gist(log[line_start..].split("\nnote: ").next()?, CRASH_BYTES))

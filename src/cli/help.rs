@@ -196,10 +196,9 @@ fn examples_of(path: &str) -> Vec<String> {
         return EXAMPLES.iter().filter(is_about).take(4).map(|example| format!("delegate {example}")).collect();
     }
     let can_review = harness::find(path).is_none_or(|adapter| adapter.supports(Feature::SafeMode));
-    let examples = can_review
-        .then_some(r#"safe "Review my changes""#)
-        .into_iter()
-        .chain([r#"work --detach --verify "make test" "Fix the failing test""#, r#"call "Explain EINTR""#]);
+    let review = can_review.then_some(r#"safe "Review my changes""#).into_iter();
+    let examples =
+        review.chain([r#"work --detach --verify "make test" "Fix the failing test""#, r#"call "Explain EINTR""#]);
     examples.map(|example| format!("delegate {path} {example}")).collect()
 }
 
@@ -284,9 +283,8 @@ impl Parameter {
 impl Description {
     /// Global options are listed only for the top command.
     pub fn of(command: &Command, path: &str) -> Self {
-        let own = command
-            .get_arguments()
-            .filter(|arg| !arg.is_hide_set() && arg.get_id() != "help" && (path.is_empty() || !arg.is_global_set()));
+        let shown = command.get_arguments().filter(|arg| !arg.is_hide_set() && arg.get_id() != "help");
+        let own = shown.filter(|arg| path.is_empty() || !arg.is_global_set());
         let (arguments, options): (Vec<&Arg>, Vec<&Arg>) = own.partition(|arg| arg.is_positional());
         let usage = command.clone().render_usage().to_string();
         Self {

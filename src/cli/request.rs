@@ -88,14 +88,12 @@ pub fn prompt(words: &[String], literal: &[String], file: Option<&Path>, cwd: Op
     }
     // Piped text keeps its lines to itself.
     let (before, after) = words.split_at(words.iter().position(|word| word == "-").unwrap_or(words.len()));
-    let piped = after.first().map(|_| input::PROMPT.read_stdin()).transpose()?;
-    Ok(match piped {
-        None => [before, literal].concat().join(" "),
-        Some(piped) => {
-            let parts = [before.join(" "), piped.trim_end().to_owned(), [&after[1..], literal].concat().join(" ")];
-            parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
-        }
-    })
+    if after.is_empty() {
+        return Ok([before, literal].concat().join(" "));
+    }
+    let piped = input::PROMPT.read_stdin()?;
+    let parts = [before.join(" "), piped.trim_end().to_owned(), [&after[1..], literal].concat().join(" ")];
+    Ok(parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n"))
 }
 
 /// Looks without reading, so an open pipe that nobody writes to cannot hold us up.

@@ -31,14 +31,11 @@ pub(super) fn strays(written: &Value, understood: &Value, file: &Path) -> (Vec<S
     let mut strays = Vec::new();
     find_strays(written, understood, "", &mut strays);
     let (unsupported, unknown): (Vec<Stray>, Vec<Stray>) = strays.into_iter().partition(Stray::is_unsupported);
-    let warnings: Vec<String> = unknown
-        .iter()
-        .take(20)
-        .map(|Stray { key, meant }| {
-            let guess = meant.as_ref().map(|meant| format!("; did you mean {meant}?")).unwrap_or_default();
-            format!("{}: unknown key {key} is ignored{guess}", file.display())
-        })
-        .collect();
+    let warning = |Stray { key, meant }: &Stray| {
+        let guess = meant.as_ref().map(|meant| format!("; did you mean {meant}?")).unwrap_or_default();
+        format!("{}: unknown key {key} is ignored{guess}", file.display())
+    };
+    let warnings: Vec<String> = unknown.iter().take(20).map(warning).collect();
     let keys: Vec<&str> = unsupported.iter().map(|stray| stray.key.as_str()).collect();
     let ignored = format!("{}: unsupported keys are ignored: {}", file.display(), keys.join(", "));
     (warnings, (!keys.is_empty()).then_some(ignored))

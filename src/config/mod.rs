@@ -98,10 +98,8 @@ impl Config {
     /// `code` is for a name that no engine has.
     pub fn adapter(&self, name: &str, code: Code) -> Result<&'static Adapter> {
         harness::find(name).or_else(|| Some(self.settings.engines.get(name)?.adapter(name))).ok_or_else(|| {
-            let hint = nearest(name, self.engine_names()).map_or_else(
-                || format!("The engines are: {}.", self.engine_names().join(", ")),
-                |meant| format!("Did you mean {meant}?"),
-            );
+            let meant = nearest(name, self.engine_names()).map(|meant| format!("Did you mean {meant}?"));
+            let hint = meant.unwrap_or_else(|| format!("The engines are: {}.", self.engine_names().join(", ")));
             Error::new(code, format!("no engine is named {:?}", gist(name, 80))).hint(hint)
         })
     }

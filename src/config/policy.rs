@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 
 use super::check::ABSENT_ENGINE;
 use super::invalid_key;
-use crate::model::{Bypass, Mode, Policy};
+use crate::model::{Bypass, HarnessPolicy, Mode};
 use crate::prelude::*;
 
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
@@ -63,7 +63,7 @@ impl Policies {
     }
 
     /// A call follows work's switches, or safe's if it is read-only, and never bypasses anything.
-    pub fn resolve(&self, engine: &str, mode: Mode, read_only: bool) -> Policy {
+    pub fn resolve(&self, engine: &str, mode: Mode, read_only: bool) -> HarnessPolicy {
         let by_name = self.harness.get(engine).copied().unwrap_or_default();
         let (named, general) = if read_only { (by_name.safe, self.safe) } else { (by_name.work, self.work) };
         let bypass = match (named.bypass_approvals_and_sandbox, general.bypass_approvals_and_sandbox) {
@@ -73,7 +73,7 @@ impl Policies {
             _ => Bypass::Off,
         };
         let trusts_hooks = matches!(self.profile, Preset::TrustedHooks | Preset::ExternalSandbox);
-        Policy {
+        HarnessPolicy {
             network_access: named.network_access.or(general.network_access).unwrap_or(!read_only),
             web_search: named.web_search.or(general.web_search).unwrap_or(false),
             bypass,

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use super::policy::Policies;
 use super::profiles::Profiles;
 use crate::harness::{self, CustomEngine};
-use crate::model::{Isolation, Limits, ReportMode, Retention, SafeCopy};
+use crate::model::{CopyLimits, Isolation, Limits, ReportMode, Retention};
 use crate::prelude::*;
 
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
@@ -22,7 +22,7 @@ pub struct Settings {
     pub profiles: Profiles,
     pub progress: Progress,
     pub reasoning: Reasoning,
-    pub safe_copy: SafeCopy,
+    pub safe_copy: CopyLimits,
     pub tracking: Tracking,
     pub workflows: Workflows,
     pub worktrees: Worktrees,

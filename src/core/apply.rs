@@ -71,8 +71,9 @@ impl Project {
             |file: &RepoPath| selection.is_empty() || selection.iter().any(|path| file.as_ref().starts_with(path));
 
         // One apply at a time, or each would merge into files that the other is changing.
-        let turn = self.store.section("apply").and_then(|folder| folder.lock("lock", "another apply in this project"));
-        let _turn = turn.map_err(|cause| self.store.unusable(cause))?;
+        let locked =
+            self.store.section("apply").and_then(|folder| folder.lock("lock", "another apply in this project"));
+        let _lock = locked.map_err(|cause| self.store.unusable(cause))?;
         let elsewhere = Some(source.root.clone()).filter(|root| *root != last.spec().source.root);
         let history =
             if chain.state.applied_elsewhere == elsewhere { chain.state.applied.clone() } else { History::new() };
@@ -192,10 +193,8 @@ fn left_by_interruptions(staging: &Path) -> impl Iterator<Item = String> {
 /// As in git, a path starts from the folder that the user is in.
 fn from_root(path: &Path, source: &Source) -> PathBuf {
     if path.is_absolute() {
-        let real = path
-            .parent()
-            .zip(path.file_name())
-            .map_or_else(|| path.to_owned(), |(folder, name)| resolve_existing(folder).join(name));
+        let parts = path.parent().zip(path.file_name());
+        let real = parts.map_or_else(|| path.to_owned(), |(folder, name)| resolve_existing(folder).join(name));
         return real.strip_prefix(&source.root).unwrap_or(&real).to_owned();
     }
     let mut relative = source.started_in.clone();

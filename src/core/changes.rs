@@ -54,18 +54,22 @@ impl Project {
         let Spec { source, workspace: own, .. } = chain.first().spec();
         let others = [source.project_root(), &self.source.root];
         let located = [&*source.root].into_iter().chain(others).filter_map(|root| workspace::locate(Some(root)).ok());
-        let mut fitting = located.filter(|found| found.project_root() == source.project_root());
+        let is_checkout = |found: &Source| source.repo.iter().all(|repo| repo.common_dir != found.root);
+        let mut fitting = located.filter(|found| found.project_root() == source.project_root()).filter(is_checkout);
         fitting.find(|found| found.root == source.root || found.root != *own).ok_or_else(|| {
             err!(WorktreeRequiresGit, "{} is gone, or is no longer a git repository", source.root.display())
                 .hint(format!("The run's files are untouched in {}.", own.display()))
         })
     }
 
-    /// Where the chain's work would go: to the checkout that the command is in, unless that is its own worktree.
+    /// Where the chain's work would go: to the checkout that the command is in, unless that is its own worktree
+    /// or a bare repository.
     pub(super) fn destination(&self, chain: &Chain) -> Result<Source> {
         let spec = chain.first().spec();
         let is_its_own = spec.worktree().is_some() && self.source.root == spec.workspace;
-        if is_its_own { self.origin(chain) } else { Ok(self.source.clone()) }
+        let is_bare =
+            self.source.repo.is_none() && spec.source.repo.iter().any(|repo| repo.common_dir == self.source.root);
+        if is_its_own || is_bare { self.origin(chain) } else { Ok(self.source.clone()) }
     }
 
     /// All that a chain's runs changed, and warnings about what that leaves out.

@@ -162,16 +162,18 @@ impl Cleaner<'_> {
     }
 
     fn keep(&mut self, alias: &str, reason: &str) {
+        let (project, store) = (&self.store.checkout.root, self.store.folder());
         let reason = match self.project {
             Some(_) => reason.to_owned(),
-            None => format!("its project, {}, is gone, and {reason}", self.store.checkout.root.display()),
+            None => format!("{reason}; {} is gone, and its records are in {}", project.display(), store.display()),
         };
         self.cleaned.kept.push(Kept { alias: alias.to_owned(), reason });
     }
 
     /// Removes the old, finished ones. Gives the groups of those that may yet go on, and would then look for their runs.
     fn workflows(&mut self) -> HashSet<String> {
-        let mut unfinished = HashSet::new();
+        // One that cannot be read may be paused.
+        let mut unfinished = HashSet::from_iter(self.store.names_in("workflows").unwrap_or_default());
         for workflow in Workflow::all(self.store) {
             let (id, is_old) = (workflow.settings.wf_id.to_string(), workflow.last_activity() <= self.cutoff);
             if self.group.is_some_and(|group| group != id) {
@@ -183,11 +185,11 @@ impl Cleaner<'_> {
                 && workflow.status.is_finished()
             {
                 self.remove_folder(LeftoverKind::Workflow, workflow.folder(), &workflow.settings.workspace);
+                unfinished.remove(&id);
             } else if is_old {
                 self.keep(&id, "it has not finished, so its runs stay too; `delegate workflow kill` ends it");
-                unfinished.insert(id);
-            } else if workflow.status != WorkflowStatus::Succeeded {
-                unfinished.insert(id);
+            } else if workflow.status == WorkflowStatus::Succeeded {
+                unfinished.remove(&id);
             }
         }
         unfinished
@@ -200,7 +202,7 @@ impl Cleaner<'_> {
             return Ok(());
         }
         if let Some(reason) = self.reason_to_keep(&chain) {
-            self.keep(chain.first().alias(), &reason);
+            self.keep(chain.first().handle(), &reason);
             return Ok(());
         }
         let (project, folder) = (self.project, &chain.first().spec().workspace);

@@ -92,12 +92,8 @@ impl<F: FnMut(&TimedEvent, &Run) -> bool> Publisher<F> {
                 self.send(at, event, run);
             }
             Event::TurnEnd { fault: Some(fault) } => self.send(at, Event::Error(fault), run),
-            Event::Spawned { .. }
-            | Event::TurnStart
-            | Event::TurnEnd { .. }
-            | Event::Stopping
-            | Event::Step { .. }
-            | Event::End { .. } => {}
+            Event::Spawned { .. } | Event::Stopping | Event::Step { .. } | Event::End { .. } => {}
+            Event::TurnStart | Event::TurnEnd { .. } => {}
             event => self.send(at, event, run),
         }
     }

@@ -106,10 +106,9 @@ impl Group {
             });
         }
         let results = join_all(runs).await;
+        let prunes = |config: Config| config.settings.worktrees.auto_prune.enabled;
         if let Some(Plan { spec, .. }) = self.plans.iter().find(|plan| plan.spec.worktree().is_some())
-            && Host::current()
-                .and_then(|host| Config::load(&host))
-                .is_ok_and(|config| config.settings.worktrees.auto_prune.enabled)
+            && Host::current().and_then(|host| Config::load(&host)).is_ok_and(prunes)
             && let Ok(project) = Project::open(Some(&spec.source.root))
         {
             project.auto_prune(Some(&spec.id));

@@ -6,7 +6,7 @@
 //! | Find them | [`Project::find`], [`Project::select`], [`Project::list`] |
 //! | Follow and control them | [`events`], [`wait`], [`Project::cancel`] |
 //! | Bring work back | [`Project::diff`], [`Project::apply`] |
-//! | Tidy up | [`Project::remove_worktree`], [`Project::prune`], [`Project::reconcile`], [`Project::clean`] |
+//! | Tidy up | [`Project::remove_worktree`], [`Project::plan_prune`], [`Project::reconcile`], [`Project::clean`] |
 
 mod apply;
 mod changes;

@@ -83,7 +83,9 @@ impl Project {
                 self.store.resolve_latest(engine, eligible)?
             }
         };
-        Ok(Resolved { run: recover(resolved.run), ..resolved })
+        let run = recover(resolved.run);
+        run.refresh_mirror();
+        Ok(Resolved { run, ..resolved })
     }
 
     /// The runs that these targets and this group select, each once. Never empty.
@@ -150,7 +152,7 @@ impl Project {
 /// A chain whose lost runs have been closed, which ends whatever they left running.
 pub(super) fn recovered_chain(store: &Store, first: &RunId) -> Result<Chain> {
     let chain = store.chain(first)?;
-    if !chain.runs.iter().any(Run::is_lost) {
+    if chain.runs.iter().all(|run| run.changes().is_some() && run.manifest.format_version > 1) {
         return Ok(chain);
     }
     chain.runs.into_iter().for_each(|run| drop(recover(run)));

@@ -88,7 +88,7 @@ impl Project {
     }
 
     /// How `prune` would remove the worktree, or why it would not.
-    pub fn prune(&self, chain: &Chain, prune: &Prune) -> Result<Forcing, SkipReason> {
+    pub fn plan_prune(&self, chain: &Chain, prune: &Prune) -> Result<Forcing, SkipReason> {
         let refused = |error: Error| {
             if error.code == Code::DirtyWorktree { SkipReason::Dirty } else { SkipReason::Refusal(error.code) }
         };
@@ -122,7 +122,7 @@ impl Project {
         let (mut chains, _) = self.worktree_chains(None, None).unwrap_or_default();
         chains.retain(|chain| chain.presence() == Presence::Present && Some(chain.last().id()) != except);
         chains.retain(|chain| {
-            self.prune(chain, &prune).is_ok_and(|forcing| self.remove_worktree(chain, forcing).is_ok())
+            self.plan_prune(chain, &prune).is_ok_and(|forcing| self.remove_worktree(chain, forcing).is_ok())
         });
         chains.iter().map(|chain| chain.first().alias().to_owned()).collect()
     }

@@ -74,7 +74,7 @@ impl Project {
     fn chain_to_resume(&self, handle: &str, key: Option<&str>) -> Result<(RunId, Chain)> {
         let Resolved { run, resolution, .. } = self.store.resolve(handle, |_| true)?;
         let locked = locked_chain(&self.store, run.spec().first_run());
-        let holder = key.and_then(|key| self.store.key_holder(key, Some(run.spec())));
+        let holder = key.map_or(Ok(None), |key| self.store.key_holder(key, Some(run.spec())))?;
         let Some(resumes) = holder.and_then(|holder| holder.manifest.spec.resumes) else {
             return Ok((run.id().clone(), locked?));
         };

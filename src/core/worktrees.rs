@@ -85,12 +85,11 @@ impl Project {
     pub fn audit(&self, chain: &Chain) -> Result<Audit> {
         let on_disk = self.on_disk(chain)?;
         let mut heads = self.heads.lock().unwrap_or_else(PoisonError::into_inner);
-        let head = match heads.entry(on_disk.source.root.clone()) {
-            hash_map::Entry::Occupied(known) => known.get().clone(),
-            hash_map::Entry::Vacant(place) => place
-                .insert(on_disk.source.commit_named("HEAD").context(Code::MergeCheckFailed, "cannot read HEAD")?)
-                .clone(),
+        let head = match heads.get(&on_disk.source.root) {
+            Some(known) => known.clone(),
+            None => on_disk.source.commit_named("HEAD").context(Code::MergeCheckFailed, "cannot read HEAD")?,
         };
+        heads.insert(on_disk.source.root.clone(), head.clone());
         drop(heads);
         on_disk.audit(head.as_deref())
     }

@@ -20,11 +20,11 @@ impl Repo {
     /// Makes a worktree at `path` and checks `start` out in it: a branch, or a commit to detach at.
     pub fn add_worktree(&self, path: &Path, start: &str) -> Result<Repo> {
         // While git registers one worktree, another git that lists them all can fail on the half-made folder.
-        let turn = self.lock_registrations()?;
+        let held = self.lock_registrations()?;
         self.git(&["worktree", "add", "--quiet", "--no-checkout", "--"])
             .args([path.as_os_str(), start.as_ref()])
             .run()?;
-        drop(turn);
+        drop(held);
         let added = self
             .related(path)
             .ok_or_else(|| std::io::Error::other(format!("git made no worktree at {}", path.display())))?;
@@ -36,7 +36,7 @@ impl Repo {
 
     fn lock_registrations(&self) -> Result<Option<File>> {
         match lock::acquire(File::open(&self.common_dir)?, "another command that changes this repository's worktrees") {
-            Ok(turn) => Ok(Some(turn)),
+            Ok(held) => Ok(Some(held)),
             // Some network file systems cannot lock a folder. The race is then git's own.
             Err(error) if error.kind() == ErrorKind::Unsupported || error.raw_os_error() == Some(libc::EBADF) => {
                 log::notice(&format!("cannot lock {}, so going on without: {error}", self.common_dir.display()));
@@ -64,10 +64,14 @@ impl Repo {
         Ok(())
     }
 
-    /// Whether the latest stash took away the untracked file or folder `name`, and so will want to bring it back.
+    /// Whether a stash took away the untracked file or folder `name`, and so will want to bring it back.
     pub fn has_stashed(&self, name: &str) -> bool {
-        let may_have_one = ["logs/refs/stash", "reftable"].iter().any(|sign| self.common_dir.join(sign).exists());
-        may_have_one && self.git(&["cat-file", "-e", &format!("refs/stash^3:{name}")]).run().is_ok()
+        if !["logs/refs/stash", "reftable"].iter().any(|sign| self.common_dir.join(sign).exists()) {
+            return false;
+        }
+        let names = self.git(&["log", "-g", &format!("--format=%H^3:{name}"), "refs/stash", "--"]).run();
+        let found = names.and_then(|names| self.git(&["cat-file", "--batch-check=found"]).input(names).line());
+        found.is_ok_and(|found| found.lines().any(|line| line == "found"))
     }
 
     pub fn registrations(&self) -> Vec<Registration> {
@@ -81,7 +85,7 @@ impl Repo {
 
     /// Forgets the worktrees at or under `path`. `git worktree prune` would also forget the user's own absent ones.
     pub fn unregister(&self, path: &Path) -> Result<()> {
-        let _turn = self.lock_registrations()?;
+        let _lock = self.lock_registrations()?;
         for registration in self.registrations().iter().filter(|registration| registration.worktree.starts_with(path)) {
             fs::remove_dir_all(&registration.dir)?;
         }
@@ -148,7 +152,7 @@ impl Repo {
     }
 
     pub fn is_checked_out(&self, branch: &str) -> Result<bool> {
-        let _turn = self.lock_registrations()?;
+        let _lock = self.lock_registrations()?;
         let wanted = format!("refs/heads/{branch}");
         let output = self.git(&["for-each-ref", "--format=%(worktreepath)%00", &wanted]).run()?;
         Ok(fields(&output).any(|path| !path.is_empty()))

@@ -10,14 +10,7 @@ pub static ADAPTER: Adapter = Adapter {
     verified: Some("2.1.358"),
     transport: Transport::Stdin,
     efforts: Efforts::Levels(&["low", "medium", "high", "xhigh", "max"], "claude-effort-flag"),
-    features: &[
-        Feature::SafeMode,
-        Feature::Sessions,
-        Feature::CumulativeCost,
-        Feature::ToolList,
-        Feature::SafeSlashCommands,
-        Feature::Pure,
-    ],
+    features: &[SafeMode, Sessions, CumulativeCost, ToolList, SafeSlashCommands, Pure],
     withheld: &[],
     nesting_variables: &[
         "CLAUDECODE", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_MESSAGING_SOCKET",

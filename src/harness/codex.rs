@@ -14,14 +14,7 @@ pub static ADAPTER: Adapter = Adapter {
         &["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra", "persistent"],
         "codex-config",
     ),
-    features: &[
-        Feature::SafeMode,
-        Feature::Sessions,
-        Feature::CumulativeUsage,
-        Feature::SafeInPlace,
-        Feature::SafeSlashCommands,
-        Feature::Fast,
-    ],
+    features: &[SafeMode, Sessions, CumulativeUsage, SafeInPlace, SafeSlashCommands, Fast],
     withheld: &[],
     nesting_variables: &["CODEX_THREAD_ID"],
     facts: Facts {
@@ -156,7 +149,7 @@ impl Harness for Codex {
         vec![host.dir(CODEX_HOME, ".codex")]
     }
 
-    fn own_sandbox(&self, read_only: bool, policy: &Policy) -> OwnSandbox {
+    fn own_sandbox(&self, read_only: bool, policy: &HarnessPolicy) -> OwnSandbox {
         if read_only {
             OwnSandbox::IfProbePasses(&["sandbox", "--", "true"])
         } else if policy.bypass != Bypass::Off || self.work_sandbox == SandboxMode::DangerFullAccess {
@@ -300,12 +293,9 @@ impl Decoder for Stream {
         Ok(match kind.as_str() {
             "thread.started" => line.thread_id.map(Event::session).into_iter().collect(),
             "turn.started" => vec![Event::TurnStart],
-            "item.started" => line
-                .item
-                .tool()
-                .map(|(tool, target)| wire::tool_call(&line.item.id, tool, target))
-                .into_iter()
-                .collect(),
+            "item.started" => {
+                Vec::from_iter(line.item.tool().map(|(tool, target)| wire::tool_call(&line.item.id, tool, target)))
+            }
             "item.updated" => vec![],
             "item.completed" => return self.completed(line.item),
             "error" if line.message.starts_with("Reconnecting") => vec![Event::Retry(Fault::new(&line.message, None))],

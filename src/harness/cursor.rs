@@ -12,7 +12,7 @@ pub static ADAPTER: Adapter = Adapter {
     verified: None,
     transport: Transport::Stdin,
     efforts: Efforts::ByModel,
-    features: &[Feature::SafeMode],
+    features: &[SafeMode],
     // Its hooks fire in print mode, with no switch to stop them, and it imports those written for claude.
     withheld: &[".cursor", ".claude"],
     nesting_variables: &["CURSOR_AGENT"],

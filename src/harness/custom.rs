@@ -78,7 +78,7 @@ impl CustomEngine {
             verified: None,
             transport: self.prompt,
             efforts: Efforts::Unsupported,
-            features: &[Feature::SafeMode],
+            features: &[SafeMode],
             withheld: &[],
             nesting_variables: &[],
             facts: super::Facts::NONE,

@@ -42,8 +42,8 @@ impl Harness for Devin {
         run.option("--model", job.model);
         if job.read_only {
             let permissions = json!({"allow": ["read", "grep", "glob"], "deny": ["edit", "write", "exec", "mcp__*"]});
-            run.file("--config", job.files.join("config.json"), json!({"permissions": permissions}))
-                .args(&["--sandbox", "--permission-mode", "autonomous"]);
+            run.file("--config", job.files.join("config.json"), json!({"permissions": permissions}));
+            run.args(&["--sandbox", "--permission-mode", "autonomous"]);
         } else {
             run.args(&["--permission-mode", "dangerous"]);
         }
@@ -53,13 +53,11 @@ impl Harness for Devin {
     }
 
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
-        vec![
-            host.dir("XDG_CONFIG_HOME", ".config").join("devin"),
-            host.dir("XDG_DATA_HOME", ".local/share").join("devin"),
-        ]
+        let homes = [host.dir("XDG_CONFIG_HOME", ".config"), host.dir("XDG_DATA_HOME", ".local/share")];
+        homes.map(|home| home.join("devin")).into()
     }
 
-    fn own_sandbox(&self, read_only: bool, _: &Policy) -> OwnSandbox {
+    fn own_sandbox(&self, read_only: bool, _: &HarnessPolicy) -> OwnSandbox {
         if read_only { OwnSandbox::Always } else { OwnSandbox::Unused }
     }
 }

@@ -13,7 +13,7 @@ pub static ADAPTER: Adapter = Adapter {
         &["none", "dynamic", "off", "minimal", "low", "medium", "high", "xhigh", "max"],
         "droid-flag",
     ),
-    features: &[Feature::SafeMode, Feature::ToolList, Feature::PositionalAlias],
+    features: &[SafeMode, ToolList, PositionalAlias],
     // Its settings can name a model of their own, at any address, and no switch turns that off.
     withheld: &[".factory"],
     nesting_variables: &[],

@@ -10,7 +10,7 @@ pub static ADAPTER: Adapter = Adapter {
     verified: Some("1.0.41"),
     transport: Transport::File,
     efforts: Efforts::Levels(&["none", "minimal", "low", "medium", "high", "xhigh", "max"], "grok-effort-flag"),
-    features: &[Feature::SafeMode, Feature::Sessions, Feature::ToolList, Feature::SafeSlashCommands],
+    features: &[SafeMode, Sessions, ToolList, SafeSlashCommands],
     withheld: &[],
     nesting_variables: &[],
     facts: Facts {
@@ -84,8 +84,7 @@ fn tool_name(tool: Tool) -> &'static str {
         Tool::Bash => "run_terminal_cmd",
         Tool::Edit => "search_replace",
         Tool::Write => "write",
-        Tool::WebFetch => "",
-        Tool::WebSearch => "",
+        Tool::WebFetch | Tool::WebSearch => "",
     }
 }
 
@@ -157,7 +156,7 @@ impl Harness for Grok {
         vec![host.dir("GROK_HOME", ".grok")]
     }
 
-    fn own_sandbox(&self, read_only: bool, _: &Policy) -> OwnSandbox {
+    fn own_sandbox(&self, read_only: bool, _: &HarnessPolicy) -> OwnSandbox {
         match self.work_sandbox {
             _ if read_only && self.safe_sandbox == SafeSandbox::Strict => OwnSandbox::Always,
             _ if read_only => OwnSandbox::Unused,
@@ -195,13 +194,10 @@ impl Decoder for Stream {
         Ok(match kind.as_str() {
             "text" => vec![Event::TextDelta { text: line.data.0 }],
             "tool_call" => vec![line.raw_input.call(&line.tool_call_id, &line.tool_name)],
-            "tool_call_update" => match line.status.as_deref() {
-                Some("completed") => {
-                    vec![wire::tool_result(&line.tool_call_id, "", ToolStatus::Succeeded, line.content)]
-                }
-                Some("failed") => vec![wire::tool_result(&line.tool_call_id, "", ToolStatus::Failed, line.content)],
-                _ => vec![],
-            },
+            "tool_call_update" if matches!(line.status.as_deref(), Some("completed" | "failed")) => {
+                let status = ToolStatus::from_error_flag(line.status.map(|status| status == "failed"));
+                vec![wire::tool_result(&line.tool_call_id, "", status, line.content)]
+            }
             "usage" => vec![Event::step_usage(line.usage.usage(None))],
             "error" => vec![Event::Error(Fault::new(&line.message, None))],
             "end" => {
@@ -212,7 +208,7 @@ impl Decoder for Stream {
                 let closing = [Event::total_usage(line.usage.usage(line.total_cost_usd)), ending];
                 line.session_id.map(Event::session).into_iter().chain(closing).collect()
             }
-            "available_commands" | "thought" | "plan" => vec![],
+            "tool_call_update" | "available_commands" | "thought" | "plan" => vec![],
             _ => return Err(Unrecognised),
         })
     }

@@ -2,7 +2,7 @@
 
 use super::Tool;
 use crate::host::Host;
-use crate::model::{Policy, Sandbox};
+use crate::model::{HarnessPolicy, Sandbox};
 use crate::prelude::*;
 
 /// A checked request, as an adapter needs it.
@@ -24,7 +24,7 @@ pub struct Job<'a> {
     pub fast: Option<bool>,
     pub agent: Option<&'a str>,
     pub schema: Option<&'a Value>,
-    pub policy: Policy,
+    pub policy: HarnessPolicy,
     pub sandbox: Sandbox,
     pub workspace: &'a Path,
     /// The git directories that a commit in the workspace writes to.
@@ -124,10 +124,8 @@ impl Invocation {
     /// If the job resumes, passes `words` and then the session's id, joined to the last if that ends in `=`.
     pub(super) fn session(&mut self, job: &Job, words: &[&str]) -> &mut Self {
         if job.resume {
-            let (words, prefix) = words
-                .split_last()
-                .filter(|(last, _)| last.ends_with('='))
-                .map_or((words, ""), |(last, rest)| (rest, last));
+            let joined = words.split_last().filter(|(last, _)| last.ends_with('='));
+            let (words, prefix) = joined.map_or((words, ""), |(last, rest)| (rest, last));
             self.args(words).args.push(Arg::Session { prefix: prefix.to_owned() });
         }
         self

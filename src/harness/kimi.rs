@@ -10,7 +10,7 @@ pub static ADAPTER: Adapter = Adapter {
     verified: Some("2.1.0"),
     transport: Transport::Argv,
     efforts: Efforts::Unsupported,
-    features: &[Feature::SafeMode, Feature::Sessions, Feature::ToolList],
+    features: &[SafeMode, Sessions, ToolList],
     withheld: &[],
     nesting_variables: &[],
     facts: Facts {

@@ -38,7 +38,7 @@ pub use self::lines::{CUT_MARK, WHOLE_LINE_BYTES};
 pub use self::reader::EventReader;
 pub use self::tools::Tool;
 use crate::host::Host;
-use crate::model::{Policy, Profile};
+use crate::model::{HarnessPolicy, Profile};
 use crate::prelude::*;
 
 pub static ADAPTERS: [&Adapter; 10] = [
@@ -141,7 +141,7 @@ pub trait Harness {
     /// The folders that it must be able to write to under our sandbox: its logins, sessions and caches.
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf>;
 
-    fn own_sandbox(&self, _read_only: bool, _policy: &Policy) -> OwnSandbox {
+    fn own_sandbox(&self, _read_only: bool, _policy: &HarnessPolicy) -> OwnSandbox {
         OwnSandbox::Unused
     }
 

@@ -11,7 +11,7 @@ pub static ADAPTER: Adapter = Adapter {
     verified: Some("18.2.3"),
     transport: Transport::Stdin,
     efforts: Efforts::Levels(&["off", "minimal", "low", "medium", "high", "xhigh", "max", "auto"], "pi-thinking-flag"),
-    features: &[Feature::SafeMode, Feature::Sessions, Feature::ToolList, Feature::SafeSlashCommands],
+    features: &[SafeMode, Sessions, ToolList, SafeSlashCommands],
     // It takes settings, such as the model, from all of these, and does so before it reads our overlay.
     withheld: &[".omp", ".claude", ".codex", ".cursor", ".gemini", ".opencode", "opencode.json", "opencode.jsonc"],
     nesting_variables: &[],

@@ -11,7 +11,7 @@ pub static ADAPTER: Adapter = Adapter {
     verified: Some("1.19.5"),
     transport: Transport::Stdin,
     efforts: Efforts::PerModel("variant-flag"),
-    features: &[Feature::SafeMode, Feature::Sessions, Feature::ToolList, Feature::SafeSlashCommands, Feature::Agent],
+    features: &[SafeMode, Sessions, ToolList, SafeSlashCommands, Agent],
     // No switch keeps it from running the plugins that these hold or name.
     withheld: &[".opencode", "opencode.json", "opencode.jsonc"],
     nesting_variables: &[],
@@ -220,13 +220,10 @@ struct ProblemData {
 impl Stream {
     /// There is no closing event: the run is over when a step stops without having called a tool.
     fn step_finished(&mut self, part: Part) -> Vec<Event> {
-        let usage = Usage {
-            input_tokens: part.tokens.input,
-            output_tokens: part.tokens.output,
-            cached_tokens: part.tokens.0.cache.and_then(|cache| cache.read),
-            // Zero is what it prints for a model whose price it does not know.
-            cost_usd: part.cost.filter(|&cost| cost > 0.0),
-        };
+        let StepTokens { input: input_tokens, output: output_tokens, cache } = part.tokens.0;
+        // Zero is what it prints for a model whose price it does not know.
+        let cost_usd = part.cost.filter(|&cost| cost > 0.0);
+        let usage = Usage { input_tokens, output_tokens, cached_tokens: cache.and_then(|cache| cache.read), cost_usd };
         let ending = match part.reason.as_deref() {
             _ if self.step_called_a_tool => None,
             Some("stop") => Some(Event::TURN_COMPLETED),
@@ -256,10 +253,8 @@ impl Decoder for Stream {
                     Some(_) => ToolStatus::Failed,
                 };
                 let output = part.state.error.map_or(part.state.output, Output);
-                vec![
-                    part.state.input.call(&part.call_id, &part.tool),
-                    wire::tool_result(&part.call_id, &part.tool, status, output),
-                ]
+                let call = part.state.input.call(&part.call_id, &part.tool);
+                vec![call, wire::tool_result(&part.call_id, &part.tool, status, output)]
             }
             "step_finish" => self.step_finished(part),
             "error" => {

@@ -10,7 +10,7 @@ pub static ADAPTER: Adapter = Adapter {
     verified: Some("1.11.0"),
     transport: Transport::Stdin,
     efforts: Efforts::Levels(&["off", "minimal", "low", "medium", "high", "xhigh", "max"], "pi-thinking-flag"),
-    features: &[Feature::SafeMode, Feature::Sessions, Feature::ToolList, Feature::SafeSlashCommands],
+    features: &[SafeMode, Sessions, ToolList, SafeSlashCommands],
     withheld: &[],
     nesting_variables: &[],
     facts: Facts {
@@ -38,8 +38,7 @@ fn tool_name(tool: Tool) -> &'static str {
         Tool::Bash => "bash",
         Tool::Edit => "edit",
         Tool::Write => "write",
-        Tool::WebFetch => "",
-        Tool::WebSearch => "",
+        Tool::WebFetch | Tool::WebSearch => "",
     }
 }
 
@@ -90,10 +89,8 @@ impl Harness for Pi {
         if let Some(dir) = session_dir(job) {
             run.path("--session-dir", &dir);
         }
-        run.args_if(
-            job.read_only,
-            &["--no-extensions", "--no-mcp", "--no-skills", "--no-prompt-templates", "--no-approve"],
-        );
+        let nothing_loaded = ["--no-extensions", "--no-mcp", "--no-skills", "--no-prompt-templates", "--no-approve"];
+        run.args_if(job.read_only, &nothing_loaded);
         Ok(run)
     }
 
@@ -198,13 +195,10 @@ impl Stream {
             Some(reason @ ("aborted" | "length")) => Some(Fault::stopped_early(reason)),
             _ => None,
         };
-        let usage = Usage {
-            input_tokens: message.usage.input,
-            output_tokens: message.usage.output,
-            cached_tokens: message.usage.cache_read,
-            // Zero is what it prints for a model whose price it does not know.
-            cost_usd: message.usage.0.cost.and_then(|cost| cost.total).filter(|&cost| cost > 0.0),
-        };
+        let MessageUsage { input, output, cache_read, cost } = message.usage.0;
+        // Zero is what it prints for a model whose price it does not know.
+        let cost_usd = cost.and_then(|cost| cost.total).filter(|&cost| cost > 0.0);
+        let usage = Usage { input_tokens: input, output_tokens: output, cached_tokens: cache_read, cost_usd };
         let text = wire::text_of(&message.content);
         text.into_iter().chain([Event::step_usage(usage)]).chain(self.fault.clone().map(Event::Error)).collect()
     }

@@ -1,10 +1,11 @@
 //! What every adapter is written with.
 
+pub use super::Feature::*;
 pub use super::decoder::{Decoded, Decoder, PlainText, Unrecognised};
 pub use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
-pub use super::{Adapter, Arg, Efforts, Feature, Harness, Invocation, Job, OwnSandbox, Tool, Transport};
+pub use super::{Adapter, Arg, Efforts, Harness, Invocation, Job, OwnSandbox, Tool, Transport};
 pub use crate::host::Host;
-pub use crate::model::{Bypass, Event, Fault, FaultClass, Policy, Sandbox, ToolStatus, Usage};
+pub use crate::model::{Bypass, Event, Fault, FaultClass, HarnessPolicy, Sandbox, ToolStatus, Usage};
 pub use schemars::JsonSchema;
 
 pub(super) use super::wire::{self, Block, Lenient, Output, Tokens, ToolInput, parse};

@@ -1,4 +1,4 @@
-//! What is worth a lead agent's caller: for each item, its answer and then one line of facts.
+//! What is worth a lead agent's context: for each item, its answer and then one line of facts.
 
 use std::num::NonZeroUsize;
 

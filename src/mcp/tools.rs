@@ -30,19 +30,17 @@ struct RunArgs {
     cwd: Option<PathBuf>,
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
 struct WaitArgs {
     /// A run's alias or id.
     #[serde(alias = "alias")]
     handle: Option<String>,
     /// Several runs.
-    #[serde(default)]
     handles: Vec<String>,
     /// All the runs of this group.
     group: Option<String>,
     /// Return when the first has ended.
-    #[serde(default)]
     any: bool,
     /// Seconds. The server's own limit applies too.
     timeout: Option<u64>,
@@ -87,11 +85,10 @@ struct ApplyArgs {
     cwd: Option<PathBuf>,
 }
 
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
 struct RunsArgs {
     /// Only those that have not ended.
-    #[serde(default)]
     active: bool,
     group: Option<String>,
     limit: Option<usize>,
@@ -179,8 +176,8 @@ impl Server {
                     project.select(handle.iter().chain(&handles).map(|handle| Target::Handle(handle)), group.as_deref())
                 };
                 let patience = timeout.map_or(self.patience, Duration::from_secs).min(self.patience);
-                self.wait(in_project(cwd, select).await?, if any { Until::Any } else { Until::All }, patience, caller)
-                    .await
+                let (runs, until) = (in_project(cwd, select).await?, if any { Until::Any } else { Until::All });
+                Ok(ToolReply::Runs(self.wait(runs, until, patience, caller).await?.into_iter().map(Ok).collect()))
             }
             "result" => {
                 let RunArgs { handle, cwd } = parse(arguments)?;
@@ -246,22 +243,23 @@ impl Server {
         if !waits || launched.iter().any(Result::is_err) {
             return Ok(ToolReply::Runs(launched));
         }
-        let runs = launched.into_iter().flatten().map(|launched| launched.finished.run.into()).collect();
-        self.wait(runs, Until::All, self.patience, caller).await
+        let runs = launched.iter().flatten().map(|launched| launched.finished.run.clone().into()).collect();
+        let waited = self.wait(runs, Until::All, self.patience, caller).await?.into_iter().zip(launched);
+        Ok(ToolReply::Runs(waited.map(|(now, then)| Ok(Launched { reused: then?.reused, ..now })).collect()))
     }
 
     async fn wait(
         &self,
         mut runs: Vec<Resolved>,
         until: Until,
-        patience: Duration,
+        limit: Duration,
         caller: &Caller,
-    ) -> Result<ToolReply> {
+    ) -> Result<Vec<Launched>> {
         let records: Vec<Record> = runs.iter().map(|resolved| resolved.run.record.clone()).collect();
         let doing =
             || replies::progress(records.iter().filter_map(|record| record.read().ok()), &Redactor::new(self.redact));
-        with_progress(core::wait(&mut runs, until, patience), doing, caller).await?;
-        Ok(ToolReply::Runs(runs.into_iter().map(as_it_stands).map(Ok).collect()))
+        with_progress(core::wait(&mut runs, until, limit), doing, caller).await?;
+        Ok(runs.into_iter().map(as_it_stands).collect())
     }
 }
 

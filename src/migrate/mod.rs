@@ -24,7 +24,7 @@ use crate::workspace::{self, artifacts};
 use crate::{lock, log};
 
 const SECTION: &str = "migration";
-/// Marks that every checkout has been looked at. From then on, each is looked at when it is used.
+/// Marks that every checkout has been migrated. From then on, each is looked at when it is used.
 const ALL_CHECKOUTS: &str = "all-checkouts";
 
 /// How far a checkout's `.delegate/` has been read. Format 1 adds a line to the ledger with each run, so unless
@@ -46,11 +46,12 @@ pub fn bring_up_to_date(store: &Store) -> Result<()> {
     if is_first_look {
         roots.extend(Repo::at(root).iter().flat_map(Repo::registrations).map(|linked| linked.worktree));
     }
+    let mut is_complete = true;
     for root in roots {
         let Ok(old) = mirror::open(&root, &[]) else { continue };
         let checkout = Checkout::of(&workspace::locate(Some(&root))?);
         if checkout.project_root == *project_root {
-            Migration { store, old, checkout }.run().map_err(|cause| {
+            is_complete &= Migration { store, old, checkout }.run().map_err(|cause| {
                 let attempt = format!("cannot copy the records of {} to {}", root.display(), store.folder().display());
                 Error::caused(Code::InvalidRunRegistry, attempt, cause)
                     .hint("They are untouched. Correct that, and try again.")
@@ -59,7 +60,7 @@ pub fn bring_up_to_date(store: &Store) -> Result<()> {
     }
     // A command that cannot write to the store, as in a sandbox, only leaves the next one a little more to do.
     let _ = store.note_place();
-    if is_first_look && store.folder().exists() {
+    if is_first_look && is_complete && store.folder().exists() {
         let _ = store.section(SECTION).and_then(|marks| marks.append_to(ALL_CHECKOUTS));
     }
     Ok(())
@@ -73,7 +74,8 @@ struct Migration<'a> {
 }
 
 impl Migration<'_> {
-    fn run(&self) -> io::Result<()> {
+    /// Gives whether nothing is left for later.
+    fn run(&self) -> io::Result<bool> {
         let name = format!("checkout-{}.json", &sha256_hex(self.checkout.name.as_bytes())[..12]);
         let path = self.store.folder().join(SECTION).join(name);
         let last: Bookmark =
@@ -86,7 +88,7 @@ impl Migration<'_> {
             // Without it, the next command only looks again.
             let _ = replace_whole(&path, &serde_json::to_vec(&next)?);
         }
-        Ok(())
+        Ok(next.is_complete)
     }
 
     /// The format-1 entries that have come since `last`.
@@ -102,13 +104,12 @@ impl Migration<'_> {
         Ok((Bookmark { ledger_inode: found.ino(), ledger_bytes: found.len(), is_complete: true }, entries.collect()))
     }
 
-    /// Gives whether nothing is left for later.
     fn import(&self, entries: &[Entry]) -> io::Result<bool> {
         let sections = ["runs", "workflows", "calls"];
         if entries.is_empty() && sections.iter().all(|section| self.waiting_in(section).is_empty()) {
             return Ok(true);
         }
-        let _turn =
+        let _lock =
             self.store.section(SECTION)?.lock("lock", "another command that is migrating this project's records")?;
         tracing::info!(from = %self.old.path().display(), "migrating format 1");
         self.import_aliases()?;
@@ -123,6 +124,7 @@ impl Migration<'_> {
                 match imported {
                     Ok(is_copied) => is_complete &= is_copied,
                     Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                        is_complete = false;
                         let old = self.old.path().display();
                         log::notice(&format!("{old}/{section}/{name} is not migrated: {error}"));
                     }

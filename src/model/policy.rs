@@ -40,9 +40,9 @@ impl Default for Limits {
     }
 }
 
-/// The policy of one run.
+/// The switches that a run's harness gets.
 #[derive(Debug, Clone, Copy)]
-pub struct Policy {
+pub struct HarnessPolicy {
     pub network_access: bool,
     pub web_search: bool,
     pub bypass: Bypass,
@@ -83,14 +83,14 @@ impl Default for Retention {
 
 #[derive(Debug, Clone, Copy, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase", expecting = "an object")]
-pub struct SafeCopy {
+pub struct CopyLimits {
     pub max_files: usize,
     pub max_bytes: u64,
     /// A source with at least this many files has its copy kept for the next run.
     pub keep_from_files: usize,
 }
 
-impl Default for SafeCopy {
+impl Default for CopyLimits {
     fn default() -> Self {
         Self { max_files: 1_000_000, max_bytes: 20 << 30, keep_from_files: 1000 }
     }

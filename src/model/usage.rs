@@ -34,9 +34,7 @@ impl Usage {
             input_tokens: rest(self.input_tokens, earlier.input_tokens),
             output_tokens: rest(self.output_tokens, earlier.output_tokens),
             cached_tokens: rest(self.cached_tokens, earlier.cached_tokens),
-            cost_usd: self
-                .cost_usd
-                .map(|total| total - earlier.cost_usd.filter(|&earlier| earlier <= total).unwrap_or(0.0)),
+            cost_usd: self.cost_usd.map(|total| total - earlier.cost_usd.filter(|&cost| cost <= total).unwrap_or(0.0)),
         }
     }
 

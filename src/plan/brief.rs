@@ -42,10 +42,8 @@ impl EarlierWork<'_> {
         if !self.changes.is_empty() {
             let names: Vec<String> =
                 self.changes.iter().map(|delta| format!("{} ({})", delta.path, delta.kind().word())).collect();
-            parts.push(format!(
-                "It changed these files, and its changes are still here. Look at them, and do not redo them:\n{}",
-                fenced(&some_of(&names, LISTED_FILES))
-            ));
+            let lead = "It changed these files, and its changes are still here. Look at them, and do not redo them";
+            parts.push(format!("{lead}:\n{}", fenced(&some_of(&names, LISTED_FILES))));
         }
         parts.push("Its reasoning, tool calls and earlier messages are left out.".to_owned());
         parts.join("\n\n")

@@ -42,9 +42,10 @@ impl FanOut {
             if is_many {
                 member.options.group.clone_from(&group);
                 // The first has the key itself, so that using it for any other request is a conflict.
-                member.options.key = request.options.key.as_ref().map(|key| {
-                    if index == 0 { key.clone() } else { format!("{}#{index}", sha256_hex(key.as_bytes())) }
-                });
+                if index > 0 {
+                    member.options.key =
+                        member.options.key.map(|key| format!("{}#{index}", sha256_hex(key.as_bytes())));
+                }
                 member.options.isolation =
                     (request.mode == Mode::Work).then_some(Isolation::Worktree).or(request.options.isolation);
             }

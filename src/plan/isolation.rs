@@ -3,7 +3,7 @@
 use super::{PlanContext, Request};
 use crate::harness::{Adapter, Feature, OwnSandbox};
 use crate::input::refuse_windows_path;
-use crate::model::{GitDirs, Isolation, Mode, Placement, Policy, RunId, Sandbox, Scratch, Spec};
+use crate::model::{GitDirs, HarnessPolicy, Isolation, Mode, Placement, RunId, Sandbox, Scratch, Spec};
 use crate::prelude::*;
 use crate::sandbox::Rules;
 use crate::workspace::copy;
@@ -74,18 +74,15 @@ pub(super) fn place(
 pub(super) fn sandbox(
     request: &Request,
     context: &PlanContext,
-    policy: &Policy,
+    policy: &HarnessPolicy,
     probe_passes: impl Fn(&[&str]) -> bool,
 ) -> Result<Sandbox> {
     if request.options.confine {
-        return match crate::sandbox::available() {
-            Sandbox::None => Err(err!(
-                SandboxUnavailable,
-                "--confine needs Landlock or sandbox-exec, and this machine offers neither"
-            )
-            .hint("On Linux, use kernel 5.13 or later with Landlock enabled. Or run without --confine.")),
-            ours => Ok(ours),
-        };
+        let error =
+            err!(SandboxUnavailable, "--confine needs Landlock or sandbox-exec, and this machine offers neither");
+        let hint = "On Linux, use kernel 5.13 or later with Landlock enabled. Or run without --confine.";
+        let ours = crate::sandbox::available();
+        return if ours.is_ours() { Ok(ours) } else { Err(error.hint(hint)) };
     }
     Ok(match context.engine.harness.own_sandbox(request.is_read_only(), policy) {
         OwnSandbox::Unused if !request.is_read_only() => Sandbox::None,

@@ -193,10 +193,8 @@ impl Launch {
 
     /// The text that this harness is sent.
     pub fn prompt_text(&self, prompt: &super::Prompt) -> String {
-        let text = prompt.text();
-        self.schema_instructions
-            .as_ref()
-            .map_or_else(|| text.clone(), |instructions| format!("{text}\n\n{instructions}"))
+        let instructions = self.schema_instructions.as_ref().map(|instructions| format!("\n\n{instructions}"));
+        prompt.text() + &instructions.unwrap_or_default()
     }
 
     /// The arguments as the harness gets them, the prompt among them if that is its transport.
@@ -205,10 +203,9 @@ impl Launch {
         let fill = |arg: &Arg| match (arg, arg.fill(prompt, session.unwrap_or_default())) {
             (_, word) if word.len() <= LONGEST_ARGUMENT => Ok(word),
             (Arg::Prompt { .. }, word) => {
-                let message = format!(
-                    "the prompt is {} bytes, and {engine} takes it as an argument, whose limit is 128 KiB",
-                    word.len()
-                );
+                let size = word.len();
+                let message =
+                    format!("the prompt is {size} bytes, and {engine} takes it as an argument, whose limit is 128 KiB");
                 Err(Error::new(Code::PromptTooLarge, message)
                     .hint("Put the bulk in a file that the prompt names, or use another engine."))
             }

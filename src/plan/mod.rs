@@ -71,10 +71,7 @@ impl Plan {
         let asked = prompt::clean(&request.prompt)?;
         let schema = options.output_schema.as_ref().map(Schema::read).transpose()?;
         let role = options.role.as_deref().map(|name| Role::load(name, &context.host)).transpose()?;
-        let tools = match &role {
-            Some(role) => role.tools()?,
-            None => None,
-        };
+        let tools = role.as_ref().map_or(Ok(None), Role::tools)?;
 
         let mut warnings = context.warnings.clone();
         warnings.extend(request.resume.iter().flat_map(|resume| resume.warnings.clone()));

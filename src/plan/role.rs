@@ -55,10 +55,9 @@ impl Role {
         let path = if place.is_dir() || !is_path { place.join(FILE) } else { place };
         if !is_path && !path.exists() {
             let names = Self::names(host);
-            let hint = nearest(name_or_path, names.iter().map(String::as_str)).map_or_else(
-                || format!("Write {}, or give a path with a slash in it.", path.display()),
-                |meant| format!("Did you mean {meant}?"),
-            );
+            let meant =
+                nearest(name_or_path, names.iter().map(String::as_str)).map(|meant| format!("Did you mean {meant}?"));
+            let hint = meant.unwrap_or_else(|| format!("Write {}, or give a path with a slash in it.", path.display()));
             return Err(err!(UnknownRole, "no role is named {:?}", gist(name_or_path, 80)).hint(hint));
         }
         Self::parse(&input::ROLE.read(&path)?, &std::path::absolute(&path).unwrap_or(path))

@@ -10,6 +10,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
+use tokio::task::JoinSet;
 
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
@@ -40,17 +41,9 @@ fn socket_of(spec: &Spec) -> PathBuf {
     spec.scratch.temp.join(".delegate")
 }
 
-/// Stops listening when dropped.
-pub struct Listener(Option<tokio::task::JoinHandle<()>>);
-
-impl Drop for Listener {
-    fn drop(&mut self) {
-        self.0.iter().for_each(tokio::task::JoinHandle::abort);
-    }
-}
-
 /// If the socket cannot be made, only nested commands fail, and they say why.
-pub fn listen(plan: &Plan) -> Listener {
+/// It listens until the result is dropped.
+pub fn listen(plan: &Plan) -> JoinSet<()> {
     let spec = &plan.spec;
     let scratch = spec.scratch.root.clone();
     let accept = |listener: tokio::net::UnixListener| async move {
@@ -65,9 +58,9 @@ pub fn listen(plan: &Plan) -> Listener {
     };
     // A harness that takes over may be confined where the first was not.
     if spec.pure || plan.launches.iter().all(|launch| launch.engine.sandbox == Sandbox::None) {
-        return Listener(None);
+        return JoinSet::new();
     }
-    Listener(tokio::net::UnixListener::bind(socket_of(spec)).ok().map(|listener| tokio::spawn(accept(listener))))
+    JoinSet::from_iter(tokio::net::UnixListener::bind(socket_of(spec)).map(accept))
 }
 
 /// Has the supervisor of `parent` run this process's command, and gives its exit code.
@@ -109,9 +102,8 @@ fn run_forwarded(mut client: &UnixStream) -> io::Result<()> {
     };
     let mut streams = streams.map(Stdio::from);
     let mut stream = || streams.next().unwrap_or_else(Stdio::null);
-    let forwarded = ForwardedCommand::deserialize(&mut serde_json::Deserializer::from_reader(io::BufReader::new(
-        client.take(MOST_BYTES),
-    )))?;
+    let mut message = serde_json::Deserializer::from_reader(io::BufReader::new(client.take(MOST_BYTES)));
+    let forwarded = ForwardedCommand::deserialize(&mut message)?;
 
     let parent = Parent::find().map_err(io::Error::other)?.ok_or(io::ErrorKind::NotFound)?;
     let program = std::env::current_exe()?;

@@ -4,13 +4,12 @@ use std::panic::resume_unwind;
 
 use rustix::process::Signal;
 
-use super::commits;
 use super::control::Stops;
 use super::seal::Conclusion;
 use super::shell::{self, Purpose};
 use super::supervisor::Supervisor;
 use crate::git::{self, Repo};
-use crate::model::{Changes, Commits, Mode, RepoPath, Spec};
+use crate::model::{BranchStanding, Changes, Commit, Commits, Mode, RepoPath, Spec, Worktree};
 use crate::prelude::*;
 use crate::process::Descendants;
 use crate::sandbox::Rules;
@@ -19,6 +18,7 @@ use crate::text::some_of;
 use crate::workspace::changes::Baseline;
 use crate::workspace::worktree::Uncommitted;
 
+pub const CHANGES_UNKNOWN: &str = "what the run changed is unknown";
 const READING_PATIENCE: Duration = Duration::from_secs(20);
 const KILL_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -55,7 +55,7 @@ impl Work {
         };
         let changes = match save() {
             Ok(changes) => changes,
-            Err(error) => return Self { warnings: vec![format!("what the run changed is unknown: {error}")], ..work },
+            Err(error) => return Self { warnings: vec![format!("{CHANGES_UNKNOWN}: {error}")], ..work },
         };
         let mut warn_of = |paths: &[RepoPath], what: &str| {
             work.warnings.extend((!paths.is_empty()).then(|| format!("{what}: {}", some_of(paths, 10))));
@@ -68,7 +68,7 @@ impl Work {
         }
         work.after_agent = uncommitted_in(spec, source);
         let is_dirty = work.after_agent.as_ref().is_none_or(|uncommitted| !uncommitted.files.is_empty());
-        match commits::made_by(spec, source, &changes, is_dirty) {
+        match commits_made(spec, source, &changes, is_dirty) {
             Ok(commits) => work.commits = Some(commits),
             Err(error) => work.warnings.push(format!("what the run committed is unknown: {error}")),
         }
@@ -131,4 +131,41 @@ async fn read_work<T: Send + 'static>(stops: &mut Stops, read: impl FnOnce() -> 
         read = tokio::task::spawn_blocking(read) => read.unwrap_or_else(|crash| resume_unwind(crash.into_panic())),
         never = end_git => never,
     }
+}
+
+const LISTED_COMMITS: usize = 20;
+
+/// `is_dirty` is whether a worktree has uncommitted files.
+fn commits_made(spec: &Spec, source: Option<&Repo>, changes: &Changes, is_dirty: bool) -> git::Result<Commits> {
+    let (base, head) = (changes.base_commit.as_deref(), changes.head_commit.as_deref());
+    match (source, spec.worktree()) {
+        (Some(repo), Some(worktree)) => {
+            commits_on_branch(repo, worktree, base.unwrap_or(&worktree.base_commit), head, is_dirty)
+        }
+        (Some(repo), None) if head.is_some() => Ok(listed(repo.commits_since(base, head.as_slice())?, None)),
+        _ => Ok(listed(Vec::new(), None)),
+    }
+}
+
+/// The commits since `since` on a worktree's branch and at its `head`, which the agent may have detached.
+pub fn commits_on_branch(
+    source: &Repo,
+    worktree: &Worktree,
+    since: &str,
+    head: Option<&str>,
+    is_dirty: bool,
+) -> git::Result<Commits> {
+    let tip = source.branch_tip(&worktree.branch())?;
+    let tips: Vec<&str> = head.into_iter().chain(tip.as_deref()).collect();
+    let (head, source_head) = (tips.first().copied().unwrap_or(since), source.commit_named("HEAD")?);
+    let from_base = source.divergence(head, &worktree.base_commit)?;
+    let from_source = source.divergence(head, source_head.as_deref().unwrap_or(head))?;
+    let standing = BranchStanding { head: head.to_owned(), from_base, from_source, source_head, is_dirty };
+    Ok(listed(source.commits_since(Some(since), &tips)?, Some(standing)))
+}
+
+fn listed(mut commits: Vec<Commit>, branch: Option<BranchStanding>) -> Commits {
+    let count = commits.len();
+    commits.truncate(LISTED_COMMITS);
+    Commits { count, latest: commits, branch }
 }

@@ -104,7 +104,9 @@ impl Started {
         let exit = supervisor.wait().ok();
         let Some(Message::Done(done)) = message else {
             let finished = read(&record).map(|run| lost::close(run, exit));
-            Host::current().iter().for_each(sweep);
+            if let Ok(host) = Host::current() {
+                sweep(&host);
+            }
             let no_record =
                 err!(RunLost, "the run's supervisor was killed, and left no record").hint("Run the command again.");
             return Ok(Launched { finished: finished.map_err(|_| no_record)?, reused: false, detached: false });

@@ -1,36 +1,68 @@
 //! Runs whose supervisor died. Whichever command comes across one first ends it and saves what it can.
 
+use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::process::ExitStatus;
 
 use super::Finished;
-use super::capture::{Work, source_repo};
+use super::capture::{CHANGES_UNKNOWN, Work, source_repo};
 use super::recorder::STDERR_BYTES;
 use super::seal::Conclusion;
 use super::tail::Tail;
 use super::transcript::Transcript;
 use super::verdict::{End, Evidence, failure};
+use crate::files::remove;
 use crate::harness::EventReader;
 use crate::host::Host;
-use crate::model::{FailureKind, Phase, Placement, State};
+use crate::model::{ChangeSummary, FailureKind, Phase, Placement, State};
 use crate::plan::Parent;
 use crate::process::kill_remains;
 use crate::sandbox::Rules;
-use crate::store::{Dir, Part, Run, Store, read_lines};
+use crate::store::{Part, Run, Store, Unreadable, read_lines};
 use crate::workspace::changes::Baseline;
 use crate::workspace::scratch;
 use crate::{log, migrate};
 
-/// The run as it really is: one that has no outcome and no supervisor is closed as lost.
-pub fn recover(run: Run) -> Run {
+/// The run as it really is. This does what its supervisor could not: it closes a lost run, captures the work of one
+/// whose repository moved under it, and copies one of format 1 that has ended.
+pub fn recover(mut run: Run) -> Run {
+    if run.manifest.format_version == 1 && !run.is_live && migrate::bring_up_to_date(&run.record.store).is_ok() {
+        run = run.record.read().unwrap_or(run);
+    }
+    if run.outcome().is_some_and(|outcome| outcome.changes.is_none()) && run.spec().worktree().is_some() {
+        // If this fails, the run's warning still stands.
+        run = capture_late(&run).unwrap_or(run);
+    }
     if run.is_lost() { close(run, None).run } else { run }
+}
+
+fn lock_recovery(run: &Run) -> io::Result<File> {
+    // Not the supervisor's lock, so that other readers wait for the outcome and do not take the run for live.
+    run.record.dir()?.lock(Part::RecoveryLock.name(), format!("another command that is closing {}", run.alias()))
+}
+
+fn capture_late(run: &Run) -> Option<Run> {
+    let baseline = run.record.path(Part::Baseline);
+    if !baseline.exists() || !run.spec().source.repo.as_ref()?.common_dir.exists() {
+        return None;
+    }
+    let _lock = lock_recovery(run).ok()?;
+    let (mut run, work) = (run.record.read().ok()?, capture(run));
+    if let (Some(changes), Some(State { phase: Phase::Ended(outcome), warnings, .. })) = (&work.changes, &mut run.state)
+    {
+        (outcome.changes, outcome.commits) = (Some(ChangeSummary::of(changes)), work.commits.clone());
+        outcome.digests = run.record.digests().into_iter().chain(outcome.digests.clone()).collect();
+        warnings.retain(|warning| !warning.starts_with(CHANGES_UNKNOWN));
+        warnings.extend(work.warnings.clone());
+        work.note_in_chain(&run).and(run.record.write_state(run.state.as_ref()?)).ok()?;
+    }
+    let _ = (remove(&baseline), run.write_mirror());
+    Some(run)
 }
 
 /// `exit` is how the supervisor ended, if we are its launcher.
 pub fn close(run: Run, exit: Option<ExitStatus>) -> Finished {
-    // This is not the supervisor's lock, so that other readers wait for the outcome and do not take the run for live.
-    let holder = format!("another command that is closing {}", run.alias());
-    let turn = run.record.dir().and_then(|dir| dir.lock(Part::RecoveryLock.name(), holder));
+    let lock = lock_recovery(&run);
     // It may have ended properly since it was read, or another command may have closed it.
     let mut run = run.record.read().unwrap_or(run);
     let Some(mut state) = run.state.clone().filter(|_| run.is_lost()) else {
@@ -41,15 +73,17 @@ pub fn close(run: Run, exit: Option<ExitStatus>) -> Finished {
     let (transcript, reader) = (replay(&run, &state), EventReader::new(&run.engine().name));
     let (spec, mut conclusion) = (run.spec().clone(), Conclusion::new(end));
 
-    match turn
-        .and_then(|turn| Ok((turn, Host::current().map_err(io::Error::other)?, scratch::is_in_use(&spec.scratch)?)))
-    {
-        Ok((_turn, host, is_alive_elsewhere)) => {
-            // The copy of a live run's record looks lost too.
-            if !is_alive_elsewhere {
-                kill_remains(spec.id.as_str());
-            }
-            run.record.dir().iter().for_each(Dir::remove_drafts);
+    let prepare = || {
+        let held = (lock?, Host::current().map_err(io::Error::other)?);
+        // The copy of a live run's record looks lost too.
+        if !scratch::is_in_use(&spec.scratch)? {
+            kill_remains(spec.id.as_str());
+        }
+        run.record.dir()?.remove_drafts();
+        io::Result::Ok(held)
+    };
+    match prepare() {
+        Ok((_lock, host)) => {
             conclusion.work = capture(&run);
             conclusion.keep_work(&run, &run.record.store, &host);
             let finished = seal(run, state, &conclusion, &transcript, &reader);
@@ -61,6 +95,7 @@ pub fn close(run: Run, exit: Option<ExitStatus>) -> Finished {
             state
                 .warnings
                 .push(format!("it could not be closed, so its processes and its work are as it left them: {error}"));
+            // Sealing a run that is not recorded writes nothing.
             run.manifest.spec.recorded = false;
             let mut finished = seal(run, state, &conclusion, &transcript, &reader);
             finished.run.manifest.spec = spec;
@@ -124,7 +159,10 @@ pub fn close_as_cancelled(run: &mut Run) -> io::Result<()> {
 pub fn sweep(host: &Host) {
     // A call's files are moved to the store only when its record is closed.
     let has_files_to_keep = |Parent { spec, store, .. }| {
-        let is_closed = |store: Store| store.load(&spec.id).is_none_or(|run| run.outcome().is_some());
+        let is_closed = |store: Store| match store.record(&spec.id).read() {
+            Ok(run) => run.outcome().is_some(),
+            Err(problem) => matches!(problem, Unreadable::Absent),
+        };
         spec.placement == Placement::EmptyFolder && spec.recorded && !store.is_some_and(is_closed)
     };
     for (id, mut scratch) in scratch::abandoned(host) {

@@ -12,7 +12,6 @@
 
 pub mod broker;
 mod capture;
-pub mod commits;
 mod control;
 mod decide;
 mod launcher;
@@ -30,6 +29,7 @@ mod turn;
 mod verdict;
 mod watch;
 
+pub use self::capture::commits_on_branch;
 pub use self::control::send_control;
 pub use self::launcher::{Finished, Launched, Started, ended};
 pub use self::link::{Progress, send_line};

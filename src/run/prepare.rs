@@ -16,7 +16,7 @@ use crate::process::Descendants;
 use crate::store::Part;
 use crate::workspace;
 use crate::workspace::changes::{Baseline, Scope};
-use crate::workspace::copy::{Copy, CopyProgress};
+use crate::workspace::copy::{CopyProgress, SafeCopy};
 use crate::workspace::worktree::{self, Uncommitted};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
@@ -26,7 +26,7 @@ impl Supervisor<'_> {
         let spec = &self.plan.spec;
         if let Some(rules) = self.plan.copy.clone() {
             let create = move |spec: &Spec, host: &Host, progress: &CopyProgress| {
-                Copy::create(&spec.source, &spec.scratch, &rules, host, progress)
+                SafeCopy::create(&spec.source, &spec.scratch, &rules, host, progress)
                     .map_err(|failure| failure.explain(&spec.source, &spec.scratch))
             };
             let mut copy = off_thread(self, create).await?;

@@ -177,7 +177,7 @@ impl Observer for HarnessObserver<'_, '_> {
         recorder.turn_over_since = recorder.transcript.ending.is_some().then_some(since);
     }
 
-    /// Those of a confined run depend on its temp folder.
+    /// A run that a confined agent detached works in this run's temp folder, so it must end too.
     fn spares_detached(&self) -> bool {
         self.recorder.run.engine().sandbox == Sandbox::None
     }

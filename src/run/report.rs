@@ -40,9 +40,8 @@ pub fn is_substantive(text: &str) -> bool {
     let chars = text.trim().chars().take(SHORT_CHARS).count();
     let is_heading = |line: &str| {
         let label = bare(line);
-        ["status", "verdict", "report", "completion report", "findings", "summary"]
-            .iter()
-            .any(|name| label.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(':')))
+        let names = ["status", "verdict", "report", "completion report", "findings", "summary"];
+        names.iter().any(|name| label.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(':')))
     };
     let is_bullet = |line: &&str| {
         let numbered = line.trim_start_matches(|c: char| c.is_ascii_digit());

@@ -39,7 +39,11 @@ impl Conclusion {
 
     /// Settles what outlives the run's scratch folder: its chain's state, and the files that a call left.
     pub fn keep_work(&mut self, run: &Run, store: &Store, host: &Host) {
-        let _ = remove(&run.record.path(Part::Baseline));
+        // If the repository has moved, the first command that knows where it is now can still capture the work.
+        let has_moved = run.spec().source.repo.as_ref().is_some_and(|repo| !repo.common_dir.exists());
+        if !has_moved || self.work.changes.is_some() || run.spec().worktree().is_none() {
+            let _ = remove(&run.record.path(Part::Baseline));
+        }
         let did_nothing = matches!(self.end, End::NotStarted(_)) && self.work.changes.is_none();
         if !did_nothing && let Err(error) = self.work.note_in_chain(run) {
             self.work.warnings.push(format!("the run's record is incomplete: {error}"));

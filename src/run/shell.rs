@@ -85,8 +85,6 @@ struct Listener {
 }
 
 impl Observer for Listener {
-    fn started(&mut self, _pid: u32) {}
-
     fn output(&mut self, _: Stream, bytes: &[u8]) {
         self.last_output = Instant::now();
         self.tail.push(bytes);

@@ -7,6 +7,7 @@ use super::seal::Conclusion;
 use super::verdict::End;
 use super::{broker, lost};
 use crate::host::Host;
+use crate::log::CRASH_MARK;
 use crate::model::{EngineSpec, SavedRequest, Spec};
 use crate::plan::{Launch, Parent, Plan};
 use crate::prelude::*;
@@ -15,8 +16,9 @@ use crate::sandbox::Rules;
 use crate::store::{Chain, KeyClaim, Part, Run, spend_budget};
 use crate::text::{sha256_hex, sha256_of};
 use crate::workspace::changes::Baseline;
-use crate::workspace::copy::Copy;
+use crate::workspace::copy::SafeCopy;
 use crate::workspace::scratch::{self, ScratchGuard};
+use std::io::Write;
 
 /// What the steps of a run share.
 pub struct Supervisor<'a> {
@@ -26,7 +28,7 @@ pub struct Supervisor<'a> {
     pub host: Host,
     pub stops: Stops,
     pub recorder: Recorder<'a>,
-    pub copy: Option<Copy>,
+    pub copy: Option<SafeCopy>,
     /// For a work run, if one could be taken.
     pub baseline: Option<Baseline>,
     pub corrections_left: u32,
@@ -40,6 +42,9 @@ pub fn serve() -> Result<()> {
     block_on(async {
         let (plan, link, launcher) = link::accept().await.context(Code::ChildLaunchFailed, "cannot read the plan")?;
         let done = supervise(&plan, &link, launcher).await;
+        if let (Err(error), Ok(mut log)) = (&done, plan.store.record(&plan.spec.id).append_to(Part::SupervisorLog)) {
+            let _ = writeln!(log, "{CRASH_MARK}{error}");
+        }
         link.finish(done).await;
         Ok(())
     })
@@ -52,8 +57,7 @@ async fn supervise(plan: &Plan, link: &Link, launcher: FromLauncher) -> Result<D
     lost::sweep(&host);
 
     // The key and the chain stay locked until the run has its record, which then speaks for it.
-    let key =
-        plan.key.as_ref().map(|key| store.claim_key(key, spec)).transpose().map_err(|cause| store.unusable(cause))?;
+    let key = plan.key.as_ref().map(|key| store.claim_key(key, spec)).transpose()?;
     if let Some(KeyClaim::Taken(holder)) = key {
         return reuse(plan, &holder);
     }

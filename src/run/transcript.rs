@@ -64,10 +64,7 @@ impl Transcript {
     }
 
     pub fn apply(&mut self, TimedEvent { at, event }: TimedEvent) {
-        let is_ours = matches!(
-            event,
-            Event::Spawned { .. } | Event::Stopping | Event::Step { .. } | Event::Warning { .. } | Event::End { .. }
-        );
+        let is_ours = matches!(event, Event::Spawned { .. } | Event::Stopping | Event::Step { .. } | Event::End { .. });
         self.known_events |= !is_ours && !matches!(event, Event::Unknown { .. });
         self.activity.last_at = Some(at);
         match event {

@@ -226,32 +226,24 @@ impl<'a> Evidence<'a> {
 
     fn failure_for(&self, fault: &Fault, exit_code: u8) -> Failure {
         let engine = &self.manifest.engine.name;
-        let (kind, code, summary, hint) = match fault.class {
-            FaultClass::Auth => (
-                FailureKind::Auth,
-                Code::AuthFailed,
-                "could not authenticate",
-                Some(format!("Log in to {engine} again, or check its API key.")),
-            ),
-            FaultClass::UsageLimit => (
-                FailureKind::UsageLimit,
-                Code::UsageLimit,
-                "hit a usage limit",
-                Some("Wait for the limit to reset, or use another engine.".to_owned()),
-            ),
-            FaultClass::Sandbox => (
-                FailureKind::Sandbox,
-                Code::SandboxUnavailable,
-                "could not start its sandbox",
-                Some("Fix that, or for work and call use --confine, which puts our sandbox in its place.".to_owned()),
-            ),
-            FaultClass::Cancelled => (FailureKind::Cancelled, Code::HarnessCancelled, "gave up", None),
-            FaultClass::Other if exit_code == 0 => (FailureKind::HarnessError, Code::HarnessError, "failed", None),
-            FaultClass::Other => (FailureKind::HarnessError, Code::ChildFailed, "failed", None),
+        let (kind, code, summary) = match fault.class {
+            FaultClass::Auth => (FailureKind::Auth, Code::AuthFailed, "could not authenticate"),
+            FaultClass::UsageLimit => (FailureKind::UsageLimit, Code::UsageLimit, "hit a usage limit"),
+            FaultClass::Sandbox => (FailureKind::Sandbox, Code::SandboxUnavailable, "could not start its sandbox"),
+            FaultClass::Cancelled => (FailureKind::Cancelled, Code::HarnessCancelled, "gave up"),
+            FaultClass::Other if exit_code == 0 => (FailureKind::HarnessError, Code::HarnessError, "failed"),
+            FaultClass::Other => (FailureKind::HarnessError, Code::ChildFailed, "failed"),
         };
         let status = if code == Code::ChildFailed { format!(" with exit code {exit_code}") } else { String::new() };
-        let mut error = Error::new(code, format!("{engine} {summary}{status}: {}", fault.message));
-        error.next_actions.extend(hint);
+        let error = Error::new(code, format!("{engine} {summary}{status}: {}", fault.message));
+        let error = match fault.class {
+            FaultClass::Auth => error.hint(format!("Log in to {engine} again, or check its API key.")),
+            FaultClass::UsageLimit => error.hint("Wait for the limit to reset, or use another engine."),
+            FaultClass::Sandbox => {
+                error.hint("Fix that, or for work and call use --confine, which puts our sandbox in its place.")
+            }
+            FaultClass::Cancelled | FaultClass::Other => error,
+        };
         Failure { kind, error, exit_code: exit_code.max(1) }
     }
 

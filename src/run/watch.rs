@@ -30,7 +30,7 @@ pub enum Stream {
 }
 
 pub trait Observer {
-    fn started(&mut self, pid: u32);
+    fn started(&mut self, _pid: u32) {}
     fn output(&mut self, stream: Stream, bytes: &[u8]);
     /// Called a few times a second, with a reason if the command should be ended.
     fn tick(&mut self) -> Option<Stop>;

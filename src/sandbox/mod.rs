@@ -42,7 +42,8 @@ impl Rules {
         match sandbox {
             Sandbox::Landlock | Sandbox::Seatbelt => {}
             Sandbox::Native if available().is_ours() => {
-                writable.extend([std::env::temp_dir(), "/tmp".into()].into_iter().filter(|folder| folder.is_dir()));
+                let temps = spec.scratch.temp.parent().into_iter().chain([Path::new("/tmp")]);
+                writable.extend(temps.filter(|folder| folder.is_dir()).map(Path::to_owned));
             }
             Sandbox::Native | Sandbox::None => return None,
         }

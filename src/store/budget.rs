@@ -18,7 +18,7 @@ pub fn spend_budget(spec: &Spec) -> Result<()> {
     let io = |cause| err!(InvalidRunRegistry, "cannot count launches in {}: {cause}", path.display());
     let mut spent = lock_budget(path).map_err(io)?;
     if spent.metadata().map_err(io)?.len() >= u64::from(limit) {
-        return Err(err!(BudgetExceeded, "this tree of runs has used all {limit} of its launches")
+        return Err(err!(BudgetExceeded, "the first run has used all {limit} of its nested launches")
             .hint("Do this task yourself. The limit is limits.maxDescendants, as it was when the first run started."));
     }
     spent.write_all(b".").map_err(io)

@@ -30,7 +30,7 @@ impl Chain {
         Err(error.hint(live.command("wait")).hint(live.command("cancel")))
     }
 
-    /// Of its worktree.
+    /// Whether its worktree is still there.
     pub fn presence(&self) -> Presence {
         Presence::at(&self.first().spec().workspace, || self.state.worktree.presence)
     }

@@ -5,9 +5,10 @@
 use std::collections::HashSet;
 
 use super::{Run, Store, Unreadable, mirror};
+use crate::log;
 use crate::model::{AUTO, RunId, Spec, engine_and_model};
 use crate::prelude::*;
-use crate::text::gist;
+use crate::text::{gist, some_of};
 
 pub type Eligible = fn(&Spec) -> bool;
 
@@ -41,13 +42,10 @@ impl Store {
             let hint = "The runs that the Python delegate made here are read only by that tool.";
             if has_pythons { error.hint(hint) } else { error }
         };
-        let mut ids = handle.parse().map_or_else(|_| self.runs_with_alias(handle), |id| vec![id]);
+        let ids = handle.parse().map_or_else(|_| self.meanings_of(handle), |id| vec![id]);
         if ids.len() > 1 {
-            let listed: Vec<&str> = ids.iter().map(RunId::as_str).collect();
-            let ambiguous = err!(UnknownHandle, "{handle} names runs of other checkouts")
-                .hint(format!("Give the id of one: {}.", listed.join(", ")));
-            ids =
-                vec![ids.into_iter().find(|id| self.load(id).is_some_and(|run| self.is_local(&run))).ok_or(ambiguous)?];
+            let hint = format!("Give the id of one: {}.", some_of(&ids, ids.len()));
+            return Err(err!(UnknownHandle, "an earlier release gave the alias {handle} to several runs").hint(hint));
         }
         let Some(record) = ids.first().map(|id| self.record(id)) else {
             return self.find_latest(handle, eligible)?.ok_or_else(unknown);
@@ -59,6 +57,14 @@ impl Store {
         }
     }
 
+    /// The runs that `alias` may mean here. Format 1 could give it to several, and this checkout's then come first.
+    pub(super) fn meanings_of(&self, alias: &str) -> Vec<RunId> {
+        let ids = self.runs_with_alias(alias);
+        let is_local = |id: &&RunId| ids.len() > 1 && self.load(id).is_some_and(|run| self.is_local(&run));
+        let local: Vec<RunId> = ids.iter().filter(is_local).cloned().collect();
+        if local.is_empty() { ids } else { local }
+    }
+
     /// For `--latest`.
     pub fn resolve_latest(&self, engine: &str, eligible: Eligible) -> Result<Resolved> {
         self.find_latest(engine, eligible)?
@@ -68,7 +74,7 @@ impl Store {
     /// A group's runs, oldest first.
     pub fn resolve_group(&self, group: &str) -> Result<Vec<Run>> {
         let mut members: Vec<Run> =
-            self.runs()?.flatten().filter(|run| run.spec().group.as_deref() == Some(group)).collect();
+            self.readable_runs()?.filter(|run| run.spec().group.as_deref() == Some(group)).collect();
         members.reverse();
         if members.iter().any(|run| self.is_local(run)) {
             members.retain(|run| self.is_local(run));
@@ -82,7 +88,7 @@ impl Store {
     /// The runs that agents started inside these runs, at any depth.
     pub fn descendants(&self, ancestors: &[&Run]) -> Result<Vec<Run>> {
         let oldest = ancestors.iter().map(|run| run.id().second()).min();
-        let later = self.runs()?.flatten().take_while(|run| Some(run.id().second()) >= oldest);
+        let later = self.readable_runs()?.take_while(|run| Some(run.id().second()) >= oldest);
         let mut nested: Vec<Run> = later.filter(|run| run.spec().nesting.parent.is_some()).collect();
         nested.reverse();
         let mut family: HashSet<RunId> = ancestors.iter().map(|run| run.id().clone()).collect();
@@ -93,7 +99,12 @@ impl Store {
     }
 
     pub fn is_local(&self, run: &Run) -> bool {
-        run.spec().checkout.name == self.checkout.name
+        let own = &run.spec().checkout;
+        if run.manifest.format_version > 1 { own.name == self.checkout.name } else { own.root == self.checkout.root }
+    }
+
+    fn readable_runs(&self) -> Result<impl Iterator<Item = Run>> {
+        Ok(self.runs()?.filter_map(|run| run.inspect_err(|warning| log::notice(warning)).ok()))
     }
 
     fn nothing_matches(&self, code: Code, problem: &str) -> Error {

@@ -58,6 +58,8 @@ impl Store {
     /// Changes nothing.
     pub fn find(host: &Host, source: &Source) -> Result<Self> {
         let marked = source.repo.as_ref().map_or(&source.root, |repo| &repo.common_dir);
+        // The folder may have had runs before `git init`, or from it.
+        let as_plain_folder = || Some(host.stores.join(fingerprint(&source.root).ok()?)).filter(|store| store.exists());
         let fingerprint = fingerprint(marked).context(Code::InvalidCwd, format!("cannot read {}", marked.display()))?;
         let own = host.stores.join(&fingerprint);
         let hinted = || {
@@ -66,11 +68,8 @@ impl Store {
             // A copy of a project has the hint too, and is another project.
             Some(host.stores.join(name)).filter(|store| Identity::read(store).is_some_and(|last| last.is_gone()))
         };
-        let folder = match fs::read_link(&own) {
-            Ok(name) => host.stores.join(name),
-            Err(_) if own.exists() => own,
-            Err(_) => hinted().unwrap_or(own),
-        };
+        let named = if own.exists() { own } else { as_plain_folder().or_else(hinted).unwrap_or(own) };
+        let folder = fs::read_link(&named).map(|name| host.stores.join(name)).unwrap_or(named);
         let identity = Identity { root: source.project_root().to_owned(), folder: marked.clone(), fingerprint };
         Ok(Self { folder, checkout: Checkout::of(source), identity: Some(identity) })
     }
@@ -78,8 +77,15 @@ impl Store {
     /// Notes where the project now is, if it has a store.
     pub fn note_place(&self) -> io::Result<()> {
         let Some(identity) = &self.identity else { return Ok(()) };
-        if !self.folder.exists() || Identity::read(&self.folder).as_ref() == Some(identity) {
+        let last = Identity::read(&self.folder);
+        if !self.folder.exists() || last.as_ref() == Some(identity) {
             return Ok(());
+        }
+        // A copy followed its hint here while we seemed to be gone. It is another project, and loses its link.
+        if let Some(copy) = last.filter(|last| last.root != identity.root && !last.is_gone())
+            && self.folder.ends_with(&identity.fingerprint)
+        {
+            let _ = fs::remove_file(self.folder.with_file_name(copy.fingerprint));
         }
         match symlink(self.folder.file_name().unwrap_or_default(), self.folder.with_file_name(&identity.fingerprint)) {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),

@@ -5,7 +5,7 @@
 
 use std::io::Write;
 
-use super::{Run, Store};
+use super::{Run, Store, Unreadable};
 use crate::model::Spec;
 use crate::prelude::*;
 use crate::text::sha256_hex;
@@ -27,21 +27,26 @@ pub fn key_file(key_digest: &str, spec: &Spec) -> String {
 impl Store {
     /// The run that has this key, if that is one of `like`'s checkout, or with `None` a workflow's. Takes no lock,
     /// as the caller may hold a chain that the claimant is waiting for.
-    pub fn key_holder(&self, key: &str, like: Option<&Spec>) -> Option<Run> {
+    pub fn key_holder(&self, key: &str, like: Option<&Spec>) -> Result<Option<Run>> {
         let digest = sha256_hex(key.as_bytes());
         let name = like.map(|spec| key_file(&digest, spec)).unwrap_or(digest);
-        self.load(&fs::read_to_string(self.folder.join("keys").join(name)).ok()?.parse().ok()?)
+        let claim = fs::read_to_string(self.folder.join("keys").join(name)).unwrap_or_default();
+        let Ok(record) = claim.parse().map(|id| self.record(&id)) else { return Ok(None) };
+        match record.read() {
+            // A claim whose run has no record is one that failed or was cleaned away.
+            Err(Unreadable::Absent) => Ok(None),
+            read => read.map(Some).map_err(|problem| record.unreadable("the run with this key", problem)),
+        }
     }
 
-    pub fn claim_key(&self, key: &str, spec: &Spec) -> io::Result<KeyClaim> {
-        let name = key_file(&sha256_hex(key.as_bytes()), spec);
-        let mut file = self.section("keys")?.lock(&name, "another launch with this key")?;
-        // A claim whose run has no record is one that failed or was cleaned away.
-        if let Some(holder) = self.key_holder(key, Some(spec)) {
+    pub fn claim_key(&self, key: &str, spec: &Spec) -> Result<KeyClaim> {
+        let (name, unusable) = (key_file(&sha256_hex(key.as_bytes()), spec), |cause| self.unusable(cause));
+        let keys = self.section("keys").map_err(unusable)?;
+        let mut file = keys.lock(&name, "another launch with this key").map_err(unusable)?;
+        if let Some(holder) = self.key_holder(key, Some(spec))? {
             return Ok(KeyClaim::Taken(Box::new(holder)));
         }
-        file.set_len(0)?;
-        file.write_all(spec.id.as_str().as_bytes())?;
+        file.set_len(0).and_then(|()| file.write_all(spec.id.as_str().as_bytes())).map_err(unusable)?;
         Ok(KeyClaim::Granted(file))
     }
 }

@@ -139,7 +139,10 @@ impl Record {
             return Err(Unreadable::Damaged("manifest.json describes another run".to_owned()));
         }
         let workspace = manifest.spec.workspace.clone();
-        manifest.spec.follow_move(&self.store.checkout);
+        // Format 1 does not say which checkout it is, and is read only while it is live, where it is.
+        if version > 1 {
+            manifest.spec.follow_move(&self.store.checkout);
+        }
         let has_moved = manifest.spec.workspace != workspace;
         let mut run =
             Run { record: self.clone(), manifest, state: self.read_json(Part::State).ok(), is_live: false, has_moved };

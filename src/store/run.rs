@@ -34,11 +34,10 @@ impl Run {
         &self.manifest.alias
     }
 
-    /// What names it here: its alias, unless format 1 gave that to a run of this checkout too.
+    /// What names it here: its alias, unless format 1 gave that to another run too.
     pub fn handle(&self) -> &str {
-        let store = &self.record.store;
-        let is_unambiguous = store.is_local(self) || store.runs_with_alias(self.alias()).len() < 2;
-        if is_unambiguous { self.alias() } else { self.id().as_str() }
+        let is_shared = self.record.store.meanings_of(self.alias()).iter().any(|id| id != self.id());
+        if is_shared { self.id().as_str() } else { self.alias() }
     }
 
     pub fn engine(&self) -> &EngineSpec {
@@ -131,6 +130,14 @@ impl Run {
         Ok(())
     }
 
+    /// `git stash pop` brings the copy back as it was while the run went on.
+    pub fn refresh_mirror(&self) {
+        let state = |dir: io::Result<Dir>| dir.and_then(|dir| dir.read(Part::State.name())).ok();
+        if !self.is_live && state(self.mirror()).is_some_and(|copy| Some(copy) != state(self.record.dir())) {
+            let _ = self.write_mirror();
+        }
+    }
+
     pub fn update_mirror(&self, parts: &[Part]) -> io::Result<()> {
         mirror::update(&self.record.dir()?, &self.mirror()?, parts.iter().map(|part| part.name()))
     }
@@ -146,8 +153,8 @@ impl Run {
 
     /// A command that reaches this run from any folder.
     pub fn command(&self, verb: &str) -> String {
-        let own = &self.spec().checkout.root;
-        let root = if own.is_dir() { own } else { &self.record.store.checkout.root };
-        format!("delegate --cwd {} {verb} {}", shell_path(root), shell_word(self.alias()))
+        let (own, here) = (&self.spec().checkout.root, &self.record.store.checkout.root);
+        let root = if own.is_dir() { own } else { here };
+        format!("delegate --cwd {} {verb} {}", shell_path(root), shell_word(self.handle()))
     }
 }

@@ -33,10 +33,8 @@ impl WorkflowId {
     }
 
     pub fn parse(text: &str) -> Result<Self> {
-        if text
-            .strip_prefix("wf_")
-            .is_some_and(|hex| hex.len() == 12 && hex.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f')))
-        {
+        let is_hex = |digits: &str| digits.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+        if text.strip_prefix("wf_").is_some_and(|digits| digits.len() == 12 && is_hex(digits)) {
             return Ok(Self(text.to_owned()));
         }
         Err(err!(InvalidWorkflowId, "{:?} is not a workflow's id", gist(text, 80))
@@ -54,7 +52,7 @@ impl fmt::Display for WorkflowId {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct WorkflowSettings {
-    /// That under which it began, which decides what its calls are known by.
+    /// The format under which it began, which decides what its calls are known by.
     pub format_version: u32,
     pub wf_id: WorkflowId,
     pub name: Option<String>,
@@ -137,10 +135,8 @@ impl Workflow {
     ) -> Result<(Self, WorkflowLock)> {
         let create = || {
             let dir = store.section(SECTION)?.create_child(&settings.wf_id.0)?;
-            let lock = WorkflowLock {
-                _command: dir.lock(COMMAND_LOCK, "a new workflow")?,
-                driver: dir.lock(LOCK, "a new workflow")?,
-            };
+            let (_command, driver) = (dir.lock(COMMAND_LOCK, "a new workflow")?, dir.lock(LOCK, "a new workflow")?);
+            let lock = WorkflowLock { _command, driver };
             dir.replace(SCRIPT, script.as_bytes(), Durability::Synced)?;
             dir.replace(ARGS, args.to_string().as_bytes(), Durability::Synced)?;
             dir.create_file(JOURNAL)?;
@@ -174,6 +170,9 @@ impl Workflow {
             return Err(err!(InvalidRunRegistry, "{id} needs a newer delegate"));
         }
         if !settings.workspace.is_dir() {
+            if let Ok(script) = settings.source_script.strip_prefix(&settings.workspace) {
+                settings.source_script = store.checkout.root.join(script);
+            }
             settings.workspace.clone_from(&store.checkout.root);
         }
         Ok(Self { dir, settings: WorkflowSettings { wf_id: id.clone(), ..settings }, status })

@@ -21,11 +21,11 @@ pub struct Envelope<'a> {
     #[serde(flatten)]
     setting: SettingFields<'a>,
     #[serde(flatten)]
-    status: StatusFields<'a>,
+    pub status: StatusFields<'a>,
     #[serde(flatten)]
     ending: Option<EndingFields<'a>>,
     #[serde(flatten)]
-    answer: AnswerFields,
+    pub answer: AnswerFields,
     #[serde(flatten)]
     call: Option<CallFields>,
     #[serde(flatten)]
@@ -39,7 +39,7 @@ pub struct Envelope<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     completion_report_command: Option<String>,
     #[serde(skip)]
-    run: &'a Run,
+    pub run: &'a Run,
 }
 
 #[derive(Serialize)]
@@ -80,20 +80,6 @@ impl<'a> Envelope<'a> {
             completion_report_command,
             run,
         }
-    }
-}
-
-impl Envelope<'_> {
-    pub fn run(&self) -> &Run {
-        self.run
-    }
-
-    pub fn answer(&self) -> &str {
-        &self.answer.whole
-    }
-
-    pub fn warnings(&self) -> &[String] {
-        &self.status.warnings
     }
 
     /// What the user should know besides the answer and the summary.

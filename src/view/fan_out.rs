@@ -56,7 +56,7 @@ impl<'a> FanOutView<'a> {
     /// Those that every run has, which are given once.
     fn shared_warnings(&self) -> Vec<String> {
         let mut lists = self.runs.iter().filter_map(|member| match &member.result {
-            MemberResult::Ran(envelope) => Some(envelope.warnings()),
+            MemberResult::Ran(envelope) => Some(&envelope.status.warnings[..]),
             MemberResult::Planned(plan) => Some(plan.warnings),
             MemberResult::Refused(_) => None,
         });
@@ -100,7 +100,7 @@ impl<'a> FanOutView<'a> {
 
 impl Member<'_> {
     fn run(&self) -> Option<&Run> {
-        if let MemberResult::Ran(envelope) = &self.result { Some(envelope.run()) } else { None }
+        if let MemberResult::Ran(envelope) = &self.result { Some(envelope.run) } else { None }
     }
 }
 
@@ -114,14 +114,14 @@ impl View for FanOutView<'_> {
                 MemberResult::Ran(envelope) if self.detached => envelope.text(page),
                 // The closing table says all that there is to say.
                 MemberResult::Ran(envelope)
-                    if envelope.run().status() == Status::Cancelled && envelope.answer().is_empty() => {}
+                    if envelope.run.status() == Status::Cancelled && envelope.answer.whole.is_empty() => {}
                 MemberResult::Ran(envelope) => {
-                    let label = format!("== {} ({entry}) ==\n", envelope.run().alias());
+                    let label = format!("== {} ({entry}) ==\n", envelope.run.alias());
                     let before = page.notes.len();
-                    envelope.notes(page.span(STRONG, label).block(envelope.answer()).span(PLAIN, "\n"));
+                    envelope.notes(page.span(STRONG, label).block(&envelope.answer.whole).span(PLAIN, "\n"));
                     // Notes come after all the answers, so they must say whose they are.
                     if page.notes.len() > before {
-                        page.notes.insert(before, (STRONG, format!("{}:\n", envelope.run().alias())));
+                        page.notes.insert(before, (STRONG, format!("{}:\n", envelope.run.alias())));
                     }
                 }
                 MemberResult::Refused(refusal) => refusal.text(page),

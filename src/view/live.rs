@@ -76,12 +76,9 @@ impl<'a> Live<'a> {
     pub fn finish(&mut self, run: Option<&Run>) {
         self.is_over = true;
         if let Display::Line(line) = &self.display {
-            line.set_style(
-                ProgressStyle::with_template("  {wide_msg}").unwrap_or_else(|_| ProgressStyle::default_spinner()),
-            );
-            line.set_message(
-                run.map_or_else(|| format!("{} was refused", self.name), |run| headline(run) + &figures(run)),
-            );
+            line.set_style(style("  {wide_msg}"));
+            let refused = || format!("{} was refused", self.name);
+            line.set_message(run.map_or_else(refused, |run| headline(run) + &figures(run)));
         }
     }
 
@@ -107,10 +104,7 @@ impl<'a> Live<'a> {
             }
             Display::Line(line) => {
                 let counts = copying.filter(|&(_, total)| total > 0);
-                let template = if counts.is_some() { WITH_BAR } else { "{spinner} {wide_msg}" };
-                line.set_style(
-                    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner()),
-                );
+                line.set_style(style(if counts.is_some() { WITH_BAR } else { "{spinner} {wide_msg}" }));
                 line.update(|state| {
                     let (done, total) = counts.unwrap_or((0, 1));
                     state.set_len(total as u64);
@@ -120,6 +114,10 @@ impl<'a> Live<'a> {
             }
         }
     }
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner())
 }
 
 impl Drop for Live<'_> {

@@ -20,8 +20,11 @@ pub fn json_line(value: &Value) -> String {
     line + "\n"
 }
 
-/// Columns as wide as their content, under a faint heading.
+/// Columns as wide as their content, under a faint heading. With no rows, there is nothing.
 pub fn table<const N: usize>(page: &mut Page, heading: [&str; N], rows: Vec<[(Style, String); N]>) {
+    if rows.is_empty() {
+        return;
+    }
     let rows: Vec<_> = [heading.map(|title| (FAINT, title.to_owned()))].into_iter().chain(rows).collect();
     let widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].1.width()).max().unwrap_or(0));

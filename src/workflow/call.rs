@@ -7,6 +7,7 @@ use heck::ToLowerCamelCase;
 use serde_json::Map;
 
 use crate::config::Config;
+use crate::git::Repo;
 use crate::harness::{self, Feature};
 use crate::host::resolve_existing;
 use crate::model::{AUTO, InstructionMode, Isolation, JsonObject, Mode, Options, SchemaSource, engine_and_model};
@@ -22,6 +23,8 @@ const OWN_KEYS: [&str; 13] = [
     "prompt", "engine", "mode", "model", "effort", "schema", "isolation", "passthrough", "timeout", "retries", "fast",
     "label", "phase",
 ];
+/// Fields of [`Call`] that a launch option has another name for.
+const SYNONYMS: [[&str; 2]; 2] = [["effort", "reasoningEffort"], ["schema", "outputSchema"]];
 /// The launch options by which a workflow keeps track of its runs, or that would leave a run with no record.
 const RESERVED_OPTIONS: [&str; 5] = ["detach", "key", "group", "workflowAgentKey", "pure"];
 /// As defaults these stand for every call, so they go only to the calls that can have them.
@@ -77,10 +80,12 @@ impl Call {
             }
         }
         for (name, value) in given {
-            if RESERVED_OPTIONS.contains(&&*name.to_lower_camel_case()) {
+            let key = name.to_lower_camel_case();
+            if RESERVED_OPTIONS.contains(&&*key) {
                 return Err(invalid(format!("{name} cannot be given, as the workflow keeps track of its runs itself")));
             }
-            input.insert(name.to_lower_camel_case(), value);
+            input.retain(|other, _| !SYNONYMS.iter().any(|pair| pair.contains(&&*key) && pair.contains(&&**other)));
+            input.insert(key, value);
         }
         let (mut call, mut options): (Self, _) = with_options(input, &OWN_KEYS, "agent()")?;
         // Format 1 ignored these, so its calls are not known by them.
@@ -88,8 +93,10 @@ impl Call {
             call.given_options = options.given()?;
         }
         let cwd = resolve_existing(&settings.workspace.join(options.cwd.take().unwrap_or_default()));
-        if !cwd.starts_with(&settings.workspace) {
-            return Err(invalid(format!("cwd must be a folder in {}", settings.workspace.display())));
+        // A repository inside it has another store, in which the workflow would not find the run.
+        let is_foreign = Repo::discover(&cwd).is_some_and(|repo| repo.root != settings.workspace);
+        if !cwd.starts_with(&settings.workspace) || (is_foreign && cwd != settings.workspace) {
+            return Err(invalid(format!("cwd must be a folder of the checkout {}", settings.workspace.display())));
         }
         call.options = Options { cwd: Some(cwd), ..options };
         if call.timeout.is_some_and(|seconds| seconds <= 0.0) {
@@ -112,15 +119,14 @@ impl Call {
         let (given, is_call) = (&self.options, self.mode == Mode::Call);
         let framing = if self.passthrough { InstructionMode::SlashPassthrough } else { InstructionMode::Wrapped };
         let request = |(index, (engine, model)): (usize, (&str, Option<&str>))| {
+            let has_fast = harness::find(engine).is_some_and(|adapter| adapter.supports(Feature::Fast));
             let options = Options {
                 model: model.or(self.model.as_deref().filter(|_| index == 0)).map(str::to_owned),
                 isolation: self.isolation.filter(|_| !is_call),
                 completion_report: given.completion_report.filter(|_| !is_call),
                 reasoning_effort: self.effort.clone().or(given.reasoning_effort.clone()),
                 // As a default it stands for every call, so it goes only to the engines that have it.
-                fast: self
-                    .fast
-                    .filter(|_| harness::find(engine).is_some_and(|adapter| adapter.supports(Feature::Fast))),
+                fast: self.fast.filter(|_| has_fast),
                 output_schema: self.schema.clone().map(SchemaSource::Inline).or(given.output_schema.clone()),
                 timeout: self.timeout.and_then(|seconds| NonZeroU64::new(seconds.ceil() as u64)),
                 read_only: is_call || given.read_only,

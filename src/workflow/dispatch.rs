@@ -84,7 +84,7 @@ impl<'a> Dispatcher<'a> {
         for life in 0.. {
             let launch_key = format!("{}/{key}/{index}/{life}", self.settings.wf_id);
             // Adopting plans nothing, so it works even if the config has changed or the harness has gone.
-            let (finished, is_adopted) = if let Some(earlier) = self.store.key_holder(&launch_key, None) {
+            let (finished, is_adopted) = if let Some(earlier) = self.store.key_holder(&launch_key, None)? {
                 (self.follow(key, call, &earlier).await?, true)
             } else {
                 let mut request = with_alternatives(&requests[0], &requests[1..])?;

@@ -2,11 +2,9 @@
 //! starts another, which replays the journal.
 
 use std::ffi::OsString;
-use std::process::Stdio;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use rustix::process::{Pid, Signal};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Script;
@@ -14,43 +12,16 @@ use super::call::{Call, CallCounter};
 use super::dispatch::Dispatcher;
 use super::shim::{Message, Op, Shim, Start, with_hints};
 use crate::config::Config;
-use crate::env_vars::DELEGATE_WORKFLOW_NO_DAEMON;
 use crate::host::Host;
 use crate::prelude::*;
 use crate::process::{self, block_on};
 use crate::store::journal::{self, JournalEvent};
-use crate::store::{Store, Workflow, WorkflowId, WorkflowLock, WorkflowStatus};
+use crate::store::{Store, Workflow, WorkflowId, WorkflowStatus};
 use crate::{log, workspace};
 
 const MIRROR_INTERVAL: Duration = Duration::from_secs(1);
 /// The first argument of a driver process. The checkout and the workflow's id follow.
 pub const ENTRY_WORD: &str = "__workflow";
-
-/// Starts a driver, which takes the lock with it as its stdin, so that there is no moment in which nobody has it.
-pub fn start(store: &Store, workflow: &mut Workflow, lock: WorkflowLock) -> Result<()> {
-    let log = workflow.driver_log().map_err(|cause| store.unusable(cause))?;
-    workflow.set_status(WorkflowStatus::Running { pid: None })?;
-    let spawn = || {
-        let (lock, mut command) = (lock, process::own_command(ENTRY_WORD)?);
-        command.arg(&store.checkout.root).arg(workflow.settings.wf_id.to_string());
-        command.stdin(lock.driver).stdout(Stdio::null()).stderr(log).spawn()
-    };
-    let mut driver = spawn().context(Code::WorkflowExecutionFailed, "cannot start the workflow")?;
-    if std::env::var_os(DELEGATE_WORKFLOW_NO_DAEMON).is_some_and(|value| !value.is_empty() && value != "0") {
-        let _ = driver.wait();
-    }
-    Ok(())
-}
-
-/// Asks a driver to exit, if it can be reached and has said who it is.
-pub fn stop(workflow: &Workflow) {
-    let WorkflowStatus::Running { pid: Some(pid) } = workflow.status else { return };
-    // The number means another process in another pid namespace, so it is checked against what it should be running.
-    let is_driver = process::arguments(pid).last() == Some(&workflow.settings.wf_id.to_string());
-    if is_driver && let Some(pid) = Pid::from_raw(pid) {
-        let _ = rustix::process::kill_process(pid, Signal::TERM);
-    }
-}
 
 /// The whole life of a driver process. Its stderr is the workflow's `driver.log`.
 pub fn serve(args: &[OsString]) -> Result<()> {
@@ -142,7 +113,12 @@ async fn drive(store: &Store, workflow: &mut Workflow) -> Result<WorkflowStatus>
         });
         match op {
             Op::Agent { scope, call, inherited } => {
-                let admitted = Call::parse(call, &inherited, &workflow.settings, &config).and_then(|call| {
+                let parsed = Call::parse(call, &inherited, &workflow.settings, &config);
+                if let Err(Error { message, .. }) = &parsed {
+                    let refused = JournalEvent::AgentRefused { label: None, error: message.clone() };
+                    dispatcher.note(&counter.key(&scope, message), refused)?;
+                }
+                let admitted = parsed.and_then(|call| {
                     let key = counter.key(&scope, &call);
                     counter.spend(&key).map(|()| (key, call))
                 });

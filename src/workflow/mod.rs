@@ -4,6 +4,7 @@
 //! the script again finds each run that it had started, live or ended, instead of repeating it.
 
 mod call;
+mod control;
 mod dispatch;
 mod driver;
 
@@ -12,7 +13,7 @@ mod script;
 mod shim;
 
 pub use self::call::Budget;
-pub use self::driver::{ENTRY_WORD, serve, start, stop};
+pub use self::control::{approve, kill, open_project, start};
+pub use self::driver::{ENTRY_WORD, serve};
 pub use self::dry_run::{DryRunResult, PlannedCall, dry_run};
 pub use self::script::Script;
-pub use self::shim::find_python;

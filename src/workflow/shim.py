@@ -287,6 +287,8 @@ def stray_key(meta: dict[str, Any]) -> str | None:
     if "defaults" not in meta and (slips := difflib.get_close_matches("defaults", meta, cutoff=0.8)):
         return f"meta has {slips[0]!r}; did you mean 'defaults'?"
     known = [re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", key) for key in link.start["defaultKeys"]]
+    if outside := [key for key in meta if key in known and key != "label"]:
+        return f"meta has {outside[0]!r}, which belongs in its 'defaults'"
     for key in meta.get("defaults", {}):
         if key not in known and key not in link.start["defaultKeys"]:
             meant = difflib.get_close_matches(key, known, n=1)

@@ -152,13 +152,19 @@ impl Shim {
         match self.lines.next_line().await {
             Ok(Some(line)) => serde_json::from_str(&line)
                 .context(Code::WorkflowExecutionFailed, "the script gave a value that cannot be read"),
-            _ => Err(err!(WorkflowExecutionFailed, "Python ended before the script did")
+            _ => Err(err!(WorkflowExecutionFailed, "Python ended before the script did ({})", self.end())
                 .hint("See output.log in the workflow's folder, and check that `python3 --version` is 3.8 or later.")),
         }
     }
 
+    /// Gives how it ended. If it has already, that is its own doing.
+    fn end(&mut self) -> String {
+        let _ = self.process.kill();
+        self.process.wait().map_or_else(|error| error.to_string(), |status| status.to_string())
+    }
+
     pub fn kill_with_children(&self) {
-        // It has not been reaped, so the group's number is still its own.
+        // A group's number is not reused while any of its processes lives.
         let _ = kill_process_group(Pid::from_child(&self.process), Signal::KILL);
     }
 
@@ -177,8 +183,7 @@ impl Shim {
 
 impl Drop for Shim {
     fn drop(&mut self) {
-        let _ = self.process.kill();
-        let _ = self.process.wait();
+        self.end();
     }
 }
 

@@ -30,14 +30,8 @@ pub fn run(app: &App, args: &ApplyArgs) -> Result<Reply> {
 impl View for Merged {
     fn text(&self, page: &mut Page) {
         let is_clean = |path: &&String| !self.applied.conflicts.iter().any(|conflict| conflict.path == **path);
-        for (word, path) in self
-            .applied
-            .written
-            .iter()
-            .filter(is_clean)
-            .map(|path| ("written", path))
-            .chain(self.applied.deleted.iter().map(|path| ("deleted", path)))
-        {
+        let written = self.applied.written.iter().filter(is_clean).map(|path| ("written", path));
+        for (word, path) in written.chain(self.applied.deleted.iter().map(|path| ("deleted", path))) {
             page.span(GOOD, format!("{word}   ")).block(path);
         }
         for Conflict { path, reason, marked } in &self.applied.conflicts {

@@ -31,10 +31,8 @@ impl View for Checked<'_> {
         if self.files.is_empty() {
             page.block("there is no config file, so the defaults apply");
         }
-        self.files
-            .iter()
-            .fold(page, |page, file| page.block(&format!("{} is valid", file.display())))
-            .warnings(self.warnings);
+        let valid: String = self.files.iter().map(|file| format!("{} is valid\n", file.display())).collect();
+        page.block(&valid).warnings(self.warnings);
     }
 }
 

@@ -84,9 +84,8 @@ pub fn run(app: &App, args: &DoctorArgs) -> Result<Reply> {
             diagnosis.warnings.clone_from(&machine.warnings);
         }
     }
-    for Health { engine, stray_keys, .. } in
-        diagnosis.engines.iter().map(|examined| &examined.health).filter(|health| health.path.is_some())
-    {
+    let healths = diagnosis.engines.iter().map(|examined| &examined.health);
+    for Health { engine, stray_keys, .. } in healths.filter(|health| health.path.is_some()) {
         let warning = |name| format!("{name} is set, so {engine} may bill that key instead of your subscription");
         diagnosis.warnings.extend(stray_keys.iter().map(warning));
     }
@@ -143,10 +142,8 @@ impl View for Diagnosis {
                 (Some(found), Some(verified)) => format!("{found} (we verified {verified})"),
                 (Some(found), None) => format!("{found} (unverified)"),
             };
-            let flags = health
-                .missing_flags
-                .as_ref()
-                .map_or((PLAIN, ""), |missing| if missing.is_empty() { (PLAIN, "ok") } else { (CAUTION, "missing") });
+            let flag_cell = |missing: &Vec<_>| if missing.is_empty() { (PLAIN, "ok") } else { (CAUTION, "missing") };
+            let flags = health.missing_flags.as_ref().map_or((PLAIN, ""), flag_cell);
             let path = health.path.as_ref().map(|path| path.display().to_string());
             let place = path.unwrap_or_else(|| health.install.unwrap_or_default().to_owned());
             [

@@ -60,19 +60,16 @@ impl Document {
     pub fn man() -> Result<Self> {
         let (parser, mut roff) = (help::documented(), Vec::new());
         let mut render = || {
-            let top = clap_mangen::Man::new(
-                parser.clone().mut_args(|arg| if arg.is_global_set() { arg } else { arg.hide(true) }),
-            );
+            let global_only = parser.clone().mut_args(|arg| if arg.is_global_set() { arg } else { arg.hide(true) });
+            let top = clap_mangen::Man::new(global_only);
             top.render_title(&mut roff)?;
             top.render_name_section(&mut roff)?;
             roff.extend(b".SH SYNOPSIS\n");
             verbatim(&parser.clone().render_help(), &mut roff);
             top.render_options_section(&mut roff)?;
             roff.extend(b".SH COMMANDS\n");
-            for described in Description::all(&parser, "")
-                .iter()
-                .filter(|described| described.command == AUTO || !help::is_launch(&described.command))
-            {
+            let is_listed = |described: &Description| described.command == AUTO || !help::is_launch(&described.command);
+            for described in Description::all(&parser, "").into_iter().filter(is_listed) {
                 roff.extend(format!(".SS \"delegate {}\"\n", described.command).as_bytes());
                 let command =
                     described.command.split(' ').try_fold(&parser, |parent, word| parent.find_subcommand(word));

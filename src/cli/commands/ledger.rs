@@ -44,8 +44,7 @@ impl View for Ledger {
         };
         if self.entries.is_empty() {
             page.note(FAINT, "nothing has been launched in this project", "");
-        } else {
-            table(page, ["WHEN", "RUN", "ASKED", "PROMPT", "GRANTED"], self.entries.iter().map(row).collect());
         }
+        table(page, ["WHEN", "RUN", "ASKED", "PROMPT", "GRANTED"], self.entries.iter().map(row).collect());
     }
 }

@@ -18,10 +18,8 @@ pub struct ModelsArgs {
 }
 
 pub(super) fn efforts_text(efforts: Option<&Vec<String>>) -> String {
-    efforts.map_or_else(
-        || "unknown".to_owned(),
-        |efforts| if efforts.is_empty() { "(none)".to_owned() } else { efforts.join(" ") },
-    )
+    let Some(efforts) = efforts else { return "unknown".to_owned() };
+    if efforts.is_empty() { "(none)".to_owned() } else { efforts.join(" ") }
 }
 
 #[derive(Serialize)]
@@ -143,9 +141,7 @@ impl View for EngineModels {
             let efforts = efforts_text(model.reasoning_efforts.as_ref());
             [(STRONG, model.id.clone()), (PLAIN, efforts), (PLAIN, names.join(" "))]
         };
-        if !self.models.is_empty() {
-            table(page, ["MODEL", "EFFORTS", "ALIASES"], self.models.iter().map(row).collect());
-        }
+        table(page, ["MODEL", "EFFORTS", "ALIASES"], self.models.iter().map(row).collect());
         if self.known && self.models.is_empty() {
             page.block(&format!("{} lists no models", self.engine));
         } else if !self.known && self.warnings.is_empty() {

@@ -45,9 +45,8 @@ impl View for Roles {
         };
         if self.roles.is_empty() {
             page.note(FAINT, "no roles yet; each is a file ~/.delegate/roles/NAME/SKILL.md", "");
-        } else {
-            table(page, ["ROLE", "TOOLS", "DESCRIPTION"], self.roles.iter().map(row).collect());
         }
+        table(page, ["ROLE", "TOOLS", "DESCRIPTION"], self.roles.iter().map(row).collect());
         page.warnings(&self.warnings);
     }
 }

@@ -108,9 +108,8 @@ impl View for RunList<'_> {
         if self.runs.is_empty() {
             let runs = if self.mode == Selection::Recent { "runs" } else { "such runs" };
             page.note(FAINT, format!("no {runs} in this project"), "");
-        } else {
-            Row::table(&self.runs, page);
         }
+        Row::table(&self.runs, page);
         if self.truncated {
             page.note(FAINT, "there are more; raise --limit to see them", "");
         }

@@ -10,7 +10,7 @@ use rustix::io::Errno;
 
 use super::{CopyError, CopyProgress, CopyRules, links};
 use crate::files::Stamp;
-use crate::model::{RepoPath, SafeCopy, path_of};
+use crate::model::{CopyLimits, RepoPath, path_of};
 use crate::prelude::*;
 use crate::text::{count, some_of};
 use crate::threads::in_parallel;
@@ -99,7 +99,7 @@ impl<'a> Inventory<'a> {
 
     /// For a worktree, which has no limits, withholds nothing, and has its tracked symlinks from git.
     pub fn of_everything(root: &Path, repos: &'a [Surveyed]) -> io::Result<Self> {
-        let limits = SafeCopy { max_files: usize::MAX, max_bytes: u64::MAX, ..SafeCopy::default() };
+        let limits = CopyLimits { max_files: usize::MAX, max_bytes: u64::MAX, ..CopyLimits::default() };
         Self::take(root, repos, &CopyRules { limits, withheld: Vec::new(), confined: true }, &CopyProgress::default())
             .map_err(io::Error::other)
     }

@@ -31,10 +31,8 @@ pub fn stays_inside(root: &Path, link: &[u8], inventory: &Inventory) -> bool {
         match inventory.file(&next) {
             Some(file) if file.stamp.kind() == FileType::Symlink => {
                 hops += 1;
-                let Some(target) = std::fs::read_link(root.join(path_of(&next)))
-                    .ok()
-                    .filter(|target| target.is_relative() && hops <= MOST_HOPS)
-                else {
+                let target = std::fs::read_link(root.join(path_of(&next))).ok();
+                let Some(target) = target.filter(|target| target.is_relative() && hops <= MOST_HOPS) else {
                     return false;
                 };
                 for part in target.as_os_str().as_bytes().rsplit(|&byte| byte == b'/') {

@@ -25,13 +25,13 @@ use super::survey::{Surveyed, repo_of, survey_or};
 use crate::files::{create_private_dir, remove};
 use crate::git::{self, GitError, Replica};
 use crate::host::Host;
-use crate::model::{RepoPath, SafeCopy, Scratch, Source, path_of};
+use crate::model::{CopyLimits, RepoPath, Scratch, Source, path_of};
 use crate::prelude::*;
 use crate::threads::joined;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CopyRules {
-    pub limits: SafeCopy,
+    pub limits: CopyLimits,
     /// Top-level names that the harness must not find.
     pub withheld: Vec<String>,
     /// Whether the kernel stops a write through a tracked symlink that leaves the copy.
@@ -52,7 +52,7 @@ impl CopyProgress {
     }
 }
 
-pub struct Copy {
+pub struct SafeCopy {
     pub review: ChangeListing,
     pub warnings: Vec<String>,
     slot: PathBuf,
@@ -65,7 +65,7 @@ pub fn path_in(scratch: &Scratch) -> PathBuf {
     scratch.copy_slot().join("tree")
 }
 
-impl Copy {
+impl SafeCopy {
     pub fn create(
         source: &Source,
         scratch: &Scratch,
@@ -160,9 +160,8 @@ fn hide_replaced_files(root: &Path, surveyed: &Surveyed, inventory: &Inventory) 
     }
     // An unreadable folder stands for all that is in it.
     let is_replaced = |path: &&[u8]| {
-        std::iter::successors(Some(*path), |path| Some(split(path).0))
-            .take_while(|path| !path.is_empty())
-            .any(|path| replaced.contains(path))
+        let mut upwards = std::iter::successors(Some(*path), |path| Some(split(path).0).filter(|up| !up.is_empty()));
+        upwards.any(|path| replaced.contains(path))
     };
     // Git cannot mark a file in conflict, which is then shown as it is.
     let in_conflict = surveyed.status.changed.iter().filter(|change| review::is_conflict(change));

@@ -108,6 +108,7 @@ impl WorktreeOnDisk<'_> {
     /// `source_head` is the source's HEAD now.
     pub fn audit(&self, source_head: Option<&str>) -> Result<Audit> {
         let unknown = |what| format!("cannot tell {what} of {}", self.path.display());
+        let unknown_changes = unknown("the uncommitted changes");
         let uncommitted = match self.presence() {
             Presence::Removed | Presence::Missing => None,
             _ if self.linked().is_none() => {
@@ -116,10 +117,7 @@ impl WorktreeOnDisk<'_> {
                 let repair = format!("git worktree repair {}", shell_path(self.path));
                 return Err(error.hint(format!("If either was moved, run: {repair}")));
             }
-            _ => Some(
-                Uncommitted::of(&self.source, self.path)
-                    .context(Code::DirtyCheckFailed, unknown("the uncommitted changes"))?,
-            ),
+            _ => Some(Uncommitted::of(&self.source, self.path).context(Code::DirtyCheckFailed, &unknown_changes)?),
         };
         let unsaved = uncommitted.iter().flat_map(|uncommitted| self.provenance.unsaved(uncommitted, self.applied));
         let mut audit = Audit { unsaved: unsaved.cloned().collect(), uncommitted, ..Audit::default() };

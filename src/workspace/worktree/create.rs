@@ -27,7 +27,7 @@ pub fn create(source: &Repo, worktree: &Worktree, path: &Path, ours: &[PathBuf])
         return Err(failed(Code::BranchCollision, &"it exists already"));
     }
     source.create_branch(&worktree.branch(), &worktree.base_commit).map_err(|cause| {
-        let hint = "If a branch is named just `delegate`, rename it: git then allows none under `delegate/`.";
+        let hint = "Check that you can write to the repository, and that no branch is named just `delegate`.";
         err!(BranchCollision, "cannot make the branch {}: {cause}", worktree.branch()).hint(hint)
     })?;
     fill(&repos, worktree, path, &ours).map_err(|cause| {

@@ -46,7 +46,7 @@ impl Provenance {
     }
 
     /// The uncommitted files that exist nowhere else.
-    pub(super) fn unsaved<'a>(&'a self, now: &'a Uncommitted, applied: bool) -> impl Iterator<Item = &'a RepoPath> {
+    pub fn unsaved<'a>(&'a self, now: &'a Uncommitted, applied: bool) -> impl Iterator<Item = &'a RepoPath> {
         let is_work = move |(path, file): &(&RepoPath, &UncommittedFile)| {
             self.disposable.get(*path) != Some(&file.digest)
                 && !(applied && self.captured.get(*path) == Some(&file.digest))

@@ -95,3 +95,51 @@ fn a_copy_of_a_repository_has_a_store_of_its_own() {
     assert_eq!(of_runs(&world.run("runs").ok(), "runId"), [run["runId"].clone()]);
     assert_eq!(world.read(folder(&run).join("new.txt")), "work\n");
 }
+
+#[test]
+fn a_plain_folder_keeps_its_runs_when_it_becomes_a_repository() {
+    let mut world = World::new();
+    go_to(&mut world, "mkdir plain", "plain");
+    world.agent("claude", "git init -q; echo new >new.txt; answer done");
+    let run = world.run("claude work --key k task").ok();
+    assert_fields(&world.run("claude work --key k task").ok(), json!({"runId": run["runId"], "reused": true}));
+    assert_eq!(world.aliases(), ["claude-1"]);
+    world.sh("rm -rf .git .delegate");
+    assert_eq!(world.aliases(), ["claude-1"]);
+}
+
+#[test]
+fn the_work_of_a_run_whose_repository_moves_under_it_comes_back() {
+    let mut world = World::new();
+    world.agent("claude", "ready; hold; echo work >new.txt; answer done");
+    world.run("claude work --isolation worktree --detach task").ok();
+    world.ready();
+    go_to(&mut world, "mv repo moved", "moved");
+    world.release();
+    let waited = world.run("wait claude-1").ok();
+    assert_eq!(waited["runs"][0]["workSummary"]["changedFilesCount"], 1, "{waited}");
+    assert_eq!(strings(&world.run("apply claude-1").ok()["written"]), ["new.txt"]);
+    world.run("worktree remove claude-1").ok();
+}
+
+#[test]
+fn a_copy_that_took_the_store_of_a_renamed_repository_gives_it_back() {
+    let mut world = World::with_agent();
+    world.run("claude safe task").ok();
+    go_to(&mut world, "cp -a repo copy; mv repo renamed", "copy");
+    world.aliases();
+    go_to(&mut world, "true", "renamed");
+    assert_eq!(world.aliases(), ["claude-1"]);
+    go_to(&mut world, "true", "copy");
+    assert!(world.aliases().is_empty());
+}
+
+#[test]
+fn from_a_bare_repository_work_is_applied_to_the_checkout_that_it_came_from() {
+    let mut world = World::new();
+    go_to(&mut world, "git clone -q --bare repo bare.git; git -C bare.git worktree add -q ../linked", "linked");
+    in_worktree(&world, "echo work >new.txt");
+    go_to(&mut world, "true", "bare.git");
+    world.run("apply claude-1").ok();
+    assert_eq!(world.sh("test ! -e new.txt; cat ../linked/new.txt"), "work\n");
+}

@@ -100,3 +100,12 @@ fn the_same_key_in_two_checkouts_is_two_runs() {
     }
     assert_eq!(world.starts("claude"), 3);
 }
+
+#[test]
+fn a_key_whose_run_cannot_be_read_starts_nothing() {
+    let world = World::with_agent();
+    let run = world.run("claude safe --key k task").ok();
+    std::fs::write(world.record(&run).join("manifest.json"), r#"{"formatVersion": 99}"#).unwrap();
+    world.run("claude safe --key k task").fails(2, "invalid_run_registry");
+    assert_eq!(world.sh("ls ~/.delegate/store/*/runs | wc -l").trim(), "1");
+}

@@ -60,6 +60,7 @@ fn a_stash_made_during_a_run_can_be_popped_after_it() {
     assert_eq!(world.sh("git stash pop >&2; git stash list; git status --porcelain"), "?? mine.txt\n");
     // The mirror that came back is of a run that had not ended.
     assert_fields(&world.run("snapshot claude-1").ok(), json!({"status": "succeeded", "assistantText": "finished"}));
+    world.sh("grep -q ended .delegate/runs/*/state.json");
 }
 
 /// Git refuses to pop a stash over any untracked file that is there again.
@@ -68,8 +69,9 @@ fn assert_stash_pops_after(line: &str) {
     in_worktree(&world, "echo work >new.txt");
     world.sh("echo mine >mine.txt");
     remove_mirror(&world, "git stash -qa");
+    world.sh("echo later >>a.txt; git stash -q");
     world.run(line).ok();
-    assert_eq!(world.sh("git stash pop >&2; git stash list; cat mine.txt"), "mine\n");
+    assert_eq!(world.sh("git stash pop >&2; git stash pop >&2; git stash list; cat mine.txt"), "mine\n");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use crate::support::work::tree;
-use crate::support::{World, assert_absent, assert_fields, column, of_runs, words};
+use crate::support::{World, assert_absent, assert_contains, assert_fields, column, of_runs, words};
 
 fn old_record(world: &World, alias: &str) -> PathBuf {
     world.repo.join(".delegate/runs").join(world.read(format!(".delegate/aliases/{alias}")).trim())
@@ -54,7 +54,6 @@ fn it_is_waited_for_and_is_migrated_once_it_has_ended() {
     lock.unlock().unwrap();
     assert_eq!(of_runs(&waiter.wait().ok(), "status"), ["succeeded"]);
 
-    world.run("runs").ok();
     world.sh("git clean -qxfd; test ! -e .delegate");
     let run = world.run("snapshot claude-1").ok();
     assert_fields(&run, json!({"status": "succeeded", "assistantText": "Reviewed."}));
@@ -74,4 +73,28 @@ fn it_is_migrated_with_its_work_if_that_supervisor_dies() {
     assert_fields(&world.run("snapshot claude-12").ok(), json!({"failureKind": "lost", "assistantText": "So far."}));
     world.run("apply claude-12").ok();
     assert_eq!(world.read("lost.txt"), "lost\n");
+}
+
+#[test]
+fn it_is_migrated_from_another_checkout_and_stays_its_own_checkouts() {
+    let world = World::before_upgrade();
+    let record = old_record(&world, "claude-12");
+    let lock = supervise(&record);
+    let live = world.run("--cwd ../linked snapshot claude-12").ok();
+    assert_fields(&live, json!({"status": "running", "cwd": world.repo}));
+    lock.unlock().unwrap();
+    world.run("--cwd ../linked runs").ok();
+    world.sh("git clean -qxfd");
+    assert_eq!(world.run("--cwd ../linked snapshot claude-12").ok()["cwd"], json!(world.repo));
+}
+
+#[test]
+fn an_alias_that_the_first_release_gave_again_names_neither_run() {
+    let world = World::before_upgrade();
+    world.sh("rm -r ../linked/.delegate; git stash -qa");
+    let new = world.run("claude safe task").ok();
+    world.sh("git stash pop -q");
+    let alias = new["alias"].as_str().unwrap();
+    let refusal = world.run(&format!("snapshot {alias}")).fails(2, "unknown_handle");
+    assert_contains(&refusal["nextActions"], &[new["runId"].as_str().unwrap()]);
 }

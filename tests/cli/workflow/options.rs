@@ -62,6 +62,35 @@ fn cwd_cannot_leave_the_workflows_checkout() {
     let results =
         world.run_script(r#"return [agent("x", mode="work", cwd="src"), raised(lambda: agent("x", cwd=".."))]"#);
     assert_eq!(results[0], "plain");
-    assert_contains(&results[1], &["ValueError", "cwd must be a folder in"]);
+    assert_contains(&results[1], &["ValueError", "cwd must be a folder of"]);
     assert_eq!(column(&world.runs(), "alias"), ["claude-1"]);
+}
+
+#[test]
+fn an_argument_beats_a_default_under_its_other_name() {
+    let world = world_with_python!();
+    let script = r#"meta = {"defaults": {"engine": "claude", "effort": "low"}}
+return agent("x", reasoning_effort="high")"#;
+    world.write("effort.py", script);
+    world.workflow_result(&text(&world.workflow("run ../effort.py").ok()["wfId"]));
+    assert_eq!(world.run("snapshot claude-1").ok()["resolvedReasoningEffort"], "high");
+}
+
+#[test]
+fn an_option_beside_the_defaults_is_refused() {
+    let world = world_with_python!();
+    world.write("beside.py", r#"meta = {"verify": "false"}"#);
+    assert_contains(
+        &world.workflow("check ../beside.py").fails(2, "invalid_workflow_script")["message"],
+        &["verify", "defaults"],
+    );
+}
+
+#[test]
+fn a_refused_call_counts_as_failed_even_where_the_script_goes_on() {
+    let world = world_with_python!();
+    world.sh("git init -q inner");
+    let script = r#"return parallel([lambda: agent("x", verfy="true"), lambda: agent("x", cwd="inner")])"#;
+    assert_eq!(world.run_script(script), json!([null, null]));
+    assert_eq!(world.workflow("status").ok()["calls"]["failed"], 2);
 }

@@ -1,18 +1,15 @@
 //! The workflow commands that start, stop or save something.
 
 use std::num::NonZeroUsize;
-use std::time::Instant;
 
 use super::WhichWorkflow;
 use super::dry_run::DryRunView;
 use crate::cli::prelude::*;
 use crate::config;
-use crate::core::cancel_runs;
 use crate::model::FORMAT_VERSION;
 use crate::process::block_on;
-use crate::store::journal::JournalEvent;
 use crate::store::workflow::{JOURNAL, SCRIPT};
-use crate::store::{Resolved, Workflow, WorkflowId, WorkflowLock, WorkflowSettings, WorkflowStatus};
+use crate::store::{Workflow, WorkflowId, WorkflowLock, WorkflowSettings};
 use crate::workflow::{self, Script};
 
 #[derive(Debug, Args)]
@@ -35,8 +32,6 @@ pub struct WorkflowRunArgs {
     #[arg(long)]
     pub dry_run: bool,
 }
-
-const KILL_PATIENCE: Duration = Duration::from_secs(30);
 
 /// The result of a command that has one line to say.
 #[derive(Serialize)]
@@ -106,7 +101,7 @@ pub fn run(app: &App, args: &WorkflowRunArgs) -> Result<Reply> {
     config::require_overlay(&host)?;
     Config::load(&host)?.settings.profiles.select(app.global.auth_profile.as_deref(), &host, &mut Vec::new())?;
     if let Some(id) = &args.resume {
-        let project = project_for_driver(app)?;
+        let project = workflow::open_project(app.global.cwd.as_deref())?;
         let (mut workflow, lock) = Workflow::lock(&project.store, &WorkflowId::parse(id)?)?;
         workflow.settings.budget_total = budget.or(workflow.settings.budget_total);
         return start(app, &project, workflow, lock);
@@ -134,25 +129,9 @@ pub fn run(app: &App, args: &WorkflowRunArgs) -> Result<Reply> {
         let dry_run = block_on(workflow::dry_run(&script, &script_args, &settings, &host))?;
         return Ok(app.presenter.reply(&DryRunView::new(&dry_run, &script)));
     }
-    let project = project_for_driver(app)?;
+    let project = workflow::open_project(app.global.cwd.as_deref())?;
     let (workflow, lock) = Workflow::create(&project.store, settings, &script.source, &script_args)?;
     start(app, &project, workflow, lock)
-}
-
-/// Refuses, before anything is changed, if no driver can work here.
-fn project_for_driver(app: &App) -> Result<Project> {
-    let mut project = app.project()?;
-    workflow::find_python(&project.host)?;
-    if let Some(parent) = &project.parent {
-        // No run can start inside the sandbox, and a script is any code at all, so it must not run outside it.
-        if parent.spec.read_only || parent.is_confined() {
-            return Err(err!(EscalationRefused, "a read-only or confined run cannot start a workflow")
-                .hint("Start the runs yourself: `delegate ENGINE,ENGINE safe PROMPT` starts several at once."));
-        }
-        // That is where its runs will be recorded.
-        project.store = parent.store.clone().unwrap_or(project.store);
-    }
-    Ok(project)
 }
 
 fn start(app: &App, project: &Project, mut workflow: Workflow, lock: WorkflowLock) -> Result<Reply> {
@@ -165,8 +144,7 @@ fn start(app: &App, project: &Project, mut workflow: Workflow, lock: WorkflowLoc
         script_sha256: Option<String>,
         source_script: &'a Path,
     }
-    workflow.settings.parent_run_id = project.parent.as_ref().map(|parent| parent.spec.id.clone());
-    workflow::start(&project.store, &mut workflow, lock)?;
+    workflow::start(project, &mut workflow, lock)?;
     let WorkflowSettings { wf_id, source_script, .. } = &workflow.settings;
     let (journal_path, script_path) = (workflow.folder().join(JOURNAL), workflow.folder().join(SCRIPT));
     let started = Started { wf_id, journal_path, script_path, script_sha256: workflow.script_digest(), source_script };
@@ -181,16 +159,8 @@ fn named_id(which: &WhichWorkflow) -> Result<WorkflowId> {
 }
 
 pub fn approve(app: &App, which: &WhichWorkflow) -> Result<Reply> {
-    let (id, project) = (named_id(which)?, project_for_driver(app)?);
-    let not_gated = |word: &str| {
-        err!(WorkflowNotGated, "{id} is {word}, not paused at a gate").hint(format!("delegate workflow status {id}"))
-    };
-    let (workflow, lock) = Workflow::lock(&project.store, &id)
-        .map_err(|error| if error.code == Code::WorkflowLocked { not_gated("running") } else { error })?;
-    let WorkflowStatus::Paused { gate_key, .. } = &workflow.status else {
-        return Err(not_gated(&workflow.status.word()));
-    };
-    workflow.journal()?.append(gate_key, JournalEvent::GateApproved)?;
+    let (id, project) = (named_id(which)?, workflow::open_project(app.global.cwd.as_deref())?);
+    let (workflow, lock) = workflow::approve(&project, &id)?;
     start(app, &project, workflow, lock)
 }
 
@@ -201,25 +171,8 @@ pub fn kill(app: &App, which: &WhichWorkflow) -> Result<Reply> {
         wf_id: &'a WorkflowId,
         cancelled: &'a [String],
     }
-    let (project, id, began) = (app.project()?, named_id(which)?, Instant::now());
-    let (mut workflow, _lock) = loop {
-        match Workflow::lock(&project.store, &id) {
-            Err(error) if error.code == Code::WorkflowLocked && began.elapsed() < KILL_PATIENCE => {
-                workflow::stop(&Workflow::open(&project.store, &id)?);
-                std::thread::sleep(Duration::from_millis(10));
-            }
-            locked => break locked?,
-        }
-    };
-    let mut runs =
-        project.store.resolve_group(&id.to_string()).unwrap_or_default().into_iter().map(Resolved::from).collect();
-    project.add_live_descendants(&mut runs)?;
-    runs.retain(|resolved| resolved.run.is_live);
-    let cancelled: Vec<String> = block_on(cancel_runs(runs))?.into_iter().map(|resolved| resolved.handle).collect();
-    if !workflow.status.is_finished() {
-        workflow.journal()?.append("", JournalEvent::WorkflowKilled)?;
-        workflow.set_status(WorkflowStatus::Killed)?;
-    }
+    let id = named_id(which)?;
+    let (workflow, cancelled) = workflow::kill(&app.project()?, &id)?;
     let line = format!("{id} {}; cancelled {}", workflow.status.word(), count(cancelled.len(), "run"));
     done(app, Killed { wf_id: &id, cancelled: &cancelled }, line, None)
 }

@@ -42,7 +42,7 @@ pub fn run(app: &App, args: &EventsArgs, watch: bool) -> Result<Reply> {
             last_seq = entry.seq;
         }
         std::thread::sleep(WATCH_INTERVAL);
-        workflow = Workflow::open(&store, &named.wf_id)?;
+        workflow = Workflow::open(&app.project()?.store, &named.wf_id)?;
     }
     let mut events = workflow.entries();
     let has_failed = |entry: &&JournalEntry| matches!(entry.event, JournalEvent::AgentFinished { error: Some(_), .. });

@@ -53,14 +53,15 @@ impl StatusView {
     fn new(workflow: &Workflow) -> Self {
         let (entries, settings, id) = (workflow.entries(), &workflow.settings, &workflow.settings.wf_id);
         // By key, as a call that was refused may go through on a later run.
-        let verdicts: HashMap<&str, bool> = entries
-            .iter()
-            .filter_map(|entry| match &entry.event {
-                JournalEvent::AgentFinished { error, .. } => Some((entry.key.as_str(), error.is_none())),
-                JournalEvent::AgentRefused { .. } => Some((entry.key.as_str(), false)),
-                _ => None,
-            })
-            .collect();
+        let (mut verdicts, mut phase) = (HashMap::new(), None);
+        for JournalEntry { key, event, .. } in &entries {
+            match event {
+                JournalEvent::AgentFinished { error, .. } => _ = verdicts.insert(key, error.is_none()),
+                JournalEvent::AgentRefused { .. } => _ = verdicts.insert(key, false),
+                JournalEvent::Phase { phase: latest } => phase = Some(latest.clone()),
+                _ => {}
+            }
+        }
         let succeeded = verdicts.values().filter(|succeeded| **succeeded).count();
         let (started, failed) = (journal::started(&entries).len(), verdicts.len() - succeeded);
         let verbs: &[&str] = match workflow.status {
@@ -82,9 +83,7 @@ impl StatusView {
             status: workflow.status.clone(),
             budget: Budget::new(settings.budget_total, started),
             calls: Calls { started, succeeded, failed, unfinished: started.saturating_sub(succeeded + failed) },
-            phase: entries.iter().rev().find_map(|entry| {
-                if let JournalEvent::Phase { phase } = &entry.event { Some(phase.clone()) } else { None }
-            }),
+            phase,
             last_seq: entries.last().map_or(0, |entry| entry.seq),
             journal_path: workflow.folder().join(JOURNAL),
             last_event: entries.last().cloned(),
@@ -154,7 +153,8 @@ pub fn wait(app: &App, which: &WhichWorkflow, seconds: u64) -> Result<Reply> {
     // Past a century, the timer's own arithmetic could overflow.
     let patience = Duration::from_secs(seconds.min(1 << 32));
     block_on(async { tokio::time::timeout(patience, workflow.end_of_driver()).await.unwrap_or(Ok(())) })?;
-    let workflow = Workflow::open(&store, &named.wf_id)?;
+    // Opened again, which migrates a workflow of format 1 that has just ended.
+    let workflow = Workflow::open(&app.project()?.store, &named.wf_id)?;
     let (status, paused) = (workflow.status.word(), matches!(workflow.status, WorkflowStatus::Paused { .. }));
     let (timed_out, workflow) = (workflow.is_running(), StatusView::new(&workflow));
     Ok(app.presenter.reply(&Waited { named, status, paused, timed_out, workflow }))
@@ -192,17 +192,14 @@ pub fn result(app: &App, which: &WhichWorkflow, field: Option<&str>) -> Result<R
         .map_err(|error| if none_yet(&error) { Error { code: Code::WorkflowResultMissing, ..error } } else { error })?;
     let id = &named.wf_id;
     let refusal = match &workflow.status {
-        WorkflowStatus::Succeeded => None,
         WorkflowStatus::Failed { error, traceback } => {
-            Some(err!(WorkflowExecutionFailed, "{id} failed: {error}").detail("traceback", traceback.as_str()))
+            err!(WorkflowExecutionFailed, "{id} failed: {error}").detail("traceback", traceback.as_str())
         }
-        status => Some(err!(WorkflowResultMissing, "{id} is {}, so it has no result", status.word())),
+        status => err!(WorkflowResultMissing, "{id} is {}, so it has no result", status.word()),
     };
-    if let Some(error) = refusal {
-        return Err(Error {
-            next_actions: StatusView::new(&workflow).next_actions,
-            ..error.detail("wfId", id.to_string())
-        });
+    if workflow.status != WorkflowStatus::Succeeded {
+        let next_actions = StatusView::new(&workflow).next_actions;
+        return Err(Error { next_actions, ..refusal.detail("wfId", id.to_string()) });
     }
     let result = workflow.result()?;
     let part = match (field, result.as_object()) {
@@ -257,9 +254,8 @@ impl View for WorkflowList {
         };
         if self.workflows.is_empty() {
             page.note(FAINT, "no workflows in this project", "");
-        } else {
-            table(page, ["WORKFLOW", "NAME", "STATUS", "STARTED", "CALLS"], self.workflows.iter().map(row).collect());
         }
+        table(page, ["WORKFLOW", "NAME", "STATUS", "STARTED", "CALLS"], self.workflows.iter().map(row).collect());
         if !self.saved.is_empty() {
             page.field("saved", self.saved.join(", "));
         }

@@ -98,13 +98,12 @@ fn find(store: &Store, which: &WhichWorkflow) -> Result<(Workflow, Named)> {
     let workflow = match &which.id {
         Some(id) => Workflow::open(store, &WorkflowId::parse(id)?)?,
         // This checkout's latest, if it has any.
-        None => Workflow::all(store)
-            .into_iter()
-            .min_by_key(|workflow| workflow.settings.workspace != store.checkout.root)
-            .ok_or_else(|| {
-                err!(WorkflowNotFound, "there is no workflow in {}", store.checkout.root.display())
-                    .hint("Start one with `delegate workflow run SCRIPT`.")
-            })?,
+        None => {
+            let root = &store.checkout.root;
+            let none = err!(WorkflowNotFound, "there is no workflow in {}", root.display());
+            let latest = Workflow::all(store).into_iter().min_by_key(|workflow| workflow.settings.workspace != *root);
+            latest.ok_or(none.hint("Start one with `delegate workflow run SCRIPT`."))?
+        }
     };
     let named =
         Named { wf_id: workflow.settings.wf_id.clone(), resolution_kind: which.id.is_none().then_some("latest") };

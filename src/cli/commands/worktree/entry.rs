@@ -33,7 +33,7 @@ impl Named {
     pub fn new(chain: &Chain) -> Self {
         let (run, spec) = (chain.first(), chain.first().spec());
         Self {
-            alias: run.alias().to_owned(),
+            alias: run.handle().to_owned(),
             run_id: spec.id.clone(),
             branch: spec.worktree().map(Worktree::branch),
             execution_cwd: spec.workspace.as_path().into(),
@@ -57,6 +57,8 @@ pub struct Entry {
     pub registry_worktree_status: Presence,
     live: bool,
     applied: bool,
+    #[serde(skip)]
+    is_only_recorded: bool,
     /// By git's account, the user's own carried changes included.
     dirty: Option<bool>,
     has_uncommitted_changes: Option<bool>,
@@ -91,6 +93,7 @@ impl Entry {
             registry_worktree_status: chain.state.worktree.presence,
             live: chain.live_run().is_some(),
             applied: chain.state.is_applied,
+            is_only_recorded: chain.presence() == Presence::Missing && chain.has_unapplied_changes(),
             dirty,
             has_uncommitted_changes: dirty,
             uncommitted_changes_integrated: audit.map(|audit| audit.unsaved.is_empty()),
@@ -114,6 +117,7 @@ impl Entry {
         let words = match (self.fully_integrated, self.uncommitted_changes_integrated, self.merged_into_source) {
             _ if self.live => "running",
             (None, ..) => "unknown",
+            (Some(true), ..) if self.is_only_recorded => "only in its record",
             (Some(true), ..) if self.applied => "applied",
             (Some(true), ..) => "nothing to bring back",
             (_, Some(true), _) => "unmerged commits",

@@ -66,7 +66,7 @@ pub fn run(app: &App, args: &PruneArgs) -> Result<Reply> {
     let prune = Prune { merged, older_than_days: older_than, include_detached, forcing: args.force.forcing(false) };
     for chain in chains.iter().filter(|chain| chain.presence() != Presence::Removed) {
         let named = Named::new(chain);
-        match project.prune(chain, &prune) {
+        match project.plan_prune(chain, &prune) {
             Err(reason) => pruned.skipped.push(Skipped { alias: named.alias, run_id: named.run_id, reason }),
             Ok(forcing) => {
                 if !args.dry_run {

@@ -84,10 +84,8 @@ pub fn run(app: &App, args: &RemoveArgs) -> Result<Reply> {
             .hint("`delegate worktree list` shows those that there are."));
     }
     let mut errors = Vec::new();
-    let removed = chains
-        .iter()
-        .filter_map(|chain| remove(&project, chain, forcing).map_err(|error| errors.push(error)).ok())
-        .collect();
+    let results = chains.iter().map(|chain| remove(&project, chain, forcing));
+    let removed = results.filter_map(|result| result.map_err(|error| errors.push(error)).ok()).collect();
     let errors = errors.iter().map(Refusal::new).collect();
     Ok(app.presenter.reply(&GroupRemoved { group, matched: chains.len(), removed, errors }))
 }

@@ -3,7 +3,7 @@
 use super::entry::{Entry, LISTED_PATHS};
 use crate::cli::prelude::*;
 use crate::model::{ChangeSummary, Changes, Commits, Delta};
-use crate::run::commits;
+use crate::run::commits_on_branch;
 use crate::text::shell_path;
 use crate::view::changes::{Against, WorkSummary, stat_lines};
 use crate::view::worktree::Creation;
@@ -55,7 +55,7 @@ pub fn run(app: &App, target: &TargetArgs) -> Result<Reply> {
     let uncommitted = audit.as_ref().ok().and_then(|audit| audit.uncommitted.as_ref());
     let files = uncommitted.iter().flat_map(|uncommitted| &uncommitted.files);
     let head = uncommitted.and_then(|uncommitted| uncommitted.repos.first()?.head.as_deref());
-    let commits = commits::on_branch(&on_disk.source, on_disk.worktree, base, head, files.clone().next().is_some());
+    let commits = commits_on_branch(&on_disk.source, on_disk.worktree, base, head, files.clone().next().is_some());
     let commits = commits.map_err(|error| entry.warnings.push(format!("its commits are unknown: {error}"))).ok();
     let base_commit = Some(base.clone());
     let changes = project.deltas_of(&chain).map(|deltas| Changes { deltas, base_commit, ..Changes::default() });

@@ -1,6 +1,5 @@
 //! A project's worktrees, and how each stands against its record and its repository.
 
-use std::collections::hash_map;
 use std::sync::PoisonError;
 
 use super::changes::git_rules;

@@ -64,13 +64,14 @@ impl Repo {
         Ok(())
     }
 
-    /// Whether a stash took away the untracked file or folder `name`, and so will want to bring it back.
-    pub fn has_stashed(&self, name: &str) -> bool {
-        if !["logs/refs/stash", "reftable"].iter().any(|sign| self.common_dir.join(sign).exists()) {
-            return false;
-        }
-        let names = self.git(&["log", "-g", &format!("--format=%H^3:{name}"), "refs/stash", "--"]).run();
-        let found = names.and_then(|names| self.git(&["cat-file", "--batch-check=found"]).input(names).line());
+    /// Whether a stash took away the untracked file or folder `name` of `root`, and so will want to bring it back.
+    pub fn has_stashed(root: &Path, name: &str) -> bool {
+        // Most repositories have none, and that is seen without opening them.
+        let has_sign = |git_dir: &Path| ["logs/refs/stash", "reftable"].iter().any(|sign| git_dir.join(sign).exists());
+        let repo = if root.join(".git").is_file() || has_sign(&root.join(".git")) { Self::at(root) } else { None };
+        let Some(repo) = repo.filter(|repo| has_sign(&repo.common_dir)) else { return false };
+        let names = repo.git(&["log", "-g", &format!("--format=%H^3:{name}"), "refs/stash", "--"]).run();
+        let found = names.and_then(|names| repo.git(&["cat-file", "--batch-check=found"]).input(names).line());
         found.is_ok_and(|found| found.lines().any(|line| line == "found"))
     }
 

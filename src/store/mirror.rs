@@ -43,7 +43,7 @@ pub fn hidden_from_git(root: &Path, top: &str, names: &[&str]) -> io::Result<Dir
 /// Whether `git stash -a` took `path` away, along with `top`. Writing it again would make `git stash pop` fail.
 pub fn is_stashed(root: &Path, top: &str, path: &str) -> bool {
     let is_absent = !root.join(top).join(".gitignore").exists() && !root.join(path).exists();
-    is_absent && Repo::at(root).is_some_and(|repo| repo.has_stashed(path.trim_end_matches('/')))
+    is_absent && Repo::has_stashed(root, path.trim_end_matches('/'))
 }
 
 /// Brings the copies of these files up to date. Of a log, only what is new is copied.

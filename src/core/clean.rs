@@ -63,12 +63,16 @@ impl Project {
         Cleaner { store: &self.store, project: Some(self), group, cutoff, cleaned: &mut cleaned }.run(retention)?;
         // These belong to no group.
         if group.is_none() {
-            for store in Store::of_missing_projects(&self.host).filter(|store| store.folder() != self.store.folder()) {
+            let age = Duration::from_hours(u64::from(older_than_days) * 24);
+            // One that has only moved, or whose disk is not mounted, gets that long to turn up again.
+            let is_given_up =
+                |store: &Store| store.folder() != self.store.folder() && store.missed_for(!dry_run) >= age;
+            for store in Store::of_missing_projects(&self.host).filter(is_given_up) {
                 let done =
                     Cleaner { store: &store, project: None, group, cutoff, cleaned: &mut cleaned }.run(retention);
                 cleaned.warnings.extend(done.err().map(|error| error.message));
             }
-            for idle in copy::idle_copies(&self.host, Duration::from_hours(u64::from(older_than_days) * 24)) {
+            for idle in copy::idle_copies(&self.host, age) {
                 cleaned.remove(LeftoverKind::KeptCopy, &idle, || copy::discard_idle(&idle));
             }
         }

@@ -18,6 +18,8 @@ use crate::prelude::*;
 use crate::text::sha256_hex;
 
 const FILE: &str = "project.json";
+/// An empty file, as old as the first `clean` that found the project gone.
+const MISSED: &str = "missed";
 pub(super) const HINT: &str = "store-name";
 
 /// `project.json`: where the project was last seen.
@@ -77,6 +79,7 @@ impl Store {
     /// Notes where the project now is, if it has a store.
     pub fn note_place(&self) -> io::Result<()> {
         let Some(identity) = &self.identity else { return Ok(()) };
+        let _ = fs::remove_file(self.folder.join(MISSED));
         let last = Identity::read(&self.folder);
         if !self.folder.exists() || last.as_ref() == Some(identity) {
             return Ok(());
@@ -91,6 +94,13 @@ impl Store {
             Err(error) if error.kind() != ErrorKind::AlreadyExists => Err(error),
             _ => Dir::open(&self.folder)?.replace(FILE, &serde_json::to_vec(identity)?, Durability::Cached),
         }
+    }
+
+    /// How long the project has been known to be gone. With `note`, that time starts now if it has not yet.
+    pub fn missed_for(&self, note: bool) -> Duration {
+        let mark = self.folder.join(MISSED);
+        let _ = note.then(|| File::create_new(&mark));
+        mark.metadata().and_then(|mark| mark.modified()).ok().and_then(|since| since.elapsed().ok()).unwrap_or_default()
     }
 
     /// The stores of projects that are no longer where they were last seen.

@@ -74,3 +74,24 @@ fn another_repository_that_still_exists_is_left_alone() {
     assert_eq!(world.run("clean --older-than 0").ok()["removed"], json!([]));
     assert!(record.exists());
 }
+
+#[test]
+fn a_repository_that_goes_missing_has_a_week_to_turn_up() {
+    let mut world = World::with_agent();
+    let record = world.record(&world.run("claude safe task").ok());
+    let is_cleaned = |world: &World| {
+        world.run("clean").ok();
+        !record.exists()
+    };
+    let a_month_passes = "touch -t 202001010000 ~/.delegate/store/*/missed";
+    world.sh(r#"sed -i.old 's/"finishedAt":"[0-9]*/"finishedAt":"2020/' ~/.delegate/store/*/runs/*/state.json"#);
+    leave(&mut world, "mv repo moved");
+    assert!(!is_cleaned(&world));
+
+    world.sh(a_month_passes);
+    world.run("--cwd ../moved runs").ok();
+    world.sh("rm -rf ../moved");
+    assert!(!is_cleaned(&world), "its week starts again once it has been seen");
+    world.sh(a_month_passes);
+    assert!(is_cleaned(&world));
+}

@@ -79,6 +79,11 @@ impl Supervisor<'_> {
         let note_edits = move |spec: &Spec, _: &Host, _: &CopyProgress| {
             let uncommitted =
                 source.reconnect(&spec.workspace).and_then(|()| Uncommitted::of(&source, &spec.workspace));
+            // A copy of a project has records of format 1 that name the original's worktrees.
+            if source.related(&spec.workspace).is_some_and(|found| found.common_dir != source.common_dir) {
+                return Err(err!(WorktreeMissing, "{} is another repository's worktree", spec.workspace.display())
+                    .hint("Resume the run there, or apply its changes here and start a new one."));
+            }
             let mut chain = store.chain(spec.first_run())?;
             chain.state.worktree.note_resume(&uncommitted.context(Code::DirtyCheckFailed, "cannot read the worktree")?);
             chain.save()

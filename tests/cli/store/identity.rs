@@ -143,3 +143,13 @@ fn from_a_bare_repository_work_is_applied_to_the_checkout_that_it_came_from() {
     world.run("apply claude-1").ok();
     assert_eq!(world.sh("test ! -e new.txt; cat ../linked/new.txt"), "work\n");
 }
+
+#[test]
+fn a_run_is_not_resumed_in_another_repositorys_worktree() {
+    let mut world = World::new();
+    let run = in_worktree(&world, "echo work >new.txt");
+    go_to(&mut world, "cp -a repo copy; mv repo renamed; git -C renamed worktree repair", "copy");
+    world.agent("claude", "echo more >more.txt; answer done");
+    world.run("resume claude-1 more").fails(2, "worktree_missing");
+    assert!(!folder(&run).join("more.txt").exists());
+}

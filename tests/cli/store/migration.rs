@@ -26,8 +26,19 @@ const RUNS: [(&str, &str, &str); 13] = [
     ("claude-12", "stale", "So far."),
 ];
 
-/// Those that only read come first, since they expect no other runs.
-const CHECKS: [fn(&World); 10] = [
+macro_rules! checks {
+    ($($name:ident,)+) => {
+        const CHECKS: &[fn(&World)] = &[$($name),+];
+
+        /// Each check alone, so that its own first command is the one that meets the old store.
+        mod at_first {
+            $(#[test] fn $name() { super::$name(&super::World::before_upgrade()) })+
+        }
+    };
+}
+
+// Those that only read come first, since they expect no other runs.
+checks! {
     runs_are_listed_and_sealed,
     runs_keep_their_details,
     the_ledger_has_each_entry_once,
@@ -38,7 +49,7 @@ const CHECKS: [fn(&World); 10] = [
     worktrees_are_listed_and_removed,
     approving_the_workflow_repeats_no_call,
     the_next_alias_is_new,
-];
+}
 
 fn assert_all_holds(world: &World) {
     CHECKS.iter().for_each(|check| check(world));
@@ -186,28 +197,6 @@ fn the_next_alias_is_new(world: &World) {
         assert!(!taken.contains(&alias), "{alias} in {checkout}");
     }
     each_checkout_keeps_its_aliases(world);
-}
-
-/// Each check alone, so that its own first command is the one that meets the old store.
-mod at_first {
-    macro_rules! checks {
-        ($($(#[$attribute:meta])* $name:ident,)+) => {
-            $(#[test] $(#[$attribute])* fn $name() { super::$name(&super::World::before_upgrade()) })+
-        };
-    }
-
-    checks! {
-        runs_are_listed_and_sealed,
-        runs_keep_their_details,
-        the_ledger_has_each_entry_once,
-        each_checkout_keeps_its_aliases,
-        salvage_and_artifacts_survive,
-        keys_still_hold,
-        the_chain_applies_and_resumes,
-        worktrees_are_listed_and_removed,
-        approving_the_workflow_repeats_no_call,
-        the_next_alias_is_new,
-    }
 }
 
 #[test]

@@ -24,13 +24,13 @@ pub async fn wait(runs: &mut [Resolved], until: Until, patience: Duration) -> Re
         Until::Any => runs.iter().any(|resolved| !resolved.run.is_live),
     };
     let ends = async {
-        let mut ends = runs.iter().map(|resolved| Box::pin(ended(&resolved.run.record)));
+        let ends = runs.iter().map(|resolved| Box::pin(ended(&resolved.run.record)));
         match until {
             Until::Any if is_met(runs) => {}
             Until::Any => drop(select_all(ends).await.0?),
             Until::All => {
                 // One at a time, as each wait takes a thread.
-                for end in ends.by_ref() {
+                for end in ends {
                     end.await?;
                 }
             }

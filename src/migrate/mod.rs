@@ -201,13 +201,9 @@ impl Migration<'_> {
         remove(&draft)?;
         copy_folder(&self.old.path().join(section).join(name), &draft)?;
         upgrade(&Dir::open(&draft)?)?;
-        if kept.is_symlink() {
-            // In one step where the file system can, so that a reader never finds the run missing.
-            if rustix::fs::renameat_with(CWD, &draft, CWD, &kept, RenameFlags::EXCHANGE).is_err() {
-                fs::remove_file(&kept)?;
-                fs::rename(&draft, &kept)?;
-            }
-        } else {
+        // A link is replaced in one step where the file system can, so that a reader never finds the run missing.
+        if !kept.is_symlink() || rustix::fs::renameat_with(CWD, &draft, CWD, &kept, RenameFlags::EXCHANGE).is_err() {
+            let _ = fs::remove_file(&kept);
             fs::rename(&draft, &kept)?;
         }
         File::create(self.taken_mark(section, name)).map(drop)

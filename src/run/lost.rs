@@ -92,9 +92,8 @@ pub fn close(run: Run, exit: Option<ExitStatus>) -> Finished {
         }
         // It is reported as lost all the same, and is left for a command that can close it.
         Err(error) => {
-            state
-                .warnings
-                .push(format!("it could not be closed, so its processes and its work are as it left them: {error}"));
+            let problem = "it could not be closed, so its processes and its work are as it left them";
+            state.warnings.push(format!("{problem}: {error}"));
             // Sealing a run that is not recorded writes nothing.
             run.manifest.spec.recorded = false;
             let mut finished = seal(run, state, &conclusion, &transcript, &reader);
@@ -136,11 +135,9 @@ fn capture(run: &Run) -> Work {
     let source = source_repo(spec, Rules::after_agent(spec, run.engine().sandbox));
     let Some(source) = source.filter(|_| spec.worktree().is_some()) else { return Work::default() };
     let _ = source.reconnect(&spec.workspace);
-    match source.related(&spec.workspace).map(|worktree| Baseline::recover(worktree, &run.record.path(Part::Baseline)))
-    {
-        Some(Ok(baseline)) => Work::capture(run, &baseline, Some(&source)),
-        _ => Work::default(),
-    }
+    let Some(worktree) = source.related(&spec.workspace) else { return Work::default() };
+    let Ok(baseline) = Baseline::recover(worktree, &run.record.path(Part::Baseline)) else { return Work::default() };
+    Work::capture(run, &baseline, Some(&source))
 }
 
 /// Takes a lost run off the list of active ones.

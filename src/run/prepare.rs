@@ -33,9 +33,8 @@ impl Supervisor<'_> {
             self.recorder.state.warnings.append(&mut copy.warnings);
             self.copy = Some(copy);
         } else if spec.placement == Placement::EmptyFolder {
-            fs::create_dir(&spec.workspace)
-                .context(Code::ChildLaunchFailed, "cannot create the call's folder")
-                .map_err(no_workspace)?;
+            let made = fs::create_dir(&spec.workspace);
+            made.context(Code::ChildLaunchFailed, "cannot create the call's folder").map_err(no_workspace)?;
         } else if let Some((dirs, worktree)) = spec.source.repo.as_ref().zip(spec.worktree()) {
             if spec.resumes.is_some() {
                 self.reopen_worktree(dirs.into()).await?;
@@ -65,9 +64,8 @@ impl Supervisor<'_> {
                 .context(Code::WorktreeCreateFailed, "cannot read the new worktree")
         });
         let provenance = Provenance::open(&uncommitted.await?);
-        self.save_provenance(provenance)
-            .context(Code::InvalidRunRegistry, "cannot record the worktree")
-            .map_err(no_workspace)
+        let saved = self.save_provenance(provenance).context(Code::InvalidRunRegistry, "cannot record the worktree");
+        saved.map_err(no_workspace)
     }
 
     fn save_provenance(&self, worktree: Provenance) -> io::Result<()> {

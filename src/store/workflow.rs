@@ -235,9 +235,8 @@ impl Workflow {
     }
 
     fn write(&self, name: &str, value: &Value) -> Result<()> {
-        self.dir
-            .replace(name, value.to_string().as_bytes(), Durability::Synced)
-            .context(Code::InvalidRunRegistry, format!("cannot write {name} of {}", self.settings.wf_id))
+        let written = self.dir.replace(name, value.to_string().as_bytes(), Durability::Synced);
+        written.context(Code::InvalidRunRegistry, format!("cannot write {name} of {}", self.settings.wf_id))
     }
 
     fn read(&self, name: &str) -> Result<Vec<u8>> {

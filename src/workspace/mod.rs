@@ -5,6 +5,7 @@ pub mod artifacts;
 pub mod changes;
 pub mod changeset;
 pub mod copy;
+mod generated;
 mod paths;
 pub mod scratch;
 mod source;

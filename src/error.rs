@@ -167,6 +167,7 @@ pub enum Code {
     VerifyFailed,
     CommitPolicyViolated,
     CommitPolicyUnverified,
+    CaptureFailed,
 
     // Worktrees, and bringing work back.
     WorktreeRequiresGit,
@@ -191,6 +192,13 @@ pub enum Code {
     UnknownPath,
     ApplyConflict,
     ApplyFailed,
+    ApplyIncomplete,
+    CommitConflict,
+    CommitFailed,
+    InvalidBranch,
+    UndoConflict,
+    UndoFailed,
+    MissingCheck,
 
     // Workflows.
     MissingWorkflow,

@@ -1,7 +1,7 @@
 //! Private files and folders, whole-file writes, and what `lstat` says of a file.
 
 use std::io::{ErrorKind, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::time::SystemTime;
 
 use rustix::fs::{FileType, Stat};
@@ -62,6 +62,11 @@ impl Stamp {
 
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// An empty private file, in place of any that is there.
+pub fn private_file(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(true).mode(0o600).open(path)
 }
 
 /// Writes a private file, making its folder if need be. A reader sees all of it or what was there before.
@@ -134,4 +139,9 @@ pub fn walk(top: &Path) -> impl Iterator<Item = io::Result<fs::Metadata>> + use<
         }
         Some(found)
     })
+}
+
+/// For comparing with a file's times.
+pub fn file_time(moment: Timestamp) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_nanos(u64::try_from(moment.as_nanosecond()).unwrap_or(0))
 }

@@ -100,3 +100,14 @@ pub fn resolve_existing(path: &Path) -> PathBuf {
         _ => path.to_owned(),
     }
 }
+
+/// `path` with each `.` and `..` worked out, without a look at the disk. A `..` that leaves it stays.
+pub fn normalise(path: &Path) -> PathBuf {
+    let mut plain = PathBuf::new();
+    for part in path.components().filter(|part| *part != std::path::Component::CurDir) {
+        if part != std::path::Component::ParentDir || plain.ends_with("..") || !plain.pop() {
+            plain.push(part);
+        }
+    }
+    plain
+}

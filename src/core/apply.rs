@@ -1,22 +1,22 @@
 //! Merges a chain's changes into a checkout.
 
-use std::path::Component;
-
 use clap::Args;
+use schemars::JsonSchema;
 
-use super::project::locked_chain;
+use super::changes::gaps_in;
 use super::worktrees::owner_of;
-use super::{Project, Target};
-use crate::files::entries;
-use crate::host::resolve_existing;
-use crate::model::{ChainState, History, MIRROR_FOLDER, Presence, RepoPath, RunId, Source};
+use super::writing::Writing;
+use super::{Project, Target, landing};
+use crate::host::{normalise, resolve_existing};
+use crate::model::{Action, Delta, Presence, RepoPath, RunId, Source};
 use crate::prelude::*;
-use crate::store::{Chain, Dir, Run, mirror};
+use crate::store::{Chain, Run};
 use crate::text::{count, some_of};
-use crate::workspace::apply::{ConflictKind, Merge};
+use crate::workspace::apply::{ConflictKind, Plan};
 use crate::workspace::changeset::Changeset;
 
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args, Deserialize, JsonSchema)]
+#[serde(default)]
 #[command(about = None, long_about = None)]
 pub struct ApplyOptions {
     /// Say what would happen, and change nothing
@@ -25,24 +25,41 @@ pub struct ApplyOptions {
     /// Write conflict markers, instead of refusing
     #[arg(long)]
     pub conflicts: bool,
+    /// Also commit the agent's change, and nothing else
+    #[arg(long)]
+    pub commit: bool,
+    /// Put it on this new branch instead, and touch no working file
+    #[arg(long, value_name = "NAME")]
+    pub branch: Option<String>,
+    /// The message of the commit. By default, the agent's own, or the start of the task
+    #[arg(long, short, allow_hyphen_values = true)]
+    pub message: Option<String>,
     /// Only these files and folders
     #[arg(last = true, value_name = "PATH")]
-    pub paths: Vec<PathBuf>,
+    pub paths: Option<Vec<PathBuf>>,
 }
 
+/// What an apply or an undo did.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Applied {
     pub alias: String,
     pub run_id: RunId,
     pub check: bool,
-    /// The checkout already had all of it.
+    /// There was nothing to do.
     pub noop: bool,
-    /// Every change of the run is now in the checkout.
+    /// None of the change is left for later.
     pub complete: bool,
     pub written: Vec<String>,
     pub deleted: Vec<String>,
     pub conflicts: Vec<Conflict>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// Some of what was asked for is not done.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Code>,
     pub message: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub next_actions: Vec<String>,
@@ -58,94 +75,206 @@ pub struct Conflict {
     pub marked: bool,
 }
 
-impl Project {
-    pub fn apply(&self, target: Target, options: &ApplyOptions) -> Result<Applied> {
-        let mut chain = locked_chain(&self.store, &self.work_chain(target)?)?;
-        let (source, last) = (self.destination(&chain)?, chain.last().clone());
-        if let Some(parent) = self.confining_run() {
-            parent.check_reach(&source.root)?;
-        }
-        let (changeset, mut warnings) = self.changes_of(&chain, &source)?;
-        let selection = self.select_paths(&options.paths, &changeset, &last)?;
-        let is_selected =
-            |file: &RepoPath| selection.is_empty() || selection.iter().any(|path| file.as_ref().starts_with(path));
-
-        // One apply at a time, or each would merge into files that the other is changing.
-        let locked =
-            self.store.section("apply").and_then(|folder| folder.lock("lock", "another apply in this project"));
-        let _lock = locked.map_err(|cause| self.store.unusable(cause))?;
-        let elsewhere = Some(source.root.clone()).filter(|root| *root != last.spec().source.root);
-        let history =
-            if chain.state.applied_elsewhere == elsewhere { chain.state.applied.clone() } else { History::new() };
-        let merge = Merge::plan(&changeset, &history, is_selected, last.alias())
-            .context(Code::ApplyFailed, "cannot work out the merge, so no file was changed")?;
-        let conflict = |(path, &reason): (&RepoPath, _)| Conflict {
-            path: path.text().into_owned(),
-            reason,
-            marked: options.conflicts && merge.edits.contains_key(path),
-        };
-        let conflicts: Vec<Conflict> = merge.conflicts.iter().map(conflict).collect();
-        if !conflicts.is_empty() && !options.conflicts {
-            return Err(refusal(&last, &merge, &conflicts));
-        }
-
-        let complete = warnings.is_empty() && merge.is_complete();
-        if !options.check {
-            let staging = staging_folder(&source.root)
-                .context(Code::ApplyFailed, format!("cannot write to {}", source.root.display()))?;
-            warnings.extend(left_by_interruptions(staging.path()));
-            merge.write(&staging.path().join(RunId::generate().short())).context(Code::ApplyFailed, "cannot apply")?;
-            // Work that only goes into another run's workspace has not come back to the user.
-            let is_a_workspace = self.parent.is_some() || owner_of(&source.root).is_some();
-            if elsewhere.is_none() || source.root == last.spec().checkout.root || !is_a_workspace {
-                let ChainState { applied, is_applied, applied_elsewhere, .. } = &mut chain.state;
-                (*applied, *is_applied, *applied_elsewhere) = (merge.history.clone(), complete, elsewhere);
-                chain.save()?;
-            }
-        }
-
-        let (deleted, written): (Vec<_>, Vec<_>) = merge.edits.iter().partition(|(_, edit)| edit.is_none());
-        let paths = |edits: Vec<(&RepoPath, _)>| edits.iter().map(|(path, _)| path.text().into_owned()).collect();
-        let (alias, mut files) = (last.alias(), count(merge.edits.len(), "file"));
-        if source.root != self.source.root {
-            files += &format!(" in {}", source.root.display());
-        }
-        let message = match (options.check, merge.edits.is_empty(), conflicts.len()) {
-            (_, true, 0) if changeset.files.is_empty() => format!("nothing to do: {alias} changed nothing"),
-            (_, true, 0) => format!("nothing to do: {alias} is already applied"),
-            (true, _, 0) => format!("{alias} would apply cleanly, to {files}"),
-            (false, _, 0) => format!("applied {alias} to {files}; nothing is staged or committed"),
-            (true, _, left) => format!("{alias} would apply with {} to resolve", count(left, "conflict")),
-            (false, _, left) => format!("applied {alias}, with {} to resolve", count(left, "conflict")),
-        };
-        let mut next_actions = Vec::new();
-        if complete && !options.check && last.worktree_presence() == Some(Presence::Present) {
-            match self.edits_by_hand(&chain) {
-                Some(warning) => warnings.push(warning),
-                None if conflicts.is_empty() => next_actions.push(last.command("worktree remove")),
-                None => {}
-            }
-        }
-        Ok(Applied {
-            alias: alias.to_owned(),
-            run_id: last.id().clone(),
-            check: options.check,
-            noop: merge.edits.is_empty() && conflicts.is_empty(),
-            complete,
-            written: paths(written),
-            deleted: paths(deleted),
+impl Applied {
+    pub(super) fn nothing(last: &Run) -> Self {
+        let (written, deleted, conflicts, next_actions, warnings) = Default::default();
+        let (alias, run_id, commit, branch, error, message) =
+            (last.alias().to_owned(), last.id().clone(), None, None, None, String::new());
+        Self {
+            alias,
+            run_id,
+            check: false,
+            noop: true,
+            complete: true,
+            written,
+            deleted,
             conflicts,
+            commit,
+            branch,
+            error,
             message,
             next_actions,
             warnings,
-        })
+        }
+    }
+
+    pub(super) fn by(plan: &Plan, last: &Run) -> Self {
+        let (merge, text) = (&plan.merge, |path: &RepoPath| path.text().into_owned());
+        let submodules = |stays: bool| {
+            plan.submodules.iter().filter(move |delta| delta.after.is_some() == stays).map(|delta| &delta.path)
+        };
+        let conflict = |(path, &reason)| Conflict { path: text(path), reason, marked: merge.marked.contains(path) };
+        Self {
+            noop: plan.pending().next().is_none(),
+            written: submodules(true).chain(merge.written().map(|(path, _)| path)).map(text).collect(),
+            deleted: submodules(false).chain(merge.deleted()).map(text).collect(),
+            conflicts: merge.conflicts.iter().map(conflict).collect(),
+            ..Self::nothing(last)
+        }
+    }
+
+    /// Notes what it had to leave out.
+    pub(super) fn lacks(&mut self, gaps: Vec<String>, code: Code) {
+        if !gaps.is_empty() {
+            self.complete = false;
+            self.error.get_or_insert(code);
+            self.message += "; that is not all of it";
+            self.warnings.extend(gaps);
+        }
+    }
+}
+
+impl ApplyOptions {
+    fn check_combination(&self) -> Result<()> {
+        let commits = self.commit || self.branch.is_some();
+        let clashes = [
+            (self.commit && self.branch.is_some(), "--branch makes a commit of its own, so it takes no --commit"),
+            (
+                commits && self.conflicts,
+                "conflict markers cannot be committed, so --conflicts takes no --commit or --branch",
+            ),
+            (!commits && self.message.is_some(), "--message is for --commit or --branch"),
+            (self.message.as_ref().is_some_and(|text| text.trim().is_empty()), "--message is empty"),
+        ];
+        match clashes.into_iter().find(|(is_given, _)| *is_given) {
+            Some((_, message)) => Err(Error::new(Code::InvalidOptionCombination, message).hint("Drop that option.")),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Project {
+    pub fn apply(&self, target: Target, options: &ApplyOptions) -> Result<Applied> {
+        options.check_combination()?;
+        if (options.commit || options.branch.is_some()) && self.confining_run().is_some() {
+            return Err(err!(
+                EscalationRefused,
+                "a commit would run hooks and a signing program outside this run's sandbox"
+            )
+            .hint("Apply it without --commit and --branch, and commit it with git."));
+        }
+        let mut writing = self.begin_writing(target, !options.check && options.branch.is_none(), Code::ApplyFailed)?;
+        let changeset = self.changeset_of(&writing.chain, &writing.source)?;
+        let selection =
+            self.select_paths(options.paths.as_deref().unwrap_or_default(), &changeset, writing.chain.last())?;
+        let is_within =
+            |file: &RepoPath| selection.is_empty() || selection.iter().any(|path| file.as_ref().starts_with(path));
+        let selected = |delta: &Delta| is_within(&delta.path) || is_within(delta.old_path());
+
+        let mut applied = match &options.branch {
+            Some(name) => landing::on_branch(&writing, &changeset, &selected, name, options)?,
+            None => self.apply_to_files(&mut writing, &changeset, &selected, options)?,
+        };
+        let without_diff: BTreeSet<&RepoPath> = changeset.parts.iter().flat_map(|part| &part.without_diff).collect();
+        let gaps = gaps_in(&writing.chain, &Vec::from_iter(without_diff.into_iter().cloned()));
+        // With paths, only those were asked for.
+        if selection.is_empty() {
+            applied.lacks(gaps, Code::ApplyIncomplete);
+        } else {
+            applied.complete &= gaps.is_empty();
+            applied.warnings.extend(gaps);
+        }
+        let Writing { chain, source, .. } = &mut writing;
+        if let Some(run) =
+            chain.runs.iter().rev().find(|run| run.changes().is_some()).filter(|run| run.failed_check().is_some())
+        {
+            applied.warnings.push(format!("this is the work as {} left it, which failed its check", run.alias()));
+        }
+        if applied.complete && !options.check {
+            self.note_applied(chain, source)?;
+            self.suggest_removal(chain, &mut applied);
+        }
+        Ok(Applied { check: options.check, ..applied })
+    }
+
+    fn apply_to_files(
+        &self,
+        writing: &mut Writing,
+        changeset: &Changeset,
+        selected: &dyn Fn(&Delta) -> bool,
+        options: &ApplyOptions,
+    ) -> Result<Applied> {
+        let (last, began) = (writing.chain.last().clone(), writing.chain.first().manifest.started_at);
+        let plan = |selected: &dyn Fn(&Delta) -> bool| {
+            Plan::to_apply(changeset, selected, last.alias(), began)
+                .context(Code::ApplyFailed, "cannot work out the merge, so no file was changed")
+        };
+        let (plan, rest) =
+            (plan(selected)?, options.paths.as_ref().map(|_| plan(&|delta| !selected(delta))).transpose()?);
+        let mut applied = Applied::by(&plan, &last);
+        if !applied.conflicts.is_empty() && !options.conflicts {
+            return Err(refusal(&last, &plan, applied.conflicts));
+        }
+        let (alias, mut files) = (last.alias(), count(applied.written.len() + applied.deleted.len(), "file"));
+        if writing.source.root != self.source.root {
+            files += &format!(" in {}", writing.source.root.display());
+        }
+        applied.message = match (options.check, plan.is_empty(), applied.conflicts.len()) {
+            (_, true, 0) if changeset.is_empty() => format!("nothing to do: {alias} changed nothing"),
+            (_, true, 0) => format!("nothing to do: {alias} is already applied"),
+            (true, _, 0) => format!("{alias} would apply cleanly, to {files}"),
+            (false, _, 0) => format!("applied {alias} to {files}; nothing is committed"),
+            (true, _, left) => format!("{alias} would apply with {} to resolve", count(left, "conflict")),
+            (false, _, left) => format!("applied {alias}, with {} to resolve", count(left, "conflict")),
+        };
+        applied.complete = applied.conflicts.is_empty() && rest.is_none_or(|rest| rest.pending().next().is_none());
+        applied.error = (!applied.conflicts.is_empty()).then_some(Code::ApplyConflict);
+        let ignored: Vec<&RepoPath> =
+            plan.merge.written().map(|(path, _)| path).filter(|path| changeset.is_ignored(path)).collect();
+        if !ignored.is_empty() && !options.commit {
+            applied
+                .warnings
+                .push(format!("git ignores these, so `git status` will not show them: {}", some_of(&ignored, 10)));
+        }
+        let problems = match options {
+            ApplyOptions { commit: true, .. } => {
+                landing::on_head(writing, changeset, selected, &plan, options, &mut applied)?
+            }
+            ApplyOptions { check: true, .. } => Vec::new(),
+            _ => writing.write(Action::Apply, &plan, &changeset.bench)?,
+        };
+        applied.lacks(problems, Code::ApplyIncomplete);
+        Ok(applied)
+    }
+
+    fn note_applied(&self, chain: &mut Chain, source: &Source) -> Result<()> {
+        let spec = chain.last().spec();
+        let elsewhere = Some(source.root.clone()).filter(|root| *root != spec.source.root);
+        // Work that only goes into another run's workspace has not come back to the user.
+        let is_a_workspace = self.parent.is_some() || owner_of(&source.root).is_some();
+        if elsewhere.is_some() && source.root != spec.checkout.root && is_a_workspace {
+            return Ok(());
+        }
+        (chain.state.is_applied, chain.state.applied_elsewhere) = (true, elsewhere);
+        chain.save()
+    }
+
+    /// Unless the worktree still has something that no run made.
+    fn suggest_removal(&self, chain: &Chain, applied: &mut Applied) {
+        if chain.last().worktree_presence() != Some(Presence::Present) {
+            return;
+        }
+        match self.audit_as(chain, true).map(|audit| audit.unsaved).unwrap_or_default().as_slice() {
+            [] => applied.next_actions.push(chain.last().command("worktree remove")),
+            names => {
+                let (names, verify) = (some_of(names, 10), chain.last().command("verify"));
+                applied.warnings.push(format!(
+                    "edits made in the worktree since its last run were left out: {names}; `{verify}` takes them in"
+                ));
+            }
+        }
     }
 
     /// The paths from the checkout's root. Each must have a change.
     fn select_paths(&self, paths: &[PathBuf], changeset: &Changeset, last: &Run) -> Result<Vec<PathBuf>> {
         let select = |path: &PathBuf| {
             let selected = from_root(path, &self.source);
-            if changeset.files.keys().any(|file| file.as_ref().starts_with(&selected)) {
+            if changeset
+                .files
+                .keys()
+                .chain(changeset.submodules.keys())
+                .any(|file| file.as_ref().starts_with(&selected))
+            {
                 return Ok(selected);
             }
             Err(err!(UnknownPath, "{} changed nothing at {}", last.alias(), path.display())
@@ -153,41 +282,18 @@ impl Project {
         };
         paths.iter().map(select).collect()
     }
-
-    /// Says what an applied worktree still has that no run made.
-    fn edits_by_hand(&self, chain: &Chain) -> Option<String> {
-        let names = self.audit(chain).ok()?.unsaved;
-        let folder = chain.last().spec().workspace.display();
-        (!names.is_empty()).then(|| {
-            format!("edits that no run made were not applied; copy them from {folder}: {}", some_of(&names, 10))
-        })
-    }
 }
 
-fn refusal(last: &Run, merge: &Merge, conflicts: &[Conflict]) -> Error {
+fn refusal(last: &Run, plan: &Plan, mut conflicts: Vec<Conflict>) -> Error {
+    conflicts.iter_mut().for_each(|conflict| conflict.marked = false);
     let reasons: String =
-        merge.conflicts.iter().take(20).map(|(path, kind)| format!("\n  {path}: {}", kind.explain())).collect();
+        plan.merge.conflicts.iter().take(20).map(|(path, kind)| format!("\n  {path}: {}", kind.explain())).collect();
     let files = count(conflicts.len(), "file");
     err!(ApplyConflict, "{} conflicts with your tree in {files}, so no file was changed{reasons}", last.alias())
         .hint(format!("To get conflict markers: {} --conflicts", last.command("apply")))
         .hint(format!("To take some files only: {} -- PATH...", last.command("apply")))
         .detail("paths", conflicts.iter().map(|conflict| conflict.path.as_str()).collect::<Vec<_>>())
-        .detail("conflicts", serde_json::json!(conflicts))
-}
-
-/// In the checkout, since files are put in place by renaming. `.delegate/` may be another user's.
-fn staging_folder(root: &Path) -> io::Result<Dir> {
-    let own = format!("{MIRROR_FOLDER}-{}", rustix::process::geteuid().as_raw());
-    mirror::create(root, &["apply"]).or_else(|_| mirror::hidden_from_git(root, &own, &["apply"]))
-}
-
-/// An apply that ends removes its staging folder, so any that is there is of one that was killed.
-fn left_by_interruptions(staging: &Path) -> impl Iterator<Item = String> {
-    let folders = entries(staging).map(|entry| entry.path().join("old"));
-    let left = folders.filter(|old| entries(old).next().is_some()).map(|old| old.display().to_string());
-    left.map(|old| {
-        format!("an earlier apply was interrupted; the files that it replaced are in {old} until you delete it")
-    })
+        .detail("conflicts", json!(conflicts))
 }
 
 /// As in git, a path starts from the folder that the user is in.
@@ -197,11 +303,5 @@ fn from_root(path: &Path, source: &Source) -> PathBuf {
         let real = parts.map_or_else(|| path.to_owned(), |(folder, name)| resolve_existing(folder).join(name));
         return real.strip_prefix(&source.root).unwrap_or(&real).to_owned();
     }
-    let mut relative = source.started_in.clone();
-    for part in path.components().filter(|part| *part != Component::CurDir) {
-        if part != Component::ParentDir || !relative.pop() {
-            relative.push(part);
-        }
-    }
-    relative
+    normalise(&source.started_in.join(path))
 }

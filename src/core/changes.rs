@@ -2,15 +2,19 @@
 
 use super::project::recovered_chain;
 use super::{Project, Target};
-use crate::model::{Changes, Delta, Mode, RunId, Source, Spec};
+use crate::model::{Changes, Delta, Mode, RepoPath, RunId, Source, Spec};
 use crate::prelude::*;
 use crate::sandbox::Rules;
-use crate::store::{Chain, Part, seal_warning};
-use crate::workspace;
-use crate::workspace::changeset::Changeset;
+use crate::store::{Chain, Part, Run, seal_warning};
+use crate::text::some_of;
+use crate::workspace::changeset::{Captured, Changeset};
+use crate::workspace::{self, Bench};
+
+const UNREADABLE: &str = "cannot read the run's changes";
 
 pub struct Diff {
     pub chain: Chain,
+    /// Of submodules, and then of files.
     pub deltas: Vec<Delta>,
     pub patch: Option<Vec<u8>>,
     /// About what it leaves out.
@@ -26,17 +30,33 @@ impl Project {
     pub fn diff(&self, target: Target, with_patch: bool) -> Result<Diff> {
         let chain = recovered_chain(&self.store, &self.work_chain(target)?)?;
         chain.require_ended()?;
-        let (changeset, warnings) = self.changes_of(&chain, &self.destination(&chain)?)?;
-        let unreadable = "cannot read the run's changes";
-        let deltas = changeset.deltas().context(Code::ChangesUnavailable, unreadable)?;
-        let patch =
-            if with_patch { Some(changeset.patch().context(Code::ChangesUnavailable, unreadable)?) } else { None };
-        Ok(Diff { chain, deltas, patch, warnings })
+        let (changes, patch) = if with_patch {
+            let changeset = self.changeset_of(&chain, &self.destination(&chain)?)?;
+            let (whole, patch) = (changeset.whole(), changeset.patch());
+            (
+                whole.context(Code::ChangesUnavailable, UNREADABLE)?,
+                Some(patch.context(Code::ChangesUnavailable, UNREADABLE)?),
+            )
+        } else {
+            (self.changes_of(&chain)?, None)
+        };
+        let mut warnings = gaps_in(&chain, &changes.without_diff);
+        let note =
+            |delta: &Delta| format!("the patch has the files of the submodule {}, but not its commit", delta.path);
+        warnings.extend(changes.submodules.iter().filter(|_| with_patch).map(note));
+        Ok(Diff { chain, deltas: [changes.submodules, changes.deltas].concat(), patch, warnings })
     }
 
-    /// The same files, where they are worth having but can be done without.
-    pub fn deltas_of(&self, chain: &Chain) -> Option<Vec<Delta>> {
-        self.changes_of(chain, &self.destination(chain).ok()?).ok()?.0.deltas().ok()
+    /// All that a chain's runs changed. Mostly its last record says, and no content is read.
+    pub fn changes_of(&self, chain: &Chain) -> Result<Changes> {
+        let mut runs = captures_of(chain, &[Part::Changes])?;
+        match runs.pop() {
+            Some((last, _)) if runs.iter().all(|(earlier, _)| earlier.shares_baseline(&last)) => Ok(last),
+            _ => self
+                .changeset_of(chain, &self.destination(chain)?)?
+                .whole()
+                .context(Code::ChangesUnavailable, UNREADABLE),
+        }
     }
 
     /// The first run of the work run's chain.
@@ -72,33 +92,52 @@ impl Project {
         if is_its_own || is_bare { self.origin(chain) } else { Ok(self.source.clone()) }
     }
 
-    /// All that a chain's runs changed, and warnings about what that leaves out.
-    pub(super) fn changes_of(&self, chain: &Chain, source: &Source) -> Result<(Changeset, Vec<String>)> {
-        let (mut runs, mut warnings) = (Vec::new(), Vec::new());
-        for run in &chain.runs {
-            let (alias, workspace) = (run.alias(), run.spec().workspace.display());
-            if let Some(problem) = seal_warning(&run.altered(&[Part::Changes, Part::Pack])) {
-                return Err(err!(ChangesUnavailable, "{alias}: {problem}")
-                    .hint(format!("The work itself was done in {workspace}.")));
-            }
-            let Ok(changes) = run.record.read_json::<Changes>(Part::Changes) else {
-                if run.has_started() {
-                    warnings.push(format!("what {alias} changed was not captured; look in {workspace}"));
-                }
-                continue;
-            };
-            let without_diff = changes.without_diff.iter().take(20);
-            warnings.extend(without_diff.map(|path| format!("{alias} also changed {path}, which has no diff")));
-            let pack = if changes.deltas.is_empty() { Ok(Vec::new()) } else { fs::read(run.record.path(Part::Pack)) };
-            let pack = pack.context(Code::ChangesUnavailable, format!("cannot read the changes of {alias}"))?;
-            runs.push((changes, pack));
-        }
-        if let Some(problem) = warnings.first().filter(|_| runs.is_empty()) {
-            return Err(
-                Error::new(Code::ChangesUnavailable, problem).hint("`git status` there shows what is uncommitted.")
-            );
-        }
-        let changeset = Changeset::assemble(source, runs, git_rules(chain), &self.host);
-        Ok((changeset.context(Code::ChangesUnavailable, "cannot read the run's changes")?, warnings))
+    /// All that a chain's runs changed, with its content, to be brought into `source`.
+    pub(super) fn changeset_of(&self, chain: &Chain, source: &Source) -> Result<Changeset> {
+        let runs = captures_of(chain, &[Part::Changes, Part::Pack])?;
+        Changeset::assemble(self.bench(chain, source)?, runs).context(Code::ChangesUnavailable, UNREADABLE)
     }
+
+    pub(super) fn bench(&self, chain: &Chain, source: &Source) -> Result<Bench> {
+        Bench::open(source, git_rules(chain), &self.host).context(Code::ChangesUnavailable, UNREADABLE)
+    }
+}
+
+/// What each run's record has, if these `parts` of it are as the run left them.
+pub(super) fn captures_of(chain: &Chain, parts: &[Part]) -> Result<Vec<Captured>> {
+    for run in &chain.runs {
+        if let Some(problem) = seal_warning(&run.altered(parts)) {
+            let hint = format!("The work itself was done in {}.", run.spec().workspace.display());
+            return Err(err!(ChangesUnavailable, "{}: {problem}", run.alias()).hint(hint));
+        }
+    }
+    let captures: Vec<Captured> = chain.runs.iter().filter_map(Run::captured).collect();
+    match gaps_in(chain, &[]).first().filter(|_| captures.is_empty()) {
+        Some(problem) => {
+            Err(Error::new(Code::ChangesUnavailable, problem).hint("`git status` there shows what is uncommitted."))
+        }
+        None => Ok(captures),
+    }
+}
+
+/// Says what the chain's runs did that no diff has.
+pub(super) fn gaps_in(chain: &Chain, without_diff: &[RepoPath]) -> Vec<String> {
+    // A capture covers every run since its baseline was taken.
+    let (mut gaps, mut covered_from) = (Vec::new(), None);
+    let workspace = chain.first().spec().workspace.display();
+    for run in chain.runs.iter().rev() {
+        if covered_from.is_none() && run.is_uncaptured() {
+            gaps.push(format!("not all that {} changed was captured; look in {workspace}", run.alias()));
+        } else if covered_from.is_none() {
+            covered_from = run.captured().and_then(|(changes, _)| changes.measured_from);
+        }
+        covered_from.take_if(|first| first == run.id());
+    }
+    if !without_diff.is_empty() {
+        gaps.push(format!(
+            "these changed too, but have no diff, and are only in {workspace}: {}",
+            some_of(without_diff, 20)
+        ));
+    }
+    gaps
 }

@@ -6,17 +6,18 @@ use std::fmt::Display;
 use rustix::fs::MetadataExt;
 
 use super::Project;
-use super::project::locked_chain;
+use super::project::{locked_chain, recovered_chain};
 use super::worktrees::owner_of;
 use crate::config::Config;
 use crate::files::{remove, size_on_disk, walk};
+use crate::git::Repo;
 use crate::model::{Presence, Retention, RunId};
 use crate::prelude::*;
 use crate::run::{recover, sweep};
 use crate::store::{Chain, Part, Run, Store, Workflow, WorkflowStatus, days_ago, mirror};
-use crate::workspace::apply::Merge;
+
+use crate::workspace::copy;
 use crate::workspace::worktree::Forcing;
-use crate::workspace::{self, copy};
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -26,6 +27,8 @@ pub struct Cleaned {
     pub freed_bytes: u64,
     pub removed: Vec<Leftover>,
     pub kept: Vec<Kept>,
+    /// The branches of the runs that went, which have commits that HEAD lacks.
+    pub kept_branches: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }
@@ -111,6 +114,9 @@ struct Cleaner<'a> {
 impl Cleaner<'_> {
     fn run(&mut self, retention: Retention) -> Result<()> {
         let (store, group, cutoff) = (self.store, self.group, self.cutoff);
+        if !self.cleaned.dry_run {
+            store.finish_discards().map_err(|cause| store.unusable(cause))?;
+        }
         let is_selected = |run: &Run| group.is_none() || run.spec().group.as_deref() == group;
         let readable =
             store.runs()?.filter_map(|read| read.map_err(|warning| self.cleaned.warnings.push(warning)).ok());
@@ -201,10 +207,10 @@ impl Cleaner<'_> {
 
     /// A chain goes whole, since each run's changes build on those before.
     fn chain(&mut self, first: &RunId) -> Result<()> {
-        let chain = self.store.chain(first)?;
-        if chain.last().last_activity() > self.cutoff {
+        if self.store.chain(first)?.last().last_activity() > self.cutoff {
             return Ok(());
         }
+        let chain = recovered_chain(self.store, first)?;
         if let Some(reason) = self.reason_to_keep(&chain) {
             self.keep(chain.first().handle(), &reason);
             return Ok(());
@@ -214,16 +220,40 @@ impl Cleaner<'_> {
             Some(project) => project.remove_worktree(&chain, Forcing::default()).map(drop),
             None => remove(folder).context(Code::WorktreeRemoveFailed, "it has no repository"),
         };
-        if chain.first().worktree_presence().is_some_and(|presence| presence != Presence::Removed)
+        if chain.first().spec().worktree().is_some()
+            && !chain.is_removed()
             && !self.cleaned.remove(LeftoverKind::Worktree, folder, remove_worktree)
         {
             return Ok(());
         }
         let chain = if self.cleaned.dry_run { chain } else { locked_chain(self.store, first)? };
-        for run in chain.runs.iter().rev() {
-            self.remove_folder(LeftoverKind::Record, &run.record.folder(), &run.spec().checkout.root);
+        self.cleaned.kept_branches.extend(self.branches_left_by(&chain));
+        for run in &chain.runs[1..] {
+            self.cleaned.remove(LeftoverKind::Record, &run.record.folder(), || Ok::<_, Error>(()));
         }
+        self.cleaned.remove(LeftoverKind::Record, &chain.first().record.folder(), || self.store.discard_chain(&chain));
         Ok(())
+    }
+
+    /// Once its records are gone, nothing else would tell of them.
+    fn branches_left_by(&self, chain: &Chain) -> Vec<String> {
+        let Some(on_disk) = self.project.and_then(|project| project.on_disk(chain).ok()) else { return Vec::new() };
+        let own = on_disk.worktree.branch();
+        let would_go = self.cleaned.dry_run
+            && !chain.is_removed()
+            && self.project.is_some_and(|project| project.audit(chain).is_ok_and(|audit| audit.branch_merged));
+        let in_repo = |repo: &Repo| {
+            let folder = repo.root.strip_prefix(&on_disk.source.root).ok().filter(|folder| *folder != Path::new(""));
+            let place = folder.map(|folder| format!(" in {}", folder.display())).unwrap_or_default();
+            repo.branches_starting(&own).unwrap_or_default().into_iter().map(move |name| name + &place)
+        };
+        let submodules = on_disk.source.submodules().unwrap_or_default();
+        [&on_disk.source]
+            .into_iter()
+            .chain(&submodules)
+            .flat_map(in_repo)
+            .filter(|name| !would_go || *name != own)
+            .collect()
     }
 
     /// A resume whose supervisor died before it joined its chain. It did nothing, and no chain would take it along.
@@ -242,41 +272,39 @@ impl Cleaner<'_> {
         if chain.live_run().is_some() {
             return Some("running".to_owned());
         }
-        let is_integrated = |project: &Project| project.audit(chain).is_ok_and(|audit| audit.is_integrated());
-        let came_back = match (chain.first().worktree_presence()?, self.project) {
-            // With the folder gone, the record may be the only place that has the work.
-            (Presence::Removed, _) => chain.state.worktree.was_integrated || !chain.has_unapplied_changes(),
-            (Presence::Present, Some(project))
-                if chain.state.is_applied && is_undone(project, chain).unwrap_or(true) =>
-            {
-                return Some(
-                    "it was applied, but your tree no longer has all of it; `worktree remove` gives it up".to_owned(),
-                );
+        let (state, presence) = (&chain.state, chain.first().worktree_presence()?);
+        let came_back = match self.project {
+            Some(project) => {
+                // With the folder gone, the record may be the only place that has the work.
+                let was_merged = presence == Presence::Removed && state.worktree.was_integrated && !state.is_applied;
+                let needs_record = || {
+                    presence != Presence::Present && chain.has_changes() && !was_merged && !project.has_come_back(chain)
+                };
+                (presence == Presence::Removed || project.audit(chain).is_ok_and(|audit| audit.is_integrated()))
+                    && !needs_record()
             }
-            (Presence::Present, Some(project)) => is_integrated(project),
-            (_, Some(project)) => !chain.has_unapplied_changes() && is_integrated(project),
-            (Presence::Present, None) if chain.has_unapplied_changes() || !is_as_left(chain) => {
-                let folder = chain.first().spec().workspace.display();
-                return Some(format!("{folder} may have work that exists nowhere else"));
+            // With the project gone, only the record can say.
+            None => {
+                let was_taken = state.is_applied || !chain.has_changes();
+                if presence == Presence::Present && !(was_taken && is_as_left(chain)) {
+                    let folder = chain.first().spec().workspace.display();
+                    return Some(format!("{folder} may have work that exists nowhere else"));
+                }
+                presence != Presence::Unknown
+                    && (was_taken || (presence == Presence::Removed && state.worktree.was_integrated))
             }
-            (presence, None) => presence != Presence::Unknown && !chain.has_unapplied_changes(),
         };
         if !came_back {
-            return Some("its work has not been applied or merged".to_owned());
+            let reason = if state.is_applied {
+                "it was applied, but your tree does not have all of it"
+            } else {
+                "its work has not been applied or merged"
+            };
+            return Some(reason.to_owned());
         }
         let salvage = chain.first().record.folder().join("salvage");
         salvage.exists().then(|| format!("{} has files saved from a forced removal", salvage.display()))
     }
-}
-
-/// Whether applying it again would change a file.
-fn is_undone(project: &Project, chain: &Chain) -> Option<bool> {
-    let source = match &chain.state.applied_elsewhere {
-        Some(root) => workspace::locate(Some(root)),
-        None => project.origin(chain),
-    };
-    let (changeset, _) = project.changes_of(chain, &source.ok()?).ok()?;
-    Some(!Merge::plan(&changeset, &chain.state.applied, |_| true, "").ok()?.edits.is_empty())
 }
 
 /// With no repository, git cannot say what a worktree holds. It is known only if nothing has been touched since the

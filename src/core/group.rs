@@ -35,7 +35,7 @@ pub fn check_launch(request: &Request) -> Result<Plan> {
 fn installed(request: &Request, context: &PlanContext) -> Result<Plan> {
     let plan = Plan::build(request, context)?;
     let config_path = context.config.source.clone().unwrap_or_else(|| config::user_path(&context.host));
-    for launch in &plan.launches {
+    for launch in plan.launches.iter().filter(|_| !request.is_check_only) {
         launch.executable().map_err(|error| error.detail("configPath", config_path.to_string_lossy()))?;
     }
     Ok(plan)

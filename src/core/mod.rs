@@ -2,10 +2,10 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | Start runs | [`Group`], [`Scheduler`], [`Project::resume_request`] |
+//! | Start runs | [`Group`], [`Scheduler`], [`Project::resume_request`], [`Project::verify_request`] |
 //! | Find them | [`Project::find`], [`Project::select`], [`Project::list`] |
 //! | Follow and control them | [`events`], [`wait`], [`Project::cancel`] |
-//! | Bring work back | [`Project::diff`], [`Project::apply`] |
+//! | Bring work back | [`Project::diff`], [`Project::apply`], [`Project::undo`] |
 //! | Tidy up | [`Project::remove_worktree`], [`Project::plan_prune`], [`Project::reconcile`], [`Project::clean`] |
 
 mod apply;
@@ -13,12 +13,16 @@ mod changes;
 mod clean;
 mod events;
 mod group;
+mod judgement;
+mod landing;
 mod project;
 mod removal;
 mod resume;
 mod scheduler;
+mod undo;
 mod wait;
 mod worktrees;
+mod writing;
 
 pub use self::apply::{Applied, ApplyOptions, Conflict};
 pub use self::changes::Diff;

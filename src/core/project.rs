@@ -5,10 +5,10 @@ use std::sync::Mutex;
 
 use crate::config::check_engine_name;
 use crate::host::Host;
-use crate::model::{RunId, Source, Status, engine_and_model};
+use crate::model::{FailureKind, RunId, Source, Status, engine_and_model};
 use crate::plan::{Parent, check_group};
 use crate::prelude::*;
-use crate::run::recover;
+use crate::run::{capture_late, recover};
 use crate::store::{Chain, Eligible, Resolved, Run, Store};
 use crate::{migrate, workspace};
 
@@ -149,13 +149,18 @@ impl Project {
     }
 }
 
-/// A chain whose lost runs have been closed, which ends whatever they left running.
+/// A chain whose lost runs have been closed, which ends whatever they left running, and whose work has been captured.
 pub(super) fn recovered_chain(store: &Store, first: &RunId) -> Result<Chain> {
     let chain = store.chain(first)?;
-    if chain.runs.iter().all(|run| run.changes().is_some() && run.manifest.format_version > 1) {
+    if chain.runs.iter().all(|run| run.changes().is_some() && !run.is_uncaptured() && run.manifest.format_version > 1) {
         return Ok(chain);
     }
-    chain.runs.into_iter().for_each(|run| drop(recover(run)));
+    let recovered: Vec<Run> = chain.runs.into_iter().map(recover).collect();
+    // Recovery has tried again where that is quick. A command that needs the work waits however long it takes.
+    recovered
+        .last()
+        .filter(|last| last.failure().is_none_or(|failure| failure.kind != FailureKind::NotKept))
+        .and_then(capture_late);
     store.chain(first)
 }
 

@@ -3,14 +3,15 @@
 use super::project::locked_chain;
 use super::{Project, cancel_runs};
 use crate::config::Config;
-use crate::model::{Presence, RunId};
+use crate::files::remove;
+use crate::model::{ChainState, Presence, RunId};
 use crate::plan::Parent;
 use crate::prelude::*;
 use crate::process::block_on;
-use crate::store::{Chain, Resolved, days_ago};
+use crate::store::{Chain, Part, Resolved, days_ago};
 use crate::text::shell_path;
 use crate::workspace::scratch;
-use crate::workspace::worktree::{Forcing, Removal};
+use crate::workspace::worktree::{Audit, Forcing, Removal};
 
 pub struct Removed {
     pub removal: Removal,
@@ -44,16 +45,19 @@ impl Project {
         if forcing.kill_live {
             block_on(cancel_runs(seen.live_run().cloned().map(Resolved::from).into_iter().collect()))?;
         }
-        let mut chain = locked_chain(&self.store, seen.first().id()).map_err(|error| refusal(seen, error))?;
-        let was_removed = chain.presence() == Presence::Removed;
+        let mut chain = locked_chain(&self.store, seen.first().id()).map_err(|error| refusal(self, seen, error))?;
+        let was_removed = chain.is_removed();
         let mut removal = Removal::default();
         if !was_removed || forcing.force_branch {
-            removal = self.take_away(&chain, forcing).map_err(|error| refusal(&chain, error))?;
+            removal = self.take_away(&chain, forcing).map_err(|error| refusal(self, &chain, error))?;
         }
-        chain.state.worktree.presence = Presence::Removed;
-        chain.state.worktree.was_integrated |= removal.was_integrated;
+        for run in &chain.runs {
+            remove(&run.record.path(Part::Baseline)).map_err(|cause| self.store.unusable(cause))?;
+        }
+        chain.state = self.store.chain_state(chain.first().id()).map_err(|cause| self.store.unusable(cause))?;
+        (chain.state.worktree.presence, chain.state.worktree.is_being_removed) = (Presence::Removed, false);
         chain.save()?;
-        if chain.has_unapplied_changes() && !removal.discarded.is_empty() {
+        if chain.has_changes() && !removal.discarded.is_empty() && !self.has_come_back(&chain) {
             removal
                 .recovery
                 .push(format!("What the agent changed is still recorded: {}", chain.last().command("apply")));
@@ -65,8 +69,17 @@ impl Project {
         let on_disk = self.on_disk(chain)?;
         on_disk.guard()?;
         self.refuse_runs_inside(on_disk.path)?;
+        // From here on, the next command finishes the removal if this one is killed.
+        let begin = |audit: &Audit, removal: &Removal| {
+            let mut state =
+                ChainState { is_applied: chain.state.is_applied || audit.is_applied, ..chain.state.clone() };
+            (state.worktree.presence, state.worktree.is_being_removed) = (Presence::Removed, true);
+            state.worktree.was_integrated |= removal.was_integrated;
+            self.store.save_chain_state(chain.first().id(), &state).map_err(|cause| self.store.unusable(cause))
+        };
+        let salvage = || chain.first().record.new_folder("salvage");
         match self.audit(chain) {
-            Ok(audit) => on_disk.remove(&audit, forcing, || chain.first().record.new_folder("salvage")),
+            Ok(audit) => on_disk.remove(&audit, forcing, salvage, |removal| begin(&audit, removal)),
             Err(error) if error.code == Code::DirtyCheckFailed && forcing.discard_uncommitted => on_disk.set_aside(),
             Err(error) => Err(error),
         }
@@ -99,11 +112,11 @@ impl Project {
         if prune.older_than_days.is_some_and(|days| chain.last().last_activity() > days_ago(days)) {
             return Err(SkipReason::NotYetOldEnough);
         }
+        let audit = self.audit(chain).map_err(refused)?;
         // With no branch to have been merged into, only an apply shows that the work came back.
-        if on_disk.worktree.source_ref.is_none() && !prune.include_detached && !on_disk.applied {
+        if on_disk.worktree.source_ref.is_none() && !prune.include_detached && !audit.is_applied {
             return Err(SkipReason::DetachedSource);
         }
-        let audit = self.audit(chain).map_err(refused)?;
         let forcing =
             Forcing { keep_branch: !audit.commits_are_integrated() && !prune.forcing.force_branch, ..prune.forcing };
         on_disk.check_removal(&audit, forcing).map_err(refused)?;
@@ -129,10 +142,12 @@ impl Project {
 }
 
 /// Says which worktree `error` is about, and what to do about it.
-fn refusal(chain: &Chain, mut error: Error) -> Error {
-    let run = chain.first();
+fn refusal(project: &Project, chain: &Chain, mut error: Error) -> Error {
+    let (run, is_missed) = (chain.first(), chain.has_changes() && !project.has_come_back(chain));
     let remove = run.command("worktree remove");
-    let bring_back = if chain.has_unapplied_changes() {
+    let bring_back = if is_missed && chain.state.is_applied {
+        format!("It was applied, but your tree no longer has all of it. To bring it back: {}", run.command("apply"))
+    } else if is_missed {
         format!("To bring its work back: {}", run.command("apply"))
     } else {
         format!("No run made this, so apply leaves it out. Take it from {}", shell_path(&run.spec().workspace))

@@ -1,8 +1,8 @@
 //! The earlier run's request again, with a new prompt and what is known of the work so far.
 
-use super::Project;
 use super::project::locked_chain;
-use crate::model::{Mode, Options, Placement, RunId, SavedRequest};
+use super::{Project, Target};
+use crate::model::{InstructionMode, Mode, Options, Placement, RunId, SavedRequest};
 use crate::plan::{Request, Resume, brief};
 use crate::prelude::*;
 use crate::store::{Chain, Part, Resolution, Resolved, Run, seal_warning};
@@ -28,7 +28,8 @@ impl Project {
                 .hint("Name one, and give the others with --fallback."));
         }
         let (parent, chain) = self.chain_to_resume(handle, options.key.as_deref())?;
-        let (last, spec) = (chain.last(), chain.last().spec());
+        let last = chain.runs.iter().rev().find(|run| !run.spec().is_check_only).unwrap_or(chain.first());
+        let spec = last.spec();
         let saved = last.record.read_json::<SavedRequest>(Part::Request);
         let saved = saved.context(Code::InvalidRunRegistry, format!("cannot read the request of {}", last.alias()))?;
         let stays = [None, saved.options.isolation, Some(spec.isolation)].contains(&options.isolation);
@@ -64,9 +65,42 @@ impl Project {
             Some(format!("{}: {}", run.alias(), seal_warning(&run.altered(&[Part::Prompt, Part::Answer]))?))
         };
         let warnings = chain.runs.iter().filter_map(mismatch).collect();
-        request.resume =
-            Some(Box::new(Resume { parent, brief: self.brief_of(&chain), warnings, last: last.clone(), fresh }));
+        request.resume = Some(Box::new(Resume {
+            parent,
+            brief: self.brief_of(&chain),
+            warnings,
+            last: last.clone(),
+            previous: chain.last().clone(),
+            fresh,
+        }));
         Ok(request)
+    }
+
+    /// A run with no agent, which checks a work run's workspace as it is now. By default the check is its latest.
+    pub fn verify_request(&self, target: Target, command: Option<String>, options: Options) -> Result<Request> {
+        let chain = self.store.chain(&self.work_chain(target)?)?;
+        let Some(command) = command.or_else(|| chain.runs.iter().rev().find_map(|run| run.spec().verify.clone()))
+        else {
+            return Err(err!(MissingCheck, "{} has had no check", chain.last().alias())
+                .hint(format!("Give one: {} 'COMMAND'", chain.last().command("verify"))));
+        };
+        let follow_up = FollowUp {
+            prompt: Some(command.clone()),
+            engine: None,
+            fresh: false,
+            options: Options { verify: Some(command), ..options },
+        };
+        let request = self.resume_request(chain.last().id().as_str(), follow_up)?;
+        let prompt_instruction_mode = Some(InstructionMode::Wrapped);
+        let options = Options {
+            retries: None,
+            output_schema: None,
+            role: None,
+            forbid_commit: false,
+            prompt_instruction_mode,
+            ..request.options
+        };
+        Ok(Request { is_check_only: true, options, ..request })
     }
 
     /// The run to resume, and its chain. A repeat of a keyed resume sees both as the first one did, and so makes the
@@ -87,14 +121,18 @@ impl Project {
     }
 
     fn brief_of(&self, chain: &Chain) -> String {
-        let prompts = chain.runs.iter().filter_map(|run| run.record.read_text(Part::Prompt));
+        let prompts = chain
+            .runs
+            .iter()
+            .filter(|run| !run.spec().is_check_only)
+            .filter_map(|run| run.record.read_text(Part::Prompt));
         let requests: Vec<String> = prompts.filter(|asked| asked != CARRY_ON).collect();
         let last_answer =
             chain.runs.iter().rev().map(Run::answer).find(|answer| !answer.is_empty()).unwrap_or_default();
         // The brief is still of use without them, and the agent can see the files.
-        let changes = if chain.last().spec().mode == Mode::Work { self.deltas_of(chain) } else { None };
+        let changes = if chain.last().spec().mode == Mode::Work { self.changes_of(chain).ok() } else { None };
         let failure = chain.last().failure().map(|failure| failure.error.message.as_str());
-        let changes = &changes.unwrap_or_default();
+        let changes = &changes.unwrap_or_default().deltas;
         brief::for_resume(&requests, &brief::EarlierWork { failure, last_answer: &last_answer, changes })
     }
 }

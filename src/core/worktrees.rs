@@ -71,8 +71,7 @@ impl Project {
                 .hint(format!("The worktree's files are untouched in {}.", spec.workspace.display()))
         })?;
         let (source, provenance) = (Repo::from(dirs).confined(git_rules(chain)), &chain.state.worktree);
-        let on_disk =
-            WorktreeOnDisk { source, worktree, path: &spec.workspace, provenance, applied: chain.state.is_applied };
+        let on_disk = WorktreeOnDisk { source, worktree, path: &spec.workspace, provenance };
         if on_disk.guard().is_ok() {
             // If this fails, the audit says that the link is broken.
             let _ = on_disk.source.reconnect(on_disk.path);
@@ -82,6 +81,19 @@ impl Project {
 
     /// Against the checkout that it was made from, whichever one the command is in.
     pub fn audit(&self, chain: &Chain) -> Result<Audit> {
+        if chain.last().is_uncaptured() && chain.baseline_holder().is_some() && chain.presence() == Presence::Present {
+            let problem = "so it may have work that `git status` does not show";
+            return Err(err!(
+                DirtyCheckFailed,
+                "what {} changed could not be captured, {problem}",
+                chain.last().alias()
+            )
+            .hint(chain.last().command("snapshot")));
+        }
+        self.audit_as(chain, self.has_come_back(chain))
+    }
+
+    pub(super) fn audit_as(&self, chain: &Chain, is_applied: bool) -> Result<Audit> {
         let on_disk = self.on_disk(chain)?;
         let mut heads = self.heads.lock().unwrap_or_else(PoisonError::into_inner);
         let head = match heads.get(&on_disk.source.root) {
@@ -90,7 +102,7 @@ impl Project {
         };
         heads.insert(on_disk.source.root.clone(), head.clone());
         drop(heads);
-        on_disk.audit(head.as_deref())
+        on_disk.audit(head.as_deref(), is_applied)
     }
 
     /// Brings one worktree's record in line with the disk. It deletes no folder.

@@ -10,7 +10,7 @@ use super::Result;
 use crate::env_vars::{GIT_DIALECT, GIT_LOCATION, TEMP_DIRS};
 use crate::prelude::*;
 use crate::sandbox::Rules;
-use crate::text::gist;
+use crate::text::{gist, last_lines};
 
 #[derive(Debug, thiserror::Error)]
 pub enum GitError {
@@ -27,20 +27,28 @@ pub(super) struct Git {
     rules: Option<Arc<Rules>>,
     verb: String,
     input: Vec<u8>,
+    input_file: Option<File>,
 }
 
 impl Git {
     /// A git command that fires no hook, takes no optional lock, and ignores the repository of any hook that called us.
     pub fn new(dir: &Path, args: &[&str]) -> Self {
+        let ours = [
+            "--no-optional-locks", "--literal-pathspecs", "-c", "core.hooksPath=/dev/null", "-c",
+            "core.fsmonitor=false",
+        ];
+        Self::as_user(dir, &[&ours, args].concat()).env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C")
+    }
+
+    /// A git command as the user would type it, with their hooks.
+    pub fn as_user(dir: &Path, args: &[&str]) -> Self {
         let mut command = Command::new("git");
-        command.arg("-C").arg(dir).args(["--no-optional-locks", "--literal-pathspecs"]);
-        command.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"]).args(args);
-        command.env("GIT_TERMINAL_PROMPT", "0").env("LC_ALL", "C");
+        command.arg("-C").arg(dir).args(args);
         for name in GIT_LOCATION.iter().chain(&GIT_DIALECT) {
             command.env_remove(name);
         }
         let verb = args.iter().find(|word| !word.starts_with('-') && !word.contains('=')).unwrap_or(&"");
-        Self { command, rules: None, verb: (*verb).to_owned(), input: Vec::new() }
+        Self { command, rules: None, verb: (*verb).to_owned(), input: Vec::new(), input_file: None }
     }
 
     pub fn confined(self, rules: Option<Arc<Rules>>) -> Self {
@@ -60,6 +68,10 @@ impl Git {
     pub fn input(mut self, input: Vec<u8>) -> Self {
         self.input = input;
         self
+    }
+
+    pub fn input_file(self, file: File) -> Self {
+        Self { input_file: Some(file), ..self }
     }
 
     /// Records for `-z --stdin`.
@@ -118,7 +130,11 @@ impl Git {
         if let Some(rules) = &self.rules {
             self.command = self.in_sandbox(rules)?;
         }
-        let stdin = if self.input.is_empty() { Stdio::null() } else { Stdio::piped() };
+        let stdin = match self.input_file.take() {
+            Some(file) => file.into(),
+            None if self.input.is_empty() => Stdio::null(),
+            None => Stdio::piped(),
+        };
         let spawned = self.command.stdin(stdin).stdout(stdout).stderr(Stdio::piped()).spawn();
         let mut child = spawned.map_err(GitError::Unavailable)?;
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
@@ -141,6 +157,8 @@ impl Git {
         }
         let complaint = String::from_utf8_lossy(&complaint);
         let cause = complaint.find("fatal: ").map_or(&*complaint, |start| &complaint[start..]);
+        // A hook says last what is wrong.
+        let cause = if self.verb == "commit" { last_lines(complaint.trim_end(), 8) } else { cause };
         let message = if cause.trim().is_empty() { status.to_string() } else { gist(cause, 600) };
         Err(GitError::Failed { verb: self.verb, message })
     }

@@ -3,19 +3,26 @@
 //! git2 finds repositories. Whatever reads the index or working files goes through the `git` program,
 //! because git2 fails on split and sparse indexes and misreads LFS files.
 
+mod blobs;
 mod command;
+mod commits;
+mod index;
+mod lines;
 mod objects;
 
 mod refs;
 mod replica;
 mod status;
+mod submodule;
 mod worktree;
 
 use std::sync::Arc;
 
 use self::command::Git;
 pub use self::command::GitError;
-pub use self::objects::ObjectStore;
+pub use self::commits::NewCommit;
+pub use self::lines::changed_lines;
+pub use self::objects::{Edits, Files, ObjectStore};
 pub use self::replica::{Replica, hide_from_status};
 pub use self::status::{Change, Status, TrackedFiles};
 pub use self::worktree::Registration;
@@ -34,13 +41,17 @@ pub struct Repo {
     pub common_dir: PathBuf,
     /// `git_dir` is an empty one of ours, through which git lists a folder that is no repository.
     lent: bool,
+    /// An index of ours, which git reads in place of the repository's.
+    index: Option<PathBuf>,
+    /// See [`Repo::thorough`].
+    is_thorough: bool,
     rules: Option<Arc<Rules>>,
 }
 
 impl From<&GitDirs> for Repo {
     fn from(dirs: &GitDirs) -> Self {
         let GitDirs { root, git_dir, common_dir } = dirs.clone();
-        Self { root, git_dir, common_dir, lent: false, rules: None }
+        Self { root, git_dir, common_dir, lent: false, index: None, is_thorough: false, rules: None }
     }
 }
 
@@ -65,7 +76,15 @@ impl Repo {
             Ok(pointer) => git_dir.join(path_of(pointer.trim_ascii_end())).canonicalize().ok()?,
             Err(_) => git_dir.clone(),
         };
-        Some(Self { root: root.to_owned(), git_dir, common_dir, lent: false, rules: None })
+        Some(Self {
+            root: root.to_owned(),
+            git_dir,
+            common_dir,
+            lent: false,
+            index: None,
+            is_thorough: false,
+            rules: None,
+        })
     }
 
     /// Sees a plain folder as a repository with nothing tracked, so that one set of ignore rules serves both.
@@ -109,11 +128,25 @@ impl Repo {
 
     /// A submodule, worktree or nested repository of this one, which is confined as this one is.
     pub fn related(&self, root: &Path) -> Option<Self> {
-        Some(Self { rules: self.rules.clone(), ..Self::at(root)? })
+        Some(Self { rules: self.rules.clone(), is_thorough: self.is_thorough, ..Self::at(root)? })
+    }
+
+    /// The same working tree, with another index.
+    fn with_index(&self, index: &Path) -> Self {
+        Self { index: Some(index.to_owned()), ..self.clone() }
+    }
+
+    /// Has its status list what is ignored too, and take names that differ by case for different names.
+    pub fn thorough(self) -> Self {
+        Self { is_thorough: true, ..self }
     }
 
     fn git(&self, args: &[&str]) -> Git {
-        let git = Git::new(&self.root, args).confined(self.rules.clone());
+        let settings: &[&str] = if self.is_thorough { &["-c", "core.ignoreCase=false"] } else { &[] };
+        let mut git = Git::new(&self.root, &[settings, args].concat()).confined(self.rules.clone());
+        if let Some(index) = &self.index {
+            git = git.env("GIT_INDEX_FILE", index);
+        }
         // A real repository is found from its root instead, so that git still checks who owns it.
         if self.lent { git.env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.root) } else { git }
     }

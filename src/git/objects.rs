@@ -4,6 +4,7 @@
 use std::os::unix::ffi::OsStrExt;
 
 use super::command::Git;
+use super::index::edit_index;
 use super::replica::quoted;
 use super::{Repo, Result, TrackedFiles, fields};
 use crate::model::{Blob, Delta, RepoPath};
@@ -12,11 +13,12 @@ use crate::prelude::*;
 /// A path and its content.
 type Entry<'a> = (&'a [u8], &'a Blob);
 
-pub struct Merged {
-    pub oid: String,
-    pub has_markers: bool,
-}
+/// The files of a tree or an index.
+pub type Files = BTreeMap<RepoPath, Blob>;
+/// New content for files. `None` deletes one.
+pub type Edits = BTreeMap<RepoPath, Option<Blob>>;
 
+#[derive(Clone)]
 pub struct ObjectStore {
     dir: PathBuf,
 }
@@ -38,16 +40,36 @@ impl ObjectStore {
         let list = self.dir.join("objects/info/alternates");
         let mut lines = fs::read(&list).unwrap_or_default();
         for repo in repos {
-            lines.extend(quoted(repo.common_dir.join("objects").as_os_str().as_bytes()));
-            lines.push(b'\n');
+            let line = [quoted(repo.common_dir.join("objects").as_os_str().as_bytes()), vec![b'\n']].concat();
+            if memchr::memmem::find(&lines, &line).is_none() {
+                lines.extend(line);
+            }
         }
         Ok(fs::write(list, lines)?)
     }
 
-    fn git(&self, repo: &Repo, args: &[&str]) -> Git {
+    /// Copies in those of these blobs that it only borrows, which the repository may collect in time.
+    pub fn retain<'a>(&self, repo: &Repo, blobs: impl IntoIterator<Item = &'a Blob>) -> Result<()> {
+        let objects = self.dir.join("objects");
+        let is_own =
+            |oid: &str| oid.split_at_checked(2).is_some_and(|(fan, rest)| objects.join(fan).join(rest).exists());
+        let borrowed: String =
+            blobs.into_iter().filter(|blob| !is_own(&blob.oid)).map(|blob| format!("{}\n", blob.oid)).collect();
+        if !borrowed.is_empty() {
+            self.git(repo, &["pack-objects", "--quiet", "--window=0"])
+                .args([objects.join("pack/pack")])
+                .input(borrowed.into_bytes())
+                .run()?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn git(&self, repo: &Repo, args: &[&str]) -> Git {
         let settings = [
             "core.splitIndex=false", "core.sparseCheckout=false", "core.safecrlf=false", "core.ignoreStat=false",
-            "core.looseCompression=1",
+            "core.looseCompression=1", "core.ignoreCase=false",
+            // Git streams a larger file, and takes it for binary.
+            "core.bigFileThreshold=16m",
         ];
         let words: Vec<&str> =
             settings.iter().flat_map(|setting| ["-c", setting]).chain(args.iter().copied()).collect();
@@ -56,9 +78,16 @@ impl ObjectStore {
             .env("GIT_INDEX_FILE", self.dir.join("index"))
     }
 
+    /// A git that was killed leaves its lock too.
+    fn drop_index(&self) {
+        for name in ["index", "index.lock"] {
+            let _ = fs::remove_file(self.dir.join(name));
+        }
+    }
+
     /// Makes the throwaway index hold just these files.
     fn fill_index<'a>(&self, repo: &Repo, files: impl IntoIterator<Item = Entry<'a>>) -> Result<()> {
-        let _ = fs::remove_file(self.dir.join("index"));
+        self.drop_index();
         let entry =
             |(path, blob): (&[u8], &Blob)| [format!("{:o} {}\t", blob.mode, blob.oid).as_bytes(), path].concat();
         let entries: Vec<Vec<u8>> = files.into_iter().map(entry).collect();
@@ -93,8 +122,19 @@ impl ObjectStore {
         self.git(repo, &["diff-tree", "-r", "--no-ext-diff", "--no-textconv"]).args(renames).args(trees)
     }
 
-    pub fn deltas(&self, repo: &Repo, trees: &[String; 2]) -> Result<Vec<Delta>> {
-        let output = self.diff(repo, trees).args(["-z", "--raw", "--no-abbrev", "--numstat"]).run()?;
+    /// The change from the files `old` to the files `new`, with the renames among them.
+    pub fn compare<'a>(
+        &self,
+        repo: &Repo,
+        old: impl IntoIterator<Item = Entry<'a>>,
+        new: impl IntoIterator<Item = Entry<'a>>,
+    ) -> Result<Vec<Delta>> {
+        let (mut old, mut new) = (old.into_iter().peekable(), new.into_iter().peekable());
+        if old.peek().is_none() && new.peek().is_none() {
+            return Ok(Vec::new());
+        }
+        let trees = [self.write_tree(repo, old)?, self.write_tree(repo, new)?];
+        let output = self.diff(repo, &trees).args(["-z", "--raw", "--no-abbrev", "--numstat"]).run()?;
         Ok(parse_deltas(&output))
     }
 
@@ -103,26 +143,39 @@ impl ObjectStore {
         self.diff(repo, trees).args(["--patch", "--binary", "--full-index"]).run()
     }
 
-    pub fn add_pack(&self, repo: &Repo, pack: Vec<u8>) -> Result<()> {
-        self.git(repo, &["index-pack", "--stdin"]).input(pack).run().map(drop)
+    pub fn add_pack(&self, repo: &Repo, pack: &Path) -> Result<()> {
+        self.git(repo, &["index-pack", "--stdin"]).input_file(File::open(pack)?).run().map(drop)
     }
 
-    /// `sides` are ours, the base and theirs. `None` if they cannot be merged as text.
-    pub fn merge(&self, repo: &Repo, sides: [Option<&Blob>; 3], their_name: &str) -> Result<Option<Merged>> {
-        let files = ["ours", "base", "theirs"].map(|name| self.dir.join(name));
-        for (blob, file) in sides.into_iter().zip(&files) {
-            let content = blob.map_or(Ok(Vec::new()), |blob| self.git(repo, &["cat-file", "blob", &blob.oid]).run())?;
-            if content.contains(&0) || content.starts_with(b"version https://git-lfs") {
-                return Ok(None);
-            }
-            fs::write(file, content)?;
+    pub fn files_of(&self, repo: &Repo, commit: &str) -> Result<Files> {
+        let output = self.git(repo, &["ls-tree", "-r", "-z", "--full-tree", commit]).run()?;
+        let file = |record: &[u8]| {
+            let tab = memchr::memchr(b'\t', record)?;
+            let mut words = record[..tab].split(|&byte| byte == b' ');
+            Some((RepoPath(record[tab + 1..].to_vec()), Blob::parse(&[words.next()?, b" ", words.nth(1)?].concat())?))
+        };
+        Ok(fields(&output).filter_map(file).collect())
+    }
+
+    /// The tree of `commit`, with these edits.
+    pub fn tree_with(&self, repo: &Repo, commit: Option<&str>, edits: &Edits) -> Result<String> {
+        self.drop_index();
+        self.git(repo, &["read-tree", commit.unwrap_or("--empty")]).run()?;
+        if !edits.is_empty() {
+            edit_index(|args| self.git(repo, args), edits)?;
         }
-        // It exits with the number of conflicts.
-        let merge =
-            self.git(repo, &["merge-file", "--stdout", "-L", "yours", "-L", "base", "-L", their_name]).args(&files);
-        let (content, conflicts) = merge.run_accepting(0..=127)?;
-        let oid = self.git(repo, &["hash-object", "-w", "--no-filters", "--stdin"]).input(content).line()?;
-        Ok(Some(Merged { oid, has_markers: conflicts > 0 }))
+        self.git(repo, &["write-tree"]).line()
+    }
+
+    /// Puts into the repository whatever of these objects, and of all that they reach, only this store has.
+    pub fn export(&self, repo: &Repo, objects: &[&str], known_commit: Option<&str>) -> Result<()> {
+        let wanted =
+            objects.iter().map(|oid| format!("{oid}\n")).chain(known_commit.map(|known| format!("^{known}\n")));
+        let pack = self.dir.join("export.pack");
+        self.git(repo, &["pack-objects", "--stdout", "--quiet", "--revs", "--local", "--window=0"])
+            .input(wanted.collect::<String>().into_bytes())
+            .run_into(File::create(&pack)?)?;
+        repo.git(&["unpack-objects", "-q"]).input_file(File::open(pack)?).run().map(drop)
     }
 
     /// Writes files under `to` as a checkout would, with their modes, line ends and filters.
@@ -131,16 +184,17 @@ impl ObjectStore {
         self.git(repo, &["checkout-index", "--all", "--prefix"]).args([to.join("")]).run().map(drop)
     }
 
-    /// A pack with both sides of every delta, so that they outlive the worktree and any garbage collection.
-    pub fn write_pack(&self, repo: &Repo, deltas: &[Delta], file: File) -> Result<()> {
+    /// A pack with both sides of every delta, and `more`, so that they outlive the worktree and any garbage collection.
+    pub fn write_pack(&self, repo: &Repo, deltas: &[Delta], more: &[&String], file: File) -> Result<()> {
         let blobs = deltas.iter().flat_map(|delta| [&delta.before, &delta.after]).flatten();
-        let oids: String = blobs.map(|blob| format!("{}\n", blob.oid)).collect();
+        let oids: String =
+            blobs.map(|blob| &blob.oid).chain(more.iter().copied()).map(|oid| format!("{oid}\n")).collect();
         self.git(repo, &["pack-objects", "--stdout", "--quiet", "--window=0"]).input(oids.into_bytes()).run_into(file)
     }
 }
 
 /// Reads `--raw --numstat -z`: every raw record, and then a line count for each in the same order.
-fn parse_deltas(output: &[u8]) -> Vec<Delta> {
+pub(super) fn parse_deltas(output: &[u8]) -> Vec<Delta> {
     let mut fields = fields(output);
     let (mut deltas, mut counted) = (Vec::<Delta>::new(), 0);
     while let Some(record) = fields.next() {

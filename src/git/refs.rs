@@ -13,13 +13,19 @@ impl Repo {
         self.commit_named(&format!("refs/heads/{branch}"))
     }
 
+    pub fn branches_starting(&self, prefix: &str) -> Result<Vec<String>> {
+        let names =
+            self.git(&["for-each-ref", "--format=%(refname:lstrip=2)", &format!("refs/heads/{prefix}*")]).line()?;
+        Ok(names.lines().map(str::to_owned).collect())
+    }
+
     /// The full name of the branch that is checked out.
     pub fn head_ref(&self) -> Result<Option<String>> {
         self.answer(&["symbolic-ref", "--quiet", "HEAD"])
     }
 
     /// For a command whose exit code 1 means that there is no such thing.
-    fn answer(&self, args: &[&str]) -> Result<Option<String>> {
+    pub(super) fn answer(&self, args: &[&str]) -> Result<Option<String>> {
         let (output, code) = self.git(args).run_accepting(0..=1)?;
         Ok((code == 0).then(|| String::from_utf8_lossy(output.trim_ascii_end()).into_owned()))
     }

@@ -1,5 +1,6 @@
 //! What is in a working tree, and how it differs from HEAD.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::Path;
 
@@ -16,6 +17,8 @@ pub struct Status {
     pub untracked: Vec<Vec<u8>>,
     /// Untracked folders that are repositories themselves.
     pub nested: Vec<Vec<u8>>,
+    /// Only from a [`Repo::thorough`]. An ignored folder stands for its files.
+    pub ignored: Vec<Vec<u8>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -59,6 +62,10 @@ impl Tracked<'_> {
         matches!(self.head.first(), Some(b'S' | b's'))
     }
 
+    pub fn is_in_conflict(&self) -> bool {
+        self.head.last() != Some(&b'0')
+    }
+
     pub fn blob(&self) -> Option<Blob> {
         Blob::parse(self.head.get(2..self.head.len().checked_sub(2)?)?)
     }
@@ -92,30 +99,49 @@ impl Repo {
         Ok(fields(&output).map(<[u8]>::to_vec).collect())
     }
 
-    /// The ignored files. A folder that has nothing else stands for its files.
-    pub fn ignored(&self) -> Result<Vec<RepoPath>> {
-        let output =
-            self.git(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]).run()?;
+    /// The files that are here and not in `commit`, other than the ignored ones.
+    pub fn new_since(&self, commit: Option<&str>) -> Result<Vec<RepoPath>> {
+        let mut output = self.git(&["ls-files", "-z", "--others", "--exclude-standard"]).run()?;
+        if let Some(commit) = commit.map_or(Ok(None), |commit| self.commit_named(commit))? {
+            output.extend(
+                self.git(&["diff-index", "--cached", "-z", "--name-only", "--diff-filter=A", &commit, "--"]).run()?,
+            );
+        }
         Ok(fields(&output).map(|path| RepoPath(path.to_vec())).collect())
+    }
+
+    /// Those of `paths` that have a filter other than LFS, which keeps all of a file and is never merged.
+    pub fn filtered<'a>(&self, paths: impl IntoIterator<Item = &'a RepoPath>) -> Result<BTreeSet<RepoPath>> {
+        let paths: Vec<&[u8]> = paths.into_iter().map(|path| path.0.as_slice()).collect();
+        if paths.is_empty() {
+            return Ok(BTreeSet::new());
+        }
+        let output = self.git(&["check-attr", "-z", "--stdin", "filter"]).input_fields(paths).run()?;
+        let fields: Vec<&[u8]> = fields(&output).collect();
+        let has_filter = |[_, _, name]: &&[&[u8]; 3]| !matches!(*name, b"unspecified" | b"unset" | b"set" | b"lfs");
+        Ok(fields.as_chunks().0.iter().filter(has_filter).map(|[path, ..]| RepoPath(path.to_vec())).collect())
     }
 
     /// A submodule counts as changed only if its commit did; look inside it for the rest.
     pub fn status(&self) -> Result<Status> {
+        let ignored = if self.is_thorough { "--ignored=matching" } else { "--ignored=no" };
         let output = self
             .git(&["status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"])
-            .args(["--untracked-files=all", "--ignore-submodules=dirty"])
+            .args(["--untracked-files=all", "--ignore-submodules=dirty", ignored])
             .run()?;
         let mut status = Status::default();
         for record in fields(&output) {
             let change = |fields_before_path: usize| {
-                let path = record.splitn(fields_before_path + 1, |&byte| byte == b' ').nth(fields_before_path)?;
-                Some(Change { path: path.to_vec(), staged: *record.get(2)?, unstaged: *record.get(3)? })
+                let path =
+                    record.splitn(fields_before_path + 1, |&byte| byte == b' ').nth(fields_before_path)?.to_vec();
+                Some(Change { path, staged: *record.get(2)?, unstaged: *record.get(3)? })
             };
             match record {
                 [b'1', ..] => status.changed.extend(change(8)),
                 [b'u', ..] => status.changed.extend(change(10)),
                 [b'?', b' ', folder @ .., b'/'] => status.nested.push(folder.to_vec()),
                 [b'?', b' ', path @ ..] => status.untracked.push(path.to_vec()),
+                [b'!', b' ', path @ ..] => status.ignored.push(path.strip_suffix(b"/").unwrap_or(path).to_vec()),
                 _ => {
                     if let Some(oid) = record.strip_prefix(b"# branch.oid ").filter(|oid| *oid != b"(initial)") {
                         status.head = Some(String::from_utf8_lossy(oid).into_owned());

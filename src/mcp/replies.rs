@@ -23,7 +23,7 @@ pub enum ToolReply {
     Cancelled(Vec<Launched>),
     Listed(Vec<Run>),
     Diff(Box<Diff>),
-    Applied(Applied),
+    Applied(Box<Applied>),
     Engines(Vec<Alias>),
 }
 
@@ -49,10 +49,12 @@ pub fn render(reply: Result<ToolReply>, redactor: &Redactor) -> CallToolResult {
             (vec![item(&patch, facts, &Redactor::new(false))], false)
         }
         Ok(ToolReply::Applied(applied)) => {
-            let (mut facts, has_failed) = (json!(applied), !applied.conflicts.is_empty());
-            facts["error"] = json!(has_failed.then_some(Code::ApplyConflict));
-            facts["nextActions"].take();
-            (vec![line(facts)], has_failed)
+            let mut facts = json!(applied);
+            // The others are commands of ours, for which a client has tools.
+            facts["nextActions"] = json!(
+                applied.next_actions.iter().filter(|action| !action.contains("delegate --cwd")).collect::<Vec<_>>()
+            );
+            (vec![line(facts)], applied.error.is_some())
         }
         Ok(ToolReply::Engines(aliases)) => {
             let facts = |Alias { alias, provider, available, safe_supported, default_model, .. }| json!({"alias": alias, "provider": provider, "available": available, "safeSupported": safe_supported, "defaultModel": default_model});

@@ -9,9 +9,9 @@ use serde::de::DeserializeOwned;
 use super::replies::{self, ToolReply};
 use super::{Caller, Server, off_thread, with_progress};
 use crate::config;
-use crate::core::{self, ApplyOptions, Filter, FollowUp, Group, Project, Selection, Target, Until};
+use crate::core::{self, Applied, ApplyOptions, Filter, FollowUp, Group, Project, Selection, Target, Until};
 use crate::discovery::{Machine, aliases};
-use crate::model::{JsonObject, Task};
+use crate::model::{JsonObject, Options, Task};
 use crate::plan::Request;
 use crate::prelude::*;
 use crate::process::block_on;
@@ -74,14 +74,18 @@ struct DiffArgs {
 struct ApplyArgs {
     #[serde(alias = "alias")]
     handle: String,
-    /// Say what would happen, and change nothing.
-    #[serde(default)]
-    check: bool,
-    /// Write conflict markers instead of refusing.
-    #[serde(default)]
-    conflicts: bool,
-    /// Only these files and folders.
-    paths: Option<Vec<PathBuf>>,
+    #[serde(flatten)]
+    options: ApplyOptions,
+    cwd: Option<PathBuf>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct VerifyArgs {
+    #[serde(alias = "alias")]
+    handle: String,
+    /// A shell command. By default, the run's latest check.
+    command: Option<String>,
     cwd: Option<PathBuf>,
 }
 
@@ -129,7 +133,19 @@ pub fn list() -> Vec<Tool> {
             "apply",
             false,
             schema::<ApplyArgs>(),
-            "Merge a work run's changes into the working tree. A conflict changes nothing. It never stages or commits.",
+            "Merge a work run's changes into the working tree. A conflict changes nothing. It commits only with `commit` or `branch`.",
+        ),
+        (
+            "undo",
+            false,
+            schema::<RunArgs>(),
+            "Take back an apply, or a run in place. Later edits stay. A conflict changes nothing.",
+        ),
+        (
+            "verify",
+            false,
+            schema::<VerifyArgs>(),
+            "Run a work run's check again on its files as they are now, with no agent.",
         ),
         ("runs", true, schema::<RunsArgs>(), "List the project's runs, newest first."),
         ("engines", true, schema::<NoArgs>(), "List the engines and model aliases, and which are installed."),
@@ -197,17 +213,22 @@ impl Server {
                     .map(|diff| ToolReply::Diff(Box::new(diff)))
             }
             "apply" => {
-                let ApplyArgs { handle, check, conflicts, paths, cwd } = parse(arguments)?;
-                if paths.as_ref().is_some_and(Vec::is_empty) {
+                let ApplyArgs { handle, options, cwd } = parse(arguments)?;
+                if options.paths.as_ref().is_some_and(Vec::is_empty) {
                     return Err(err!(InvalidInputJson, "paths is empty; leave it out to apply everything"));
                 }
-                let options = ApplyOptions { check, conflicts, paths: paths.unwrap_or_default() };
-                let applying = Arc::clone(&self.applying).lock_owned().await;
-                let apply = move |project: Project| {
-                    let _applying = applying;
-                    project.apply(Target::Handle(&handle), &options)
+                self.write_files(cwd, move |project| project.apply(Target::Handle(&handle), &options)).await
+            }
+            "undo" => {
+                let RunArgs { handle, cwd } = parse(arguments)?;
+                self.write_files(cwd, move |project| project.undo(Target::Handle(&handle))).await
+            }
+            "verify" => {
+                let VerifyArgs { handle, command, cwd } = parse(arguments)?;
+                let request = move |project: Project| {
+                    project.verify_request(Target::Handle(&handle), command, Options::default())
                 };
-                in_project(cwd, apply).await.map(ToolReply::Applied)
+                self.launch(in_project(cwd, request).await?, caller).await
             }
             "runs" => {
                 let RunsArgs { active, group, limit, cwd } = parse(arguments)?;
@@ -230,6 +251,20 @@ impl Server {
             }
             _ => Err(err!(UnknownSubcommand, "there is no tool named {tool:?}")),
         }
+    }
+
+    /// The server does not exit before this is done.
+    async fn write_files(
+        &self,
+        cwd: Option<PathBuf>,
+        write: impl FnOnce(Project) -> Result<Applied> + Send + 'static,
+    ) -> Result<ToolReply> {
+        let applying = Arc::clone(&self.applying).lock_owned().await;
+        let write = move |project| {
+            let _applying = applying;
+            write(project)
+        };
+        in_project(cwd, write).await.map(|applied| ToolReply::Applied(Box::new(applied)))
     }
 
     /// Starts the runs, and waits a while for them unless the client asked not to.

@@ -1,6 +1,6 @@
 //! `changes.json`: what a work run changed, and what it committed.
 
-use super::RepoPath;
+use super::{RepoPath, RunId};
 use crate::prelude::*;
 
 /// A file's content and mode, as git would commit them.
@@ -11,8 +11,21 @@ pub struct Blob {
 }
 
 impl Blob {
+    /// A submodule that is at `commit`.
+    pub fn gitlink(commit: &str) -> Self {
+        Self { mode: 0o160000, oid: commit.to_owned() }
+    }
+
+    pub fn is_gitlink(&self) -> bool {
+        self.mode == 0o160000
+    }
+
     pub fn is_symlink(&self) -> bool {
         self.mode == 0o120000
+    }
+
+    pub fn is_file(&self) -> bool {
+        !self.is_symlink() && !self.is_gitlink()
     }
 
     /// From `MODE OID`. Git writes mode zero for a side that does not exist.
@@ -59,6 +72,24 @@ impl DeltaKind {
 }
 
 impl Delta {
+    pub fn new(path: RepoPath, before: Option<Blob>, after: Option<Blob>) -> Self {
+        Self { path, renamed_from: None, before, after, lines: None }
+    }
+
+    /// The change that takes this one back.
+    pub fn reversed(&self) -> Self {
+        let renamed_from = self.renamed_from.as_ref().map(|_| self.path.clone());
+        Self { renamed_from, ..Self::new(self.old_path().clone(), self.after.clone(), self.before.clone()) }
+    }
+
+    /// A rename as a deletion and an addition, and anything else as it is.
+    pub fn split(self) -> Vec<Self> {
+        match self.renamed_from {
+            Some(old) => vec![Self::new(old, self.before, None), Self::new(self.path, None, self.after)],
+            None => vec![self],
+        }
+    }
+
     /// Where the `before` side is.
     pub fn old_path(&self) -> &RepoPath {
         self.renamed_from.as_ref().unwrap_or(&self.path)
@@ -80,8 +111,8 @@ pub fn line_totals(deltas: &[Delta]) -> (u64, u64) {
     counts.fold((0, 0), |(added, removed), (more, fewer)| (added + more, removed + fewer))
 }
 
-/// What a run changed.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+/// The working files when a run ended, against a baseline.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Changes {
     pub deltas: Vec<Delta>,
@@ -90,15 +121,51 @@ pub struct Changes {
     /// HEAD before and after.
     pub base_commit: Option<String>,
     pub head_commit: Option<String>,
+    /// The run that took the baseline. These changes include those of any earlier run that had the same one.
+    #[serde(default)]
+    pub measured_from: Option<RunId>,
+    /// The submodules that were added, removed or put at another commit. Their files are among the deltas.
+    #[serde(default)]
+    pub submodules: Vec<Delta>,
+    /// The changed files that git ignores.
+    #[serde(default)]
+    pub ignored: BTreeSet<RepoPath>,
+    /// The exact content of the changed files from which a clean filter drops something.
+    #[serde(default)]
+    pub unfiltered: BTreeMap<RepoPath, String>,
+    /// The agent's last commit, in a history that has none of the user's uncommitted changes.
+    #[serde(default)]
+    pub own_commit: Option<String>,
 }
 
 impl Changes {
     pub fn file_count(&self) -> usize {
-        self.deltas.len() + self.without_diff.len()
+        self.deltas.len() + self.without_diff.len() + self.submodules.len()
+    }
+
+    /// Both names of a renamed file are among them.
+    pub fn paths(&self) -> impl Iterator<Item = &RepoPath> {
+        self.deltas.iter().flat_map(|delta| [&delta.path, delta.old_path()]).chain(&self.without_diff)
+    }
+
+    /// Whether both are measured against the same files, so that the later one includes the earlier.
+    pub fn shares_baseline(&self, other: &Self) -> bool {
+        self.measured_from.is_some() && self.measured_from == other.measured_from
+    }
+
+    /// In how many files these differ from `earlier`, which have the same baseline.
+    pub fn count_since(&self, earlier: &Self) -> usize {
+        let [now, then] = [self, earlier].map(|changes| {
+            let results =
+                changes.deltas.iter().chain(&changes.submodules).map(|delta| (&delta.path, delta.after.as_ref()));
+            results.chain(changes.without_diff.iter().map(|path| (path, None))).collect::<BTreeMap<_, _>>()
+        });
+        let paths: BTreeSet<_> = now.keys().chain(then.keys()).collect();
+        paths.into_iter().filter(|path| now.get(*path) != then.get(*path)).count()
     }
 }
 
-/// Enough of `changes.json` to show without reading it.
+/// Enough of what a chain has changed so far to show without reading `changes.json`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ChangeSummary {
@@ -106,6 +173,11 @@ pub struct ChangeSummary {
     pub insertions: u64,
     pub deletions: u64,
     pub first_files: Vec<Delta>,
+    #[serde(default)]
+    pub first_ignored: Vec<RepoPath>,
+    /// The capture was cut short, and is still to be done again.
+    #[serde(default)]
+    pub is_partial: bool,
     pub base_commit: Option<String>,
     pub head_commit: Option<String>,
 }
@@ -119,22 +191,33 @@ impl ChangeSummary {
             file_count: changes.file_count(),
             insertions,
             deletions,
-            first_files: changes.deltas.iter().take(Self::LISTED_FILES).cloned().collect(),
+            first_files: changes.submodules.iter().chain(&changes.deltas).take(Self::LISTED_FILES).cloned().collect(),
+            first_ignored: changes.ignored.iter().take(Self::LISTED_FILES).cloned().collect(),
+            is_partial: false,
             base_commit: changes.base_commit.clone(),
             head_commit: changes.head_commit.clone(),
         }
     }
 }
 
-/// The commits that a run made.
+/// The commits that a chain has made so far.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Commits {
     pub count: usize,
+    /// How many of them came before this run.
+    #[serde(default)]
+    pub earlier: usize,
     /// The newest few.
     pub latest: Vec<Commit>,
     /// For a worktree.
     pub branch: Option<BranchStanding>,
+}
+
+impl Commits {
+    pub fn made_by_this_run(&self) -> usize {
+        self.count.saturating_sub(self.earlier)
+    }
 }
 
 /// A worktree's HEAD against its base, and against the source's HEAD.

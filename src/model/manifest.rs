@@ -48,6 +48,12 @@ pub struct Spec {
     pub forbid_commit: bool,
     pub setup: Option<String>,
     pub verify: Option<String>,
+    /// How often a failed check goes back to the agent.
+    #[serde(default)]
+    pub retries: u32,
+    /// It only runs the check, and starts no harness.
+    #[serde(default)]
+    pub is_check_only: bool,
     /// Seconds.
     pub timeout: Option<u64>,
     pub idle_timeout: Option<u64>,
@@ -99,6 +105,11 @@ impl Spec {
                 vec![repo.common_dir.clone(), repo.common_dir.join("worktrees").join(worktree.name())]
             }
         }
+    }
+
+    /// Where the set-up and the check run: the workspace's equal of the folder that the user was in.
+    pub fn shell_folder(&self) -> PathBuf {
+        self.workspace.iter().chain(&self.source.started_in).collect()
     }
 
     /// The run that began the chain of resumes that this one is in.

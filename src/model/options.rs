@@ -68,6 +68,9 @@ pub struct Options {
     /// work: run this shell command afterwards, and fail the run if it fails
     #[arg(long, value_name = "COMMAND")]
     pub verify: Option<String>,
+    /// work: send a failed check back to the agent, up to this many times
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    pub retries: Option<u32>,
     /// work: run this shell command first, and start no agent if it fails
     #[arg(long, value_name = "COMMAND")]
     pub setup: Option<String>,

@@ -22,6 +22,11 @@ impl RepoPath {
         memchr::memchr_iter(b'/', &self.0).map(|slash| &self.0[..slash])
     }
 
+    /// Whether it is `folder`, or lies in it.
+    pub fn is_within(&self, folder: &Self) -> bool {
+        path_of(&self.0).starts_with(folder)
+    }
+
     pub fn text(&self) -> Cow<'_, str> {
         String::from_utf8_lossy(&self.0)
     }

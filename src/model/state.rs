@@ -48,15 +48,17 @@ pub struct Attempt {
     pub profile: Option<String>,
     pub failure: Option<Failure>,
     pub usage: Usage,
+    #[serde(default)]
+    pub check: Option<Check>,
     pub stdout_bytes: u64,
     pub stderr_bytes: u64,
 }
 
 impl Attempt {
-    pub fn new(engine: &EngineSpec, activity: &Activity, failure: Option<Failure>) -> Self {
+    pub fn new(engine: &EngineSpec, activity: &Activity, failure: Option<Failure>, check: Option<Check>) -> Self {
         let (model, profile) = (engine.model.resolved.clone(), engine.profile.clone());
         let Activity { usage, stdout_bytes, stderr_bytes, .. } = *activity;
-        Self { engine: engine.name.clone(), model, profile, failure, usage, stdout_bytes, stderr_bytes }
+        Self { engine: engine.name.clone(), model, profile, failure, check, usage, stdout_bytes, stderr_bytes }
     }
 }
 
@@ -122,6 +124,9 @@ pub struct Check {
     pub duration_ms: u64,
     /// The end of its stdout and stderr together.
     pub output_tail: String,
+    /// The shell found no such command, or could not run it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub could_not_start: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -146,6 +151,8 @@ pub enum FailureKind {
     HarnessError,
     AgentReported,
     CheckFailed,
+    /// What it changed or left could not be saved.
+    NotKept,
     Lost,
 }
 

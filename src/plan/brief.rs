@@ -57,6 +57,12 @@ pub fn failed_check(Check { command, exit_code, output_tail, .. }: &Check) -> Op
     Some(format!("After the last turn, the user's check of the work failed with exit code {code}:\n{transcript}"))
 }
 
+/// Sends a failed check back to the agent.
+pub fn retry(check: &Check) -> String {
+    let request = "Fix the cause, so that the check passes. Do not weaken the check, or delete tests, to that end.";
+    format!("{}\n\n{request}", failed_check(check).unwrap_or_default())
+}
+
 /// Asks again for an answer that missed its schema. The task is left out where doing it again would change files.
 pub fn correction(miss: &str, forgotten: Option<(Option<&str>, &str)>) -> String {
     let mut parts = Vec::new();

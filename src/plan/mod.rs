@@ -8,6 +8,7 @@ pub mod catalogue;
 mod context;
 mod environment;
 mod fan_out;
+mod instructions;
 mod isolation;
 mod launch;
 mod model;
@@ -35,7 +36,7 @@ pub use self::schema::Schema;
 pub use self::validate::check_group;
 pub use self::worktree::data_home;
 use crate::model::{
-    InstructionMode, Mode, Options, Placement, ReportMode, Retention, RunId, Sandbox, SavedRequest, Spec,
+    InstructionMode, Mode, Options, Placement, ReportMode, Retention, RunId, Sandbox, SavedRequest, Source, Spec,
 };
 use crate::prelude::*;
 use crate::store::Store;
@@ -184,6 +185,7 @@ fn describe(
     let nesting = nesting::nest(&id, request, context)?;
     let place = isolation::place(request, context, &id, &scratch, warnings)?;
     let instruction_mode = prompt::instruction_mode(task, request, adapter)?;
+    let started_in = &request.resume.as_ref().map_or(source, |resume| &resume.last.spec().source).started_in;
     let can_report = request.mode != Mode::Call
         && options.output_schema.is_none()
         && !request.pass_through
@@ -198,7 +200,7 @@ fn describe(
         role: role.map(|role| role.used.clone()),
         group: options.group.clone(),
         workflow_agent_key: options.workflow_agent_key.clone(),
-        source: source.clone(),
+        source: Source { started_in: started_in.clone(), ..source.clone() },
         checkout: store.checkout.clone(),
         isolation: place.isolation,
         placement: place.placement,
@@ -211,6 +213,8 @@ fn describe(
         forbid_commit: options.forbid_commit,
         setup: options.setup.clone(),
         verify: options.verify.clone(),
+        retries: options.retries.unwrap_or(0),
+        is_check_only: request.is_check_only,
         timeout: nesting.limit(options.timeout.map(u64::from)),
         idle_timeout: Some(options.idle_timeout.unwrap_or(tracking.idle_timeout_sec))
             .filter(|&limit| limit > 0 && !request.pass_through),

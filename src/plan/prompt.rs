@@ -1,6 +1,6 @@
 //! The user's task, and the few lines that we put around it.
 
-use super::Request;
+use super::{Request, instructions};
 use crate::harness::{Adapter, Feature};
 use crate::input;
 use crate::model::{InstructionMode, Mode, Placement, Spec};
@@ -32,7 +32,7 @@ impl Prompt {
                 (Placement::Copy, _) => Some("You are in a throwaway, read-only copy of the user's working tree, uncommitted changes included. Read and report; change nothing."),
                 (Placement::InPlace, true) => Some("You are in the user's working tree. Read and report; change nothing."),
                 (Placement::InPlace, false) => Some("You are in the user's working tree, and nobody is there to answer questions. Keep the uncommitted changes that you find."),
-                (Placement::Worktree(_), _) => Some("You are in a git worktree made for this task, on a branch of its own, and nobody is there to answer questions. Uncommitted changes that you find are the user's. Work only here, and leave the worktree in place."),
+                (Placement::Worktree(_), _) => Some("You are in a git worktree made for this task, on a branch of its own, and nobody is there to answer questions. Uncommitted changes that you find are the user's, so keep them out of any commit. Work only here, and leave the worktree in place."),
                 (Placement::EmptyFolder, true) if !spec.pure => Some("Answer the request below. Change no files."),
                 // A harness takes a leading slash for one of its own commands.
                 (Placement::EmptyFolder, _) => task.trim_start().starts_with('/').then_some("The request:"),
@@ -41,6 +41,7 @@ impl Prompt {
         );
         if spec.mode != Mode::Call && !spec.source.started_in.as_os_str().is_empty() {
             notes.push(format!("The user asked from the subfolder {:?}.", spec.source.started_in));
+            notes.extend(instructions::of_subfolder(&spec.source));
         }
         notes.extend(spec.forbid_commit.then(|| "Do not commit.".to_owned()));
         let after = if spec.report_requested { REPORT_REQUEST } else { "" };

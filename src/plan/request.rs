@@ -21,6 +21,8 @@ pub struct Request {
     /// The same task for other engines, which take over in turn on any failure, each with a timeout of its own.
     pub alternatives: Vec<Request>,
     pub resume: Option<Box<Resume>>,
+    /// A resume that starts no harness, and only runs its check.
+    pub is_check_only: bool,
 }
 
 impl Request {

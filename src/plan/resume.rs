@@ -11,8 +11,10 @@ use crate::text::is_plain;
 pub struct Resume {
     /// The run that the user named.
     pub parent: RunId,
-    /// The latest run of its chain.
+    /// The latest run of its chain that had an agent.
     pub last: Run,
+    /// The latest run of its chain.
+    pub previous: Run,
     pub brief: String,
     /// About the records that the brief was made from.
     pub warnings: Vec<String>,
@@ -23,7 +25,7 @@ pub struct Resume {
 impl Resume {
     pub(super) fn link(&self) -> Resumes {
         let first = self.last.spec().first_run().clone();
-        Resumes { parent: self.parent.clone(), first, previous: self.last.id().clone() }
+        Resumes { parent: self.parent.clone(), first, previous: self.previous.id().clone() }
     }
 
     /// The session to continue, or why there is none. `can_continue` is whether the harness keeps sessions as it is set up.
@@ -62,7 +64,7 @@ impl Resume {
 
     /// What is asked, as put to the earlier session and to an agent that remembers nothing.
     pub(super) fn tasks(&self, asked: &str, spec: &Spec) -> (String, String) {
-        let check = self.last.outcome().and_then(|outcome| brief::failed_check(outcome.verify.as_ref()?));
+        let check = self.previous.outcome().and_then(|outcome| brief::failed_check(outcome.verify.as_ref()?));
         let news = check.as_ref().map(|check| format!("{check}\n\n")).unwrap_or_default();
         let told = format!("{news}The user now asks:\n\n{asked}");
         // A slash command must come first.

@@ -77,6 +77,7 @@ fn check_combination(request: &Request) -> Result<()> {
         (pass_through && (options.verify.is_some() || options.forbid_commit), Clash, "--pass-through checks nothing, so it takes no --verify or --forbid-commit"),
         (pure && (options.detach || options.key.is_some()), Clash, "--pure leaves no record, so it takes no --detach or --key"),
         (!work && (options.base.is_some() || options.setup.is_some() || options.verify.is_some()), Clash, "--base, --setup and --verify are for work mode"),
+        (options.retries > Some(0) && options.verify.is_none(), Clash, "--retries sends a failed check back to the agent, so it needs --verify"),
         (options.base.is_some() && options.isolation == Some(Isolation::None), Clash, "--base is where a worktree starts, so it cannot go with --isolation none"),
         ([&options.setup, &options.verify].into_iter().flatten().any(|command| command.trim().is_empty() || command.contains('\0')), Code::InvalidOptionValue, "--setup and --verify each need a command"),
         (options.key.as_ref().is_some_and(|key| !(1..=256).contains(&key.len())), Code::InvalidOptionValue, "a --key has 1 to 256 bytes"),

@@ -1,40 +1,41 @@
-//! What a work run's agent left: its changes and commits, and then the user's check of them.
+//! What a work run left: its changes and its commits, written to its record.
 
-use std::panic::resume_unwind;
+use std::time::SystemTime;
 
-use rustix::process::Signal;
-
-use super::control::Stops;
-use super::seal::Conclusion;
-use super::shell::{self, Purpose};
-use super::supervisor::Supervisor;
+use super::commits::commits_so_far;
+use super::verdict::failure;
 use crate::git::{self, Repo};
-use crate::model::{BranchStanding, Changes, Commit, Commits, Mode, RepoPath, Spec, Worktree};
+use crate::host::Host;
+use crate::model::{ChangeSummary, Changes, Commits, Failure, FailureKind, GitDirs, Mode, RepoPath, Source, Spec};
 use crate::prelude::*;
-use crate::process::Descendants;
 use crate::sandbox::Rules;
 use crate::store::{Part, Run};
 use crate::text::some_of;
-use crate::workspace::changes::Baseline;
+use crate::workspace::changes::{Baseline, Capture, Extent};
+use crate::workspace::changeset::Changeset;
 use crate::workspace::worktree::Uncommitted;
+use crate::workspace::{self, Bench};
 
-pub const CHANGES_UNKNOWN: &str = "what the run changed is unknown";
-const READING_PATIENCE: Duration = Duration::from_secs(20);
-const KILL_INTERVAL: Duration = Duration::from_millis(100);
+pub const UNSAVED: &str = "what the run changed could not be saved";
 
-/// Whatever could not be read is `None`, and has a warning.
+/// Whatever could not be read is `None`, and has a warning or a failure.
 #[derive(Default)]
 pub struct Work {
+    /// Against the run's baseline.
     pub changes: Option<Changes>,
+    /// These two are of the whole chain.
+    pub summary: Option<ChangeSummary>,
     pub commits: Option<Commits>,
-    /// A worktree's uncommitted files. Without them, nothing is noted as safe to remove, which is the safe side.
-    after_agent: Option<Uncommitted>,
-    after_check: Option<Uncommitted>,
+    /// How many files this run changed itself.
+    pub changed_files: Option<usize>,
+    /// Somebody has changed files since the run ended.
+    pub is_overtaken: bool,
+    /// Not all of it could be kept.
+    pub failure: Option<Failure>,
     pub warnings: Vec<String>,
-}
-
-fn uncommitted_in(spec: &Spec, source: Option<&Repo>) -> Option<Uncommitted> {
-    Uncommitted::of(source.filter(|_| spec.worktree().is_some())?, &spec.workspace).ok()
+    /// A worktree's uncommitted files. Without them, nothing is noted as safe to remove, which is the safe side.
+    uncommitted: Option<Uncommitted>,
+    byproducts: Vec<RepoPath>,
 }
 
 /// The run's source, with git confined there by `rules`.
@@ -42,37 +43,131 @@ pub fn source_repo(spec: &Spec, rules: Option<Rules>) -> Option<Repo> {
     Some(Repo::from(spec.source.repo.as_ref()?).confined(rules))
 }
 
+/// The folder that the agent works in.
+pub fn workspace_of(spec: &Spec, rules: Option<Rules>) -> git::Result<Source> {
+    let Some(source) = source_repo(spec, rules).filter(|_| spec.worktree().is_some()) else {
+        return Ok(spec.source.clone());
+    };
+    source.reconnect(&spec.workspace)?;
+    let workspace = workspace::locate(Some(&spec.workspace)).map_err(io::Error::other)?;
+    // A copy of a project has records of format 1 that name the original's worktrees.
+    let is_linked =
+        |GitDirs { root, common_dir, .. }: &GitDirs| *root == spec.workspace && *common_dir == source.common_dir;
+    if workspace.repo.as_ref().is_some_and(is_linked) {
+        return Ok(workspace);
+    }
+    Err(io::Error::other(format!("{} is not a worktree of this repository", spec.workspace.display())).into())
+}
+
 impl Work {
-    /// Also writes the changes to the record.
-    pub fn capture(run: &Run, baseline: &Baseline, source: Option<&Repo>) -> Self {
-        let (Run { record, .. }, spec, mut work) = (run, run.spec(), Self::default());
-        let save = || -> git::Result<Changes> {
-            let changes = baseline.capture()?;
-            if !changes.deltas.is_empty() {
-                baseline.write_pack(&changes, record.create(Part::Pack)?)?;
+    /// Also writes the changes to the record. `ended` is for a run that has been over since then.
+    pub fn capture(run: &Run, baseline: &mut Baseline, rules: Option<Rules>, ended: Option<SystemTime>) -> Self {
+        let mut work = Self::default();
+        // Whatever lies untracked, and however long that takes, the tracked files are safe first.
+        let mut captured = work.save(run, baseline, Extent::Quick, ended);
+        if captured.as_ref().is_ok_and(|capture| capture.is_partial) {
+            captured = work.save(run, baseline, Extent::Whole, ended);
+        }
+        let capture = captured.map_err(|cause| work.fail(run, &cause)).ok();
+        // A capture that failed leaves the one before it.
+        work.changes = capture.as_ref().map(|capture| capture.changes.clone()).or_else(|| Some(run.captured()?.0));
+        if let Some(capture) = capture {
+            work.take_note_of(run, baseline, capture);
+        }
+        work.describe_chain(run, baseline, rules);
+        work
+    }
+
+    pub fn fail(&mut self, run: &Run, cause: &dyn std::fmt::Display) {
+        let error = err!(CaptureFailed, "{UNSAVED}: {cause}").hint(format!(
+            "The files are untouched in {}. Once that is mended, this saves them: {}",
+            run.spec().workspace.display(),
+            run.command("diff")
+        ));
+        self.failure = Some(failure(FailureKind::NotKept, error));
+    }
+
+    fn save(
+        &mut self,
+        run: &Run,
+        baseline: &mut Baseline,
+        extent: Extent,
+        ended: Option<SystemTime>,
+    ) -> git::Result<Capture> {
+        let mut capture = baseline.capture(extent, ended)?;
+        capture.changes.measured_from = baseline.owner();
+        if !capture.changes.deltas.is_empty() {
+            baseline.write_pack(&capture.changes, &run.record.path(Part::Pack))?;
+        }
+        run.record.write_json(Part::Changes, &capture.changes)?;
+        let separation = baseline.separate_commits(&mut capture)?;
+        if capture.changes.own_commit.is_some() || !separation.taken_out.is_empty() {
+            run.record.write_json(Part::Changes, &capture.changes)?;
+        }
+        self.warn_of(separation.taken_out, "your uncommitted changes were taken out of the agent's commits, in");
+        self.warn_of(separation.inseparable, "the agent's edits are uncommitted too, being bound up with yours, in");
+        Ok(capture)
+    }
+
+    fn warn_of(&mut self, paths: impl IntoIterator<Item = RepoPath>, what: &str) {
+        let paths = Vec::from_iter(paths);
+        self.warnings.extend((!paths.is_empty()).then(|| format!("{what}: {}", some_of(&paths, 10))));
+    }
+
+    fn take_note_of(&mut self, run: &Run, baseline: &Baseline, capture: Capture) {
+        let Changes { without_diff, ignored, .. } = &capture.changes;
+        self.warn_of(
+            without_diff.clone(),
+            "these changed too, but have no diff, being too bulky, unreadable or refused by git",
+        );
+        self.is_overtaken = !capture.changed_later.is_empty();
+        if run.spec().worktree().is_none() {
+            return self.warn_of(capture.changed_later, "these changed after the run had ended, and are left out");
+        }
+        self.warn_of(ignored.clone(), "git ignores these, which are part of the change");
+        self.warn_of(
+            baseline.edited_exclusions(),
+            "these were only lent to the worktree, so their edits are no part of the change",
+        );
+        let unlisted = ignored.iter().chain(without_diff).cloned().collect();
+        self.uncommitted = capture.uncommitted().ok().and_then(|listed| listed.with_unlisted(&unlisted).ok());
+        self.byproducts = capture.byproducts;
+    }
+
+    fn describe_chain(&mut self, run: &Run, baseline: &Baseline, rules: Option<Rules>) {
+        let (Some(changes), spec) = (&self.changes, run.spec()) else { return };
+        let chain = spec.resumes.as_ref().and_then(|resumes| run.record.store.chain(&resumes.first).ok());
+        let earlier: Vec<&Run> =
+            chain.iter().flat_map(|chain| &chain.runs).take_while(|other| other.id() != run.id()).collect();
+        let mut captures: Vec<_> = earlier.iter().filter_map(|run| run.captured()).collect();
+        let previous =
+            captures.last().map(|(previous, _)| previous).filter(|previous| previous.shares_baseline(changes));
+        self.changed_files = Some(previous.map_or(changes.file_count(), |previous| changes.count_since(previous)));
+
+        let mut summary = ChangeSummary::of(changes);
+        if captures.iter().any(|(earlier, _)| !earlier.shares_baseline(changes)) {
+            captures.push((changes.clone(), run.record.path(Part::Pack)));
+            let bench = Host::current()
+                .map_err(|cause| io::Error::other(cause).into())
+                .and_then(|host| Bench::open(&spec.source, rules.clone(), &host));
+            match bench.and_then(|bench| Changeset::assemble(bench, captures)?.whole()) {
+                Ok(whole) => summary = ChangeSummary::of(&whole),
+                Err(cause) => self.warnings.push(format!("the summary is of this run alone: {cause}")),
             }
-            Ok(record.write_json(Part::Changes, &changes).map(|()| changes)?)
-        };
-        let changes = match save() {
-            Ok(changes) => changes,
-            Err(error) => return Self { warnings: vec![format!("{CHANGES_UNKNOWN}: {error}")], ..work },
-        };
-        let mut warn_of = |paths: &[RepoPath], what: &str| {
-            work.warnings.extend((!paths.is_empty()).then(|| format!("{what}: {}", some_of(paths, 10))));
-        };
-        let why = "being too bulky, unreadable or refused by git";
-        warn_of(&changes.without_diff, &format!("these changed too, but have no diff, {why}"));
-        if spec.worktree().is_some() && changes.file_count() == 0 {
-            let ignored = baseline.ignored_since().unwrap_or_default();
-            warn_of(&ignored, "only ignored files were written, which go when the worktree does");
         }
-        work.after_agent = uncommitted_in(spec, source);
-        let is_dirty = work.after_agent.as_ref().is_none_or(|uncommitted| !uncommitted.files.is_empty());
-        match commits_made(spec, source, &changes, is_dirty) {
-            Ok(commits) => work.commits = Some(commits),
-            Err(error) => work.warnings.push(format!("what the run committed is unknown: {error}")),
+        self.summary = Some(ChangeSummary { is_partial: self.failure.is_some(), ..summary });
+
+        let is_dirty = self.uncommitted.as_ref().is_none_or(|uncommitted| !uncommitted.files.is_empty());
+        match commits_so_far(
+            spec,
+            rules,
+            &earlier,
+            [baseline.head_before_run(), changes.head_commit.as_deref()],
+            is_dirty,
+        ) {
+            Ok(commits) => self.commits = Some(commits),
+            Err(error) => self.warnings.push(format!("what the run committed is unknown: {error}")),
         }
-        Self { changes: Some(changes), ..work }
     }
 
     /// Tells the chain that there is more to apply, and which of a worktree's files are now accounted for.
@@ -82,90 +177,11 @@ impl Work {
             return Ok(());
         }
         let mut chain = store.chain_state(spec.first_run())?;
-        chain.is_applied &= self.changes.as_ref().is_some_and(|changes| changes.file_count() == 0);
-        if let Some((changes, after_agent)) = self.changes.as_ref().zip(self.after_agent.as_ref()) {
-            chain.worktree.note_run(changes, after_agent);
-            if let Some(after_check) = &self.after_check {
-                chain.worktree.note_check(after_agent, after_check);
-            }
+        chain.is_applied &= self.changed_files == Some(0);
+        if let Some(changes) = &self.changes {
+            chain.worktree.unlisted.extend(changes.ignored.iter().chain(&changes.without_diff).cloned());
+            self.uncommitted.iter().for_each(|after| chain.worktree.note_run(changes, &self.byproducts, after));
         }
         store.save_chain_state(spec.first_run(), &chain)
     }
-}
-
-impl Supervisor<'_> {
-    pub async fn capture(&mut self, conclusion: &mut Conclusion) {
-        let Some(mut baseline) = self.baseline.take() else { return };
-        baseline.confine(self.rules_after_agent());
-        let (run, source) = (self.recorder.run.clone(), source_repo(&self.plan.spec, self.rules_after_agent()));
-        let capture = move || (Work::capture(&run, &baseline, source.as_ref()), Some(baseline));
-        (conclusion.work, self.baseline) = read_work(&mut self.stops, capture).await;
-    }
-
-    /// Runs `--verify`, if the agent finished its turn and is not about to be asked for another answer.
-    pub async fn check(&mut self, conclusion: &mut Conclusion) {
-        let Some(command) = &self.plan.spec.verify else { return };
-        let evidence = conclusion.evidence(self.plan, &self.recorder);
-        if !evidence.turn_ended() || self.will_correct(evidence.failure().as_ref()) {
-            return;
-        }
-        conclusion.check = Some(shell::run(self, command, Purpose::Verify).await);
-        let (spec, source) = (self.plan.spec.clone(), source_repo(&self.plan.spec, self.rules_after_agent()));
-        conclusion.work.after_check = read_work(&mut self.stops, move || uncommitted_in(&spec, source.as_ref())).await;
-    }
-}
-
-/// Reads what an agent left, even after a stop. But git can hang in a filter, so a stop then sets it a limit.
-async fn read_work<T: Send + 'static>(stops: &mut Stops, read: impl FnOnce() -> T + Send + 'static) -> T {
-    let end_git = async {
-        stops.next().await;
-        tokio::time::sleep(READING_PATIENCE).await;
-        let mut descendants = Descendants::new();
-        descendants.spares_detached = true;
-        loop {
-            descendants.signal(Signal::KILL);
-            tokio::time::sleep(KILL_INTERVAL).await;
-        }
-    };
-    tokio::select! {
-        read = tokio::task::spawn_blocking(read) => read.unwrap_or_else(|crash| resume_unwind(crash.into_panic())),
-        never = end_git => never,
-    }
-}
-
-const LISTED_COMMITS: usize = 20;
-
-/// `is_dirty` is whether a worktree has uncommitted files.
-fn commits_made(spec: &Spec, source: Option<&Repo>, changes: &Changes, is_dirty: bool) -> git::Result<Commits> {
-    let (base, head) = (changes.base_commit.as_deref(), changes.head_commit.as_deref());
-    match (source, spec.worktree()) {
-        (Some(repo), Some(worktree)) => {
-            commits_on_branch(repo, worktree, base.unwrap_or(&worktree.base_commit), head, is_dirty)
-        }
-        (Some(repo), None) if head.is_some() => Ok(listed(repo.commits_since(base, head.as_slice())?, None)),
-        _ => Ok(listed(Vec::new(), None)),
-    }
-}
-
-/// The commits since `since` on a worktree's branch and at its `head`, which the agent may have detached.
-pub fn commits_on_branch(
-    source: &Repo,
-    worktree: &Worktree,
-    since: &str,
-    head: Option<&str>,
-    is_dirty: bool,
-) -> git::Result<Commits> {
-    let tip = source.branch_tip(&worktree.branch())?;
-    let tips: Vec<&str> = head.into_iter().chain(tip.as_deref()).collect();
-    let (head, source_head) = (tips.first().copied().unwrap_or(since), source.commit_named("HEAD")?);
-    let from_base = source.divergence(head, &worktree.base_commit)?;
-    let from_source = source.divergence(head, source_head.as_deref().unwrap_or(head))?;
-    let standing = BranchStanding { head: head.to_owned(), from_base, from_source, source_head, is_dirty };
-    Ok(listed(source.commits_since(Some(since), &tips)?, Some(standing)))
-}
-
-fn listed(mut commits: Vec<Commit>, branch: Option<BranchStanding>) -> Commits {
-    let count = commits.len();
-    commits.truncate(LISTED_COMMITS);
-    Commits { count, latest: commits, branch }
 }

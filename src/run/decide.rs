@@ -5,7 +5,7 @@ use super::supervisor::{Supervisor, publish};
 use super::turn::Turn;
 use super::verdict::not_started;
 use crate::harness;
-use crate::model::{EngineSpec, Failure, FailureKind, Fault};
+use crate::model::{Check, EngineSpec, Failure, FailureKind, Fault, Session};
 use crate::plan::{Launch, Prompt, Trigger, brief, session_of};
 use crate::prelude::*;
 
@@ -31,6 +31,9 @@ impl Supervisor<'_> {
         let next = if self.will_correct(Some(&failure)) {
             self.corrections_left -= 1;
             self.correction(&failure, turn, whole_task)
+        } else if let Some(check) = self.check_to_retry(conclusion, &failure) {
+            self.retries_left -= 1;
+            self.retry(check, turn, whole_task, conclusion)
         } else if session_is_gone && turn.session.is_some() && engine.session.take().is_some() {
             engine.warnings.push("the earlier session is gone, so this run starts from a brief".to_owned());
             Turn { prompt: self.framed(whole_task.clone()), session: None }
@@ -39,7 +42,8 @@ impl Supervisor<'_> {
             let Launch { engine: successor, trigger, .. } = self.launch();
             if *trigger == Trigger::AnyFailure {
                 self.stops.restart_timer(self.plan.spec.nesting.limit(self.plan.spec.timeout));
-                self.corrections_left = self.plan.corrections;
+                (self.corrections_left, self.retries_left, self.last_checked) =
+                    (self.plan.corrections, self.plan.spec.retries, None);
             }
             let new_warnings = successor.warnings.iter().filter(|new| !engine.warnings.contains(new));
             engine = EngineSpec {
@@ -54,15 +58,47 @@ impl Supervisor<'_> {
         publish(self.plan, &engine)
             .context(Code::ChildLaunchFailed, "cannot update the run's scratch folder")
             .map_err(|error| not_started(FailureKind::HarnessError, error))?;
-        self.recorder.next_attempt(failure, engine);
+        self.recorder.next_attempt(failure, conclusion.check.as_ref().map(|ran| ran.check.clone()), engine);
         Ok(Some(next))
     }
 
+    /// The check, if it ran and failed, and the agent may yet get somewhere with it.
+    fn check_to_retry<'a>(&self, conclusion: &'a Conclusion, failure: &Failure) -> Option<&'a Check> {
+        let has_hope =
+            self.retries_left > 0 && failure.error.code == Code::VerifyFailed && !conclusion.is_as_last_checked;
+        conclusion.check.as_ref().map(|ran| &ran.check).filter(|check| has_hope && !check.could_not_start)
+    }
+
+    fn retry(&self, check: &Check, turn: &Turn, whole_task: &str, conclusion: &Conclusion) -> Turn {
+        let Some(session) = self.session_after(turn) else {
+            let changes = conclusion.work.changes.as_ref().map_or(&[][..], |changes| &changes.deltas);
+            let earlier = brief::EarlierWork {
+                failure: None,
+                last_answer: self.last_words.as_deref().unwrap_or_default(),
+                changes,
+            };
+            let task =
+                format!("{whole_task}\n\nThis task has been begun. {}\n\n{}", earlier.describe(), brief::retry(check));
+            return Turn { prompt: self.framed(task), session: None };
+        };
+        let prompt = Prompt {
+            role: String::new(),
+            before: String::new(),
+            task: brief::retry(check),
+            after: self.plan.prompt.after.clone(),
+        };
+        Turn { prompt, session: Some(session) }
+    }
+
+    /// The session of the turn that is over, if the harness can continue it.
+    fn session_after(&self, turn: &Turn) -> Option<Session> {
+        let (activity, launch) = (&self.recorder.transcript.activity, self.launch());
+        let id = activity.session_id.as_ref().or(turn.session.as_ref().map(|session| &session.id))?;
+        session_of(id, activity.usage, harness::find(&launch.engine.name).filter(|_| launch.resume_args.is_some())?)
+    }
+
     fn correction(&self, failure: &Failure, turn: &Turn, whole_task: &str) -> Turn {
-        let (transcript, launch) = (&self.recorder.transcript, self.launch());
-        let id = transcript.activity.session_id.as_ref().or(turn.session.as_ref().map(|session| &session.id));
-        let adapter = harness::find(&launch.engine.name).filter(|_| launch.resume_args.is_some());
-        let session = id.zip(adapter).and_then(|(id, adapter)| session_of(id, transcript.activity.usage, adapter));
+        let (transcript, session) = (&self.recorder.transcript, self.session_after(turn));
         let forgotten = (self.plan.spec.read_only.then_some(whole_task), transcript.last_message());
         let task = brief::correction(&failure.error.message, session.is_none().then_some(forgotten));
         Turn { prompt: Prompt { role: String::new(), before: String::new(), task, after: String::new() }, session }

@@ -11,12 +11,12 @@ use super::link::{Done, Message};
 use super::{Progress, lost, recover, send_line, sweep};
 use crate::env_vars::DELEGATE_CONFIG;
 use crate::host::Host;
-use crate::lock;
 use crate::model::{Control, Spec};
 use crate::plan::Plan;
 use crate::prelude::*;
 use crate::process::{self, DETACHED_WORD, SUPERVISOR_WORD};
 use crate::store::{Part, Record, Run, SEALED, Unreadable, seal_warning};
+use crate::{lock, log};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Finished {
@@ -90,6 +90,7 @@ impl Started {
                 std::thread::spawn(move || supervisor.wait());
                 return Ok(Launched { finished: Finished::read(read(&record)?), reused: false, detached });
             }
+            progress.current.iter().filter(|_| progress.is_waiting).for_each(|wait| log::notice(wait));
             on_progress(progress.clone());
             tokio::select! {
                 next = next_message(&mut from_supervisor) => message = next,

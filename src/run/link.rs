@@ -36,6 +36,8 @@ pub struct Progress {
     pub copying: Option<(usize, usize)>,
     pub current: Option<String>,
     pub tokens: Option<u64>,
+    /// It is not its turn, and `current` says whose it is.
+    pub is_waiting: bool,
 }
 
 pub type FromLauncher = Lines<BufReader<OwnedReadHalf>>;

@@ -1,36 +1,40 @@
 //! Runs whose supervisor died. Whichever command comes across one first ends it and saves what it can.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{Read, Seek, SeekFrom};
 use std::process::ExitStatus;
+use std::time::SystemTime;
 
 use super::Finished;
-use super::capture::{CHANGES_UNKNOWN, Work, source_repo};
+use super::capture::{UNSAVED, Work, workspace_of};
 use super::recorder::STDERR_BYTES;
 use super::seal::Conclusion;
 use super::tail::Tail;
 use super::transcript::Transcript;
 use super::verdict::{End, Evidence, failure};
-use crate::files::remove;
+use crate::files::{file_time, remove};
 use crate::harness::EventReader;
 use crate::host::Host;
-use crate::model::{ChangeSummary, FailureKind, Phase, Placement, State};
+use crate::model::{Event, FailureKind, Phase, Placement, State, TimedEvent};
 use crate::plan::Parent;
+use crate::prelude::*;
 use crate::process::kill_remains;
 use crate::sandbox::Rules;
-use crate::store::{Part, Run, Store, Unreadable, read_lines};
+use crate::store::{Chain, Part, Run, Store, Unreadable, append_line, read_lines};
 use crate::workspace::changes::Baseline;
 use crate::workspace::scratch;
 use crate::{log, migrate};
 
-/// The run as it really is. This does what its supervisor could not: it closes a lost run, captures the work of one
-/// whose repository moved under it, and copies one of format 1 that has ended.
+/// A supervisor shows that it lives four times a second, and on a busy machine less often.
+const LIFE_SIGN_MARGIN: Duration = Duration::from_secs(2);
+
+/// The run as it really is. This does what its supervisor could not: it closes a lost run, tries a failed
+/// capture again, and copies one of format 1 that has ended.
 pub fn recover(mut run: Run) -> Run {
     if run.manifest.format_version == 1 && !run.is_live && migrate::bring_up_to_date(&run.record.store).is_ok() {
         run = run.record.read().unwrap_or(run);
     }
-    if run.outcome().is_some_and(|outcome| outcome.changes.is_none()) && run.spec().worktree().is_some() {
-        // If this fails, the run's warning still stands.
+    if run.failure().is_some_and(|failure| failure.kind == FailureKind::NotKept) {
+        // If this fails, the run's failure still stands.
         run = capture_late(&run).unwrap_or(run);
     }
     if run.is_lost() { close(run, None).run } else { run }
@@ -41,23 +45,47 @@ fn lock_recovery(run: &Run) -> io::Result<File> {
     run.record.dir()?.lock(Part::RecoveryLock.name(), format!("another command that is closing {}", run.alias()))
 }
 
-fn capture_late(run: &Run) -> Option<Run> {
-    let baseline = run.record.path(Part::Baseline);
-    if !baseline.exists() || !run.spec().source.repo.as_ref()?.common_dir.exists() {
-        return None;
+/// Captures a run that has ended without that. `None` if there was nothing to do, or it failed again.
+pub fn capture_late(run: &Run) -> Option<Run> {
+    let _lock = run.is_uncaptured().then(|| lock_recovery(run))?.ok()?;
+    let mut run = run.record.read().ok()?;
+    let is_latest = run.record.store.chain(run.spec().first_run()).is_ok_and(|chain| chain.last().id() == run.id());
+    if !run.is_uncaptured() || !is_latest {
+        return Some(run);
     }
-    let _lock = lock_recovery(run).ok()?;
-    let (mut run, work) = (run.record.read().ok()?, capture(run));
-    if let (Some(changes), Some(State { phase: Phase::Ended(outcome), warnings, .. })) = (&work.changes, &mut run.state)
+    let ended = last_sign_of_life(&run);
+    let work = Some(capture(&run, ended)).filter(|work| work.failure.is_none() && work.changes.is_some())?;
+    let State { phase: Phase::Ended(outcome), warnings, .. } = run.state.as_mut()? else { return None };
+    (outcome.changes, outcome.commits) = (work.summary.clone(), work.commits.clone());
+    warnings.retain(|warning| !warning.starts_with(UNSAVED));
+    warnings.extend(work.warnings.clone());
+    // Its check says nothing of a tree that has been edited since.
+    let mut renewed = vec![Part::Changes, Part::Pack];
+    if outcome.failure.take_if(|failure| failure.error.code == Code::CaptureFailed && !work.is_overtaken).is_some()
+        && run.record.has(Part::Events)
     {
-        (outcome.changes, outcome.commits) = (Some(ChangeSummary::of(changes)), work.commits.clone());
-        outcome.digests = run.record.digests().into_iter().chain(outcome.digests.clone()).collect();
-        warnings.retain(|warning| !warning.starts_with(CHANGES_UNKNOWN));
-        warnings.extend(work.warnings.clone());
-        work.note_in_chain(&run).and(run.record.write_state(run.state.as_ref()?)).ok()?;
+        append_line(
+            &mut run.record.append_to(Part::Events).ok()?,
+            &TimedEvent { at: Timestamp::now(), event: Event::end(None) },
+        )
+        .ok()?;
+        renewed.push(Part::Events);
     }
-    let _ = (remove(&baseline), run.write_mirror());
+    outcome
+        .digests
+        .extend(run.record.digests().into_iter().filter(|(name, _)| renewed.iter().any(|part| part.name() == name)));
+    work.note_in_chain(&run).and(run.record.write_state(run.state.as_ref()?)).ok()?;
+    if run.spec().worktree().is_none() {
+        let _ = remove(&run.record.path(Part::Baseline));
+    }
+    let _ = run.write_mirror();
     Some(run)
+}
+
+/// No edit after this is the agent's.
+fn last_sign_of_life(run: &Run) -> Option<SystemTime> {
+    let touched = run.record.path(Part::Lock).metadata().ok()?.modified().ok()? + LIFE_SIGN_MARGIN;
+    Some(run.outcome().map_or(touched, |outcome| touched.min(file_time(outcome.finished_at))))
 }
 
 /// `exit` is how the supervisor ended, if we are its launcher.
@@ -84,7 +112,7 @@ pub fn close(run: Run, exit: Option<ExitStatus>) -> Finished {
     };
     match prepare() {
         Ok((_lock, host)) => {
-            conclusion.work = capture(&run);
+            conclusion.work = capture(&run, last_sign_of_life(&run));
             conclusion.keep_work(&run, &run.record.store, &host);
             let finished = seal(run, state, &conclusion, &transcript, &reader);
             sweep(&host);
@@ -129,15 +157,21 @@ fn replay(run: &Run, state: &State) -> Transcript {
     transcript
 }
 
-/// Nobody else edits a worktree, so its changes can still be told. Git is confined as the record says the agent was.
-fn capture(run: &Run) -> Work {
-    let spec = run.spec();
-    let source = source_repo(spec, Rules::after_agent(spec, run.engine().sandbox));
-    let Some(source) = source.filter(|_| spec.worktree().is_some()) else { return Work::default() };
-    let _ = source.reconnect(&spec.workspace);
-    let Some(worktree) = source.related(&spec.workspace) else { return Work::default() };
-    let Ok(baseline) = Baseline::recover(worktree, &run.record.path(Part::Baseline)) else { return Work::default() };
-    Work::capture(run, &baseline, Some(&source))
+/// Git is confined as the record says the agent was.
+fn capture(run: &Run, ended: Option<SystemTime>) -> Work {
+    let (spec, mut work) = (run.spec(), Work::default());
+    let (rules, chain) =
+        (Rules::after_agent(spec, run.engine().sandbox), run.record.store.chain(spec.first_run()).ok());
+    let holder = if spec.worktree().is_some() { chain.as_ref().and_then(Chain::baseline_holder) } else { Some(run) };
+    let Some(dir) = holder.map(|holder| holder.record.path(Part::Baseline)).filter(|dir| Baseline::is_saved_in(dir))
+    else {
+        return work;
+    };
+    match workspace_of(spec, rules.clone()).and_then(|workspace| Baseline::reopen(&workspace, &dir, rules.clone())) {
+        Ok(mut baseline) => work = Work::capture(run, &mut baseline, rules, ended),
+        Err(cause) => work.fail(run, &cause),
+    }
+    work
 }
 
 /// Takes a lost run off the list of active ones.

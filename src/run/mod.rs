@@ -12,6 +12,8 @@
 
 pub mod broker;
 mod capture;
+mod check;
+mod commits;
 mod control;
 mod decide;
 mod launcher;
@@ -24,14 +26,15 @@ mod seal;
 mod shell;
 mod supervisor;
 mod tail;
+mod tampering;
 mod transcript;
 mod turn;
 mod verdict;
 mod watch;
 
-pub use self::capture::commits_on_branch;
+pub use self::commits::commits_on_branch;
 pub use self::control::send_control;
 pub use self::launcher::{Finished, Launched, Started, ended};
 pub use self::link::{Progress, send_line};
-pub use self::lost::{close_as_cancelled, recover, sweep};
+pub use self::lost::{capture_late, close_as_cancelled, recover, sweep};
 pub use self::supervisor::serve;

@@ -5,16 +5,20 @@ use std::sync::atomic::Ordering;
 
 use rustix::process::Signal;
 
+use super::capture::{source_repo, workspace_of};
+use super::lost::recover;
+use super::seal::Conclusion;
 use super::shell::{self, Purpose};
 use super::supervisor::Supervisor;
-use super::verdict::{not_started, stopped};
+use super::verdict::{End, not_started, stopped};
 use crate::git::Repo;
 use crate::host::Host;
 use crate::model::{ChainState, Failure, FailureKind, Mode, Placement, Presence, Provenance, RepoPath, Spec, Worktree};
+use crate::plan::Plan;
 use crate::prelude::*;
 use crate::process::Descendants;
-use crate::store::Part;
-use crate::workspace;
+use crate::store::{Part, Run};
+
 use crate::workspace::changes::{Baseline, Scope};
 use crate::workspace::copy::{CopyProgress, SafeCopy};
 use crate::workspace::worktree::{self, Uncommitted};
@@ -37,7 +41,7 @@ impl Supervisor<'_> {
             made.context(Code::ChildLaunchFailed, "cannot create the call's folder").map_err(no_workspace)?;
         } else if let Some((dirs, worktree)) = spec.source.repo.as_ref().zip(spec.worktree()) {
             if spec.resumes.is_some() {
-                self.reopen_worktree(dirs.into()).await?;
+                self.reopen_worktree().await?;
             } else if let Err(failure) = self.new_worktree(dirs.into(), worktree.clone()).await {
                 worktree::discard(&dirs.into(), worktree, &spec.workspace);
                 // Without this it would only be listed as missing.
@@ -45,25 +49,22 @@ impl Supervisor<'_> {
                 return Err(failure);
             }
         } else if spec.mode == Mode::Work {
-            self.ready_for_work(BTreeSet::new()).await?;
+            self.wait_for_turn().await?;
+            self.set_up().await?;
+            self.take_baseline(BTreeSet::new()).await?;
         }
         Ok(())
     }
 
     async fn new_worktree(&mut self, source: Repo, worktree: Worktree) -> Result<(), Failure> {
-        let repo = source.clone();
         let created = off_thread(self, move |spec, host, _| {
-            worktree::create(&repo, &worktree, &spec.workspace, &spec.source.private_paths(host, &spec.scratch))
+            worktree::create(&source, &worktree, &spec.workspace, &spec.source.private_paths(host, &spec.scratch))
         });
         let created = created.await?;
         self.recorder.state.warnings.extend(created.warnings);
-        self.ready_for_work(created.included).await?;
+        self.set_up().await?;
+        let provenance = Provenance::open(&self.take_baseline(created.included).await?);
         self.recorder.state.carried_files = created.carried_files;
-        let uncommitted = off_thread(self, move |spec, _, _| {
-            Uncommitted::of(&source, &spec.workspace)
-                .context(Code::WorktreeCreateFailed, "cannot read the new worktree")
-        });
-        let provenance = Provenance::open(&uncommitted.await?);
         let saved = self.save_provenance(provenance).context(Code::InvalidRunRegistry, "cannot record the worktree");
         saved.map_err(no_workspace)
     }
@@ -72,51 +73,120 @@ impl Supervisor<'_> {
         self.plan.store.save_chain_state(&self.plan.spec.id, &ChainState { worktree, ..ChainState::default() })
     }
 
-    async fn reopen_worktree(&mut self, source: Repo) -> Result<(), Failure> {
-        let (source, store) = (source.confined(self.rules_after_agent()), self.plan.store.clone());
-        let note_edits = move |spec: &Spec, _: &Host, _: &CopyProgress| {
-            let uncommitted =
-                source.reconnect(&spec.workspace).and_then(|()| Uncommitted::of(&source, &spec.workspace));
-            // A copy of a project has records of format 1 that name the original's worktrees.
-            if source.related(&spec.workspace).is_some_and(|found| found.common_dir != source.common_dir) {
-                return Err(err!(WorktreeMissing, "{} is another repository's worktree", spec.workspace.display())
-                    .hint("Resume the run there, or apply its changes here and start a new one."));
+    /// All of a worktree's runs are measured against one baseline, so that their change is the tree that was last checked.
+    async fn reopen_worktree(&mut self) -> Result<(), Failure> {
+        let (rules, store) = (self.rules_after_agent(), self.plan.store.clone());
+        let reopen = move |spec: &Spec, _: &Host, _: &CopyProgress| {
+            let workspace =
+                workspace_of(spec, rules.clone()).context(Code::WorktreeMissing, "cannot go on in the worktree");
+            let workspace = workspace.map_err(|error| error.hint("Apply the run's changes, and start a new run."))?;
+            let (mut chain, unreadable) = (store.chain(spec.first_run())?, "cannot read the worktree");
+            if let Some(dir) = chain
+                .baseline_holder()
+                .map(|run| run.record.path(Part::Baseline))
+                .filter(|dir| Baseline::is_saved_in(dir))
+            {
+                let mut baseline =
+                    Baseline::reopen(&workspace, &dir, rules).context(Code::DirtyCheckFailed, unreadable)?;
+                return baseline.resume().context(Code::DirtyCheckFailed, unreadable).map(|()| Some(baseline));
             }
-            let mut chain = store.chain(spec.first_run())?;
-            chain.state.worktree.note_resume(&uncommitted.context(Code::DirtyCheckFailed, "cannot read the worktree")?);
-            chain.save()
+            if let Some(source) = source_repo(spec, rules) {
+                chain.state.worktree.note_resume(
+                    &Uncommitted::of(&source, &spec.workspace).context(Code::DirtyCheckFailed, unreadable)?,
+                );
+            }
+            chain.save().map(|()| None)
         };
-        off_thread(self, note_edits).await?;
-        self.ready_for_work(BTreeSet::new()).await
+        self.baseline = off_thread(self, reopen).await?;
+        if self.baseline.is_none() {
+            self.set_up().await?;
+            self.take_baseline(BTreeSet::new()).await?;
+        } else if self.plan.spec.setup.is_some() {
+            self.set_up_again().await?;
+        }
+        Ok(())
     }
 
-    /// Runs the set-up, and then takes the baseline, so that what the set-up writes is not the agent's.
-    async fn ready_for_work(&mut self, excluded: BTreeSet<RepoPath>) -> Result<(), Failure> {
-        let spec = &self.plan.spec;
-        if let Some(command) = &spec.setup
-            && let Some(failure) = shell::run(self, command, Purpose::Setup).await.failure()
-        {
-            return Err(failure);
+    /// As for a check, the untracked files that it writes are no work.
+    async fn set_up_again(&mut self) -> Result<(), Failure> {
+        let mut conclusion = Conclusion::new(End::NoTurn);
+        self.capture(&mut conclusion).await;
+        if let Some((baseline, changes)) = self.baseline.as_mut().zip(conclusion.work.changes.as_ref()) {
+            let _ = baseline.begin_check(changes);
         }
-        if !spec.recorded || spec.source.is_everything(&self.host) {
+        let done = self.set_up().await;
+        self.capture(&mut conclusion).await;
+        done
+    }
+
+    async fn wait_for_turn(&mut self) -> Result<(), Failure> {
+        let Plan { spec, store, .. } = self.plan;
+        if !spec.recorded && !store.folder().exists() {
             return Ok(());
+        }
+        let unusable = |cause| no_workspace(store.unusable(cause));
+        let (mut turn, mut holder) =
+            (store.turn_in(&spec.workspace, spec.nesting.parent.as_ref()).map_err(unusable)?, None);
+        // A workflow's call is timed from when there is room for it.
+        let is_timed = spec.workflow_agent_key.is_none();
+        while !turn.try_take().map_err(unusable)? {
+            if holder.is_none() {
+                self.recorder.note_wait(holder.insert(turn.holder(store)));
+                if !is_timed {
+                    self.stops.restart_timer(spec.nesting.limit(None));
+                }
+            }
+            if let Ok(stop) = tokio::time::timeout(PROGRESS_INTERVAL, self.stops.next()).await {
+                return Err(stopped(stop, spec, "the wait"));
+            }
+        }
+        if let Some(holder) = holder {
+            self.recorder.state.warnings.push(format!("it waited for {holder} to finish in this checkout"));
+            if !is_timed {
+                self.stops.restart_timer(spec.nesting.limit(spec.timeout));
+            }
+        }
+        // A lost run must be ended and captured before its files change again.
+        turn.last_run(store).filter(Run::is_lost).map(recover);
+        turn.sign(&spec.id).map_err(unusable)?;
+        self.turn_in_checkout = Some(turn);
+        Ok(())
+    }
+
+    async fn set_up(&mut self) -> Result<(), Failure> {
+        let Some(command) = &self.plan.spec.setup else { return Ok(()) };
+        shell::run(self, command, Purpose::Setup).await.failure().map_or(Ok(()), Err)
+    }
+
+    /// Call after the set-up, so that what that writes is not the agent's. Gives a worktree's uncommitted files.
+    async fn take_baseline(&mut self, excluded: BTreeSet<RepoPath>) -> Result<Uncommitted, Failure> {
+        let spec = &self.plan.spec;
+        if !spec.recorded || spec.source.is_everything(&self.host) {
+            return Ok(Uncommitted::default());
         }
         // In the record, where it outlives a killed supervisor.
         let (dir, is_worktree) = (self.recorder.run.record.path(Part::Baseline), spec.worktree().is_some());
         let rules = self.rules_after_agent().filter(|_| spec.resumes.is_some());
         let record = move |spec: &Spec, host: &Host, _: &CopyProgress| {
-            let workspace = if is_worktree { workspace::locate(Some(&spec.workspace))? } else { spec.source.clone() };
-            let ours = vec![host.cache.clone(), host.stores.clone(), spec.scratch.temp.clone()];
-            Ok(Baseline::record(&workspace, &dir, Scope { ours, excluded, is_worktree }, rules))
+            let (ours, private) = (
+                vec![host.cache.clone(), host.stores.clone(), spec.scratch.temp.clone()],
+                spec.source.private_paths(host, &spec.scratch),
+            );
+            let branch = spec.worktree().filter(|_| spec.resumes.is_none()).map(Worktree::branch);
+            let scope = Scope { ours, private, excluded, is_worktree, branch };
+            Ok(workspace_of(spec, rules.clone()).and_then(|workspace| Baseline::record(&workspace, &dir, scope, rules)))
         };
         match off_thread(self, record).await? {
-            Ok(baseline) => self.baseline = Some(baseline),
+            Ok((baseline, uncommitted)) => {
+                self.baseline = Some(baseline);
+                return Ok(uncommitted.unwrap_or_default());
+            }
             Err(cause) if is_worktree => {
                 return Err(no_workspace(Error::caused(Code::WorktreeCreateFailed, "cannot read the worktree", cause)));
             }
             Err(cause) => self.recorder.state.warnings.push(format!("what the run changes will be unknown: {cause}")),
         }
-        Ok(())
+        Ok(Uncommitted::default())
     }
 }
 

@@ -11,7 +11,7 @@ use super::transcript::Transcript;
 use super::watch::{Observer, Stream};
 use crate::harness::EventReader;
 use crate::log;
-use crate::model::{Attempt, EngineSpec, Event, Failure, MIRROR_FOLDER, Phase, Sandbox, State, TimedEvent};
+use crate::model::{Attempt, Check, EngineSpec, Event, Failure, MIRROR_FOLDER, Phase, Sandbox, State, TimedEvent};
 use crate::plan::Plan;
 use crate::prelude::*;
 use crate::store::{Part, Record, Run};
@@ -39,7 +39,8 @@ pub struct Recorder<'a> {
     last_save: Option<Instant>,
     unsaved: bool,
     turn_over_since: Option<Instant>,
-    _lock: File,
+    /// See [`Recorder::show_life`].
+    lock: File,
 }
 
 impl<'a> Recorder<'a> {
@@ -65,7 +66,7 @@ impl<'a> Recorder<'a> {
             last_save: None,
             unsaved: false,
             turn_over_since: None,
-            _lock: lock,
+            lock,
         };
         recorder.emit([Event::Start { engine: engine.name.clone(), attempt: 1 }]);
         // A read-only checkout, or another user's mirror, is nothing to remark on.
@@ -96,9 +97,9 @@ impl<'a> Recorder<'a> {
     }
 
     /// Files the attempt that just failed, and goes on with `engine`.
-    pub fn next_attempt(&mut self, failure: Failure, engine: EngineSpec) {
+    pub fn next_attempt(&mut self, failure: Failure, check: Option<Check>, engine: EngineSpec) {
         self.state.set_activity(&self.transcript.activity);
-        self.state.attempts.push(Attempt::new(self.run.engine(), &self.state.activity, Some(failure)));
+        self.state.attempts.push(Attempt::new(self.run.engine(), &self.state.activity, Some(failure), check));
         self.emit([Event::Start { engine: engine.name.clone(), attempt: self.state.attempts.len() + 1 }]);
         (self.reader, self.stderr) = (EventReader::new(&engine.name), Tail::new(STDERR_BYTES, 2 * STDERR_BYTES));
         (self.run.manifest.engine, self.turn_over_since) = (engine, None);
@@ -115,11 +116,26 @@ impl<'a> Recorder<'a> {
         self.announce(None);
     }
 
+    /// Shows the launcher, terminal or not, what the run waits for.
+    pub fn note_wait(&mut self, holder: &str) {
+        self.note_step(format!("waiting for {holder} to finish in this checkout"));
+        self.link.progress(Progress { is_waiting: true, ..self.progress() });
+    }
+
+    /// Touches the lock's file. If we are killed, its time says which edits in place can be the agent's.
+    pub fn show_life(&self) {
+        let _ = self.lock.set_modified(std::time::SystemTime::now());
+    }
+
     pub fn announce(&self, copying: Option<(usize, usize)>) {
+        self.link.progress(Progress { copying, ..self.progress() });
+    }
+
+    fn progress(&self) -> Progress {
         let activity = &self.transcript.activity;
         let alias = self.run.spec().recorded.then(|| self.run.alias().to_owned());
         let (current, tokens) = (activity.current.clone(), activity.usage.tokens());
-        self.link.progress(Progress { alias, copying, current, tokens });
+        Progress { alias, current, tokens, ..Progress::default() }
     }
 
     /// The state to seal, with a warning for each log that is not whole.
@@ -192,6 +208,7 @@ impl Observer for HarnessObserver<'_, '_> {
 
     fn tick(&mut self) -> Option<Stop> {
         let recorder = &mut *self.recorder;
+        recorder.show_life();
         if recorder.unsaved {
             recorder.announce(None);
             if recorder.last_save.is_none_or(|saved| saved.elapsed() >= SAVE_INTERVAL) {

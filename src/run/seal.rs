@@ -4,10 +4,10 @@ use super::Finished;
 use super::capture::Work;
 use super::recorder::Recorder;
 use super::shell::ShellRun;
-use super::verdict::{End, Evidence};
+use super::verdict::{End, Evidence, failure};
 use crate::files::remove;
 use crate::host::Host;
-use crate::model::{Artifacts, ChangeSummary, Event, Outcome, Phase, Placement, Spec, State, Status, TimedEvent};
+use crate::model::{Artifacts, Event, FailureKind, Outcome, Phase, Placement, Spec, State, Status, TimedEvent};
 use crate::plan::Plan;
 use crate::prelude::*;
 use crate::store::{Part, Run, Store, append_line, mirror};
@@ -22,12 +22,14 @@ pub struct Conclusion {
     pub end: End,
     pub work: Work,
     pub check: Option<ShellRun>,
+    /// The turn left the files as the check before had.
+    pub is_as_last_checked: bool,
     pub artifacts: Option<Artifacts>,
 }
 
 impl Conclusion {
     pub fn new(end: End) -> Self {
-        Self { end, work: Work::default(), check: None, artifacts: None }
+        Self { end, work: Work::default(), check: None, is_as_last_checked: false, artifacts: None }
     }
 
     pub fn evidence<'a>(&'a self, plan: &'a Plan, recorder: &'a Recorder) -> Evidence<'a> {
@@ -39,9 +41,8 @@ impl Conclusion {
 
     /// Settles what outlives the run's scratch folder: its chain's state, and the files that a call left.
     pub fn keep_work(&mut self, run: &Run, store: &Store, host: &Host) {
-        // If the repository has moved, the first command that knows where it is now can still capture the work.
-        let has_moved = run.spec().source.repo.as_ref().is_some_and(|repo| !repo.common_dir.exists());
-        if !has_moved || self.work.changes.is_some() || run.spec().worktree().is_none() {
+        // A worktree's baseline serves all of its runs.
+        if run.spec().worktree().is_none() && self.work.failure.is_none() {
             let _ = remove(&run.record.path(Part::Baseline));
         }
         let did_nothing = matches!(self.end, End::NotStarted(_)) && self.work.changes.is_none();
@@ -51,8 +52,8 @@ impl Conclusion {
         if run.spec().placement == Placement::EmptyFolder {
             match keep_artifacts(run.spec(), store, host) {
                 Ok(artifacts) => self.artifacts = artifacts,
-                Err(error) => {
-                    self.work.warnings.push(format!("the files that the call left could not be kept: {error}"))
+                Err(cause) => {
+                    self.work.failure = Some(failure(FailureKind::NotKept, set_folder_aside(run.spec(), host, cause)))
                 }
             }
         }
@@ -76,6 +77,12 @@ impl Conclusion {
 
         state.set_activity(&evidence.transcript.activity);
         state.warnings.extend(self.work.warnings.iter().cloned().chain(verdict.warnings));
+        // Another failure counts for more, but this one must still be told.
+        let unkept =
+            self.work.failure.as_ref().filter(|unkept| {
+                verdict.failure.as_ref().is_none_or(|failure| failure.error.code != unkept.error.code)
+            });
+        state.warnings.extend(unkept.map(|unkept| unkept.error.message.clone()));
         let stderr_tail = last_lines(evidence.stderr.trim_start(), STDERR_TAIL_LINES);
         state.phase = Phase::Ended(Box::new(Outcome {
             finished_at,
@@ -85,7 +92,7 @@ impl Conclusion {
             delivery: verdict.delivery,
             quality: verdict.quality,
             report_source: verdict.report.map(|(source, _)| source),
-            changes: self.work.changes.as_ref().map(ChangeSummary::of),
+            changes: self.work.summary.clone(),
             commits: self.work.commits.clone(),
             verify: self.check.as_ref().map(|ran| ran.check.clone()),
             artifacts: self.artifacts.clone(),
@@ -114,6 +121,15 @@ fn keep_artifacts(spec: &Spec, store: &Store, host: &Host) -> io::Result<Option<
     let folder = copy.and_then(|copy| artifacts::keep(&kept, &files, &copy).map(|()| copy)).unwrap_or(kept);
     let first_files = files.iter().take(LISTED_FILES).map(|file| file.to_string_lossy().into_owned()).collect();
     Ok(Some(Artifacts { folder, first_files, file_count: files.len() }))
+}
+
+/// Takes a call's folder out of the scratch folder, which is about to go.
+fn set_folder_aside(spec: &Spec, host: &Host, cause: io::Error) -> Error {
+    let (call_dir, aside) =
+        (scratch::plan(host, spec.first_run()).call_dir(), host.cache.join(format!("unkept-{}", spec.id)));
+    let place = fs::rename(call_dir, &aside)
+        .map_or_else(|cause| format!("nor moved ({cause})"), |()| format!("so they are in {}", aside.display()));
+    Error::caused(Code::CaptureFailed, format!("the files that the call left could not be stored, {place}"), cause)
 }
 
 /// Points paths in a throwaway folder at where those files really are.

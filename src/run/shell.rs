@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use super::control::Stop;
+use super::recorder::Recorder;
 use super::supervisor::Supervisor;
 use super::tail::Tail;
 use super::turn::{cannot_start, command_for};
@@ -38,12 +39,20 @@ pub async fn run(supervisor: &mut Supervisor<'_>, script: &str, purpose: Purpose
     };
     let Supervisor { stops, recorder, .. } = supervisor;
     recorder.note_step(format!("{label}: {}", gist(script, 120)));
-    let started = Instant::now();
-    let mut listener =
-        Listener { tail: Tail::new(TAIL_BYTES, TAIL_BYTES), last_output: started, idle_timeout: spec.idle_timeout };
+    let (started, folder) = (Instant::now(), spec.shell_folder());
+    let mut listener = Listener {
+        recorder,
+        tail: Tail::new(TAIL_BYTES, TAIL_BYTES),
+        last_output: started,
+        idle_timeout: spec.idle_timeout,
+    };
     let exit = async {
         let mut command = command_for(Path::new(SHELL), &launch.shell_environment, confinement.as_ref())?;
-        command.args(["-c", "--", script]).current_dir(&spec.workspace);
+        if !folder.is_dir() {
+            let error = err!(VerifyFailed, "--{label} could not start, as its folder {} is gone", folder.display());
+            return Err(failure(FailureKind::CheckFailed, error));
+        }
+        command.args(["-c", "--", script]).current_dir(&folder);
         watch(command, None, true, stops, &mut listener).await.map_err(|cause| cannot_start(Path::new(SHELL), &cause))
     }
     .await;
@@ -52,21 +61,37 @@ pub async fn run(supervisor: &mut Supervisor<'_>, script: &str, purpose: Purpose
         Err(failure) => (None, Some(failure)),
     };
     let duration_ms = u64::try_from(started.elapsed().as_millis()).unwrap_or(u64::MAX);
-    ShellRun {
-        check: Check { command: script.to_owned(), exit_code, duration_ms, output_tail: listener.tail.text() },
-        purpose,
-        interruption,
-    }
+    let output_tail = listener.tail.text();
+    // A script that it starts may exit with these too, but then the complaint is not our shell's.
+    let is_refused =
+        matches!(exit_code, Some(126 | 127)) && output_tail.lines().any(|line| line.starts_with(&format!("{SHELL}: ")));
+    let check = Check {
+        command: script.to_owned(),
+        exit_code,
+        duration_ms,
+        output_tail,
+        could_not_start: is_refused || !folder.is_dir(),
+    };
+    ShellRun { check, purpose, interruption }
 }
 
 impl ShellRun {
     pub fn failure(&self) -> Option<Failure> {
-        let Check { command, exit_code, output_tail, .. } = &self.check;
+        let Check { command, exit_code, output_tail, could_not_start, .. } = &self.check;
         if self.interruption.is_some() || *exit_code == Some(0) {
             return self.interruption.clone();
         }
         let ended = format!("`{}` exited with {}", gist(command, 200), exit_code.unwrap_or(u8::MAX));
         Some(match self.purpose {
+            Purpose::Verify if *could_not_start => {
+                let complaint = output_tail.lines().rev().find(|line| line.starts_with(SHELL)).unwrap_or_default();
+                let error =
+                    err!(VerifyFailed, "the check `{}` could not start: {}", gist(command, 200), gist(complaint, 200));
+                failure(
+                    FailureKind::CheckFailed,
+                    error.hint("Correct the command, and give it to `delegate verify`, which starts no agent."),
+                )
+            }
             Purpose::Verify => failure(FailureKind::CheckFailed, err!(VerifyFailed, "the check {ended}")),
             Purpose::Setup => {
                 let last_lines = last_lines(output_tail, SETUP_LINES_SHOWN);
@@ -78,13 +103,14 @@ impl ShellRun {
     }
 }
 
-struct Listener {
+struct Listener<'r, 'a> {
+    recorder: &'r Recorder<'a>,
     tail: Tail,
     last_output: Instant,
     idle_timeout: Option<u64>,
 }
 
-impl Observer for Listener {
+impl Observer for Listener<'_, '_> {
     fn output(&mut self, _: Stream, bytes: &[u8]) {
         self.last_output = Instant::now();
         self.tail.push(bytes);
@@ -95,6 +121,7 @@ impl Observer for Listener {
     }
 
     fn tick(&mut self) -> Option<Stop> {
+        self.recorder.show_life();
         self.idle_timeout.filter(|&limit| self.last_output.elapsed().as_secs() >= limit).map(|_| Stop::Stalled)
     }
 }

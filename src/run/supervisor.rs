@@ -8,12 +8,12 @@ use super::verdict::End;
 use super::{broker, lost};
 use crate::host::Host;
 use crate::log::CRASH_MARK;
-use crate::model::{EngineSpec, SavedRequest, Spec};
+use crate::model::{Changes, EngineSpec, SavedRequest, Spec};
 use crate::plan::{Launch, Parent, Plan};
 use crate::prelude::*;
 use crate::process::{self, block_on};
 use crate::sandbox::Rules;
-use crate::store::{Chain, KeyClaim, Part, Run, spend_budget};
+use crate::store::{Chain, KeyClaim, Part, Run, Turn, spend_budget};
 use crate::text::{sha256_hex, sha256_of};
 use crate::workspace::changes::Baseline;
 use crate::workspace::copy::SafeCopy;
@@ -32,6 +32,11 @@ pub struct Supervisor<'a> {
     /// For a work run, if one could be taken.
     pub baseline: Option<Baseline>,
     pub corrections_left: u32,
+    pub retries_left: u32,
+    /// The work as the latest check left it.
+    pub last_checked: Option<Changes>,
+    /// For a work run in place.
+    pub turn_in_checkout: Option<Turn>,
     /// The latest thing that any attempt's agent said.
     pub last_words: Option<String>,
 }
@@ -75,15 +80,28 @@ async fn supervise(plan: &Plan, link: &Link, launcher: FromLauncher) -> Result<D
 
     let broker = broker::listen(plan);
     let (launches, corrections_left) = (&plan.launches, plan.corrections);
-    let (copy, baseline, last_words) = (None, None, None);
-    let mut supervisor =
-        Supervisor { plan, launches, host, stops, recorder, copy, baseline, corrections_left, last_words };
+    let (copy, baseline, last_words, last_checked, turn_in_checkout) = Default::default();
+    let mut supervisor = Supervisor {
+        plan,
+        launches,
+        host,
+        stops,
+        recorder,
+        copy,
+        baseline,
+        corrections_left,
+        retries_left: spec.retries,
+        last_checked,
+        turn_in_checkout,
+        last_words,
+    };
     let mut conclusion = match supervisor.prepare().await {
         Ok(()) => supervisor.attempts().await,
         Err(failure) => Conclusion::new(End::NotStarted(failure)),
     };
     drop(broker);
-    let Supervisor { host, recorder, copy, .. } = supervisor;
+    let Supervisor { host, recorder, copy, baseline, turn_in_checkout, .. } = supervisor;
+    drop(baseline);
     conclusion.keep_work(&recorder.run, store, &host);
     // Whoever sees the run ended must find nothing of it left.
     if let Some(copy) = copy {
@@ -94,7 +112,7 @@ async fn supervise(plan: &Plan, link: &Link, launcher: FromLauncher) -> Result<D
     let finished = conclusion.seal(recorder.run.clone(), recorder.final_state(), &evidence);
 
     // Those who wait for the run need not wait for the housekeeping.
-    drop(recorder);
+    drop((recorder, turn_in_checkout));
     plan.record_store().expire_logs_if_due(plan.retention);
     Ok(Done::Finished(Box::new(finished)))
 }
@@ -103,7 +121,8 @@ impl<'a> Supervisor<'a> {
     async fn attempts(&mut self) -> Conclusion {
         let mut turn = self.first_turn();
         loop {
-            let mut conclusion = Conclusion::new(self.take_turn(&turn).await);
+            let end = if self.plan.spec.is_check_only { End::NoTurn } else { self.take_turn(&turn).await };
+            let mut conclusion = Conclusion::new(end);
             self.capture(&mut conclusion).await;
             self.check(&mut conclusion).await;
             match self.decide(&conclusion, &turn) {

@@ -8,7 +8,7 @@ use super::transcript::Transcript;
 use super::watch::Exit;
 use crate::harness::{CUT_MARK, Decoder};
 use crate::model::{
-    Changes, Delivery, Failure, FailureKind, Fault, FaultClass, InstructionMode, Manifest, Mode, Quality, ReportSource,
+    Commits, Delivery, Failure, FailureKind, Fault, FaultClass, InstructionMode, Manifest, Mode, Quality, ReportSource,
     Sandbox, Spec,
 };
 use crate::plan::Schema;
@@ -20,6 +20,8 @@ pub enum End {
     /// Something that had to come first failed.
     NotStarted(Failure),
     Exited(Exit),
+    /// The run is only a check.
+    NoTurn,
     /// The supervisor died, so only the record is left.
     Lost {
         cause: Option<String>,
@@ -77,7 +79,7 @@ pub fn stopped(stop: Stop, spec: &Spec, child: &str) -> Failure {
 
 impl<'a> Evidence<'a> {
     fn changed_files(&self) -> Option<usize> {
-        self.conclusion.work.changes.as_ref().map(Changes::file_count)
+        self.conclusion.work.changed_files
     }
 
     fn fault_in_stderr(&self) -> Option<Fault> {
@@ -99,19 +101,25 @@ impl<'a> Evidence<'a> {
 
     /// Whether the harness ran its turn to the end, whatever the agent then said.
     pub fn turn_ended(&self) -> bool {
-        matches!(&self.conclusion.end, End::Exited(exit) if self.harness_failure(exit, &self.answer()).is_none())
+        match &self.conclusion.end {
+            End::Exited(exit) => self.harness_failure(exit, &self.answer()).is_none(),
+            End::NoTurn => true,
+            End::NotStarted(_) | End::Lost { .. } => false,
+        }
     }
 
     /// Our own checks count for more than the agent's word.
     pub fn failure(&self) -> Option<Failure> {
-        let answer = self.answer();
-        match &self.conclusion.end {
+        let (answer, Conclusion { end, check, work, .. }) = (self.answer(), self.conclusion);
+        let check_failure = || check.as_ref().and_then(ShellRun::failure);
+        let failure = match end {
+            End::NoTurn => check_failure(),
             End::NotStarted(failure) => Some(failure.clone()),
             End::Exited(Exit { stop: None, code: Some(0), .. }) if self.manifest.spec.pass_through => None,
             End::Exited(exit) => self
                 .harness_failure(exit, &answer)
                 .or_else(|| self.commit_failure())
-                .or_else(|| self.conclusion.check.as_ref().and_then(ShellRun::failure))
+                .or_else(check_failure)
                 .or_else(|| self.answer_failure(&answer)),
             End::Lost { cause } => {
                 let message = match cause {
@@ -120,14 +128,15 @@ impl<'a> Evidence<'a> {
                 };
                 Some(failure(FailureKind::Lost, Error::new(Code::RunLost, message)))
             }
-        }
+        };
+        failure.or_else(|| work.failure.clone())
     }
 
     fn commit_failure(&self) -> Option<Failure> {
         if !self.manifest.spec.forbid_commit {
             return None;
         }
-        let error = match self.conclusion.work.commits.as_ref().map(|commits| commits.count) {
+        let error = match self.conclusion.work.commits.as_ref().map(Commits::made_by_this_run) {
             Some(0) => return None,
             Some(made) => err!(
                 CommitPolicyViolated,
@@ -144,7 +153,7 @@ impl<'a> Evidence<'a> {
         let (transcript, answer, failure) = (self.transcript, self.answer(), self.failure());
         let kind = failure.as_ref().map(|failure| failure.kind);
         let report = match &failure {
-            Some(failure) if failure.kind != FailureKind::AgentReported => Some((
+            Some(failure) if !matches!(failure.kind, FailureKind::AgentReported | FailureKind::NotKept) => Some((
                 ReportSource::DelegateSynthesized,
                 report::synthesize(failure, &answer, self.conclusion.check.as_ref().map(|ran| &ran.check)),
             )),
@@ -153,6 +162,7 @@ impl<'a> Evidence<'a> {
             _ => Some((ReportSource::Child, answer.clone())),
         };
         let quality = match kind {
+            _ if self.manifest.spec.is_check_only => Quality::Ok,
             None if transcript.has_answer() => report::quality(&answer, &self.manifest.spec),
             None | Some(FailureKind::Empty) if transcript.known_events => Quality::NoAssistantText,
             None | Some(FailureKind::Empty) => Quality::Empty,
@@ -164,7 +174,11 @@ impl<'a> Evidence<'a> {
             _ if transcript.model_replied || transcript.activity.usage.tokens() > Some(0) => Delivery::Delivered,
             _ => Delivery::Unknown,
         };
-        let warnings = self.warnings(failure.is_none() && !self.manifest.spec.pass_through, quality, &answer);
+        let warnings = self.warnings(
+            failure.is_none() && !self.manifest.spec.pass_through && !self.manifest.spec.is_check_only,
+            quality,
+            &answer,
+        );
         Verdict { failure, answer, report, quality, delivery, warnings }
     }
 

@@ -1,7 +1,7 @@
 //! A run and the runs that resume it. They share a workspace, so what concerns that is kept once, in the first record.
 
 use super::{Durability, Part, Record, Run, Store, Unreadable};
-use crate::model::{ChainState, Presence, RunId};
+use crate::model::{ChainState, Presence, RunId, Write};
 use crate::prelude::*;
 
 pub struct Chain {
@@ -35,13 +35,38 @@ impl Chain {
         Presence::at(&self.first().spec().workspace, || self.state.worktree.presence)
     }
 
-    /// Whether a worktree holds, or held, changes that have not reached the user's checkout by `apply`.
-    pub fn has_unapplied_changes(&self) -> bool {
-        let changed = |run: &Run| match run.outcome() {
-            Some(outcome) => outcome.changes.as_ref().is_some_and(|changes| changes.file_count > 0),
-            None => true,
-        };
-        self.first().spec().worktree().is_some() && !self.state.is_applied && self.runs.iter().any(changed)
+    /// Whether its worktree is gone, with nothing of its removal left to do.
+    pub fn is_removed(&self) -> bool {
+        self.presence() == Presence::Removed && !self.state.worktree.is_being_removed
+    }
+
+    /// Whether any of its runs changed a file, or still may.
+    pub fn has_changes(&self) -> bool {
+        self.runs
+            .iter()
+            .any(|run| run.outcome().is_none() || run.changes().is_some_and(|changes| changes.file_count > 0))
+    }
+
+    /// The record that has its latest baseline.
+    pub fn baseline_holder(&self) -> Option<&Run> {
+        self.runs.iter().rev().find(|run| run.record.has(Part::Baseline))
+    }
+
+    /// What applies and undos have done with its changes, oldest first.
+    pub fn writes(&self) -> io::Result<Vec<Write>> {
+        match self.first().record.read_json(Part::Writes) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
+            read => read,
+        }
+    }
+
+    pub fn save_writes(&self, writes: &[Write]) -> io::Result<()> {
+        self.first().record.dir()?.replace(Part::Writes.name(), &serde_json::to_vec(writes)?, Durability::Synced)
+    }
+
+    /// Both sides of the files of one of its writes.
+    pub fn pack_of_write(&self, index: usize) -> PathBuf {
+        self.first().record.folder().join(format!("write-{index}.pack"))
     }
 
     pub fn save(&self) -> Result<()> {

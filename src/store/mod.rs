@@ -17,6 +17,7 @@ pub mod mirror;
 mod record;
 mod retention;
 mod run;
+mod turn;
 pub mod workflow;
 
 use std::cmp::Reverse;
@@ -35,6 +36,7 @@ pub use self::ledger::LEDGER_FILE;
 pub use self::record::{Part, Record, SEALED, Unreadable, seal_warning};
 pub use self::retention::days_ago;
 pub use self::run::Run;
+pub use self::turn::Turn;
 pub use self::workflow::{Workflow, WorkflowId, WorkflowLock, WorkflowSettings, WorkflowStatus};
 use crate::files::create_private_dir;
 use crate::model::{Checkout, EngineSpec, FORMAT_VERSION, Manifest, RunId, SavedRequest, Spec, State};
@@ -102,7 +104,8 @@ impl Store {
         request: &SavedRequest,
         prompt: &str,
     ) -> io::Result<(Run, File)> {
-        let (alias, started_at) = (self.claim_alias(&engine.name, &spec.id)?, Timestamp::now());
+        let name = if spec.is_check_only { "verify" } else { &engine.name };
+        let (alias, started_at) = (self.claim_alias(name, &spec.id)?, Timestamp::now());
         let manifest =
             Manifest { format_version: FORMAT_VERSION, alias, started_at, spec: spec.clone(), engine: engine.clone() };
         let lock = self.section("runs")?.create_child(spec.id.as_str())?.lock(Part::Lock.name(), "a new record")?;

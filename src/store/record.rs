@@ -39,7 +39,8 @@ pub enum Part {
     /// In a chain's first record.
     Chain,
     ChainLock,
-    /// A folder, while a worktree's run goes on.
+    Writes,
+    /// A folder, for as long as the workspace may be captured again.
     Baseline,
 }
 
@@ -66,6 +67,7 @@ impl Part {
             Self::LogsExpired => "logs-expired",
             Self::Chain => "chain.json",
             Self::ChainLock => "chain.lock",
+            Self::Writes => "writes.json",
             Self::Baseline => "baseline",
         }
     }

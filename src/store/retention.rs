@@ -2,12 +2,14 @@
 
 use jiff::SignedDuration;
 
-use super::{Part, Record, Run, Store};
+use super::{Chain, Part, Record, Run, Store, mirror};
 use crate::files::{entries, remove, replace_whole};
 use crate::lock;
-use crate::model::Retention;
+use crate::model::{ChainState, Retention};
 use crate::prelude::*;
 
+/// Before the id of a chain's first run, in the name of its record, while the chain is being removed.
+const DOOMED: &str = ".doomed-";
 const MARK: &str = "logs-checked";
 const CHECK_INTERVAL: Duration = Duration::from_secs(60 * 60);
 
@@ -35,6 +37,31 @@ impl Store {
         ids.filter(move |id| retention.enabled && id.is_before(cutoff) && self.record(id).has(Part::Stdout))
             .filter_map(|id| self.load(&id))
             .filter(move |run| run.outcome().is_some_and(|outcome| outcome.finished_at <= cutoff))
+    }
+
+    /// Removes a chain's records. One rename takes it out of use, and [`Store::finish_discards`] can do the rest.
+    pub fn discard_chain(&self, chain: &Chain) -> io::Result<()> {
+        for run in &chain.runs {
+            mirror::discard(&run.spec().checkout.root, "runs", run.id().as_str());
+        }
+        let first = chain.first().record.folder();
+        let doomed = first.with_file_name(format!("{DOOMED}{}", chain.first().id()));
+        fs::rename(first, &doomed)?;
+        self.finish_discard(&doomed)
+    }
+
+    pub fn finish_discards(&self) -> io::Result<()> {
+        let mut doomed =
+            entries(&self.folder.join("runs")).filter(|entry| entry.file_name().to_string_lossy().starts_with(DOOMED));
+        doomed.try_for_each(|entry| self.finish_discard(&entry.path()))
+    }
+
+    fn finish_discard(&self, doomed: &Path) -> io::Result<()> {
+        let state =
+            fs::read(doomed.join(Part::Chain.name())).ok().and_then(|state| serde_json::from_slice(&state).ok());
+        let ChainState { resumes, .. } = state.unwrap_or_default();
+        resumes.iter().try_for_each(|id| remove(&self.record(id).folder()))?;
+        remove(doomed)
     }
 
     /// For a project that is gone. Only its aliases stay, as empty files, in case it has merely moved.

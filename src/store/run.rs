@@ -3,8 +3,8 @@
 use super::identity::HINT;
 use super::{Dir, Durability, Part, Record, mirror};
 use crate::model::{
-    ChangeSummary, Check, EngineSpec, Failure, MIRROR_FOLDER, Manifest, Outcome, Phase, Presence, RunId, Spec, State,
-    Status, Usage,
+    ChangeSummary, Changes, Check, EngineSpec, Failure, MIRROR_FOLDER, Manifest, Mode, Outcome, Phase, Presence, RunId,
+    Spec, State, Status, Usage,
 };
 use crate::prelude::*;
 use crate::text::{sha256_of, shell_path, shell_word};
@@ -53,6 +53,17 @@ impl Run {
 
     pub fn changes(&self) -> Option<&ChangeSummary> {
         self.outcome()?.changes.as_ref()
+    }
+
+    /// Its changes in full, and where the pack of their content is.
+    pub fn captured(&self) -> Option<(Changes, PathBuf)> {
+        Some((self.record.read_json(Part::Changes).ok()?, self.record.path(Part::Pack)))
+    }
+
+    /// It has ended, and may have changed more than its record has.
+    pub fn is_uncaptured(&self) -> bool {
+        let has_worked = self.spec().mode == Mode::Work && (self.has_started() || self.spec().is_check_only);
+        has_worked && self.outcome().is_some() && self.changes().is_none_or(|changes| changes.is_partial)
     }
 
     pub fn check(&self) -> Option<&Check> {

@@ -5,7 +5,7 @@ use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
 use super::{GOOD, PLAIN, Page, STRONG};
-use crate::model::{ChangeSummary, Commit, Commits, Delta, DeltaKind, Divergence, Spec, line_totals};
+use crate::model::{Blob, ChangeSummary, Commit, Commits, Delta, DeltaKind, Divergence, Spec, line_totals};
 use crate::text::count;
 
 const REMOVED: anstyle::Style = AnsiColor::Red.on_default();
@@ -62,6 +62,9 @@ pub struct WorkSummary<'a> {
     changed_files: Vec<ChangedFile>,
     changed_files_count: usize,
     changed_files_truncated: bool,
+    /// The changed files that git ignores.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    ignored_files: Vec<String>,
     pub diff_stat: Stat,
     /// The same: the agent's changes, committed or not.
     diff_stat_vs_base: Stat,
@@ -102,6 +105,7 @@ impl<'a> WorkSummary<'a> {
             changed_files: changes.first_files.iter().map(ChangedFile::from).collect(),
             changed_files_count: changes.file_count,
             changed_files_truncated: changes.file_count > changes.first_files.len(),
+            ignored_files: changes.first_ignored.iter().map(|path| path.text().into_owned()).collect(),
             diff_stat: stat.clone(),
             diff_stat_vs_base: stat,
             commit_inspection_status: if commits.is_some() { "verified" } else { "unverified" },
@@ -131,6 +135,7 @@ pub fn stat_lines(deltas: &[Delta], page: &mut Page) {
     for delta in deltas {
         page.span(PLAIN, format!(" {}{} | ", name(delta), " ".repeat(width.saturating_sub(name(delta).width()))));
         match delta.lines {
+            None if delta.before.iter().chain(&delta.after).any(Blob::is_gitlink) => page.span(PLAIN, "submodule"),
             None => page.span(PLAIN, "binary"),
             Some((0, 0)) => page.span(PLAIN, "   0"),
             Some((added, removed)) => page

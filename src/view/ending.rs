@@ -2,7 +2,7 @@
 
 use super::changes::WorkSummary;
 use super::fields::{Problem, Time};
-use crate::model::{Attempt, Check, Delivery, FailureKind, Presence, Usage};
+use crate::model::{Attempt, Check, Commits, Delivery, FailureKind, Presence, Usage};
 use crate::prelude::*;
 use crate::store::Run;
 
@@ -62,13 +62,25 @@ struct AttemptFields {
     error: Option<Code>,
     message: Option<String>,
     usage: Usage,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    verify: Option<Check>,
 }
 
 impl From<Attempt> for AttemptFields {
-    fn from(Attempt { engine, model, profile, failure, usage, .. }: Attempt) -> Self {
+    fn from(Attempt { engine, model, profile, failure, usage, check, .. }: Attempt) -> Self {
         let (failure_kind, error) = failure.map(|failure| (failure.kind, failure.error)).unzip();
         let (error, message) = error.map(|error| (error.code, error.message)).unzip();
-        Self { engine, model, auth_profile: profile, ok: failure_kind.is_none(), failure_kind, error, message, usage }
+        Self {
+            engine,
+            model,
+            auth_profile: profile,
+            ok: failure_kind.is_none(),
+            failure_kind,
+            error,
+            message,
+            usage,
+            verify: check,
+        }
     }
 }
 
@@ -102,9 +114,9 @@ impl ArtifactFields {
 impl<'a> EndingFields<'a> {
     pub fn new(run: &'a Run) -> Option<Self> {
         let (spec, outcome, state) = (run.spec(), run.outcome()?, run.state.as_ref()?);
-        let latest =
-            (!state.attempts.is_empty()).then(|| Attempt::new(run.engine(), &state.activity, outcome.failure.clone()));
-        let commit_count = outcome.commits.as_ref().map(|commits| commits.count);
+        let latest = (!state.attempts.is_empty())
+            .then(|| Attempt::new(run.engine(), &state.activity, outcome.failure.clone(), outcome.verify.clone()));
+        let commit_count = outcome.commits.as_ref().map(Commits::made_by_this_run);
         Some(Self {
             exit_code: run.failure().map_or(0, |failure| failure.exit_code),
             child_exit_code: outcome.child_exit_code,
@@ -144,7 +156,8 @@ pub fn next_actions(run: &Run) -> Vec<String> {
     let Some(outcome) = run.outcome() else { return Vec::new() };
     let mut actions = outcome.failure.iter().flat_map(|failure| failure.error.next_actions.clone()).collect::<Vec<_>>();
     if run.spec().recorded && outcome.failure.is_some() {
-        actions.extend((outcome.delivery != Delivery::Refused).then(|| run.command("logs")));
+        actions
+            .extend((outcome.delivery != Delivery::Refused && !run.spec().is_check_only).then(|| run.command("logs")));
         actions.extend(is_resumable(run).then(|| run.command("resume")));
     }
     if run.spec().worktree().is_some() && outcome.changes.as_ref().is_some_and(|changes| changes.file_count > 0) {

@@ -11,7 +11,10 @@ use crate::model::{Mode, Status, Usage};
 use crate::redact::Redactor;
 use crate::run::{Finished, Launched};
 use crate::store::Run;
-use crate::text::count;
+use crate::text::{count, last_lines};
+
+/// Of a failed check. JSON and the report have more.
+const CHECK_LINES: usize = 15;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -93,7 +96,7 @@ impl<'a> Envelope<'a> {
         }
         let outcome = self.run.outcome();
         if let Some(check) = self.run.failed_check() {
-            page.note(PLAIN, "", &check.output_tail);
+            page.note(PLAIN, "", last_lines(&check.output_tail, CHECK_LINES));
         }
         if let Some(error) = error_of(self.run) {
             page.error(&error);

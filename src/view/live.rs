@@ -87,7 +87,7 @@ impl<'a> Live<'a> {
             return;
         }
         let elapsed = self.started.elapsed();
-        let Progress { alias, copying, current, tokens: used } = &self.progress;
+        let Progress { alias, copying, current, tokens: used, .. } = &self.progress;
         let head = format!("{} {}", alias.as_ref().unwrap_or(&self.name), duration(elapsed.as_millis() as u64));
         let detail = || {
             let doing = if copying.is_some() { Some("copying the tree") } else { current.as_deref() };

@@ -133,6 +133,7 @@ impl Call {
                 prompt_instruction_mode: given.prompt_instruction_mode.or(Some(framing)),
                 auth_profile: given.auth_profile.clone().or(settings.auth_profile.clone()),
                 group: Some(settings.wf_id.to_string()),
+                retries: self.retries.filter(|_| given.verify.is_some()),
                 detach: true,
                 ..given.clone()
             };

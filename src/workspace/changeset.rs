@@ -1,80 +1,166 @@
 //! The changes of a chain of runs as one change, rebuilt from what their records hold.
 
-use std::collections::BTreeMap;
-
-use super::scratch::{self, ScratchGuard};
-use super::survey::repo_of;
-use crate::git::{self, ObjectStore, Repo};
-use crate::host::Host;
-use crate::model::{Blob, Changes, Delta, RepoPath, Source};
-use crate::sandbox::Rules;
+use super::Bench;
+use crate::git::{self, Files, changed_lines};
+use crate::model::{Blob, Changes, Delta, RepoPath};
+use crate::prelude::*;
 
 /// A file before the first run that touched it, and after the last.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Sides {
     pub before: Option<Blob>,
     pub after: Option<Blob>,
+    /// As the runs in between left it. Any of these may have been applied.
+    pub earlier: Vec<Option<Blob>>,
 }
 
+impl Sides {
+    pub fn delta(&self, path: &RepoPath) -> Delta {
+        Delta::new(path.clone(), self.before.clone(), self.after.clone())
+    }
+}
+
+pub type Versions = BTreeMap<RepoPath, Sides>;
+
 /// A run's changes, with the pack of their content.
-pub type Captured = (Changes, Vec<u8>);
+pub type Captured = (Changes, PathBuf);
 
 pub struct Changeset {
-    pub files: BTreeMap<RepoPath, Sides>,
-    pub(super) repo: Repo,
-    pub(super) store: ObjectStore,
-    _dir: ScratchGuard,
+    pub files: Versions,
+    pub submodules: Versions,
+    /// Oldest first, and only those that no later one includes. They add up to the whole.
+    pub parts: Vec<Changes>,
+    pub bench: Bench,
 }
 
 impl Changeset {
     /// `runs` are oldest first.
-    pub fn assemble(source: &Source, runs: Vec<Captured>, rules: Option<Rules>, host: &Host) -> git::Result<Self> {
-        let dir = scratch::for_command(host)?;
-        let repo = repo_of(source, &dir.root.join("lent.git"))?.confined(rules).writing_to(&dir.root);
-        let store = ObjectStore::open(&dir.root)?;
-        let mut files: BTreeMap<RepoPath, Sides> = BTreeMap::new();
-        for (mut changes, pack) in runs.into_iter().filter(|(changes, _)| !changes.deltas.is_empty()) {
-            store.add_pack(&repo, pack)?;
-            for delta in &mut changes.deltas {
-                let earlier = files.get(delta.old_path()).and_then(|sides| sides.after.as_ref());
-                drop_others_edits(&repo, &store, earlier, delta)?;
-                let first_seen = Sides { before: delta.before.clone(), after: None };
-                files.entry(delta.old_path().clone()).or_insert(first_seen).after = None;
+    pub fn assemble(bench: Bench, runs: Vec<Captured>) -> git::Result<Self> {
+        let (mut files, mut submodules, mut parts) = (Versions::new(), Versions::new(), Vec::<Changes>::new());
+        let mut at_baseline = [Versions::new(), Versions::new()];
+        for (changes, pack) in runs {
+            if !changes.deltas.is_empty() {
+                bench.load(&pack)?;
             }
-            for delta in changes.deltas {
-                files.entry(delta.path).or_insert(Sides { before: None, after: None }).after = delta.after;
+            if parts.pop_if(|last| last.shares_baseline(&changes)).is_none() {
+                at_baseline = [files.clone(), submodules.clone()];
             }
+            add(&bench, &mut files, &at_baseline[0], &changes.deltas)?;
+            add(&bench, &mut submodules, &at_baseline[1], &changes.submodules)?;
+            parts.push(changes);
         }
-        Ok(Self { files, repo, store, _dir: dir })
+        Ok(Self { files, submodules, parts, bench })
     }
 
-    fn trees(&self) -> git::Result<[String; 2]> {
-        let tree = |side: fn(&Sides) -> Option<&Blob>| {
-            let files = self.files.iter().filter_map(|(path, sides)| Some((path.0.as_slice(), side(sides)?)));
-            self.store.write_tree(&self.repo, files)
-        };
-        Ok([tree(|sides| sides.before.as_ref())?, tree(|sides| sides.after.as_ref())?])
+    /// As if one run had made them all.
+    pub fn whole(&self) -> git::Result<Changes> {
+        let Some((first, last)) = self.parts.first().zip(self.parts.last()) else { return Ok(Changes::default()) };
+        let moved = self.submodules.iter().filter(|(_, sides)| sides.before != sides.after);
+        let without_diff: BTreeSet<&RepoPath> = self.parts.iter().flat_map(|part| &part.without_diff).collect();
+        Ok(Changes {
+            deltas: self.deltas(|_, sides| Ok(sides.before.clone()))?,
+            submodules: moved.map(|(path, sides)| sides.delta(path)).collect(),
+            without_diff: without_diff.into_iter().cloned().collect(),
+            ignored: self.files.keys().filter(|path| self.is_ignored(path)).cloned().collect(),
+            base_commit: first.base_commit.clone(),
+            head_commit: last.head_commit.clone(),
+            ..Changes::default()
+        })
     }
 
-    pub fn deltas(&self) -> git::Result<Vec<Delta>> {
-        self.store.deltas(&self.repo, &self.trees()?)
+    /// See [`Changes::unfiltered`].
+    pub(super) fn unfiltered(&self) -> impl Iterator<Item = (&RepoPath, &String)> {
+        self.parts.iter().flat_map(|part| {
+            let last_versions = part
+                .deltas
+                .iter()
+                .filter(|delta| self.files.get(&delta.path).is_some_and(|sides| sides.after == delta.after));
+            last_versions.filter_map(|delta| part.unfiltered.get_key_value(&delta.path))
+        })
+    }
+
+    pub fn is_ignored(&self, path: &RepoPath) -> bool {
+        self.parts.iter().any(|part| part.ignored.contains(path))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.files.values().chain(self.submodules.values()).all(|sides| sides.before == sides.after)
     }
 
     pub fn patch(&self) -> git::Result<Vec<u8>> {
-        self.store.patch(&self.repo, &self.trees()?)
+        let Bench { repo, store, .. } = &self.bench;
+        let tree = |side: fn(&Sides) -> Option<&Blob>| {
+            store
+                .write_tree(repo, self.files.iter().filter_map(|(path, sides)| Some((path.0.as_slice(), side(sides)?))))
+        };
+        store.patch(repo, &[tree(|sides| sides.before.as_ref())?, tree(|sides| sides.after.as_ref())?])
+    }
+
+    /// What is left to do to `ours`, which may have an earlier run's work.
+    pub(super) fn deltas_for(&self, ours: &Files) -> git::Result<Vec<Delta>> {
+        self.deltas(|path, sides| self.latest_in(ours.get(path), sides))
+    }
+
+    /// From what `start` gives for each file to its last version.
+    fn deltas(&self, start: impl Fn(&RepoPath, &Sides) -> git::Result<Option<Blob>>) -> git::Result<Vec<Delta>> {
+        let (mut old, mut new) = (Vec::new(), Vec::new());
+        for (path, sides) in &self.files {
+            let start = start(path, sides)?;
+            if start != sides.after {
+                old.extend(start.map(|blob| (path.0.as_slice(), blob)));
+                new.extend(sides.after.as_ref().map(|blob| (path.0.as_slice(), blob)));
+            }
+        }
+        self.bench.store.compare(&self.bench.repo, old.iter().map(|(path, blob)| (*path, blob)), new)
+    }
+
+    /// The version that `ours` has most of, short of the last.
+    fn latest_in(&self, ours: Option<&Blob>, Sides { before, after, earlier }: &Sides) -> git::Result<Option<Blob>> {
+        let versions = || earlier.iter().filter(|version| *version != after && *version != before);
+        if let Some(same) = versions().find(|version| version.as_ref() == ours) {
+            return Ok(same.clone());
+        }
+        let (Bench { repo, store, .. }, mut best) = (&self.bench, (None, before));
+        for version in versions().filter(|_| ours != before.as_ref() && ours != after.as_ref()) {
+            if self.bench.has_change(ours, before.as_ref(), version.as_ref())? {
+                let texts = store.text_of(repo, before.as_ref())?.zip(store.text_of(repo, version.as_ref())?);
+                let size = Some(texts.map_or(0, |(old, new)| changed_lines(&old, &new)));
+                best = if size >= best.0 { (size, version) } else { best };
+            }
+        }
+        Ok(best.1.clone())
     }
 }
 
-/// Between two runs, a person or a check may have edited the file that the first left as `earlier`.
-/// Their edits stay in only where the second run built on them.
-fn drop_others_edits(repo: &Repo, store: &ObjectStore, earlier: Option<&Blob>, delta: &mut Delta) -> git::Result<()> {
-    if let (Some(earlier), Some(before), Some(after)) = (earlier, &delta.before, &mut delta.after)
-        && earlier.oid != before.oid
-        && ![earlier, before, after].iter().any(|blob| blob.is_symlink())
-        && let Some(merged) = store.merge(repo, [Some(earlier), Some(before), Some(after)], "")?
-        && !merged.has_markers
-    {
-        after.oid = merged.oid;
+/// Adds a run's `deltas`, which are changes to the files `at_baseline`.
+fn add(bench: &Bench, files: &mut Versions, at_baseline: &Versions, deltas: &[Delta]) -> git::Result<()> {
+    for (path, sides) in files.iter_mut() {
+        let start = at_baseline.get(path).map_or(&sides.before, |sides| &sides.after).clone();
+        sides.earlier.push(std::mem::replace(&mut sides.after, start));
+        sides.earlier.dedup();
+    }
+    for delta in deltas {
+        files
+            .entry(delta.old_path().clone())
+            .or_insert(Sides { before: delta.before.clone(), ..Sides::default() })
+            .after = None;
+    }
+    for delta in deltas {
+        let left = at_baseline.get(delta.old_path()).and_then(|sides| sides.after.as_ref());
+        files.entry(delta.path.clone()).or_default().after = without_others_edits(bench, left, delta)?;
     }
     Ok(())
+}
+
+/// Between two runs in place, a person may have edited the file that the first `left`. Their edits stay in only where
+/// the second run built on them.
+fn without_others_edits(bench: &Bench, left: Option<&Blob>, delta: &Delta) -> git::Result<Option<Blob>> {
+    if let (Some(left), Some(before), Some(after)) = (left, &delta.before, &delta.after)
+        && left.oid != before.oid
+        && let Some(merged) = bench.store.merge(&bench.repo, [Some(left), Some(before), Some(after)], "")?
+        && !merged.has_markers
+    {
+        return Ok(Some(Blob { mode: after.mode, oid: merged.oid }));
+    }
+    Ok(delta.after.clone())
 }

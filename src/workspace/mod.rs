@@ -2,6 +2,7 @@
 
 pub mod apply;
 pub mod artifacts;
+mod bench;
 pub mod changes;
 pub mod changeset;
 pub mod copy;
@@ -12,5 +13,6 @@ mod source;
 mod survey;
 pub mod worktree;
 
+pub use self::bench::Bench;
 pub use self::paths::make_way;
 pub use self::source::{locate, refuse_windows_git};

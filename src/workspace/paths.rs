@@ -1,6 +1,8 @@
 //! Walking a path from a repository's root without following a symlink on the way.
 
-use crate::files::Stamp;
+use std::collections::HashMap;
+
+use crate::files::{Stamp, entries};
 use crate::model::{RepoPath, path_of};
 use crate::prelude::*;
 
@@ -27,4 +29,27 @@ pub fn prune_folders(root: &Path, path: &RepoPath) {
     let current = std::env::current_dir().unwrap_or_default();
     let folders = path.folders().rev().map(|folder| root.join(path_of(folder)));
     let _ = folders.take_while(|folder| *folder != current).try_for_each(fs::remove_dir);
+}
+
+/// Those of `known` that differ from one of `paths` by case alone.
+pub fn case_twins<'a>(paths: &[&[u8]], known: impl Iterator<Item = &'a RepoPath>) -> BTreeSet<&'a RepoPath> {
+    let fold = |path: &[u8]| String::from_utf8_lossy(path).to_lowercase();
+    let (mut spellings, mut lengths) = (HashMap::<String, Vec<&[u8]>>::new(), BTreeSet::new());
+    for path in paths {
+        spellings.entry(fold(path)).or_default().push(path);
+        lengths.insert(path.len());
+    }
+    let is_twin = |path: &&RepoPath| {
+        spellings.get(&fold(&path.0)).is_some_and(|alike| alike.iter().any(|other| *other != path.0))
+    };
+    known.filter(|path| lengths.contains(&path.0.len())).filter(is_twin).collect()
+}
+
+/// Whether `path` is there under this very spelling. Some file systems find it under any.
+pub fn is_spelled_so(root: &Path, path: &RepoPath) -> bool {
+    let is_listed = |step: &Path| {
+        step.parent()
+            .is_none_or(|folder| entries(&root.join(folder)).any(|entry| Some(&*entry.file_name()) == step.file_name()))
+    };
+    path.as_ref().ancestors().all(is_listed)
 }

@@ -1,4 +1,4 @@
-//! `apply`.
+//! `apply` and `undo`.
 
 use crate::cli::prelude::*;
 use crate::core::{Applied, ApplyOptions, Conflict};
@@ -12,19 +12,22 @@ pub struct ApplyArgs {
 }
 
 #[derive(Serialize)]
-#[serde(tag = "schema", rename = "delegate.apply.v1", rename_all = "camelCase")]
+#[serde(rename_all = "camelCase")]
 struct Merged {
+    schema: &'static str,
     #[serde(flatten)]
     applied: Applied,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<Code>,
     exit_code: u8,
 }
 
 pub fn run(app: &App, args: &ApplyArgs) -> Result<Reply> {
     let applied = app.project()?.apply(args.target.one(Code::InvalidOptionCombination)?, &args.options)?;
-    let error = (!applied.conflicts.is_empty()).then_some(Code::ApplyConflict);
-    Ok(app.presenter.reply(&Merged { applied, exit_code: error.is_some().into(), error }))
+    Ok(app.presenter.reply(&Merged { schema: "delegate.apply.v1", exit_code: applied.error.is_some().into(), applied }))
+}
+
+pub fn undo(app: &App, target: &TargetArgs) -> Result<Reply> {
+    let applied = app.project()?.undo(target.one(Code::InvalidOptionCombination)?)?;
+    Ok(app.presenter.reply(&Merged { schema: "delegate.undo.v1", exit_code: applied.error.is_some().into(), applied }))
 }
 
 impl View for Merged {

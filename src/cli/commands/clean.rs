@@ -27,7 +27,7 @@ pub fn run(app: &App, args: &CleanArgs) -> Result<Reply> {
 
 impl View for Freed {
     fn text(&self, page: &mut Page) {
-        let Cleaned { dry_run, older_than_days, freed_bytes, removed, kept, warnings } = &self.cleaned;
+        let Cleaned { dry_run, older_than_days, freed_bytes, removed, kept, kept_branches, warnings } = &self.cleaned;
         let kinds = [
             (LeftoverKind::Record, "record"),
             (LeftoverKind::Workflow, "workflow"),
@@ -47,6 +47,9 @@ impl View for Freed {
         });
         for Kept { alias, reason } in kept {
             page.span(FAINT, format!("kept {alias}: {reason}\n"));
+        }
+        for branch in kept_branches {
+            page.block(&format!("kept the branch {branch}, whose commits your HEAD lacks"));
         }
         page.warnings(warnings);
     }

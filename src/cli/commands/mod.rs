@@ -25,6 +25,7 @@ mod run_output;
 mod runs;
 
 mod skill;
+mod verify;
 mod wait;
 mod workflow;
 mod worktree;
@@ -47,6 +48,7 @@ use self::resume::ResumeArgs;
 use self::run_output::RunOutputArgs;
 use self::runs::{FilterArgs, RunsArgs};
 use self::skill::SkillAction;
+use self::verify::VerifyArgs;
 use self::wait::WaitArgs;
 use self::workflow::WorkflowAction;
 use self::worktree::WorktreeAction;
@@ -72,8 +74,12 @@ pub enum Command {
     Resume(ResumeArgs),
     /// Show what a work run changed
     Diff(DiffArgs),
-    /// Merge what a work run changed into the working tree
+    /// Check a work run's files again, with no agent
+    Verify(VerifyArgs),
+    /// Bring what a work run changed into the working tree, a commit or a branch
     Apply(ApplyArgs),
+    /// Take back an apply, or a run in place, and keep later edits
+    Undo(TargetArgs),
     /// List, inspect and remove the worktrees of work runs
     #[command(subcommand, arg_required_else_help = false)]
     Worktree(WorktreeAction),
@@ -158,7 +164,9 @@ pub fn run(parsed: Parsed, format: Format) -> Result<Reply> {
         Command::DryRun(args) => launch::dry_run(app, leading, args),
         Command::Resume(args) => resume::run(app, leading, args),
         Command::Diff(args) => diff::run(app, &args),
+        Command::Verify(args) => verify::run(app, args),
         Command::Apply(args) => apply::run(app, &args),
+        Command::Undo(target) => apply::undo(app, &target),
         Command::Worktree(action) => worktree::run(app, &action),
         Command::Runs(args) => runs::run(app, &args),
         Command::Ps(args) => runs::list(app, Selection::Active, &args, false),
@@ -188,8 +196,9 @@ pub fn run(parsed: Parsed, format: Format) -> Result<Reply> {
 
 /// Inside a confined run, a command that writes records is run by that run's supervisor. Gives its exit code.
 fn hand_to_supervisor(command: &Command) -> Result<Option<u8>> {
-    use Command::{Apply, Cancel, Engine, Mcp, Resume, Run};
-    let writes_records = matches!(command, Engine(_) | Run(_) | Resume(_) | Cancel(_) | Apply(_) | Mcp(_));
+    use Command::{Apply, Cancel, Engine, Mcp, Resume, Run, Undo, Verify};
+    let writes_records =
+        matches!(command, Engine(_) | Run(_) | Resume(_) | Cancel(_) | Verify(_) | Apply(_) | Undo(_) | Mcp(_));
     if std::env::var_os(DELEGATE_BROKERED).is_some() {
         let refused = err!(EscalationRefused, "a supervisor does not run this command for its agent");
         return if writes_records { Ok(None) } else { Err(refused) };

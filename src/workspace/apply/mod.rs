@@ -1,13 +1,20 @@
-//! Merges a run's changes into the working tree as it is now. The index and HEAD play no part.
+//! Brings recorded changes into a checkout as it is now, or takes them out again.
 //!
-//! Everything is decided first, in [`merge`], and only then does [`write`] touch a file.
+//! What is there already is read from the files alone. Everything is decided first, in a [`Plan`], and only then does
+//! `write` touch a file. `commit` does the same merge to a commit's files instead.
 
+mod commit;
+mod found;
 mod merge;
+mod plan;
+mod submodules;
 mod write;
 
 use serde::Serialize;
 
-pub use self::merge::Merge;
+pub use self::commit::{Committable, Inseparable};
+pub use self::plan::{Plan, Step};
+pub use self::write::NotWritten;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -22,6 +29,8 @@ pub enum ConflictKind {
     InTheWay,
     /// It lies in `.git` or `.delegate`, or outside the checkout.
     Forbidden,
+    /// Both moved a submodule, or one of them removed it.
+    Submodule,
 }
 
 impl ConflictKind {
@@ -33,6 +42,7 @@ impl ConflictKind {
             Self::DeletedByAgent => "the agent deleted it, and you changed it",
             Self::InTheWay => "something of yours is in its way",
             Self::Forbidden => "nothing may be written there",
+            Self::Submodule => "you have this submodule at another commit, or elsewhere",
         }
     }
 }

@@ -14,12 +14,12 @@ pub struct WorktreeOnDisk<'a> {
     pub worktree: &'a Worktree,
     pub path: &'a Path,
     pub provenance: &'a Provenance,
-    /// All of its runs' changes have been applied.
-    pub applied: bool,
 }
 
 #[derive(Default)]
 pub struct Audit {
+    /// The user now has all of its runs' changes.
+    pub is_applied: bool,
     /// `None` if the folder is gone.
     pub uncommitted: Option<Uncommitted>,
     /// Files, and whole repositories, that exist nowhere else.
@@ -105,8 +105,8 @@ impl WorktreeOnDisk<'_> {
             .hint("Nothing was removed. If that folder should go, remove it yourself."))
     }
 
-    /// `source_head` is the source's HEAD now.
-    pub fn audit(&self, source_head: Option<&str>) -> Result<Audit> {
+    /// `source_head` is the source's HEAD now, and `is_applied` whether the user now has all of its runs' changes.
+    pub fn audit(&self, source_head: Option<&str>, is_applied: bool) -> Result<Audit> {
         let unknown = |what| format!("cannot tell {what} of {}", self.path.display());
         let unknown_changes = unknown("the uncommitted changes");
         let uncommitted = match self.presence() {
@@ -117,10 +117,18 @@ impl WorktreeOnDisk<'_> {
                 let repair = format!("git worktree repair {}", shell_path(self.path));
                 return Err(error.hint(format!("If either was moved, run: {repair}")));
             }
-            _ => Some(Uncommitted::of(&self.source, self.path).context(Code::DirtyCheckFailed, &unknown_changes)?),
+            _ => {
+                let listed =
+                    Uncommitted::of(&self.source, self.path).context(Code::DirtyCheckFailed, &unknown_changes)?;
+                Some(
+                    listed
+                        .with_unlisted(&self.provenance.unlisted)
+                        .context(Code::DirtyCheckFailed, &unknown_changes)?,
+                )
+            }
         };
-        let unsaved = uncommitted.iter().flat_map(|uncommitted| self.provenance.unsaved(uncommitted, self.applied));
-        let mut audit = Audit { unsaved: unsaved.cloned().collect(), uncommitted, ..Audit::default() };
+        let unsaved = uncommitted.iter().flat_map(|uncommitted| self.provenance.unsaved(uncommitted, is_applied));
+        let mut audit = Audit { unsaved: unsaved.cloned().collect(), uncommitted, is_applied, ..Audit::default() };
         self.audit_commits(&mut audit, source_head).context(Code::MergeCheckFailed, unknown("the unmerged commits"))?;
         Ok(audit)
     }
@@ -163,7 +171,8 @@ impl WorktreeOnDisk<'_> {
         }
         let unmerged_tip = audit.branch_tip.iter().filter(|_| !audit.branch_merged);
         let mut pending = audit.stranded.iter().map(|(_, head)| head).chain(unmerged_tip);
-        audit.commits_applied = self.applied && pending.all(|commit| self.provenance.captured_heads.contains(commit));
+        audit.commits_applied =
+            audit.is_applied && pending.all(|commit| self.provenance.captured_heads.contains(commit));
         Ok(())
     }
 

@@ -17,32 +17,22 @@ impl Provenance {
         }
     }
 
-    /// Notes what somebody has edited since the last run. The next run's changes will not have those edits.
+    /// For a resume that takes a new baseline: notes what somebody has edited since the last run, which no diff will have.
     pub fn note_resume(&mut self, uncommitted: &Uncommitted) {
         let edited: Vec<RepoPath> = self.unsaved(uncommitted, true).cloned().collect();
         self.edited_between_runs.extend(edited);
     }
 
     /// Notes which files a run's changes vouch for. An edit that somebody made between runs is not among them.
-    pub fn note_run(&mut self, changes: &Changes, after: &Uncommitted) {
+    pub fn note_run(&mut self, changes: &Changes, byproducts: &[RepoPath], after: &Uncommitted) {
+        let digest = |path: &RepoPath| Some((path.clone(), after.files.get(path)?.digest.clone()));
+        self.disposable.extend(byproducts.iter().filter_map(digest));
         let changed: BTreeSet<&RepoPath> =
             changes.deltas.iter().flat_map(|delta| [&delta.path, delta.old_path()]).collect();
         let vouched =
             after.files.iter().filter(|(path, _)| changed.contains(path) && !self.edited_between_runs.contains(*path));
         self.captured.extend(vouched.map(|(path, file)| (path.clone(), file.digest.clone())));
         self.captured_heads.extend(after.repos.iter().filter_map(|inner| inner.head.clone()));
-    }
-
-    /// What a check writes is no work. If it rewrites a file that is work, that file stays so.
-    pub fn note_check(&mut self, before: &Uncommitted, after: &Uncommitted) {
-        for (path, digest) in after.since(before) {
-            let earlier = before.files.get(&path).map(|file| &file.digest);
-            if earlier.is_none() || earlier == self.disposable.get(&path) {
-                self.disposable.insert(path, digest);
-            } else if earlier == self.captured.get(&path) {
-                self.captured.insert(path, digest);
-            }
-        }
     }
 
     /// The uncommitted files that exist nowhere else.

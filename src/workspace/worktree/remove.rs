@@ -48,6 +48,7 @@ impl WorktreeOnDisk<'_> {
         }
         if let Some(left) = self.registration().filter(|left| audit.uncommitted.is_none() && left.holds_clones())
             && !forcing.discard_uncommitted
+            && !self.provenance.is_being_removed
         {
             let message = format!("its folder is gone, but {} still has its submodules' commits", left.dir.display());
             return Err(Error::new(Code::DirtyWorktree, message));
@@ -68,12 +69,14 @@ impl WorktreeOnDisk<'_> {
         Err(Error::new(Code::UnmergedBranch, message))
     }
 
-    /// `salvage` gives a new folder for the uncommitted work that is forced away.
+    /// `salvage` gives a new folder for the uncommitted work that is forced away. `begin` is called once
+    /// nothing can be lost any more, before anything goes.
     pub fn remove(
         &self,
         audit: &Audit,
         forcing: Forcing,
         salvage: impl FnOnce() -> io::Result<PathBuf>,
+        begin: impl FnOnce(&Removal) -> Result<()>,
     ) -> Result<Removal> {
         self.check_removal(audit, forcing)?;
         let cannot_remove = format!("cannot remove {}", self.path.display());
@@ -100,6 +103,7 @@ impl WorktreeOnDisk<'_> {
                     .push(format!("Its detached commit is kept as the branch {branch} in {}", repo.root.display()));
             }
         }
+        begin(&removal)?;
         remove(self.path).context(Code::WorktreeRemoveFailed, &cannot_remove)?;
         unregister_everywhere(&self.source, self.path).context(Code::WorktreeRemoveFailed, &cannot_remove)?;
         if let Some(tip) = audit.branch_tip.as_ref().filter(|_| !forcing.keep_branch) {

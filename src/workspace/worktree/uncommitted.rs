@@ -14,6 +14,7 @@ use crate::workspace::paths::stamp_within;
 use crate::workspace::survey::{Surveyed, status_without, survey};
 
 /// The uncommitted files and the checked-out commits of a worktree and of every repository inside it.
+#[derive(Default)]
 pub struct Uncommitted {
     pub files: BTreeMap<RepoPath, UncommittedFile>,
     /// The top one first.
@@ -41,15 +42,21 @@ impl Uncommitted {
     /// `worktree` is one of `source`, and git is confined in it as it is there.
     pub fn of(source: &Repo, worktree: &Path) -> git::Result<Self> {
         let top = source.related(worktree).ok_or_else(|| io::Error::other("it is no longer a git worktree"))?;
-        let mut uncommitted = Self { files: BTreeMap::new(), repos: Vec::new() };
+
         // A listing does this for every worktree, and for most of them one git command tells all.
         let status = top.has_plain_index().then(|| status_without(&top, &[])).transpose()?;
         if let Some(status) = status.filter(|status| status.nested.is_empty()) {
+            let mut uncommitted = Self::default();
             uncommitted.add(&top, RepoPath(Vec::new()), &top, &status, Vec::new())?;
             return Ok(uncommitted);
         }
-        for surveyed in survey(&top, &[])? {
-            let Surveyed { prefix, repo, tracked, status } = &surveyed;
+        Self::in_survey(&survey(&top, &[])?)
+    }
+
+    pub(in crate::workspace) fn in_survey(repos: &[Surveyed]) -> git::Result<Self> {
+        let mut uncommitted = Self::default();
+        for surveyed in repos {
+            let Surveyed { prefix, repo, tracked, status } = surveyed;
             let mut unseen: Vec<_> = surveyed.unwatched().map(|path| (path.to_vec(), *b".M")).collect();
             // Git does not look into the folder of a submodule that is not checked out.
             for path in tracked.iter().filter(|file| file.is_submodule()).map(|file| RepoPath(file.path.to_vec())) {
@@ -59,7 +66,7 @@ impl Uncommitted {
                     unseen.extend(artifacts::list(&folder)?.iter().map(|file| (from_repo(file), *b"??")));
                 }
             }
-            uncommitted.add(&top, RepoPath(prefix.clone()), repo, status, unseen)?;
+            uncommitted.add(&repos[0].repo, RepoPath(prefix.clone()), repo, status, unseen)?;
         }
         Ok(uncommitted)
     }
@@ -81,18 +88,22 @@ impl Uncommitted {
         Ok(())
     }
 
-    /// The files that differ from how they were in `earlier`.
-    pub(super) fn since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = (RepoPath, String)> + 'a {
-        let is_new = |(path, file): &(&RepoPath, &UncommittedFile)| {
-            earlier.files.get(*path).is_none_or(|old| old.digest != file.digest)
-        };
-        self.files.iter().filter(is_new).map(|(path, file)| (path.clone(), file.digest.clone()))
+    /// Adds those of these files and folders that are there, as ignored ones.
+    pub fn with_unlisted(mut self, paths: &BTreeSet<RepoPath>) -> io::Result<Self> {
+        let Some(InnerRepo { repo, .. }) = self.repos.first() else { return Ok(self) };
+        for path in paths {
+            if !self.files.contains_key(path) && stamp_within(&repo.root, path).is_some() {
+                let digest = digest(&repo.root, path)?.unwrap_or_else(|| "folder".to_owned());
+                self.files.insert(path.clone(), UncommittedFile { code: "!!".to_owned(), digest });
+            }
+        }
+        Ok(self)
     }
 }
 
 /// Whether the index has a version that neither HEAD nor the file does.
 pub fn is_half_staged(code: &str) -> bool {
-    !code.contains([' ', '?'])
+    !code.contains([' ', '?', '!'])
 }
 
 /// `None` for a folder: a submodule, which is looked at by itself, or a file's successor, whose files are.

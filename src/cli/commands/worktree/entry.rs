@@ -81,6 +81,7 @@ impl Entry {
         let audit = audit.as_ref().ok();
         let dirty =
             audit.map(|audit| audit.uncommitted.as_ref().is_some_and(|uncommitted| !uncommitted.files.is_empty()));
+        let is_applied = audit.is_some_and(|audit| audit.is_applied);
         let unsaved = audit.map_or(&[][..], |audit| &audit.unsaved);
         Self {
             named: Named::new(chain),
@@ -92,8 +93,8 @@ impl Entry {
             worktree_status: chain.presence(),
             registry_worktree_status: chain.state.worktree.presence,
             live: chain.live_run().is_some(),
-            applied: chain.state.is_applied,
-            is_only_recorded: chain.presence() == Presence::Missing && chain.has_unapplied_changes(),
+            applied: is_applied,
+            is_only_recorded: chain.presence() == Presence::Missing && chain.has_changes() && !is_applied,
             dirty,
             has_uncommitted_changes: dirty,
             uncommitted_changes_integrated: audit.map(|audit| audit.unsaved.is_empty()),

@@ -4,7 +4,7 @@ use super::entry::Named;
 use super::remove::{ForceArgs, RemovedView};
 use crate::cli::prelude::*;
 use crate::core::{Prune, SkipReason};
-use crate::model::{Presence, RunId};
+use crate::model::RunId;
 use crate::view::Refusal;
 
 #[derive(Debug, Args)]
@@ -64,7 +64,7 @@ pub fn run(app: &App, args: &PruneArgs) -> Result<Reply> {
     let mut errors = Vec::new();
     let &PruneArgs { merged, older_than, include_detached, .. } = args;
     let prune = Prune { merged, older_than_days: older_than, include_detached, forcing: args.force.forcing(false) };
-    for chain in chains.iter().filter(|chain| chain.presence() != Presence::Removed) {
+    for chain in chains.iter().filter(|chain| !chain.is_removed()) {
         let named = Named::new(chain);
         match project.plan_prune(chain, &prune) {
             Err(reason) => pruned.skipped.push(Skipped { alias: named.alias, run_id: named.run_id, reason }),

@@ -2,7 +2,7 @@
 
 use super::entry::{Entry, LISTED_PATHS};
 use crate::cli::prelude::*;
-use crate::model::{ChangeSummary, Changes, Commits, Delta};
+use crate::model::{ChangeSummary, Commits, Delta};
 use crate::run::commits_on_branch;
 use crate::text::shell_path;
 use crate::view::changes::{Against, WorkSummary, stat_lines};
@@ -57,8 +57,7 @@ pub fn run(app: &App, target: &TargetArgs) -> Result<Reply> {
     let head = uncommitted.and_then(|uncommitted| uncommitted.repos.first()?.head.as_deref());
     let commits = commits_on_branch(&on_disk.source, on_disk.worktree, base, head, files.clone().next().is_some());
     let commits = commits.map_err(|error| entry.warnings.push(format!("its commits are unknown: {error}"))).ok();
-    let base_commit = Some(base.clone());
-    let changes = project.deltas_of(&chain).map(|deltas| Changes { deltas, base_commit, ..Changes::default() });
+    let changes = project.changes_of(&chain).ok();
     let summary = changes.as_ref().map(ChangeSummary::of);
     let standing = commits.as_ref().and_then(|commits| commits.branch.as_ref());
     let has_commits = commits.as_ref().is_some_and(|commits| commits.count > 0);

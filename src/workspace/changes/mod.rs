@@ -1,0 +1,199 @@
+//! What a work run changed: the working files as they are, against the same files as it found them.
+//!
+//! Commits play no part, so it makes no difference whether the agent committed, staged or reset. A capture depends only
+//! on the workspace and on the baseline's folder, so any process can do it again.
+
+mod compare;
+mod history;
+mod ignored;
+mod look;
+
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+pub use self::compare::{Capture, Extent};
+use self::look::{FileStates, Look, Quota, Quotas};
+use super::survey::repo_of;
+use super::worktree::Uncommitted;
+use crate::files::{Stamp, replace_whole};
+use crate::git::{self, Files, ObjectStore, Repo};
+use crate::model::{Blob, Changes, RepoPath, RunId, Source};
+use crate::prelude::*;
+use crate::sandbox::Rules;
+
+const BEFORE_WORK_IN_PLACE: Quotas =
+    Quotas { tracked: Quota(20_000, 256 << 20), untracked: Quota(20_000, 256 << 20), ignored: Quota(200, 8 << 20) };
+const BEFORE_WORK_IN_A_WORKTREE: Quotas =
+    Quotas { tracked: Quota::UNLIMITED, untracked: Quota::UNLIMITED, ignored: Quota(2_000, 64 << 20) };
+
+const SAVED_BASELINE: &str = "baseline.json";
+const SAVED_NOTES: &str = "notes.json";
+
+/// The workspace as the first agent found it.
+pub struct Baseline {
+    repo: Repo,
+    store: ObjectStore,
+    scope: Scope,
+    at_start: Arc<FileStates>,
+    notes: Notes,
+    /// Writes it to disk while the agent starts.
+    saving: Option<JoinHandle<git::Result<()>>>,
+}
+
+/// What a baseline covers.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Scope {
+    /// Our own folders, in case they lie inside the workspace.
+    pub ours: Vec<PathBuf>,
+    /// Where no ignored file is read.
+    #[serde(default)]
+    pub private: Vec<PathBuf>,
+    /// Files and folders that never count, whatever becomes of the rules that ignore them.
+    pub excluded: BTreeSet<RepoPath>,
+    /// The diff is all that will come back, so nothing is too bulky to save.
+    pub is_worktree: bool,
+    /// The run's branch, if all that is uncommitted at the start is the user's, and so must be kept off it.
+    #[serde(default)]
+    pub branch: Option<String>,
+}
+
+impl Scope {
+    fn excludes(&self, path: &RepoPath) -> bool {
+        self.excluded.contains(path) || path.folders().any(|folder| self.excluded.contains(folder))
+    }
+}
+
+/// What has been learnt since the baseline was taken.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Notes {
+    /// While a check runs: the files that had been changed before it.
+    checked: Option<BTreeSet<RepoPath>>,
+    /// The untracked files that checks wrote or deleted, as they left them.
+    byproducts: BTreeMap<RepoPath, Option<Stamp>>,
+    /// Commits whose history is known to have nothing of the user's.
+    own_commits: BTreeSet<String>,
+    /// HEAD when the latest resume began.
+    resumed_at: Option<String>,
+}
+
+impl Notes {
+    /// Whether it is for a check that an untracked file is as it is.
+    fn is_the_checks(&self, path: &RepoPath, stamp: Option<Stamp>) -> bool {
+        self.byproducts.get(path) == Some(&stamp)
+            || self.checked.as_ref().is_some_and(|changed| !changed.contains(path))
+    }
+}
+
+impl Baseline {
+    /// `dir` is ours for as long as captures are wanted. For a worktree, this gives its uncommitted files too.
+    pub fn record(
+        workspace: &Source,
+        dir: &Path,
+        scope: Scope,
+        rules: Option<Rules>,
+    ) -> git::Result<(Self, Option<Uncommitted>)> {
+        let repo = repo_of(workspace, &dir.join("lent.git"))?.confined(rules).writing_to(dir).thorough();
+        let quotas = if scope.is_worktree { BEFORE_WORK_IN_A_WORKTREE } else { BEFORE_WORK_IN_PLACE };
+        let (store, at_start, notes) = (ObjectStore::open(dir)?, Arc::default(), Notes::default());
+        let mut baseline = Self { repo, store, scope, at_start, notes, saving: None };
+        let Look { now, repos, .. } = Look::at(&baseline, quotas)?;
+        baseline.at_start = Arc::new(now);
+
+        let Self { repo, store, scope, at_start, .. } = &baseline;
+        let (repo, store, scope, at_start) = (repo.clone(), store.clone(), scope.clone(), Arc::clone(at_start));
+        baseline.saving = Some(std::thread::Builder::new().spawn(move || {
+            let saved = serde_json::to_vec(&(&scope, &*at_start)).map_err(io::Error::from)?;
+            replace_whole(&store.folder().join(SAVED_BASELINE), &saved)?;
+            let lasting = at_start.uncommitted.iter().filter(|_| scope.is_worktree);
+            store.retain(&repo, lasting.filter_map(|path| at_start.blobs.get(path)))
+        })?);
+        let uncommitted = baseline.scope.is_worktree.then(|| Uncommitted::in_survey(&repos)).transpose()?;
+        Ok((baseline, uncommitted))
+    }
+
+    pub fn is_saved_in(dir: &Path) -> bool {
+        dir.join(SAVED_BASELINE).exists()
+    }
+
+    /// The baseline that another process left in `dir`.
+    pub fn reopen(workspace: &Source, dir: &Path, rules: Option<Rules>) -> git::Result<Self> {
+        let repo = repo_of(workspace, &dir.join("lent.git"))?.confined(rules).writing_to(dir).thorough();
+        let (scope, at_start) =
+            serde_json::from_slice(&fs::read(dir.join(SAVED_BASELINE))?).map_err(io::Error::from)?;
+        let notes = match fs::read(dir.join(SAVED_NOTES)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Notes::default(),
+            saved => serde_json::from_slice(&saved?).map_err(io::Error::from)?,
+        };
+        Ok(Self { repo, store: ObjectStore::open(dir)?, scope, at_start: Arc::new(at_start), notes, saving: None })
+    }
+
+    /// For when another engine, with another sandbox, takes over.
+    pub fn confine(&mut self, rules: Option<Rules>) {
+        self.repo = self.repo.clone().confined(rules).writing_to(self.store.folder());
+    }
+
+    /// Call when another run goes on from this baseline.
+    pub fn resume(&mut self) -> git::Result<()> {
+        (self.notes.resumed_at, self.notes.checked) = (self.repo.commit_named("HEAD")?, None);
+        Ok(self.save_notes()?)
+    }
+
+    /// The run that took it, in whose record it lies.
+    pub fn owner(&self) -> Option<RunId> {
+        self.store.folder().parent()?.file_name()?.to_str()?.parse().ok()
+    }
+
+    /// HEAD when the latest run began.
+    pub fn head_before_run(&self) -> Option<&str> {
+        self.notes.resumed_at.as_deref().or(self.at_start.head.as_deref())
+    }
+
+    /// The next capture takes what the check does to tracked files and to those in `changes`, and nothing else.
+    pub fn begin_check(&mut self, changes: &Changes) -> io::Result<()> {
+        self.notes.checked = Some(changes.paths().cloned().collect());
+        self.save_notes()
+    }
+
+    fn save_notes(&self) -> io::Result<()> {
+        replace_whole(&self.store.folder().join(SAVED_NOTES), &serde_json::to_vec(&self.notes)?)
+    }
+
+    /// Saves both sides of every delta as `file`, in one step.
+    pub fn write_pack(&self, changes: &Changes, file: &Path) -> git::Result<()> {
+        let draft = tempfile::NamedTempFile::new_in(self.store.folder())?;
+        let unfiltered: Vec<&String> = changes.unfiltered.values().collect();
+        self.store.write_pack(&self.repo, &changes.deltas, &unfiltered, draft.reopen()?)?;
+        Ok(draft.persist(file).map(drop).map_err(io::Error::from)?)
+    }
+
+    /// One side of a delta of a capture, if it is text.
+    pub fn text_of(&self, blob: Option<&Blob>) -> Option<Vec<u8>> {
+        self.store.text_of(&self.repo, blob).ok()?
+    }
+}
+
+impl Drop for Baseline {
+    fn drop(&mut self) {
+        // If it was not saved, a resume takes a new one.
+        if let Some(Ok(Err(cause))) = self.saving.take().map(JoinHandle::join) {
+            tracing::warn!(%cause, "the baseline was not saved");
+        }
+    }
+}
+
+type Side<'a> = Vec<(&'a RepoPath, &'a Blob)>;
+
+/// The entries of each map that the other lacks or has otherwise, in one pass over both.
+fn differences<'a>(old: &'a Files, new: &'a Files) -> (Side<'a>, Side<'a>) {
+    let (mut only_old, mut only_new) = (Vec::new(), Vec::new());
+    let mut new = new.iter().peekable();
+    for entry in old {
+        only_new.extend(std::iter::from_fn(|| new.next_if(|(path, _)| *path < entry.0)));
+        if new.next_if_eq(&entry).is_none() {
+            only_old.push(entry);
+        }
+    }
+    only_new.extend(new);
+    (only_old, only_new)
+}

@@ -43,6 +43,8 @@ const GROUPS: [(&str, &[(&str, &str)]); 4] = [
         &[
             ("diff", "Show a run's changes"),
             ("apply", "Merge them into your tree"),
+            ("verify", "Run its check again"),
+            ("undo", "Take them back out"),
             ("worktree", "List, remove worktrees"),
             ("clean", "Remove what is old"),
         ],
@@ -66,10 +68,9 @@ const GROUPS: [(&str, &[(&str, &str)]); 4] = [
     ),
 ];
 
-const OVERVIEW_EXAMPLES: [&str; 3] = [
-    r#"auto safe "Review my changes""#,
-    r#"codex work --isolation worktree --verify "make test" "Fix the bug""#,
-    r#"codex,claude safe "Is this migration safe?""#,
+const OVERVIEW_EXAMPLES: [&str; 2] = [
+    r#"codex,claude safe "Review my changes""#,
+    r#"auto work --isolation worktree --verify "make test" "Fix the bug""#,
 ];
 
 /// What follows `delegate` in each example. A command shows those that start with its name.
@@ -105,6 +106,11 @@ const EXAMPLES: &[&str] = &[
     "diff codex --stat",
     "apply codex",
     "apply codex-3 --check -- src",
+    r#"apply codex --commit -m "Fix the parser""#,
+    "apply codex --branch fix/parser",
+    "verify codex",
+    r#"verify codex-3 "make lint""#,
+    "undo codex",
     "worktree list",
     "worktree show codex",
     "worktree remove codex-3",

@@ -11,7 +11,7 @@ use super::worktrees::owner_of;
 use crate::config::Config;
 use crate::files::{remove, size_on_disk, walk};
 use crate::git::Repo;
-use crate::model::{Presence, Retention, RunId};
+use crate::model::{Action, Presence, Retention, RunId};
 use crate::prelude::*;
 use crate::run::{recover, sweep};
 use crate::store::{Chain, Part, Run, Store, Workflow, WorkflowStatus, days_ago, mirror};
@@ -268,11 +268,19 @@ impl Cleaner<'_> {
         Ok(())
     }
 
+    /// Its work is in the checkout, unless we took it out.
+    fn reason_to_keep_in_place(&self, chain: &Chain) -> Option<String> {
+        let was_undone = chain.writes().map_or(true, |writes| writes.iter().any(|write| write.action == Action::Undo));
+        let is_missed = was_undone && !self.project.is_some_and(|project| project.has_come_back(chain));
+        is_missed.then(|| "it was undone, so only its record has its work".to_owned())
+    }
+
     fn reason_to_keep(&self, chain: &Chain) -> Option<String> {
         if chain.live_run().is_some() {
             return Some("running".to_owned());
         }
-        let (state, presence) = (&chain.state, chain.first().worktree_presence()?);
+        let Some(presence) = chain.first().worktree_presence() else { return self.reason_to_keep_in_place(chain) };
+        let state = &chain.state;
         let came_back = match self.project {
             Some(project) => {
                 // With the folder gone, the record may be the only place that has the work.

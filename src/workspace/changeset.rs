@@ -58,7 +58,7 @@ impl Changeset {
         let moved = self.submodules.iter().filter(|(_, sides)| sides.before != sides.after);
         let without_diff: BTreeSet<&RepoPath> = self.parts.iter().flat_map(|part| &part.without_diff).collect();
         Ok(Changes {
-            deltas: self.deltas(|_, sides| Ok(sides.before.clone()))?,
+            deltas: self.deltas(|_, sides| sides.before.as_ref())?,
             submodules: moved.map(|(path, sides)| sides.delta(path)).collect(),
             without_diff: without_diff.into_iter().cloned().collect(),
             ignored: self.files.keys().filter(|path| self.is_ignored(path)).cloned().collect(),
@@ -98,20 +98,36 @@ impl Changeset {
 
     /// What is left to do to `ours`, which may have an earlier run's work.
     pub(super) fn deltas_for(&self, ours: &Files) -> git::Result<Vec<Delta>> {
-        self.deltas(|path, sides| self.latest_in(ours.get(path), sides))
+        let start = |(path, sides)| Ok((path, self.latest_in(ours.get(path), sides)?));
+        let mut starts: BTreeMap<&RepoPath, _> = self.files.iter().map(start).collect::<git::Result<_>>()?;
+        let deltas = self.deltas(|path, _| starts[path].as_ref())?;
+        // A name that went with one run is not the old name of a file that a later run made.
+        let has_gone = |path: &RepoPath| !ours.contains_key(path) && self.files[path].earlier.contains(&None);
+        let is_later = |delta: &&Delta| !ours.contains_key(&delta.path) && self.files[&delta.path].earlier.is_empty();
+        let gone: Vec<&RepoPath> = deltas
+            .iter()
+            .filter(is_later)
+            .filter_map(|delta| delta.renamed_from.as_ref())
+            .filter(|old| has_gone(old))
+            .collect();
+        if gone.is_empty() {
+            return Ok(deltas);
+        }
+        gone.into_iter().for_each(|path| _ = starts.remove(path));
+        self.deltas(|path, _| starts.get(path)?.as_ref())
     }
 
     /// From what `start` gives for each file to its last version.
-    fn deltas(&self, start: impl Fn(&RepoPath, &Sides) -> git::Result<Option<Blob>>) -> git::Result<Vec<Delta>> {
+    fn deltas<'a>(&'a self, start: impl Fn(&RepoPath, &'a Sides) -> Option<&'a Blob>) -> git::Result<Vec<Delta>> {
         let (mut old, mut new) = (Vec::new(), Vec::new());
         for (path, sides) in &self.files {
-            let start = start(path, sides)?;
-            if start != sides.after {
+            let start = start(path, sides);
+            if start != sides.after.as_ref() {
                 old.extend(start.map(|blob| (path.0.as_slice(), blob)));
                 new.extend(sides.after.as_ref().map(|blob| (path.0.as_slice(), blob)));
             }
         }
-        self.bench.store.compare(&self.bench.repo, old.iter().map(|(path, blob)| (*path, blob)), new)
+        self.bench.store.compare(&self.bench.repo, old, new)
     }
 
     /// The version that `ours` has most of, short of the last.

@@ -13,7 +13,7 @@ use crate::files::{Stamp, remove};
 use crate::git;
 use crate::model::{Delta, RepoPath};
 use crate::prelude::*;
-use crate::workspace::paths::{case_twins, prune_folders, stamp_within};
+use crate::workspace::paths::{case_twins, is_spelled_so, prune_folders, stamp_within};
 use crate::workspace::{Bench, make_way};
 
 /// Beside its place, a file on its way to another file system.
@@ -112,6 +112,8 @@ impl<'a> Draft<'a> {
     fn change(&mut self, path: &'a RepoPath) -> io::Result<()> {
         let (on_disk, kept) = (self.root.join(path), self.old.join(path));
         let now = stamp_within(self.root, path).filter(|stamp| stamp.kind() != FileType::Directory);
+        // For a moment, a file system that ignores case may still find a deleted file under its other spelling.
+        let now = now.filter(|_| self.plan.stamps.contains_key(path) || is_spelled_so(self.root, path));
         // Our own link to another name of the same file would change its ctime.
         let essence = |stamp: &Stamp| Stamp { ctime: (0, 0), ..*stamp };
         if now.as_ref().map(essence) != self.plan.stamps.get(path).map(essence) {

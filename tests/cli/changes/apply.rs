@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::work::*;
-use crate::support::{World, strings};
+use crate::support::{World, assert_contains, strings};
 
 #[test]
 fn every_kind_of_edit_arrives_once_and_frees_the_worktree() {
@@ -82,7 +82,7 @@ fn markers_are_written_once() {
     in_worktree(&world, "line 2 A");
     user(&world, "line 2 U");
     world.run("apply claude --conflicts").fails(1, "apply_conflict");
-    assert_eq!(world.run("apply claude --conflicts").ok()["noop"], true);
+    assert_eq!(world.run("apply claude --conflicts").fails(1, "apply_conflict")["written"], json!([]));
     assert!(world.read("long").starts_with("1\n<<<<<<< yours\nU\n=======\nA\n>>>>>>> claude-1\n3\n"));
 }
 
@@ -105,8 +105,10 @@ fn an_apply_that_was_undone_goes_in_again_but_not_over_later_work() {
     world.sh("git checkout -q .; git clean -qf");
     world.run("apply claude").ok();
     assert_eq!(tree(&world.repo), theirs);
-    user(&world, "line 2 U; echo mine >n; echo mine >b.txt");
+    user(&world, "line 3 U; echo mine >>n");
     assert_eq!(world.run("apply claude").ok()["noop"], true);
+    user(&world, "line 2 U");
+    assert_eq!(world.run("apply claude").fails(2, "apply_conflict")["paths"], json!(["long"]));
 }
 
 #[test]
@@ -140,4 +142,74 @@ fn the_folder_that_the_user_is_in_stays() {
     world.repo.push("src");
     assert_eq!(strings(&world.run("apply claude").ok()["deleted"]), ["src/c.txt"]);
     assert!(world.repo.is_dir());
+}
+
+#[test]
+fn what_is_not_in_the_tree_is_not_applied_and_its_worktree_stays() {
+    for (before, since) in
+        [("line 9 U", "git stash -q"), ("", "git checkout -q ."), ("line 10 U", "git checkout -q long")]
+    {
+        let world = world_with(LONG);
+        in_worktree(&world, "line 12 A; line 10 A");
+        user(&world, before);
+        world.run("apply claude --conflicts");
+        user(&world, since);
+        world.run("worktree remove claude").fails(2, "dirty_worktree");
+        assert_eq!(world.run("worktree prune --merged").ok()["removed"], json!([]));
+        assert_eq!(world.run("clean --older-than 0").ok()["removed"], json!([]));
+        assert_eq!(strings(&world.run("apply claude").ok()["written"]), ["long"], "{since}");
+    }
+}
+
+#[test]
+fn a_record_stays_until_the_change_is_in_the_tree_or_in_a_commit() {
+    let world = world_with(LONG);
+    in_worktree(&world, "line 2 A; echo n >n; rm b.txt");
+    world.run("apply claude").ok();
+    world.run("worktree remove claude").ok();
+    world.sh("git stash -qu");
+    assert_eq!(world.run("clean --older-than 0").ok()["kept"][0]["alias"], "claude-1");
+    user(
+        &world,
+        "git stash pop -q; line 20 U; git checkout -qb side; git add -A; git commit -qm side; git checkout -q main",
+    );
+    assert_eq!(world.run("clean --older-than 0").ok()["removed"][0]["kind"], "record");
+}
+
+#[test]
+fn an_edit_follows_a_file_that_the_user_has_moved() {
+    for (users, path) in
+        [("mv long moved", "moved"), ("git mv long src; git commit -qm mv; line 20 U src/long", "src/long")]
+    {
+        let world = world_with(LONG);
+        in_worktree(&world, "line 2 A");
+        user(&world, users);
+        assert_eq!(strings(&world.run("apply claude").ok()["written"]), [path]);
+        assert!(world.read(path).starts_with("1\nA\n") && !world.repo.join("long").exists());
+        assert_eq!(world.run("apply claude").ok()["noop"], true);
+        world.run("worktree remove claude").ok();
+    }
+}
+
+#[test]
+fn a_copy_that_was_there_all_along_is_not_taken_for_a_move() {
+    let world = world_with(&format!("{LONG}; cp long long.bak; sleep 0.05"));
+    in_worktree(&world, "line 2 A");
+    world.sh("rm long");
+    world.run("apply claude").fails(2, "apply_conflict");
+}
+
+#[test]
+fn what_a_filter_hides_from_git_survives_on_both_sides() {
+    let filter = "git config filter.s.clean 'grep -v ^OUTPUT'; git config filter.s.smudge cat; echo 'long filter=s' >.gitattributes";
+    let world = world_with(&format!("{filter}; {LONG}"));
+    in_worktree(&world, "line 2 A; line 10 '10\\\nOUTPUT of the agent'");
+    world.sh("echo 'OUTPUT of the user' >>long");
+    let before = world.read("long");
+    world.run("apply claude --commit").ok();
+    assert_contains(world.read("long"), &["\nA\n", "of the agent", "of the user"]);
+    assert!(!world.sh("git show").contains("OUTPUT"));
+    assert_eq!(world.run("apply claude").ok()["noop"], true);
+    world.run("undo claude").ok();
+    assert_eq!(world.read("long"), before);
 }

@@ -1,7 +1,7 @@
 //! `--verify` and `--forbid-commit`.
 
 use crate::support::work::*;
-use crate::support::{World, can_confine, eventually, strings};
+use crate::support::{World, assert_absent, assert_contains, can_confine, column, eventually, strings, warnings};
 
 #[test]
 fn a_failing_check_fails_the_run_and_keeps_the_work() {
@@ -14,14 +14,17 @@ fn a_failing_check_fails_the_run_and_keeps_the_work() {
 }
 
 #[test]
-fn what_the_check_writes_is_not_the_agents() {
-    let world = World::new();
-    let check = "seq 99999; echo c | tee -a n b.txt report";
+fn what_the_check_rewrites_lands_and_what_it_leaves_lying_does_not() {
+    let world = world_with("echo mine | tee notes old-report");
+    let check = "seq 99999; echo c | tee -a n b.txt report old-report .env; rm -f notes";
     let passed = launch(&world, "echo x >n", &["--isolation", "worktree", "--verify", check]).ok();
     let tail = passed["verify"]["outputTail"].as_str().unwrap();
     assert!(tail.len() < 10_000 && tail.ends_with("99999\nc"));
-    assert_eq!(strings(&world.run("apply claude").ok()["written"]), ["n"]);
-    assert_eq!(world.read("n"), "x\n");
+    assert_eq!(strings(&world.run("apply claude").ok()["written"]), ["b.txt", "n"]);
+    assert_eq!(world.read("n"), "x\nc\n");
+    assert_eq!(changed(&resume(&world, "")), "M b.txt, A n");
+    world.run("apply claude").ok();
+    assert_eq!(world.sh("cat notes old-report"), "mine\nmine\n");
     world.run("worktree remove claude").ok();
 }
 
@@ -70,6 +73,114 @@ fn a_filter_that_hangs_cannot_outlast_the_timeout_for_long() {
     let world = World::new();
     let plant = "git config filter.x.clean 'sleep 600'; echo 'n filter=x' >.gitattributes; echo x >n";
     let ended = launch(&world, plant, &["--timeout", "3"]).object();
-    assert!(ended["warnings"].to_string().contains("what the run changed is unknown"), "{ended}");
+    assert!(ended["ok"] == false && ended.to_string().contains("could not be saved"), "{ended}");
     assert_eq!(world.read("n"), "x\n");
+}
+
+/// Its claude adds a line to `n` on each turn.
+fn counting_world() -> World {
+    let world = World::new();
+    world.agent("claude", "session s-1; echo x >>n; answer done");
+    world
+}
+
+#[test]
+fn a_failed_check_goes_back_to_the_agent_until_it_passes() {
+    for has_session in [true, false] {
+        let world = counting_world();
+        world.config(&serde_json::json!({"claude": {"noSessionPersistence": !has_session}}));
+        let check = "echo only $(wc -l <n) lines; touch report; [ $(wc -l <n) = 3 ]";
+        let passed = world
+            .json(&["claude", "work", "count sheep", "--isolation", "worktree", "--verify", check, "--retries", "5"])
+            .ok();
+        assert_eq!(column(&passed["attempts"], "error"), ["verify_failed", "verify_failed", "null"]);
+        assert_eq!(passed["attempts"][1]["verify"]["outputTail"], "only 2 lines");
+        assert_eq!(changed(&passed), "A n");
+        let prompt = world.prompt("claude");
+        assert!(prompt.contains("only 2 lines") && prompt.contains("count sheep") != has_session, "{prompt}");
+    }
+}
+
+#[test]
+fn retries_end_when_they_run_out_or_cannot_help() {
+    for (agent, check, starts, words) in [
+        ("echo x >>n", "false", 3, "exited with 1"),
+        ("echo x >n", "false", 2, "exited with 1"),
+        ("echo x >>n", "no-such-check --all", 1, "could not start"),
+        ("echo x >>n", "./a.txt", 1, "could not start"),
+        ("echo x >>n", "sh -c missing-in-the-code", 3, "exited with 127"),
+    ] {
+        let world = World::new();
+        world.agent("claude", &format!("session s-1; {agent}; answer done"));
+        let failed =
+            world.json(&["claude", "work", "x", "--verify", check, "--retries", "2"]).fails(1, "verify_failed");
+        assert_eq!(world.starts("claude"), starts, "{check}");
+        assert_contains(&failed["message"], &[words]);
+    }
+    World::new().run("claude work x --retries 1").fails(2, "invalid_option_combination");
+}
+
+#[test]
+fn verify_checks_the_worktree_as_it_is_now_and_that_is_what_lands() {
+    let world = counting_world();
+    let failed = world
+        .json(&["claude", "work", "x", "--isolation", "worktree", "--verify", "grep hand n"])
+        .fails(1, "verify_failed");
+    assert_contains(&world.run("apply claude --check").ok()["warnings"], &["failed its check"]);
+    world.run("verify claude").fails(1, "verify_failed");
+    world.sh(&format!("echo hand >>{}/n", failed["executionCwd"]));
+    assert_eq!(world.run("verify claude").ok()["alias"], "verify-2");
+    world.json(&["verify", "claude-1", "echo tidy >>b.txt; touch report"]).ok();
+    assert_eq!(world.starts("claude"), 1);
+    assert_absent(&world.run("apply claude").ok(), &["warnings"]);
+    assert_eq!(world.sh("cat n b.txt; ls report 2>/dev/null || :"), "x\nhand\nb\ntidy\n");
+
+    let resumed = world.run("resume claude more").ok();
+    assert_eq!(
+        (resumed["resumedBy"].as_str(), resumed["verify"]["command"].as_str()),
+        (Some("session"), Some("grep hand n"))
+    );
+    world.run("claude work x").ok();
+    world.run("verify claude").fails(2, "missing_check");
+}
+
+#[test]
+fn a_subfolder_has_the_check_and_gives_its_instructions() {
+    let mut world = counting_world();
+    world.sh("mkdir -p src/deep; echo 'Use tabs.' >src/AGENTS.md; echo secret >../key.md; ln -s ../../../key.md src/deep/CLAUDE.md");
+    world.repo.push("src/deep");
+    let made = world.run("claude work x --isolation worktree --verify pwd").ok();
+    world.repo = world.root.join("repo");
+    assert!(world.prompt("claude").contains("Use tabs.") && !world.prompt("claude").contains("secret"));
+    for run in [made, world.run("resume claude more").ok(), world.run("verify claude").ok()] {
+        assert_eq!(run["verify"]["outputTail"].as_str(), folder(&run).join("src/deep").to_str());
+    }
+}
+
+#[test]
+fn a_check_that_the_agent_has_weakened_is_pointed_out() {
+    let state =
+        r#"mkdir tests; echo : | tee check.sh tests/a.py tests/b.py; echo '{"scripts": {"test": "t"}}' >package.json"#;
+    for (script, check, wanted) in [
+        ("echo true >check.sh", "sh check.sh", "the agent changed the check's own script: check.sh"),
+        ("rm tests/a.py", "true", "the agent deleted test files: tests/a.py"),
+        (
+            r#"echo '{"scripts": {}}' >package.json"#,
+            "true || npm test",
+            "the agent changed the check's own script: package.json",
+        ),
+        (
+            r#"echo '{"scripts": {"test": "t"}, "version": "2"}' >package.json; mv tests/a.py tests/c.py"#,
+            "true || npm test",
+            "",
+        ),
+    ] {
+        assert_eq!(warnings(&launch(&world_with(state), script, &["--verify", check]).ok()), wanted);
+    }
+}
+
+#[test]
+fn a_failed_check_prints_a_short_tail() {
+    let printed = World::new().text(&["claude", "work", "x", "--verify", "seq 500; false"]).stderr;
+    assert!(printed.contains("\n500\n") && printed.lines().count() < 25, "{printed}");
 }

@@ -43,6 +43,7 @@ fn sample(world: &World, key: &str, schema: &Value) -> Option<Sample> {
         "fast" => ("codex", "work", json!({})),
         "includeDirty" => ("claude", "work", json!({"isolation": "worktree"})),
         "readOnly" => ("claude", "call", json!({})),
+        "retries" => ("claude", "work", json!({"verify": "true"})),
         "writable" => ("claude", "work", json!({"confine": true})),
         _ => ("claude", "work", json!({})),
     };

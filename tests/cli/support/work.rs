@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::{Output, Process, World, eventually};
+use super::{Output, Process, World, eventually, finish, has, words};
 
 pub const COMMIT: &str = "echo work >new.txt; git add new.txt; git commit -qm work";
 /// A file long enough for two edits that do not touch.
@@ -132,6 +132,20 @@ pub const EDITS: &[(&str, &str, &str)] = &[
     (
         SUBMODULES,
         "echo x >>sub/deep/d.txt; cd sub; echo n >n; git add n; git commit -qm n",
-        "M sub/deep/d.txt, A sub/n",
+        "M sub, M sub/deep/d.txt, A sub/n",
     ),
 ];
+
+/// `delegate --json LINE`, killed as it is about to make the `nth` call of `syscall`. Gives whether it got that far.
+pub fn killed_at(world: &World, line: &str, syscall: &str, nth: usize) -> bool {
+    let (trace, inject) = (format!("trace=/^{syscall}"), format!("inject=/^{syscall}:signal=KILL:when={nth}"));
+    let mut strace = world.command("strace");
+    strace
+        .args(["-o", "/dev/null", "-e", &trace, "-e", &inject, env!("CARGO_BIN_EXE_delegate"), "--json"])
+        .args(words(line));
+    finish(&mut strace).code == 137
+}
+
+pub fn can_trace(world: &World) -> bool {
+    has("strace", world.succeeds("strace -o /dev/null true"))
+}

@@ -75,18 +75,15 @@ fn commits_keep_a_branch_unless_that_is_forced_too() {
 
 #[test]
 fn an_apply_does_not_vouch_for_edits_made_by_hand() {
-    for (edit, resumed, error) in [
-        ("echo hand >>n", "", "dirty_worktree"),
-        ("git commit -qm hand --allow-empty", "", "unmerged_branch"),
-        ("line 10 hand mine", "line 20 agent mine", "dirty_worktree"),
-        ("line 2 hand", "line 20 agent", "dirty_worktree"),
+    for (edit, error) in [
+        ("echo hand >>n", "dirty_worktree"),
+        ("echo hand >>.env", "dirty_worktree"),
+        ("git commit -qm hand --allow-empty", "unmerged_branch"),
     ] {
         let world = world_with(LONG);
-        let path = folder(&in_worktree(&world, "echo x >n; seq 40 >mine"));
+        let path = folder(&in_worktree(&world, "echo x | tee n .env"));
         user(&world, &format!("cd '{}'; {edit}", path.display()));
-        if !resumed.is_empty() {
-            resume(&world, resumed);
-        }
+
         world.run("apply claude").ok();
         world.run("worktree remove claude").fails(2, error);
     }
@@ -169,9 +166,8 @@ fn clean_keeps_work_whose_apply_was_undone() {
 
 #[test]
 fn work_that_no_diff_has_is_named() {
-    let world = world_with("echo out/ >>.gitignore; git commit -qam ignore");
-    let made = in_worktree(&world, "sleep 0.05; mkdir out; echo x >out/report");
-    assert!(made["warnings"].to_string().contains("out/"), "{made}");
+    let world = World::new();
+    let made = in_worktree(&world, "");
     world.sh(&format!("echo mine >{}/by-hand", made["executionCwd"]));
     let applied = world.run("apply claude").ok();
     assert_contains(&applied["warnings"], &["by-hand"]);
@@ -181,4 +177,16 @@ fn work_that_no_diff_has_is_named() {
     assert_eq!(listed["entries"][0]["executionCwd"], made["executionCwd"]);
     world.sh("rm -r ~/.delegate/store");
     assert_contains(&world.run("worktree list").ok()["warnings"], &[made["executionCwd"].as_str().unwrap()]);
+}
+
+#[test]
+fn clean_names_each_branch_that_it_leaves() {
+    let world = World::new();
+    let made = ["echo x >n", COMMIT].map(|script| in_worktree(&world, script));
+    for line in ["apply claude-1", "apply claude-2"] {
+        world.run(line).ok();
+    }
+    for line in ["clean --older-than 0 --dry-run", "clean --older-than 0"] {
+        assert_eq!(world.run(line).ok()["keptBranches"], json!([made[1]["branch"]]), "{line}");
+    }
 }

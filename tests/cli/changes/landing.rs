@@ -1,0 +1,152 @@
+//! `apply --commit` and `apply --branch`, and what is on a run's own branch.
+
+use serde_json::json;
+
+use crate::support::mcp::Client;
+use crate::support::work::*;
+use crate::support::{World, assert_contains, strings, text};
+
+/// A staged edit, an unstaged one and a private file.
+fn dirty_world() -> World {
+    world_with(&format!("{LONG}; line 10 staged; git add long; line 20 unstaged; echo private >notes"))
+}
+
+fn added_lines(world: &World, diff: &str) -> String {
+    world.sh(&format!("git {diff} | grep '^+[^+]' | tr '\\n' ' '"))
+}
+
+fn hook(world: &World, body: &str) {
+    world.write("hook", format!("#!/bin/sh\n{body}\n"));
+    world.sh("mkdir -p .git/hooks; cp ../hook .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit");
+}
+
+#[test]
+fn a_commit_has_the_agents_change_and_the_users_edits_stay_as_they_were() {
+    for options in [&[][..], &WORKTREE] {
+        let world = dirty_world();
+        launch(&world, "line 2 A; echo n >n; mv b.txt moved; echo key >.env", options).ok();
+        let applied = world.json(&["apply", "claude", "--commit", "-m", "-Fix it"]).ok();
+        assert_eq!(world.sh("git log -1 --format='%H %s'"), format!("{} -Fix it\n", text(&applied["commit"])));
+        assert_contains(&applied["warnings"], &[".env"]);
+        let seen = ["show", "diff --cached", "diff"].map(|diff| added_lines(&world, diff));
+        assert_eq!(seen, ["+A +n ", "+staged ", "+unstaged "]);
+        assert_eq!(world.sh("git status --short"), "MM long\n?? notes\n");
+        assert_eq!(world.run("apply claude --commit").ok()["noop"], true);
+    }
+}
+
+#[test]
+fn a_commit_takes_the_agents_message_or_else_the_task_and_can_follow_an_apply() {
+    for (script, message) in [(COMMIT, "work\n"), ("echo x >n", "edit\n")] {
+        let world = World::new();
+        in_worktree(&world, script);
+        world.run("apply claude").ok();
+        Client::new(&world).call("apply", json!({"handle": "claude", "commit": true})).ok();
+        assert_eq!(world.sh("git log -1 --format=%s; git status --short"), message);
+        resume(&world, "echo y | tee n new.txt");
+        world.run("apply claude --commit").ok();
+        assert_eq!(world.sh("git show HEAD:n HEAD:new.txt; git status --short"), "y\ny\n");
+    }
+}
+
+#[test]
+fn an_edit_that_is_bound_up_with_the_users_is_refused_with_its_path() {
+    for (script, path) in [
+        ("line 20 A", "long"),
+        ("echo A >>notes", "notes"),
+        ("mv notes public; git add -A; git commit -qm all", "public"),
+    ] {
+        let world = dirty_world();
+        let made = in_worktree(&world, &format!("echo n >n; {script}"));
+        assert!(!world.sh(&format!("git log -p {}", made["branch"])).contains("private"));
+        let before = (tree(&world.repo), git_state(&world));
+        for line in ["apply claude --commit", "apply claude --branch b"] {
+            assert_eq!(world.run(line).fails(2, "commit_conflict")["paths"], json!([path]), "{line}");
+        }
+        assert_eq!((tree(&world.repo), git_state(&world)), before);
+        world.run("apply claude --commit -- n").ok();
+        assert_eq!(added_lines(&world, "show"), "+n ");
+    }
+}
+
+#[test]
+fn hooks_run_and_one_that_refuses_leaves_everything_as_it_was() {
+    let world = dirty_world();
+    in_worktree(&world, "line 2 A; echo n >n");
+    hook(&world, "echo 'lint says no' >&2; exit 1");
+    let state = || (tree(&world.repo), world.sh("git rev-parse HEAD; git ls-files --stage"));
+    let before = state();
+    assert_contains(&world.run("apply claude --commit").fails(2, "commit_failed")["message"], &["lint says no"]);
+    assert_eq!(state(), before);
+    hook(&world, "echo formatted >n; git add n");
+    world.run("apply claude --commit").ok();
+    assert_eq!(world.sh("git show HEAD:n; git status --short"), "formatted\nMM long\n?? notes\n");
+}
+
+#[test]
+fn commits_are_signed_if_the_users_are() {
+    let world = dirty_world();
+    if !world.can("ssh-keygen -q -t ed25519 -N '' -f ../key") {
+        return;
+    }
+    world.sh("git config gpg.format ssh; git config user.signingKey \"${PWD%/*}/key\"; git config commit.gpgSign true");
+    in_worktree(&world, "line 2 A; git add -A; git commit -qm all; echo n >n");
+    world.run("apply claude --branch b").ok();
+    world.run("apply claude --commit").ok();
+    assert_eq!(world.sh("for c in HEAD b b~; do git cat-file commit $c; done | grep -c ^gpgsig"), "3\n");
+}
+
+#[test]
+fn a_branch_keeps_the_agents_commits_and_touches_no_file() {
+    let world = dirty_world();
+    let script = "line 2 A; git add -A; git commit -qm 'First step'; echo n >n; git add -A; git commit -qm 'Second step'; line 2 B";
+    let made = in_worktree(&world, script);
+    assert_contains(&made["warnings"], &["long, notes"]);
+    assert_eq!(world.sh(&format!("git -C {} status --short", made["executionCwd"])), " M long\n?? notes\n");
+    let before = (tree(&world.repo), world.sh("cksum .git/index .git/HEAD"));
+    world.run("apply claude --branch fix/it --check").ok();
+    world.sh("! git rev-parse -q --verify fix/it; git remote add fork ../fork");
+    let applied = world.run("apply claude --branch fix/it -m Rest").ok();
+    assert_eq!((tree(&world.repo), world.sh("cksum .git/index .git/HEAD")), before);
+    assert_eq!(world.sh("git log --format=%s main..fix/it"), "Rest\nSecond step\nFirst step\n");
+    assert_eq!(added_lines(&world, "log -p main..fix/it"), "+B +n +A ");
+    let [push, request, ..] = strings(&applied["nextActions"])[..] else { panic!("{applied}") };
+    assert_eq!(request, "gh pr create --fill --head fix/it --base main");
+    assert_eq!(world.sh(&format!("git init -q --bare ../fork; {push} >&2; git -C ../fork branch")), "  fix/it\n");
+    assert_eq!(world.run("apply claude --branch fix/it").ok()["noop"], true);
+    world.run("worktree remove claude").ok();
+}
+
+#[test]
+fn the_users_changes_stay_off_the_runs_branch_however_they_are_committed() {
+    let mine = format!("{LONG}; line 20 private; echo private | tee notes .env; rm b.txt; echo .env >.worktreeinclude");
+    for script in [
+        "line 2 A; git add -A; git add -f .env; git commit -qm all",
+        "git add -A; git commit -qm mine; line 2 A; git commit -qam own",
+        "git checkout -qb other; line 2 A; git add -A; git commit -qm all",
+        "git mv long moved; line 2 A moved; git add -A; git commit -qm all",
+        "git add -A; git commit -qm mine; git checkout -q --detach; line 2 A; git commit -qam own",
+    ] {
+        let world = world_with(&mine);
+        let path = folder(&in_worktree(&world, script));
+        resume(&world, "echo n >n; git add -A; git commit -qm more");
+        let log = world.sh(&format!("git -C {path:?} log -p --branches HEAD --not main"));
+        assert!(log.contains("\n+A\n") && !log.contains("private") && !log.contains("b.txt"), "{script}\n{log}");
+        assert_eq!(world.read(path.join("notes")), "private\n");
+    }
+}
+
+#[test]
+fn wrong_requests_are_refused_before_anything_changes() {
+    let world = World::new();
+    in_worktree(&world, "echo x >n");
+    for line in ["--commit --branch b", "--commit --conflicts", "-m text"] {
+        world.run(&format!("apply claude {line}")).fails(2, "invalid_option_combination");
+    }
+    for name in ["main", "a..b", "-x", "HEAD"] {
+        world.run(&format!("apply claude --branch={name}")).fails(2, "invalid_branch");
+    }
+    world.sh("git checkout -qb side HEAD~; echo s >s; git add s; git commit -qm s; git merge -q --no-commit main");
+    world.run("apply claude --commit").fails(2, "commit_failed");
+    assert!(!world.repo.join("n").exists());
+}

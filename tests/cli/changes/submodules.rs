@@ -1,0 +1,58 @@
+//! Submodules that the agent moves, adds and removes.
+
+use crate::support::World;
+use crate::support::work::*;
+
+/// `sub` has a newer commit than the one that is checked out.
+fn world_with_submodules() -> World {
+    world_with(&format!("{SUBMODULES}; cd sub; echo newer >>s.txt; git commit -qam newer; git checkout -q HEAD~"))
+}
+
+fn state(world: &World, root: &std::path::Path) -> String {
+    world.sh(&format!("cd {root:?}; git submodule status --recursive | cut -c2- | cut -d' ' -f1,2; git submodule -q foreach --recursive git status --short"))
+}
+
+#[test]
+fn a_submodule_arrives_as_a_submodule_and_can_be_committed_or_taken_back() {
+    for script in [
+        "git -C sub checkout -q main",
+        "cd sub; echo n >n; git add n; git commit -qm n",
+        "git submodule -q add ~/../deep other",
+        "git rm -qf sub",
+        "git submodule -q add ~/../deep other; git rm -qf sub; git commit -qm swap",
+    ] {
+        let world = world_with_submodules();
+        let (before, path) = ((tree(&world.repo), state(&world, &world.repo)), folder(&in_worktree(&world, script)));
+        world.run("apply claude").ok();
+        assert_eq!((tree(&world.repo), state(&world, &world.repo)), (tree(&path), state(&world, &path)), "{script}");
+        assert_eq!(world.run("apply claude").ok()["noop"], true, "{script}");
+        world.run("undo claude").ok();
+        assert_eq!((tree(&world.repo), state(&world, &world.repo)), before, "{script}");
+        world.run("apply claude --commit").ok();
+        assert_eq!(world.sh("git status --short"), "", "{script}");
+    }
+}
+
+#[test]
+fn a_submodule_that_the_user_moved_elsewhere_is_a_conflict() {
+    let world = world_with_submodules();
+    in_worktree(&world, "git -C sub checkout -q main");
+    world.sh("git -C sub commit -qm mine --allow-empty");
+    assert_eq!(world.run("apply claude").fails(2, "apply_conflict")["conflicts"][0]["reason"], "submodule");
+}
+
+#[test]
+fn checking_a_submodule_out_changes_nothing() {
+    let world = world_with(&format!("{SUBMODULES}; git submodule -q deinit -f sub; rm -rf .git/modules"));
+    assert_eq!(changed(&in_worktree(&world, "git submodule -q update --init --recursive; echo x >n")), "A n");
+}
+
+#[test]
+fn what_is_uncommitted_in_a_submodule_gets_into_no_commit() {
+    let world = world_with(&format!("{SUBMODULES}; echo private >sub/notes"));
+    in_worktree(&world, "(cd sub; echo n >n; git add -A; git commit -qm inner); git commit -qam outer");
+    world.run("apply claude --branch b").ok();
+    assert_eq!(world.sh("git -C sub ls-tree --name-only $(git rev-parse b:sub)"), ".gitmodules\ndeep\nn\ns.txt\n");
+    resume(&world, "echo more >>sub/s.txt");
+    assert_eq!(world.run("apply claude --commit").fails(2, "commit_conflict")["paths"][0], "sub/s.txt");
+}

@@ -45,6 +45,10 @@ impl Stamp {
         matches!(self.kind(), FileType::RegularFile | FileType::Symlink)
     }
 
+    pub fn is_private(&self) -> bool {
+        self.mode & 0o077 == 0
+    }
+
     /// Whether a write after `seen` would show. One within the same tick of the file system's clock would not.
     pub fn is_settled(&self, seen: SystemTime) -> bool {
         let tick = if self.ctime.1 == 0 { Duration::from_secs(2) } else { Duration::from_millis(20) };

@@ -4,15 +4,15 @@ use clap::Args;
 use schemars::JsonSchema;
 
 use super::changes::gaps_in;
+use super::locked_checkout::{Access, LockedCheckout};
 use super::worktrees::owner_of;
-use super::writing::Writing;
-use super::{Project, Target, landing};
+use super::{Applied, Conflict, Project, Target, landing};
 use crate::host::{normalise, resolve_existing};
-use crate::model::{Action, Delta, Presence, RepoPath, RunId, Source};
+use crate::model::{Action, Delta, Presence, RepoPath, Source};
 use crate::prelude::*;
 use crate::store::{Chain, Run};
 use crate::text::{count, some_of};
-use crate::workspace::apply::{ConflictKind, Plan};
+use crate::workspace::apply::MergePlan;
 use crate::workspace::changeset::Changeset;
 
 #[derive(Debug, Default, Args, Deserialize, JsonSchema)]
@@ -37,91 +37,6 @@ pub struct ApplyOptions {
     /// Only these files and folders
     #[arg(last = true, value_name = "PATH")]
     pub paths: Option<Vec<PathBuf>>,
-}
-
-/// What an apply or an undo did.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Applied {
-    pub alias: String,
-    pub run_id: RunId,
-    pub check: bool,
-    /// There was nothing to do.
-    pub noop: bool,
-    /// None of the change is left for later.
-    pub complete: bool,
-    pub written: Vec<String>,
-    pub deleted: Vec<String>,
-    pub conflicts: Vec<Conflict>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub commit: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub branch: Option<String>,
-    /// Some of what was asked for is not done.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<Code>,
-    pub message: String,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub next_actions: Vec<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub warnings: Vec<String>,
-}
-
-#[derive(Serialize)]
-pub struct Conflict {
-    pub path: String,
-    pub reason: ConflictKind,
-    /// It has conflict markers, as against being left alone.
-    pub marked: bool,
-}
-
-impl Applied {
-    pub(super) fn nothing(last: &Run) -> Self {
-        let (written, deleted, conflicts, next_actions, warnings) = Default::default();
-        let (alias, run_id, commit, branch, error, message) =
-            (last.alias().to_owned(), last.id().clone(), None, None, None, String::new());
-        Self {
-            alias,
-            run_id,
-            check: false,
-            noop: true,
-            complete: true,
-            written,
-            deleted,
-            conflicts,
-            commit,
-            branch,
-            error,
-            message,
-            next_actions,
-            warnings,
-        }
-    }
-
-    pub(super) fn by(plan: &Plan, last: &Run) -> Self {
-        let (merge, text) = (&plan.merge, |path: &RepoPath| path.text().into_owned());
-        let submodules = |stays: bool| {
-            plan.submodules.iter().filter(move |delta| delta.after.is_some() == stays).map(|delta| &delta.path)
-        };
-        let conflict = |(path, &reason)| Conflict { path: text(path), reason, marked: merge.marked.contains(path) };
-        Self {
-            noop: plan.pending().next().is_none(),
-            written: submodules(true).chain(merge.written().map(|(path, _)| path)).map(text).collect(),
-            deleted: submodules(false).chain(merge.deleted()).map(text).collect(),
-            conflicts: merge.conflicts.iter().map(conflict).collect(),
-            ..Self::nothing(last)
-        }
-    }
-
-    /// Notes what it had to leave out.
-    pub(super) fn lacks(&mut self, gaps: Vec<String>, code: Code) {
-        if !gaps.is_empty() {
-            self.complete = false;
-            self.error.get_or_insert(code);
-            self.message += "; that is not all of it";
-            self.warnings.extend(gaps);
-        }
-    }
 }
 
 impl ApplyOptions {
@@ -153,34 +68,35 @@ impl Project {
             )
             .hint("Apply it without --commit and --branch, and commit it with git."));
         }
-        let mut writing = self.begin_writing(target, !options.check && options.branch.is_none(), Code::ApplyFailed)?;
-        let changeset = self.changeset_of(&writing.chain, &writing.source)?;
+        let access = if options.check || options.branch.is_some() { Access::Read } else { Access::Write };
+        let mut locked = self.lock_checkout(target, access, Code::ApplyFailed)?;
+        let changeset = self.changeset_of(&locked.chain, &locked.source)?;
         let selection =
-            self.select_paths(options.paths.as_deref().unwrap_or_default(), &changeset, writing.chain.last())?;
+            self.select_paths(options.paths.as_deref().unwrap_or_default(), &changeset, locked.chain.last())?;
         let is_within =
             |file: &RepoPath| selection.is_empty() || selection.iter().any(|path| file.as_ref().starts_with(path));
         let selected = |delta: &Delta| is_within(&delta.path) || is_within(delta.old_path());
 
         let mut applied = match &options.branch {
-            Some(name) => landing::on_branch(&writing, &changeset, &selected, name, options)?,
-            None => self.apply_to_files(&mut writing, &changeset, &selected, options)?,
+            Some(name) => landing::on_branch(&locked, &changeset, &selected, name, options)?,
+            None => self.apply_to_files(&mut locked, &changeset, &selected, options)?,
         };
-        let without_diff: BTreeSet<&RepoPath> = changeset.parts.iter().flat_map(|part| &part.without_diff).collect();
-        let gaps = gaps_in(&writing.chain, &Vec::from_iter(without_diff.into_iter().cloned()));
+        let gaps = gaps_in(&locked.chain, &changeset.without_diff());
         // With paths, only those were asked for.
         if selection.is_empty() {
-            applied.lacks(gaps, Code::ApplyIncomplete);
+            applied.note_gaps(gaps, Code::ApplyIncomplete);
         } else {
             applied.complete &= gaps.is_empty();
             applied.warnings.extend(gaps);
         }
-        let Writing { chain, source, .. } = &mut writing;
-        if let Some(run) =
-            chain.runs.iter().rev().find(|run| run.changes().is_some()).filter(|run| run.failed_check().is_some())
-        {
-            applied.warnings.push(format!("this is the work as {} left it, which failed its check", run.alias()));
+        let LockedCheckout { chain, source, .. } = &mut locked;
+        applied.warnings.extend(doubt_about(chain));
+        if options.branch.is_some() && !applied.noop && !options.check {
+            chain.state.branch_tip.clone_from(&applied.commit);
+            chain.save()?;
         }
         if applied.complete && !options.check {
+            chain.state.commit = applied.commit.clone().or(chain.state.commit.take());
             self.note_applied(chain, source)?;
             self.suggest_removal(chain, &mut applied);
         }
@@ -189,27 +105,30 @@ impl Project {
 
     fn apply_to_files(
         &self,
-        writing: &mut Writing,
+        locked: &mut LockedCheckout,
         changeset: &Changeset,
         selected: &dyn Fn(&Delta) -> bool,
         options: &ApplyOptions,
     ) -> Result<Applied> {
-        let (last, began) = (writing.chain.last().clone(), writing.chain.first().manifest.started_at);
-        let plan = |selected: &dyn Fn(&Delta) -> bool| {
-            Plan::to_apply(changeset, selected, last.alias(), began)
+        let (last, began) = (locked.chain.last().clone(), locked.chain.first().manifest.started_at);
+        let plan_for = |selected: &dyn Fn(&Delta) -> bool| {
+            MergePlan::to_apply(changeset, selected, last.alias(), began)
                 .context(Code::ApplyFailed, "cannot work out the merge, so no file was changed")
         };
-        let (plan, rest) =
-            (plan(selected)?, options.paths.as_ref().map(|_| plan(&|delta| !selected(delta))).transpose()?);
+        let plan = plan_for(selected)?;
+        let leaves_some = options.paths.is_some() && plan_for(&|delta| !selected(delta))?.pending().next().is_some();
         let mut applied = Applied::by(&plan, &last);
         if !applied.conflicts.is_empty() && !options.conflicts {
             return Err(refusal(&last, &plan, applied.conflicts));
         }
         let (alias, mut files) = (last.alias(), count(applied.written.len() + applied.deleted.len(), "file"));
-        if writing.source.root != self.source.root {
-            files += &format!(" in {}", writing.source.root.display());
+        if locked.source.root != self.source.root {
+            files += &format!(" in {}", locked.source.root.display());
         }
         applied.message = match (options.check, plan.is_empty(), applied.conflicts.len()) {
+            (_, true, 0) if locked.has_finished_earlier => {
+                format!("finished the apply of {alias}, which had been interrupted")
+            }
             (_, true, 0) if changeset.is_empty() => format!("nothing to do: {alias} changed nothing"),
             (_, true, 0) => format!("nothing to do: {alias} is already applied"),
             (true, _, 0) => format!("{alias} would apply cleanly, to {files}"),
@@ -217,7 +136,7 @@ impl Project {
             (true, _, left) => format!("{alias} would apply with {} to resolve", count(left, "conflict")),
             (false, _, left) => format!("applied {alias}, with {} to resolve", count(left, "conflict")),
         };
-        applied.complete = applied.conflicts.is_empty() && rest.is_none_or(|rest| rest.pending().next().is_none());
+        applied.complete = applied.conflicts.is_empty() && !leaves_some;
         applied.error = (!applied.conflicts.is_empty()).then_some(Code::ApplyConflict);
         let ignored: Vec<&RepoPath> =
             plan.merge.written().map(|(path, _)| path).filter(|path| changeset.is_ignored(path)).collect();
@@ -228,12 +147,12 @@ impl Project {
         }
         let problems = match options {
             ApplyOptions { commit: true, .. } => {
-                landing::on_head(writing, changeset, selected, &plan, options, &mut applied)?
+                landing::on_head(locked, changeset, selected, &plan, options, &mut applied)?
             }
             ApplyOptions { check: true, .. } => Vec::new(),
-            _ => writing.write(Action::Apply, &plan, &changeset.bench)?,
+            _ => locked.write(Action::Apply, &plan, &changeset.bench)?,
         };
-        applied.lacks(problems, Code::ApplyIncomplete);
+        applied.note_gaps(problems, Code::ApplyIncomplete);
         Ok(applied)
     }
 
@@ -277,14 +196,30 @@ impl Project {
             {
                 return Ok(selected);
             }
-            Err(err!(UnknownPath, "{} changed nothing at {}", last.alias(), path.display())
+            Err(err!(UnknownPath, "{} changed no file or folder named {}", last.alias(), path.display())
                 .hint(format!("{} --stat", last.command("diff"))))
         };
         paths.iter().map(select).collect()
     }
 }
 
-fn refusal(last: &Run, plan: &Plan, mut conflicts: Vec<Conflict>) -> Error {
+/// Says so if the run that left the work as it is did not succeed.
+fn doubt_about(chain: &Chain) -> Option<String> {
+    // In place, a later check may have passed by edits of the user's, which are no part of the change.
+    let speaks_for_it = |run: &&Run| {
+        run.changes().is_some()
+            && (run.spec().worktree().is_some() || !run.spec().is_check_only || run.failure().is_some())
+    };
+    let run = chain.runs.iter().rev().find(speaks_for_it)?;
+    let how = match (run.failure()?, &run.spec().verify, run.check()) {
+        (_, _, Some(check)) if check.exit_code != Some(0) => "failed its check".to_owned(),
+        (failure, Some(_), None) => format!("ended with {}, before its check", failure.error.code),
+        (failure, ..) => format!("ended with {}", failure.error.code),
+    };
+    Some(format!("this is the work as {} left it, which {how}", run.alias()))
+}
+
+fn refusal(last: &Run, plan: &MergePlan, mut conflicts: Vec<Conflict>) -> Error {
     conflicts.iter_mut().for_each(|conflict| conflict.marked = false);
     let reasons: String =
         plan.merge.conflicts.iter().take(20).map(|(path, kind)| format!("\n  {path}: {}", kind.explain())).collect();

@@ -8,7 +8,7 @@ use crate::sandbox::Rules;
 use crate::store::{Chain, Part, Run, seal_warning};
 use crate::text::some_of;
 use crate::workspace::changeset::{Captured, Changeset};
-use crate::workspace::{self, Bench};
+use crate::workspace::{self, Workbench};
 
 const UNREADABLE: &str = "cannot read the run's changes";
 
@@ -98,8 +98,8 @@ impl Project {
         Changeset::assemble(self.bench(chain, source)?, runs).context(Code::ChangesUnavailable, UNREADABLE)
     }
 
-    pub(super) fn bench(&self, chain: &Chain, source: &Source) -> Result<Bench> {
-        Bench::open(source, git_rules(chain), &self.host).context(Code::ChangesUnavailable, UNREADABLE)
+    pub(super) fn bench(&self, chain: &Chain, source: &Source) -> Result<Workbench> {
+        Workbench::open(source, git_rules(chain), &self.host).context(Code::ChangesUnavailable, UNREADABLE)
     }
 }
 

@@ -248,12 +248,15 @@ impl Cleaner<'_> {
             repo.branches_starting(&own).unwrap_or_default().into_iter().map(move |name| name + &place)
         };
         let submodules = on_disk.source.submodules().unwrap_or_default();
-        [&on_disk.source]
-            .into_iter()
-            .chain(&submodules)
-            .flat_map(in_repo)
-            .filter(|name| !would_go || *name != own)
-            .collect()
+        let mut names: BTreeSet<String> = [&on_disk.source].into_iter().chain(&submodules).flat_map(in_repo).collect();
+        // The agent may have made one of its own.
+        for (name, tip) in on_disk.source.tips_without(None).unwrap_or_default() {
+            let is_its_work = chain.state.worktree.captured_heads.contains(&tip) && tip != on_disk.worktree.base_commit;
+            if is_its_work && !on_disk.source.is_ancestor(&tip, "HEAD") {
+                names.extend(name.strip_prefix("refs/heads/").map(str::to_owned));
+            }
+        }
+        names.into_iter().filter(|name| !would_go || *name != own).collect()
     }
 
     /// A resume whose supervisor died before it joined its chain. It did nothing, and no chain would take it along.
@@ -268,11 +271,13 @@ impl Cleaner<'_> {
         Ok(())
     }
 
-    /// Its work is in the checkout, unless we took it out.
+    /// Its work is in the checkout, unless it was taken out again.
     fn reason_to_keep_in_place(&self, chain: &Chain) -> Option<String> {
         let was_undone = chain.writes().map_or(true, |writes| writes.iter().any(|write| write.action == Action::Undo));
-        let is_missed = was_undone && !self.project.is_some_and(|project| project.has_come_back(chain));
-        is_missed.then(|| "it was undone, so only its record has its work".to_owned())
+        let is_missed = self.project.map_or(was_undone, |project| {
+            if was_undone { !project.has_come_back(chain) } else { project.is_taken_away(chain) }
+        });
+        is_missed.then(|| "your tree no longer has its work, and no commit does".to_owned())
     }
 
     fn reason_to_keep(&self, chain: &Chain) -> Option<String> {
@@ -281,10 +286,11 @@ impl Cleaner<'_> {
         }
         let Some(presence) = chain.first().worktree_presence() else { return self.reason_to_keep_in_place(chain) };
         let state = &chain.state;
+        let was_merged = presence == Presence::Removed && state.worktree.was_integrated && !chain.was_ever_applied();
         let came_back = match self.project {
             Some(project) => {
                 // With the folder gone, the record may be the only place that has the work.
-                let was_merged = presence == Presence::Removed && state.worktree.was_integrated && !state.is_applied;
+
                 let needs_record = || {
                     presence != Presence::Present && chain.has_changes() && !was_merged && !project.has_come_back(chain)
                 };
@@ -298,12 +304,11 @@ impl Cleaner<'_> {
                     let folder = chain.first().spec().workspace.display();
                     return Some(format!("{folder} may have work that exists nowhere else"));
                 }
-                presence != Presence::Unknown
-                    && (was_taken || (presence == Presence::Removed && state.worktree.was_integrated))
+                presence != Presence::Unknown && (was_taken || was_merged)
             }
         };
         if !came_back {
-            let reason = if state.is_applied {
+            let reason = if chain.was_ever_applied() {
                 "it was applied, but your tree does not have all of it"
             } else {
                 "its work has not been applied or merged"

@@ -3,11 +3,14 @@
 
 use super::Project;
 use super::changes::{captures_of, gaps_in};
-use crate::model::{Blob, Changes, Delta, Source};
+use crate::git::Repo;
+use crate::model::{Blob, Changes, Delta, RepoPath, Source, Worktree};
 use crate::prelude::*;
-use crate::store::Chain;
+use crate::store::{Chain, Run};
 use crate::workspace;
-use crate::workspace::apply::Plan;
+use crate::workspace::apply::MergePlan;
+
+const UNCOMPARED: &str = "cannot compare the run's changes with the checkout";
 
 impl Project {
     /// Whether every change is in the user's files now, or in a commit that a ref of theirs reaches. What cannot be
@@ -21,40 +24,74 @@ impl Project {
         is_known && elsewhere.chain(self.origin(chain)).any(|source| self.is_in(&source, chain).unwrap_or(false))
     }
 
+    /// Whether some file of a chain that worked in place is just as the agent found it, as after a stash or an undo.
+    pub(super) fn is_taken_away(&self, chain: &Chain) -> bool {
+        let root = &chain.first().spec().workspace;
+        let is_as_before =
+            |delta: &Delta| delta.before != delta.after && is_as(root, delta.old_path(), delta.before.as_ref());
+        chain.runs.iter().filter_map(Run::captured).any(|(changes, _)| changes.deltas.iter().any(is_as_before))
+            && !self.has_come_back(chain)
+    }
+
+    /// Whether an apply to `source` would have nothing to do.
+    pub(super) fn is_all_in(&self, source: &Source, chain: &Chain) -> Result<bool> {
+        let changeset = self.changeset_of(chain, source)?;
+        let plan = MergePlan::to_apply(&changeset, |_| true, "", chain.first().manifest.started_at)
+            .context(Code::MergeCheckFailed, UNCOMPARED)?;
+        Ok(plan.pending().next().is_none())
+    }
+
     fn is_in(&self, source: &Source, chain: &Chain) -> Result<bool> {
         let captures = captures_of(chain, &[])?;
+        let own_branch = chain.first().spec().worktree().map_or_else(|| "delegate/".to_owned(), Worktree::branch);
         if let Some((last, _)) =
             captures.last().filter(|(last, _)| captures.iter().all(|(run, _)| run.shares_baseline(last)))
-            && let Some(answer) = at_a_glance(last, &source.root, chain.state.is_applied)
+            && let Some(answer) = at_a_glance(last, source, &own_branch)
         {
             return Ok(answer);
         }
         let (changeset, first) = (self.changeset_of(chain, source)?, chain.first());
         let judge = || {
-            let plan = Plan::to_apply(&changeset, |_| true, "", first.manifest.started_at)?;
+            let plan = MergePlan::to_apply(&changeset, |_| true, "", first.manifest.started_at)?;
             // Work that a later run took back is not missed.
-            let is_wanted = |path: &&_| changeset.files.get(*path).is_none_or(|sides| sides.before != sides.after);
-            let pending: Vec<_> = plan.pending().filter(is_wanted).collect();
-            let own_branch = first.spec().worktree().map(|worktree| worktree.branch()).unwrap_or_default();
+            let mut pending: Vec<_> = plan.pending().filter(|path| changeset.changes(path)).collect();
+            let commit = source.repo.as_ref().zip(chain.state.commit.as_ref());
+            if commit.is_some_and(|(repo, commit)| {
+                Repo::from(repo).is_stranded(commit, Some(&own_branch)).is_ok_and(|is_stranded| !is_stranded)
+            }) {
+                pending.retain(|path| changeset.is_ignored(path));
+            }
             if pending.is_empty() { Ok(true) } else { changeset.is_committed(&pending, &own_branch) }
         };
-        judge().context(Code::MergeCheckFailed, "cannot compare the run's changes with the checkout")
+        judge().context(Code::MergeCheckFailed, UNCOMPARED)
     }
 }
 
-/// Spares a listing the merge in the two usual cases: all files are as the agent left them, or nothing was ever applied
-/// and one is still as the agent found it.
-fn at_a_glance(changes: &Changes, root: &Path, was_applied: bool) -> Option<bool> {
-    let is_as = |path: &Path, blob: Option<&Blob>| match blob {
+/// Spares a listing the merge in the two usual cases: all files are as the agent left them, or one is still as the agent
+/// found it, and no commit has touched it.
+fn at_a_glance(changes: &Changes, source: &Source, own_branch: &str) -> Option<bool> {
+    let is_as = |path, blob| is_as(&source.root, path, blob);
+    if !changes.submodules.is_empty() || !changes.unfiltered.is_empty() {
+        return None;
+    }
+    if let Some(untouched) = changes.deltas.iter().find(|delta| is_as(delta.old_path(), delta.before.as_ref())) {
+        let versions = Repo::from(source.repo.as_ref()?).committed_versions(
+            changes.base_commit.as_deref(),
+            own_branch,
+            &[untouched.old_path()],
+        );
+        return versions.ok()?.is_empty().then_some(false);
+    }
+    changes
+        .deltas
+        .iter()
+        .all(|delta| is_as(&delta.path, delta.after.as_ref()) && delta.renamed_from.iter().all(|old| is_as(old, None)))
+        .then_some(true)
+}
+
+fn is_as(root: &Path, path: &RepoPath, blob: Option<&Blob>) -> bool {
+    match blob {
         Some(blob) => blob.is_plainly_at(&root.join(path)),
         None => root.join(path).symlink_metadata().is_err(),
-    };
-    let is_there = |delta: &Delta| {
-        is_as(delta.path.as_ref(), delta.after.as_ref())
-            && delta.renamed_from.iter().all(|old| is_as(old.as_ref(), None))
-    };
-    if !was_applied && changes.deltas.iter().any(|delta| is_as(delta.old_path().as_ref(), delta.before.as_ref())) {
-        return Some(false);
     }
-    (changes.submodules.is_empty() && changes.deltas.iter().all(is_there)).then_some(true)
 }

@@ -1,58 +1,72 @@
 //! `apply --commit` and `apply --branch`.
 
-use super::writing::Writing;
+use super::changes::git_rules;
+use super::locked_checkout::LockedCheckout;
 use super::{Applied, ApplyOptions};
 use crate::git::{self, Repo};
-use crate::model::{Action, Delta};
+use crate::host::normalise;
+use crate::model::{Action, Delta, RepoPath};
 use crate::prelude::*;
 use crate::store::{Chain, Part, Run};
 use crate::text::{count, gist, shell_path, shell_word, some_of};
-use crate::workspace::apply::{Committable, Inseparable, Plan};
+use crate::workspace::apply::{Committable, MergePlan, Uncommittable};
 use crate::workspace::changeset::Changeset;
 
 const SUBJECT_BYTES: usize = 70;
+/// Where the usual hook managers find what to run.
+const HOOK_SETTINGS: [&str; 4] = [".husky", ".pre-commit-config.yaml", "lefthook.yml", ".lefthook.yml"];
 const UNPLANNED: &str = "cannot work out the commit, so nothing was changed";
 
 /// Carries `plan` out and commits the same change, or does neither. Gives what could not be done to submodules.
 pub fn on_head(
-    writing: &mut Writing,
+    locked: &mut LockedCheckout,
     changeset: &Changeset,
     selected: &dyn Fn(&Delta) -> bool,
-    plan: &Plan,
+    plan: &MergePlan,
     options: &ApplyOptions,
     applied: &mut Applied,
 ) -> Result<Vec<String>> {
-    let (repo, last) = (repo_of(writing)?, writing.chain.last().clone());
+    let (repo, last) = (repo_of(locked)?, locked.chain.last().clone());
     let has_conflicts =
         repo.tracked_files().context(Code::CommitFailed, UNPLANNED)?.iter().any(|file| file.is_in_conflict());
     if let Some(operation) = repo.unfinished_operation().or(has_conflicts.then_some("conflict")) {
         return Err(err!(CommitFailed, "git is in the middle of a {operation}, so nothing was changed")
             .hint("Finish that first, or use --branch."));
     }
+    refuse_planted_hooks(&repo, &locked.chain, plan)?;
     let committable = Committable::new(changeset, selected).context(Code::CommitFailed, UNPLANNED)?;
-    let committing = committable.on_head(plan, &last.spec().workspace).context(Code::CommitFailed, UNPLANNED)?;
-    let committing = committing.map_err(|inseparable| refusal(inseparable, &last))?;
+    let committing = committable.on_head(plan, &last.spec().workspace).map_err(|cause| refusal(cause, &last))?;
     applied.warnings.extend(ignored_warning(&committable));
     applied.noop &= committing.is_empty();
     if options.check {
         applied.message += if committing.is_empty() { "" } else { "; it can be committed" };
         return Ok(Vec::new());
     }
-    let problems = writing.write(Action::Apply, plan, &changeset.bench)?;
+    let problems = locked.write(Action::Apply, plan, &changeset.bench)?;
     if committing.is_empty() {
         return Ok(problems);
     }
-    let message = options.message.clone().unwrap_or_else(|| summary(&writing.chain, changeset, &repo));
+    let message = options.message.clone().unwrap_or_else(|| summary(&locked.chain, changeset, &repo));
     match committing.commit(&message) {
         Ok(commit) => {
             applied.message =
                 format!("applied {}, and committed it as {commit:.8}: {}", last.alias(), subject(&message));
             applied.commit = Some(commit);
+            if !plan.is_empty() {
+                locked.amend(&changeset.bench)?;
+            }
             Ok(problems)
         }
         Err(cause) => {
-            if !plan.is_empty() {
-                writing.retract(&changeset.bench)?;
+            let rewritten = if plan.is_empty() { Vec::new() } else { locked.retract(&changeset.bench)? };
+            if !rewritten.is_empty() {
+                applied.message = format!("applied {}, but did not commit it: {cause}", last.alias());
+                applied.warnings.push(format!(
+                    "a hook rewrote {}, so the files stay; commit them with git",
+                    some_of(&rewritten, 10)
+                ));
+                applied.error = Some(Code::CommitFailed);
+                return Ok(problems);
             }
             let hint = format!("To get the files without a commit: {}", last.command("apply"));
             Err(Error::caused(Code::CommitFailed, "nothing was applied or committed", cause).hint(hint))
@@ -62,25 +76,22 @@ pub fn on_head(
 
 /// Makes the branch `name`, from the commit that the chain began at.
 pub fn on_branch(
-    writing: &Writing,
+    locked: &LockedCheckout,
     changeset: &Changeset,
     selected: &dyn Fn(&Delta) -> bool,
     name: &str,
     options: &ApplyOptions,
 ) -> Result<Applied> {
-    let (repo, last) = (repo_of(writing)?, writing.chain.last());
+    let (repo, last) = (repo_of(locked)?, locked.chain.last());
     let unplanned = |cause: git::GitError| Error::caused(Code::CommitFailed, UNPLANNED, cause);
     if !repo.is_branch_name(name).map_err(unplanned)? {
         return Err(
             err!(InvalidBranch, "{:?} cannot name a branch", gist(name, 80)).hint("Give a name such as fix/parser.")
         );
     }
-    let (alias, base) = (last.alias(), changeset.parts.first().and_then(|part| part.base_commit.as_deref()));
+    let (alias, base) = (last.alias(), changeset.base_commit());
     let committable = Committable::new(changeset, selected).map_err(unplanned)?;
-    let tree = committable
-        .tree_on(base, &last.spec().workspace)
-        .map_err(unplanned)?
-        .map_err(|inseparable| refusal(inseparable, last))?;
+    let tree = committable.tree_on(base, &last.spec().workspace).map_err(|cause| refusal(cause, last))?;
     let is_whole = |commit: Option<&str>| committable.has_tree(commit, &tree).map_err(unplanned);
     let mut applied = Applied { warnings: Vec::from_iter(ignored_warning(&committable)), ..Applied::nothing(last) };
     applied.complete = options.paths.is_none() && applied.warnings.is_empty();
@@ -92,33 +103,71 @@ pub fn on_branch(
     }
 
     let existing = repo.branch_tip(name).map_err(unplanned)?;
-    (applied.branch, applied.noop) = (Some(name.to_owned()), existing.is_some());
-    if existing.is_some() && !is_whole(existing.as_deref())? {
-        return Err(err!(InvalidBranch, "the branch {name} exists, and has something else").hint("Give a new name."));
-    } else if existing.is_some() {
+
+    let is_current = existing.is_some() && is_whole(existing.as_deref())?;
+    (applied.branch, applied.noop) = (Some(name.to_owned()), is_current);
+    // One that is as an earlier apply left it takes what has come since.
+    let is_ours = existing == locked.chain.state.branch_tip && !repo.is_checked_out(name).map_err(unplanned)?;
+    if is_current {
         (applied.commit, applied.message) = (existing, format!("nothing to do: {alias} is already on {name}"));
+    } else if existing.is_some() && !is_ours {
+        return Err(err!(InvalidBranch, "the branch {name} exists, and has something else").hint("Give a new name."));
     } else if options.check {
-        return Ok(Applied { message: format!("{alias} would go on the new branch {name}"), ..applied });
+        return Ok(Applied { message: format!("{alias} would go on the branch {name}"), ..applied });
     } else {
-        let own = own_commit(changeset, &repo).filter(|_| options.paths.is_none());
-        let tip = match own {
-            Some(own) if is_whole(Some(&own))? => own,
-            _ => {
-                let message = options.message.clone().unwrap_or_else(|| task_subject(&writing.chain));
-                committable
-                    .commit(&tree, own.as_deref().or(base), &message)
-                    .context(Code::CommitFailed, "no branch was made")?
+        let follows_on =
+            |own: &String| options.paths.is_none() && existing.as_ref().is_none_or(|tip| repo.is_ancestor(tip, own));
+        let tip = match own_commit(changeset, &repo).filter(follows_on) {
+            Some(own) if is_whole(Some(&own))? => {
+                applied.warnings.extend(
+                    options
+                        .message
+                        .as_ref()
+                        .map(|_| "the agent committed all of it, so --message was not needed".to_owned()),
+                );
+                own
+            }
+            own => {
+                let message = options.message.clone().unwrap_or_else(|| task_subject(&locked.chain));
+                let parent = own.as_deref().or(existing.as_deref()).or(base);
+                committable.commit(&tree, parent, &message).context(Code::CommitFailed, "no branch was made")?
             }
         };
-        repo.create_branch(name, &tip).context(Code::InvalidBranch, format!("cannot make the branch {name}"))?;
+        let made = match &existing {
+            Some(earlier) => repo.move_ref(&format!("refs/heads/{name}"), earlier, &tip, "delegate apply"),
+            None => repo.create_branch(name, &tip),
+        };
+        made.context(Code::InvalidBranch, format!("cannot make the branch {name}"))?;
         let commits = count(repo.commits_since(base, &[&tip]).map_err(unplanned)?.len(), "commit");
-        (applied.commit, applied.message) = (Some(tip), format!("put {alias} on the new branch {name}, as {commits}"));
+        (applied.commit, applied.message) = (Some(tip), format!("put {alias} on the branch {name}, as {commits}"));
     }
     applied.next_actions = publishing(&repo, name, last);
     Ok(applied)
 }
 
-fn repo_of(Writing { source, .. }: &Writing) -> Result<Repo> {
+/// A hook that a confined agent wrote must not run outside its sandbox unseen.
+fn refuse_planted_hooks(repo: &Repo, chain: &Chain, plan: &MergePlan) -> Result<()> {
+    if git_rules(chain).is_none() {
+        return Ok(());
+    }
+    let own_folder = repo
+        .setting("core.hooksPath")
+        .context(Code::CommitFailed, UNPLANNED)?
+        .map(|folder| normalise(&repo.root.join(folder)));
+    let places: Vec<PathBuf> = HOOK_SETTINGS.iter().map(|name| repo.root.join(name)).chain(own_folder).collect();
+    let is_hook = |path: &&RepoPath| places.iter().any(|place| repo.root.join(path).starts_with(place));
+    match Vec::from_iter(plan.merge.written().map(|(path, _)| path).filter(is_hook)).as_slice() {
+        [] => Ok(()),
+        hooks => Err(err!(
+            CommitFailed,
+            "nothing was changed, as the commit would run hooks that a confined agent changed: {}",
+            some_of(hooks, 10)
+        )
+        .hint(format!("Run `{}`, read them, and then give --commit again.", chain.last().command("apply")))),
+    }
+}
+
+fn repo_of(LockedCheckout { source, .. }: &LockedCheckout) -> Result<Repo> {
     source.repo.as_ref().map(Repo::from).ok_or_else(|| {
         err!(CommitFailed, "{} is not in a git repository", source.root.display()).hint("Drop --commit and --branch.")
     })
@@ -131,7 +180,7 @@ fn own_commit(changeset: &Changeset, repo: &Repo) -> Option<String> {
 
 /// The agent's message if it made one commit, and otherwise the task, with the subject of each.
 fn summary(chain: &Chain, changeset: &Changeset, repo: &Repo) -> String {
-    let base = changeset.parts.first().and_then(|part| part.base_commit.as_ref()).map(|base| format!("^{base}"));
+    let base = changeset.base_commit().map(|base| format!("^{base}"));
     let history =
         own_commit(changeset, repo).and_then(|own| repo.history(&Vec::from_iter(base.into_iter().chain([own]))).ok());
     let messages: Vec<String> =
@@ -173,18 +222,13 @@ fn publishing(repo: &Repo, name: &str, last: &Run) -> Vec<String> {
     ]
 }
 
-fn refusal(inseparable: Inseparable, last: &Run) -> Error {
-    let (paths, problem, remedy) = match inseparable {
-        Inseparable::FromUsersEdits(paths) => (
-            paths,
-            "cannot be separated from changes of yours that are not committed",
-            "Commit your own changes first, and use --commit",
-        ),
-        Inseparable::InSubmodule(paths) => {
-            (paths, "are inside a submodule, and not committed there", "Apply them, and commit them there")
-        }
+fn refusal(problem: Uncommittable, last: &Run) -> Error {
+    let (paths, remedy) = match &problem {
+        Uncommittable::Git(_) => return Error::caused(Code::CommitFailed, UNPLANNED, problem),
+        Uncommittable::BoundUp(paths) => (paths, "Commit your own changes first, and use --commit"),
+        Uncommittable::InSubmodule(paths) => (paths, "Apply them, and commit them there"),
     };
-    err!(CommitConflict, "nothing was changed, as these edits of {} {problem}: {}", last.alias(), some_of(&paths, 20))
+    err!(CommitConflict, "nothing was changed, as these edits of {} {problem}: {}", last.alias(), some_of(paths, 20))
         .hint(format!("{remedy}, or name the other files after --."))
         .hint(format!("To get the files without a commit: {}", last.command("apply")))
         .detail("paths", paths.iter().map(|path| path.text()).collect::<Vec<_>>())

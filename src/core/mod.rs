@@ -8,6 +8,7 @@
 //! | Bring work back | [`Project::diff`], [`Project::apply`], [`Project::undo`] |
 //! | Tidy up | [`Project::remove_worktree`], [`Project::plan_prune`], [`Project::reconcile`], [`Project::clean`] |
 
+mod applied;
 mod apply;
 mod changes;
 mod clean;
@@ -15,6 +16,7 @@ mod events;
 mod group;
 mod judgement;
 mod landing;
+mod locked_checkout;
 mod project;
 mod removal;
 mod resume;
@@ -22,9 +24,9 @@ mod scheduler;
 mod undo;
 mod wait;
 mod worktrees;
-mod writing;
 
-pub use self::apply::{Applied, ApplyOptions, Conflict};
+pub use self::applied::{Applied, Conflict};
+pub use self::apply::ApplyOptions;
 pub use self::changes::Diff;
 pub use self::clean::{Cleaned, Kept, LeftoverKind};
 pub use self::events::{LOGS_EXPIRED, events};

@@ -150,7 +150,7 @@ fn refusal(project: &Project, chain: &Chain, mut error: Error) -> Error {
     } else if is_missed {
         format!("To bring its work back: {}", run.command("apply"))
     } else {
-        format!("No run made this, so apply leaves it out. Take it from {}", shell_path(&run.spec().workspace))
+        format!("No diff has this, so apply leaves it out. Take it from {}", shell_path(&run.spec().workspace))
     };
     error.next_actions.extend(match error.code {
         Code::DirtyWorktree => vec![bring_back, format!("To give it up: {remove} --discard-uncommitted")],

@@ -84,6 +84,18 @@ impl Project {
             return Err(err!(MissingCheck, "{} has had no check", chain.last().alias())
                 .hint(format!("Give one: {} 'COMMAND'", chain.last().command("verify"))));
         };
+        if chain.first().spec().worktree().is_none()
+            && chain.live_run().is_none()
+            && !self.is_all_in(&self.origin(&chain)?, &chain)?
+        {
+            return Err(err!(
+                ChangesUnavailable,
+                "your tree no longer has all that {} did, so a check there would not be of its work",
+                chain.last().alias()
+            )
+            .hint(format!("To have it again: {}", chain.last().command("apply")))
+            .hint("To check your own edits, run the command yourself."));
+        }
         let follow_up = FollowUp {
             prompt: Some(command.clone()),
             engine: None,

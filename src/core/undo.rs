@@ -1,29 +1,34 @@
 //! Takes back what was applied to a checkout, or what runs did in it.
 
 use super::changes::gaps_in;
+use super::locked_checkout::Access;
 use super::{Applied, Project, Target};
 use crate::model::{Action, Placement};
 use crate::prelude::*;
 use crate::text::{count, some_of};
-use crate::workspace::apply::Plan;
+use crate::workspace::apply::MergePlan;
 
 impl Project {
     /// All of it or nothing. Later edits stay, and so do commits and the index.
     pub fn undo(&self, target: Target) -> Result<Applied> {
-        let mut writing = self.begin_writing(target, true, Code::UndoFailed)?;
-        let (last, changeset) = (writing.chain.last().clone(), self.changeset_of(&writing.chain, &writing.source)?);
-        let worked_here = last.spec().placement == Placement::InPlace && last.spec().workspace == writing.source.root;
-        let takes_back_runs = match writing.last() {
-            Some(write) => worked_here && (write.action == Action::Undo || write.run != *last.id()),
-            // An apply that found it all there has written nothing.
-            None => worked_here || writing.chain.state.is_applied,
-        };
-        let plan = if takes_back_runs {
-            Plan::to_reverse(&changeset)
+        let mut locked = self.lock_checkout(target, Access::Write, Code::UndoFailed)?;
+        let (last, changeset) = (locked.chain.last().clone(), self.changeset_of(&locked.chain, &locked.source)?);
+        let worked_here = last.spec().placement == Placement::InPlace && last.spec().workspace == locked.source.root;
+        let unplanned = "cannot work out the undo, so no file was changed";
+        let has_applies = locked
+            .last()
+            .is_some_and(|write| write.action == Action::Apply && (!worked_here || write.run == *last.id()));
+        // It may have come by a merge or a patch, or by an apply that found it all there.
+        let plan = if !has_applies && (worked_here || self.is_all_in(&locked.source, &locked.chain)?) {
+            MergePlan::to_reverse(&changeset)
         } else {
-            Plan::exactly(&changeset.bench, &writing.reversals(&changeset.bench, usize::MAX)?)
+            MergePlan::exactly(&changeset.bench, &locked.reversals(&changeset.bench)?)
         };
-        let plan = plan.context(Code::UndoFailed, "cannot work out the undo, so no file was changed")?;
+        let mut plan = plan.context(Code::UndoFailed, unplanned)?;
+        // What an undo has been through is tried again, as a stash may have hidden some, but the user has had their answer.
+        if !has_applies && !worked_here && !plan.merge.conflicts.is_empty() {
+            plan = MergePlan::exactly(&changeset.bench, &[]).context(Code::UndoFailed, unplanned)?;
+        }
         let (alias, conflicts) = (last.alias(), Vec::from_iter(plan.merge.conflicts.keys()));
         if !conflicts.is_empty() {
             let (files, names) = (count(conflicts.len(), "file"), some_of(&conflicts, 20));
@@ -36,21 +41,20 @@ impl Project {
         }
 
         let mut undone = Applied::by(&plan, &last);
-        writing.chain.state.is_applied &= plan.is_empty();
-        writing.chain.save()?;
-        let mut gaps = writing.write(Action::Undo, &plan, &changeset.bench)?;
+        locked.chain.state.is_applied &= plan.is_empty();
+        locked.chain.save()?;
+        let mut gaps = locked.write(Action::Undo, &plan, &changeset.bench)?;
         undone.message = match undone.written.len() + undone.deleted.len() {
-            0 => format!("nothing to undo: this checkout has none of {alias}"),
+            0 => format!("nothing to undo: {alias} is not applied here"),
             files => {
                 format!("took {alias} back out of {}; commits and the index are as they were", count(files, "file"))
             }
         };
         if worked_here {
-            let without_diff: Vec<_> = changeset.parts.iter().flat_map(|part| part.without_diff.clone()).collect();
-            gaps.extend(gaps_in(&writing.chain, &without_diff));
+            gaps.extend(gaps_in(&locked.chain, &changeset.without_diff()));
         }
-        undone.lacks(gaps, Code::UndoFailed);
-        undone.next_actions.extend((!undone.noop).then(|| format!("To have it again: {}", last.command("apply"))));
+        undone.note_gaps(gaps, Code::UndoFailed);
+        undone.next_actions.extend((!undone.noop).then(|| last.command("apply")));
         Ok(undone)
     }
 }

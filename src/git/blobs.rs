@@ -1,11 +1,10 @@
 //! The content of files in a private object store, byte for byte.
 
-use std::ffi::OsString;
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 
-use super::lines::has_edit;
+use super::lines::{are_alike, has_edit};
 use super::replica::quoted;
 use super::{ObjectStore, Repo, Result};
 use crate::model::{Blob, RepoPath, path_of};
@@ -14,6 +13,13 @@ use crate::prelude::*;
 /// Anything larger is not merged by its lines.
 const LARGEST_TEXT: u64 = 64 << 20;
 const FIRST_MARKER: &[u8] = b"<<<<<<< yours";
+
+/// `ours` is to get the change from `base` to `theirs`. No blob reads as empty.
+pub struct ThreeWay<'a> {
+    pub ours: &'a Blob,
+    pub base: Option<&'a Blob>,
+    pub theirs: Option<&'a Blob>,
+}
 
 pub struct MergedText {
     pub oid: String,
@@ -32,11 +38,24 @@ impl ObjectStore {
         Ok((!is_binary && (content.len() as u64) < LARGEST_TEXT).then_some(content))
     }
 
-    /// `sides` are ours, the base and theirs. `None` if they cannot be merged as text.
-    pub fn merge(&self, repo: &Repo, sides: [Option<&Blob>; 3], their_name: &str) -> Result<Option<MergedText>> {
+    pub fn are_alike(&self, repo: &Repo, one: &Blob, other: &Blob) -> Result<bool> {
+        if one.oid == other.oid {
+            return Ok(true);
+        }
+        let texts = self.text_of(repo, Some(one))?.zip(self.text_of(repo, Some(other))?);
+        Ok(texts.is_some_and(|(one, other)| are_alike(&one, &other)))
+    }
+
+    /// `None` if they cannot be merged as text.
+    pub fn merge(
+        &self,
+        repo: &Repo,
+        ThreeWay { ours, base, theirs }: ThreeWay,
+        their_name: &str,
+    ) -> Result<Option<MergedText>> {
         let files = ["ours", "base", "theirs"].map(|name| self.folder().join(name));
         let mut texts = Vec::new();
-        for (blob, file) in sides.into_iter().zip(&files) {
+        for (blob, file) in [Some(ours), base, theirs].into_iter().zip(&files) {
             let Some(text) = self.text_of(repo, blob)? else { return Ok(None) };
             fs::write(file, &text)?;
             texts.push(text);
@@ -104,16 +123,14 @@ impl ObjectStore {
         Ok(())
     }
 
-    /// `blob` as a checkout would write it at `path`.
-    pub fn smudged(&self, repo: &Repo, path: &RepoPath, blob: &Blob) -> Result<Blob> {
-        if !blob.is_file() {
-            return Ok(blob.clone());
+    /// Each file as a checkout would write it.
+    pub fn smudged(&self, repo: &Repo, files: &[(&RepoPath, &Blob)]) -> Result<Vec<Blob>> {
+        if files.is_empty() {
+            return Ok(Vec::new());
         }
-        let (mut option, file) = (OsString::from("--path="), self.folder().join("smudged"));
-        option.push(path_of(&path.0));
-        self.git(repo, &["cat-file", "--filters"]).args([option]).args([&blob.oid]).run_into(File::create(&file)?)?;
-        let oid = self.git(repo, &["hash-object", "-w", "--no-filters"]).args([file]).line()?;
-        Ok(Blob { mode: blob.mode, oid })
+        let folder = tempfile::tempdir_in(self.folder())?;
+        self.check_out(repo, files.iter().map(|(path, blob)| (path.0.as_slice(), *blob)), folder.path())?;
+        self.hash_exactly(repo, folder.path(), &Vec::from_iter(files.iter().map(|(path, _)| *path)))
     }
 }
 

@@ -10,7 +10,7 @@ use super::Result;
 use crate::env_vars::{GIT_DIALECT, GIT_LOCATION, TEMP_DIRS};
 use crate::prelude::*;
 use crate::sandbox::Rules;
-use crate::text::{gist, last_lines};
+use crate::text::{abridge, gist, last_lines};
 
 #[derive(Debug, thiserror::Error)]
 pub enum GitError {
@@ -157,9 +157,12 @@ impl Git {
         }
         let complaint = String::from_utf8_lossy(&complaint);
         let cause = complaint.find("fatal: ").map_or(&*complaint, |start| &complaint[start..]);
-        // A hook says last what is wrong.
-        let cause = if self.verb == "commit" { last_lines(complaint.trim_end(), 8) } else { cause };
-        let message = if cause.trim().is_empty() { status.to_string() } else { gist(cause, 600) };
+        let message = match cause.trim() {
+            "" => status.to_string(),
+            // A hook prints a report, and says last what is wrong.
+            report if self.verb == "commit" => format!("\n{}", abridge(last_lines(report, 15), 4096)),
+            cause => gist(cause, 600),
+        };
         Err(GitError::Failed { verb: self.verb, message })
     }
 }

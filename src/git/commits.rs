@@ -52,11 +52,11 @@ impl ObjectStore {
 }
 
 impl Repo {
-    /// The commits that these arguments of `git log` select, each after its parents.
+    /// The commits that these revisions, such as `TIP` and `^BASE`, select, each after its parents.
     pub fn history(&self, revisions: &[String]) -> Result<Vec<(String, NewCommit)>> {
         let format = "--format=%H%x00%P%x00%an%x00%ae%x00%ad%x00%cn%x00%ce%x00%cd%x00%B";
         let log = self.git(&["log", "-z", "--reverse", "--topo-order", "--no-show-signature", "--date=raw", format]);
-        let output = log.args(["--ignore-missing"]).args(revisions).args(["--"]).run()?;
+        let output = log.args(["--ignore-missing", "--stdin", "--"]).input(revisions.join("\n").into_bytes()).run()?;
         let read = |[oid, parents, identity @ .., message]: &[&[u8]; 9]| {
             let parents = String::from_utf8_lossy(parents).split_whitespace().map(str::to_owned).collect();
             let (message, identity) = (message.to_vec(), identity.map(<[u8]>::to_vec).into());
@@ -65,19 +65,54 @@ impl Repo {
         Ok(fields(&output).collect::<Vec<_>>().as_chunks().0.iter().map(read).collect())
     }
 
-    /// Each change to a file in such commits, newest first. If there are `paths`, only those count.
-    pub fn changes_in(&self, revisions: &[String], paths: &[&RepoPath]) -> Result<Vec<Delta>> {
-        let log = ["log", "-z", "--raw", "--no-abbrev", "--no-renames", "--format=", "--no-show-signature", "--root"];
-        let log =
-            self.git(&log).args(["--full-history", "--no-follow", "--no-relative", "--ignore-submodules=none", "-m"]);
+    /// Each change to a file in such commits.
+    pub fn changes_in(&self, revisions: &[String]) -> Result<Vec<Delta>> {
+        Ok(parse_deltas(&self.raw_log().args(["--stdin", "--"]).input(revisions.join("\n").into_bytes()).run()?))
+    }
 
-        let output = log
-            .args(["--ignore-missing"])
-            .args(revisions)
-            .args(["--"])
-            .args(paths.iter().map(|path| path_of(&path.0)))
-            .run()?;
-        Ok(parse_deltas(&output))
+    fn raw_log(&self) -> Git {
+        let log = self
+            .git(&["log", "-z", "--raw", "--no-abbrev", "--no-renames", "--format=", "--no-show-signature", "--root"]);
+        log.args([
+            "--full-history", "--no-follow", "--no-relative", "--ignore-submodules=none", "-m", "--ignore-missing",
+        ])
+    }
+
+    /// The commits that were made in this working tree, as far as its reflog says.
+    pub fn committed_here(&self) -> Result<BTreeSet<String>> {
+        let log =
+            self.git(&["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--"]).line()?;
+        let is_making = |action: &str| {
+            ["commit", "cherry-pick", "revert", "am"].iter().any(|verb| action.starts_with(verb))
+                || ["(pick)", "(reword)", "(squash)", "(fixup)", "(continue)"].iter().any(|step| action.contains(step))
+        };
+        Ok(log
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .filter(|(_, action)| is_making(action))
+            .map(|(oid, _)| oid.to_owned())
+            .collect())
+    }
+
+    /// The names and commits of the branches, remote branches and tags that do not reach `commit`.
+    pub fn tips_without(&self, commit: Option<&str>) -> Result<Vec<(String, String)>> {
+        let list = self
+            .git(&["for-each-ref", "--format=%(refname) %(objectname)"])
+            .args(commit.map(|commit| format!("--no-contains={commit}")));
+        let list = list.args(["refs/heads", "refs/remotes", "refs/tags"]).line()?;
+        Ok(list
+            .lines()
+            .filter_map(|line| line.split_once(' '))
+            .map(|(name, tip)| (name.to_owned(), tip.to_owned()))
+            .collect())
+    }
+
+    /// The versions of `paths` in the commits since `base` that a ref reaches, newest first. Branches that start with `except` do
+    /// not count. With no paths, it gives those of every file.
+    pub fn committed_versions(&self, base: Option<&str>, except: &str, paths: &[&RepoPath]) -> Result<Vec<Delta>> {
+        let log = self.raw_log().args([&format!("--exclude={except}*"), "--branches", "--tags", "--remotes"]);
+        let log = log.args(base.map(|base| format!("^{base}"))).args(["--"]);
+        Ok(parse_deltas(&log.args(paths.iter().map(|path| path_of(&path.0))).run()?))
     }
 
     /// False too if either is not here.
@@ -108,8 +143,17 @@ impl Repo {
         self.git(&["update-ref", "-m", why, name, to, from]).run().map(drop)
     }
 
+    /// Moves HEAD from `commit` back to its `parent`.
+    pub fn take_back_commit(&self, commit: &str, parent: Option<&str>) -> Result<()> {
+        match parent {
+            Some(parent) => self.move_ref("HEAD", commit, parent, "delegate: take back a commit"),
+            None => self.git(&["update-ref", "-d", "HEAD", commit]).run().map(drop),
+        }
+    }
+
     pub fn is_branch_name(&self, name: &str) -> Result<bool> {
-        let is_odd = name.starts_with('-') || name.contains('\0') || ["HEAD", "@"].contains(&name);
+        let is_odd =
+            name.starts_with('-') || name.starts_with("refs/") || name.contains('\0') || ["HEAD", "@"].contains(&name);
         Ok(!is_odd && self.answer(&["check-ref-format", &format!("refs/heads/{name}")])?.is_some())
     }
 

@@ -1,6 +1,7 @@
 //! The few ways in which we change a repository's own index.
 
 use super::command::Git;
+use super::status::Tracked;
 use super::{Edits, Files, Repo, Result};
 use crate::model::{Blob, RepoPath};
 use crate::prelude::*;
@@ -26,7 +27,17 @@ impl Repo {
     /// Puts these in the index, and touches no working file.
     pub fn stage(&self, edits: &Edits) -> Result<()> {
         if !edits.is_empty() {
+            let before = self.tracked_files()?;
             edit_index(|args| self.git(args), edits)?;
+            // A new entry lacks the marks by which the user hides their edits from git.
+            let kept = || before.iter().filter(|file| matches!(edits.get(file.path), Some(Some(_))));
+            let skipped: Vec<&[u8]> = kept().filter(Tracked::may_be_absent).map(|file| file.path).collect();
+            let assumed: Vec<&[u8]> = kept().filter(Tracked::is_assumed_unchanged).map(|file| file.path).collect();
+            for (mark, paths) in [("--skip-worktree", skipped), ("--assume-unchanged", assumed)] {
+                if !paths.is_empty() {
+                    self.git(&["update-index", mark, "-z", "--stdin"]).input_fields(paths).run()?;
+                }
+            }
             // Without this, git would read each of them on every status.
             self.git(&["update-index", "-q", "--unmerged", "--refresh"]).run_accepting(0..=1)?;
         }
@@ -44,10 +55,12 @@ impl Repo {
         copy.set_modified(index.metadata()?.modified()?)
     }
 
-    /// Detaches HEAD at `commit`, and moves the index along with what is staged. It touches no working file.
+    /// Detaches HEAD at `commit`, unless it is there, and moves the index along with what is staged. It touches no working file.
     pub fn move_head(&self, from: Option<&str>, commit: &str) -> Result<()> {
         self.git(&["read-tree", "-i", "-m"]).args(from).args([commit]).run()?;
-        self.git(&["update-ref", "--no-deref", "-m", "delegate", "HEAD", commit]).run()?;
+        if self.commit_named("HEAD")?.as_deref() != Some(commit) {
+            self.git(&["update-ref", "--no-deref", "-m", "delegate", "HEAD", commit]).run()?;
+        }
         self.git(&["update-index", "-q", "--refresh"]).run_accepting(0..=1).map(drop)
     }
 

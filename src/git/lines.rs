@@ -30,9 +30,19 @@ pub fn changed_lines(old: &[u8], new: &[u8]) -> usize {
     hunks(old, new).iter().flatten().map(|hunk| hunk.old.len() + hunk.new.len()).sum()
 }
 
+/// Whether at least half of their lines are the same.
+pub(super) fn are_alike(one: &[u8], other: &[u8]) -> bool {
+    let lines = |text: &[u8]| text.split_inclusive(|&byte| byte == b'\n').count();
+    2 * changed_lines(one, other) <= lines(one) + lines(other)
+}
+
 /// Whether `text` has the whole edit from `before` to `after`, whatever else has been done around it.
 pub(super) fn has_edit(text: &[u8], before: &[u8], after: &[u8]) -> bool {
     let (Some(edit), Some(since)) = (hunks(before, after), hunks(after, text)) else { return false };
+    // A diff can tell a move that was not made as the move of another line, which no hunk would show.
+    if changed_lines(after, text) >= changed_lines(before, text) {
+        return false;
+    }
     let [text, before, after] =
         [text, before, after].map(|text| text.split_inclusive(|&byte| byte == b'\n').collect::<Vec<_>>());
     // Among lines that are alike, a diff may blame the wrong one for the loss.

@@ -18,6 +18,7 @@ mod worktree;
 
 use std::sync::Arc;
 
+pub use self::blobs::ThreeWay;
 use self::command::Git;
 pub use self::command::GitError;
 pub use self::commits::NewCommit;

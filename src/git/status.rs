@@ -62,6 +62,10 @@ impl Tracked<'_> {
         matches!(self.head.first(), Some(b'S' | b's'))
     }
 
+    pub fn is_assumed_unchanged(&self) -> bool {
+        self.head.first().is_some_and(u8::is_ascii_lowercase)
+    }
+
     pub fn is_in_conflict(&self) -> bool {
         self.head.last() != Some(&b'0')
     }

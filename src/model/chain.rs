@@ -14,13 +14,19 @@ pub struct ChainState {
     /// The checkout that it was last applied to, if that is not the one that the run was started in.
     #[serde(default)]
     pub applied_elsewhere: Option<PathBuf>,
+    /// The commit that an apply made of every change so far. A hook may have reworded the files in it.
+    #[serde(default)]
+    pub commit: Option<String>,
+    /// Where `apply --branch` last left a branch.
+    #[serde(default)]
+    pub branch_tip: Option<String>,
     pub worktree: Provenance,
 }
 
 /// An entry of `writes.json`: what an apply or an undo does to a checkout's files, noted before it touches the first.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Write {
+pub struct WriteNote {
     pub action: Action,
     /// See [`super::Source::checkout_name`].
     pub checkout: String,
@@ -29,6 +35,8 @@ pub struct Write {
     /// Byte for byte, with no filter and no change of line ends. Both sides are in the entry's pack.
     pub files: Vec<Delta>,
     pub submodules: Vec<Delta>,
+    /// See [`super::Changes::private`].
+    pub private: BTreeSet<RepoPath>,
     pub is_finished: bool,
 }
 

@@ -133,6 +133,12 @@ pub struct Changes {
     /// The exact content of the changed files from which a clean filter drops something.
     #[serde(default)]
     pub unfiltered: BTreeMap<RepoPath, String>,
+    /// The changed files that only their owner may read, before or after, which git's modes cannot say.
+    #[serde(default)]
+    pub private: BTreeSet<RepoPath>,
+    /// The new files that are copies of what the user had not committed.
+    #[serde(default)]
+    pub copies: BTreeSet<RepoPath>,
     /// The agent's last commit, in a history that has none of the user's uncommitted changes.
     #[serde(default)]
     pub own_commit: Option<String>,

@@ -27,6 +27,11 @@ impl RepoPath {
         path_of(&self.0).starts_with(folder)
     }
 
+    /// The path of `inner`, which lies in this folder.
+    pub fn join(&self, inner: &[u8]) -> Self {
+        Self([&self.0, &b"/"[..], inner].concat())
+    }
+
     pub fn text(&self) -> Cow<'_, str> {
         String::from_utf8_lossy(&self.0)
     }

@@ -91,6 +91,9 @@ impl Plan {
             withheld.extend(context.adapter.withheld);
         }
 
+        if request.is_check_only {
+            launches[0].engine.warnings.clone_from(&warnings);
+        }
         let (mut task, mut task_with_brief) = (asked.clone(), None);
         if let Some(resume) = &request.resume {
             let (in_session, with_brief) = resume.tasks(&asked, &spec);

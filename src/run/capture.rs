@@ -14,7 +14,7 @@ use crate::text::some_of;
 use crate::workspace::changes::{Baseline, Capture, Extent};
 use crate::workspace::changeset::Changeset;
 use crate::workspace::worktree::Uncommitted;
-use crate::workspace::{self, Bench};
+use crate::workspace::{self, Workbench};
 
 pub const UNSAVED: &str = "what the run changed could not be saved";
 
@@ -78,6 +78,11 @@ impl Work {
         work
     }
 
+    /// Only these can tell what is written next from what was there.
+    pub fn whole_changes(&self) -> Option<&Changes> {
+        self.changes.as_ref().filter(|_| self.failure.is_none())
+    }
+
     pub fn fail(&mut self, run: &Run, cause: &dyn std::fmt::Display) {
         let error = err!(CaptureFailed, "{UNSAVED}: {cause}").hint(format!(
             "The files are untouched in {}. Once that is mended, this saves them: {}",
@@ -116,13 +121,17 @@ impl Work {
 
     fn take_note_of(&mut self, run: &Run, baseline: &Baseline, capture: Capture) {
         let Changes { without_diff, ignored, .. } = &capture.changes;
+        let later = BTreeSet::from_iter(&capture.changed_later);
         self.warn_of(
-            without_diff.clone(),
+            without_diff.iter().filter(|path| !later.contains(path)).cloned(),
             "these changed too, but have no diff, being too bulky, unreadable or refused by git",
         );
         self.is_overtaken = !capture.changed_later.is_empty();
         if run.spec().worktree().is_none() {
-            return self.warn_of(capture.changed_later, "these changed after the run had ended, and are left out");
+            return self.warn_of(
+                capture.changed_later,
+                "what the run did to these is unknown, as they changed after it had ended",
+            );
         }
         self.warn_of(ignored.clone(), "git ignores these, which are part of the change");
         self.warn_of(
@@ -149,7 +158,7 @@ impl Work {
             captures.push((changes.clone(), run.record.path(Part::Pack)));
             let bench = Host::current()
                 .map_err(|cause| io::Error::other(cause).into())
-                .and_then(|host| Bench::open(&spec.source, rules.clone(), &host));
+                .and_then(|host| Workbench::open(&spec.source, rules.clone(), &host));
             match bench.and_then(|bench| Changeset::assemble(bench, captures)?.whole()) {
                 Ok(whole) => summary = ChangeSummary::of(&whole),
                 Err(cause) => self.warnings.push(format!("the summary is of this run alone: {cause}")),
@@ -162,7 +171,8 @@ impl Work {
             spec,
             rules,
             &earlier,
-            [baseline.head_before_run(), changes.head_commit.as_deref()],
+            baseline.head_before_run(),
+            changes.head_commit.as_deref(),
             is_dirty,
         ) {
             Ok(commits) => self.commits = Some(commits),
@@ -177,7 +187,9 @@ impl Work {
             return Ok(());
         }
         let mut chain = store.chain_state(spec.first_run())?;
-        chain.is_applied &= self.changed_files == Some(0);
+        if self.changed_files != Some(0) {
+            (chain.is_applied, chain.commit) = (false, None);
+        }
         if let Some(changes) = &self.changes {
             chain.worktree.unlisted.extend(changes.ignored.iter().chain(&changes.without_diff).cloned());
             self.uncommitted.iter().for_each(|after| chain.worktree.note_run(changes, &self.byproducts, after));

@@ -10,9 +10,11 @@ use super::seal::Conclusion;
 use super::shell::{self, Purpose};
 use super::supervisor::Supervisor;
 use super::tampering;
-use crate::model::FailureKind;
+use crate::files::replace_whole;
+use crate::model::{Delta, FailureKind, RepoPath};
 use crate::prelude::*;
 use crate::process::Descendants;
+use crate::text::some_of;
 
 const READING_PATIENCE: Duration = Duration::from_secs(20);
 const KILL_INTERVAL: Duration = Duration::from_millis(500);
@@ -43,8 +45,8 @@ impl Supervisor<'_> {
         }
         let before = std::mem::take(&mut conclusion.work);
         let mut warnings = Vec::new();
-        if let Some((baseline, changes)) = self.baseline.as_mut().zip(before.changes.as_ref()) {
-            warnings = tampering::warnings(command, &self.plan.spec.source.started_in, changes, baseline);
+        if let Some((baseline, changes)) = self.baseline.as_mut().zip(before.whole_changes()) {
+            warnings = tampering::warnings(command, &self.plan.spec, changes, baseline);
             // Unsaved, it still holds for as long as we live.
             let _ = baseline.begin_check(changes);
             conclusion.is_as_last_checked =
@@ -53,9 +55,33 @@ impl Supervisor<'_> {
         conclusion.check = Some(shell::run(self, command, Purpose::Verify).await);
         self.capture(conclusion).await;
         self.last_checked.clone_from(&conclusion.work.changes);
+        warnings.extend(self.save_what_was_reverted(&before, &conclusion.work));
         let new = before.warnings.into_iter().filter(|warning| !conclusion.work.warnings.contains(warning));
         warnings.extend(new);
         conclusion.work.warnings.extend(warnings);
+    }
+
+    /// A check such as `git clean` may take the agent's edits away. This keeps those as a patch, and gives the warning.
+    fn save_what_was_reverted(&self, before: &Work, after: &Work) -> Option<String> {
+        let left: BTreeSet<&RepoPath> = after.whole_changes()?.paths().collect();
+        let reverted: Vec<&Delta> =
+            before.whole_changes()?.deltas.iter().filter(|delta| !left.contains(&delta.path)).collect();
+        if reverted.is_empty() {
+            return None;
+        }
+        let file = self
+            .recorder
+            .run
+            .record
+            .folder()
+            .join(format!("reverted-{}.patch", self.recorder.state.attempts.len() + 1));
+        let saved = self.baseline.as_ref()?.patch(&reverted).and_then(|patch| Ok(replace_whole(&file, &patch)?));
+        let place = saved
+            .map_or_else(|cause| format!("could not be saved ({cause})"), |()| format!("are in {}", file.display()));
+        Some(format!(
+            "the check took away the agent's edits to {}, which {place}",
+            some_of(&Vec::from_iter(reverted.iter().map(|delta| &delta.path)), 10)
+        ))
     }
 }
 

@@ -8,15 +8,15 @@ use crate::store::Run;
 
 const LISTED_COMMITS: usize = 20;
 
-/// `heads` are HEAD before and after the latest run. `is_dirty` is whether a worktree has uncommitted files.
+/// `before` and `head` are HEAD before and after the latest run. `is_dirty` is whether a worktree has uncommitted files.
 pub fn commits_so_far(
     spec: &Spec,
     rules: Option<Rules>,
     earlier: &[&Run],
-    heads: [Option<&str>; 2],
+    before: Option<&str>,
+    head: Option<&str>,
     is_dirty: bool,
 ) -> git::Result<Commits> {
-    let [before, head] = heads;
     let Some(repo) = source_repo(spec, rules) else { return Ok(listed(Vec::new(), None)) };
     let Some(worktree) = spec.worktree() else {
         let mut commits = listed(repo.commits_since(before, head.as_slice())?, None);

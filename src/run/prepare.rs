@@ -17,7 +17,7 @@ use crate::model::{ChainState, Failure, FailureKind, Mode, Placement, Presence, 
 use crate::plan::Plan;
 use crate::prelude::*;
 use crate::process::Descendants;
-use crate::store::{Part, Run};
+use crate::store::Part;
 
 use crate::workspace::changes::{Baseline, Scope};
 use crate::workspace::copy::{CopyProgress, SafeCopy};
@@ -111,7 +111,7 @@ impl Supervisor<'_> {
     async fn set_up_again(&mut self) -> Result<(), Failure> {
         let mut conclusion = Conclusion::new(End::NoTurn);
         self.capture(&mut conclusion).await;
-        if let Some((baseline, changes)) = self.baseline.as_mut().zip(conclusion.work.changes.as_ref()) {
+        if let Some((baseline, changes)) = self.baseline.as_mut().zip(conclusion.work.whole_changes()) {
             let _ = baseline.begin_check(changes);
         }
         let done = self.set_up().await;
@@ -126,7 +126,7 @@ impl Supervisor<'_> {
         }
         let unusable = |cause| no_workspace(store.unusable(cause));
         let (mut turn, mut holder) =
-            (store.turn_in(&spec.workspace, spec.nesting.parent.as_ref()).map_err(unusable)?, None);
+            (store.checkout_lock(&spec.workspace, spec.nesting.parent.as_ref()).map_err(unusable)?, None);
         // A workflow's call is timed from when there is room for it.
         let is_timed = spec.workflow_agent_key.is_none();
         while !turn.try_take().map_err(unusable)? {
@@ -147,9 +147,11 @@ impl Supervisor<'_> {
             }
         }
         // A lost run must be ended and captured before its files change again.
-        turn.last_run(store).filter(Run::is_lost).map(recover);
+        if let Some(earlier) = turn.last_run(store) {
+            recover(earlier);
+        }
         turn.sign(&spec.id).map_err(unusable)?;
-        self.turn_in_checkout = Some(turn);
+        self.checkout_lock = Some(turn);
         Ok(())
     }
 

@@ -62,9 +62,7 @@ pub async fn run(supervisor: &mut Supervisor<'_>, script: &str, purpose: Purpose
     };
     let duration_ms = u64::try_from(started.elapsed().as_millis()).unwrap_or(u64::MAX);
     let output_tail = listener.tail.text();
-    // A script that it starts may exit with these too, but then the complaint is not our shell's.
-    let is_refused =
-        matches!(exit_code, Some(126 | 127)) && output_tail.lines().any(|line| line.starts_with(&format!("{SHELL}: ")));
+    let is_refused = complaint_in(&output_tail, exit_code).is_some();
     let check = Check {
         command: script.to_owned(),
         exit_code,
@@ -84,7 +82,7 @@ impl ShellRun {
         let ended = format!("`{}` exited with {}", gist(command, 200), exit_code.unwrap_or(u8::MAX));
         Some(match self.purpose {
             Purpose::Verify if *could_not_start => {
-                let complaint = output_tail.lines().rev().find(|line| line.starts_with(SHELL)).unwrap_or_default();
+                let complaint = complaint_in(output_tail, *exit_code).unwrap_or_default();
                 let error =
                     err!(VerifyFailed, "the check `{}` could not start: {}", gist(command, 200), gist(complaint, 200));
                 failure(
@@ -101,6 +99,20 @@ impl ShellRun {
             }
         })
     }
+}
+
+/// The line in which a shell says that it could not run the command. A script that did start may exit with the same codes.
+fn complaint_in(output: &str, exit_code: Option<u8>) -> Option<&str> {
+    let is_alone = output.lines().count() == 1;
+    output.lines().rev().find(|line| match (line.split_once(": "), exit_code) {
+        (Some((SHELL, _)), Some(126 | 127)) => true,
+        (Some((SHELL, problem)), Some(2)) => {
+            problem.to_lowercase().contains("syntax error") && output.lines().count() <= 2
+        }
+        // As in `sh missing.sh`.
+        (Some(("sh" | "bash", problem)), Some(2 | 127)) => is_alone && problem.contains("No such file"),
+        _ => false,
+    })
 }
 
 struct Listener<'r, 'a> {

@@ -13,7 +13,7 @@ use crate::plan::{Launch, Parent, Plan};
 use crate::prelude::*;
 use crate::process::{self, block_on};
 use crate::sandbox::Rules;
-use crate::store::{Chain, KeyClaim, Part, Run, Turn, spend_budget};
+use crate::store::{Chain, CheckoutLock, KeyClaim, Part, Run, spend_budget};
 use crate::text::{sha256_hex, sha256_of};
 use crate::workspace::changes::Baseline;
 use crate::workspace::copy::SafeCopy;
@@ -36,7 +36,7 @@ pub struct Supervisor<'a> {
     /// The work as the latest check left it.
     pub last_checked: Option<Changes>,
     /// For a work run in place.
-    pub turn_in_checkout: Option<Turn>,
+    pub checkout_lock: Option<CheckoutLock>,
     /// The latest thing that any attempt's agent said.
     pub last_words: Option<String>,
 }
@@ -80,7 +80,7 @@ async fn supervise(plan: &Plan, link: &Link, launcher: FromLauncher) -> Result<D
 
     let broker = broker::listen(plan);
     let (launches, corrections_left) = (&plan.launches, plan.corrections);
-    let (copy, baseline, last_words, last_checked, turn_in_checkout) = Default::default();
+    let (copy, baseline, last_words, last_checked, checkout_lock) = Default::default();
     let mut supervisor = Supervisor {
         plan,
         launches,
@@ -92,7 +92,7 @@ async fn supervise(plan: &Plan, link: &Link, launcher: FromLauncher) -> Result<D
         corrections_left,
         retries_left: spec.retries,
         last_checked,
-        turn_in_checkout,
+        checkout_lock,
         last_words,
     };
     let mut conclusion = match supervisor.prepare().await {
@@ -100,7 +100,7 @@ async fn supervise(plan: &Plan, link: &Link, launcher: FromLauncher) -> Result<D
         Err(failure) => Conclusion::new(End::NotStarted(failure)),
     };
     drop(broker);
-    let Supervisor { host, recorder, copy, baseline, turn_in_checkout, .. } = supervisor;
+    let Supervisor { host, recorder, copy, baseline, checkout_lock, .. } = supervisor;
     drop(baseline);
     conclusion.keep_work(&recorder.run, store, &host);
     // Whoever sees the run ended must find nothing of it left.
@@ -112,7 +112,7 @@ async fn supervise(plan: &Plan, link: &Link, launcher: FromLauncher) -> Result<D
     let finished = conclusion.seal(recorder.run.clone(), recorder.final_state(), &evidence);
 
     // Those who wait for the run need not wait for the housekeeping.
-    drop((recorder, turn_in_checkout));
+    drop((recorder, checkout_lock));
     plan.record_store().expire_logs_if_due(plan.retention);
     Ok(Done::Finished(Box::new(finished)))
 }

@@ -1,11 +1,12 @@
 //! Signs that a check passes because the agent changed the check, and not the code.
 
 use crate::host::normalise;
-use crate::model::{Changes, Delta, RepoPath};
+use crate::model::{Changes, Delta, RepoPath, Spec};
 use crate::prelude::*;
 use crate::text::some_of;
 use crate::workspace::changes::Baseline;
 
+const LARGEST_SCRIPT: u64 = 1 << 20;
 const INTERPRETERS: [&str; 14] =
     ["sh", "bash", "zsh", "dash", ".", "source", "python", "node", "ruby", "perl", "php", "tsx", "deno", "pwsh"];
 /// These run the command that follows them.
@@ -25,11 +26,29 @@ fn recipes_of(program: &str) -> &'static [&'static str] {
     }
 }
 
-/// `command` runs in `folder`, from the workspace's root.
-pub fn warnings(command: &str, folder: &Path, changes: &Changes, baseline: &Baseline) -> Vec<String> {
-    let scripts = scripts_of(command, folder);
+pub fn warnings(command: &str, spec: &Spec, changes: &Changes, baseline: &Baseline) -> Vec<String> {
+    let scripts = scripts_of(command, &spec.source.started_in);
+    // These may run shell scripts in their turn.
+    let is_small = |path: &PathBuf| path.metadata().is_ok_and(|found| found.is_file() && found.len() < LARGEST_SCRIPT);
+    let texts = scripts
+        .iter()
+        .map(|script| spec.workspace.join(script))
+        .filter(is_small)
+        .filter_map(|script| fs::read_to_string(script).ok());
+    let callers: String = texts.chain([command.to_owned()]).collect();
+    let is_called = |path: &Path| {
+        path.extension().is_some_and(|end| end == "sh")
+            && path
+                .strip_prefix(&spec.source.started_in)
+                .unwrap_or(path)
+                .to_str()
+                .is_some_and(|name| callers.contains(name))
+    };
     let is_script = |delta: &&Delta| {
-        scripts.iter().any(|script| script == delta.old_path().as_ref() || script == delta.path.as_ref())
+        [delta.old_path(), &delta.path]
+            .map(AsRef::as_ref)
+            .into_iter()
+            .any(|path: &Path| scripts.iter().any(|script| script == path) || is_called(path))
     };
     // Most edits to a package.json are to its dependencies.
     let matters = |delta: &&Delta| {
@@ -39,7 +58,16 @@ pub fn warnings(command: &str, folder: &Path, changes: &Changes, baseline: &Base
     };
     let changed: Vec<&RepoPath> =
         changes.deltas.iter().filter(is_script).filter(matters).map(Delta::old_path).collect();
-    let is_lost_test = |delta: &&Delta| is_test(delta.old_path()) && (delta.after.is_none() || !is_test(&delta.path));
+    let is_gone = |delta: &Delta| {
+        let is_emptied = || {
+            matches!(delta.lines, Some((0, 1..)))
+                && baseline.text_of(delta.after.as_ref()).is_some_and(|text| text.is_empty())
+        };
+        let is_disguised =
+            !is_test(&delta.path) || delta.path.as_ref().extension() != delta.old_path().as_ref().extension();
+        delta.after.is_none() || is_disguised || is_emptied()
+    };
+    let is_lost_test = |delta: &&Delta| is_test(delta.old_path()) && is_gone(delta);
     let deleted: Vec<&RepoPath> = changes.deltas.iter().filter(is_lost_test).map(Delta::old_path).collect();
     let findings = [(changed, "the agent changed the check's own script"), (deleted, "the agent deleted test files")];
     findings

@@ -1,7 +1,7 @@
 //! A run and the runs that resume it. They share a workspace, so what concerns that is kept once, in the first record.
 
 use super::{Durability, Part, Record, Run, Store, Unreadable};
-use crate::model::{ChainState, Presence, RunId, Write};
+use crate::model::{ChainState, Presence, RunId, WriteNote};
 use crate::prelude::*;
 
 pub struct Chain {
@@ -53,14 +53,19 @@ impl Chain {
     }
 
     /// What applies and undos have done with its changes, oldest first.
-    pub fn writes(&self) -> io::Result<Vec<Write>> {
+    pub fn writes(&self) -> io::Result<Vec<WriteNote>> {
         match self.first().record.read_json(Part::Writes) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
             read => read,
         }
     }
 
-    pub fn save_writes(&self, writes: &[Write]) -> io::Result<()> {
+    /// Whether `apply` or `undo` has ever had a hand in it. If that cannot be read, it may have.
+    pub fn was_ever_applied(&self) -> bool {
+        self.state.is_applied || self.writes().map_or(true, |writes| !writes.is_empty())
+    }
+
+    pub fn save_writes(&self, writes: &[WriteNote]) -> io::Result<()> {
         self.first().record.dir()?.replace(Part::Writes.name(), &serde_json::to_vec(writes)?, Durability::Synced)
     }
 

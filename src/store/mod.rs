@@ -6,6 +6,7 @@
 mod aliases;
 mod budget;
 mod chain;
+mod checkout_lock;
 mod dir;
 mod handle;
 mod identity;
@@ -17,7 +18,6 @@ pub mod mirror;
 mod record;
 mod retention;
 mod run;
-mod turn;
 pub mod workflow;
 
 use std::cmp::Reverse;
@@ -27,6 +27,7 @@ use std::io::ErrorKind;
 
 pub use self::budget::spend_budget;
 pub use self::chain::Chain;
+pub use self::checkout_lock::CheckoutLock;
 pub use self::dir::{Dir, Durability};
 pub use self::handle::{Eligible, Resolution, Resolved};
 use self::identity::Identity;
@@ -36,7 +37,6 @@ pub use self::ledger::LEDGER_FILE;
 pub use self::record::{Part, Record, SEALED, Unreadable, seal_warning};
 pub use self::retention::days_ago;
 pub use self::run::Run;
-pub use self::turn::Turn;
 pub use self::workflow::{Workflow, WorkflowId, WorkflowLock, WorkflowSettings, WorkflowStatus};
 use crate::files::create_private_dir;
 use crate::model::{Checkout, EngineSpec, FORMAT_VERSION, Manifest, RunId, SavedRequest, Spec, State};

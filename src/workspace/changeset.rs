@@ -1,9 +1,14 @@
 //! The changes of a chain of runs as one change, rebuilt from what their records hold.
 
-use super::Bench;
-use crate::git::{self, Files, changed_lines};
+use super::Workbench;
+use crate::git::{self, Files, ThreeWay, changed_lines};
 use crate::model::{Blob, Changes, Delta, RepoPath};
 use crate::prelude::*;
+
+/// How many committed versions of a file are searched for a change, oldest first.
+const VERSIONS_SEARCHED: usize = 20;
+/// Past this, git is not told which files matter, as they might not fit on a command line.
+const MOST_PATHS_NAMED: usize = 500;
 
 /// A file before the first run that touched it, and after the last.
 #[derive(Clone, Default)]
@@ -15,6 +20,15 @@ pub struct Sides {
 }
 
 impl Sides {
+    /// For a submodule that is at `ours`, which may be where an earlier run left it.
+    pub fn move_from(&self, path: &RepoPath, ours: Option<Blob>) -> Delta {
+        Delta::new(
+            path.clone(),
+            if self.earlier.contains(&ours) { ours } else { self.before.clone() },
+            self.after.clone(),
+        )
+    }
+
     pub fn delta(&self, path: &RepoPath) -> Delta {
         Delta::new(path.clone(), self.before.clone(), self.after.clone())
     }
@@ -30,12 +44,12 @@ pub struct Changeset {
     pub submodules: Versions,
     /// Oldest first, and only those that no later one includes. They add up to the whole.
     pub parts: Vec<Changes>,
-    pub bench: Bench,
+    pub bench: Workbench,
 }
 
 impl Changeset {
     /// `runs` are oldest first.
-    pub fn assemble(bench: Bench, runs: Vec<Captured>) -> git::Result<Self> {
+    pub fn assemble(bench: Workbench, runs: Vec<Captured>) -> git::Result<Self> {
         let (mut files, mut submodules, mut parts) = (Versions::new(), Versions::new(), Vec::<Changes>::new());
         let mut at_baseline = [Versions::new(), Versions::new()];
         for (changes, pack) in runs {
@@ -56,11 +70,11 @@ impl Changeset {
     pub fn whole(&self) -> git::Result<Changes> {
         let Some((first, last)) = self.parts.first().zip(self.parts.last()) else { return Ok(Changes::default()) };
         let moved = self.submodules.iter().filter(|(_, sides)| sides.before != sides.after);
-        let without_diff: BTreeSet<&RepoPath> = self.parts.iter().flat_map(|part| &part.without_diff).collect();
+
         Ok(Changes {
             deltas: self.deltas(|_, sides| sides.before.as_ref())?,
             submodules: moved.map(|(path, sides)| sides.delta(path)).collect(),
-            without_diff: without_diff.into_iter().cloned().collect(),
+            without_diff: self.without_diff(),
             ignored: self.files.keys().filter(|path| self.is_ignored(path)).cloned().collect(),
             base_commit: first.base_commit.clone(),
             head_commit: last.head_commit.clone(),
@@ -84,11 +98,53 @@ impl Changeset {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.files.values().chain(self.submodules.values()).all(|sides| sides.before == sides.after)
+        self.files.keys().chain(self.submodules.keys()).all(|path| !self.changes(path))
+    }
+
+    /// False for a file that a later run put back as it was.
+    pub fn changes(&self, path: &RepoPath) -> bool {
+        let is_unfiltered = || self.parts.last().is_some_and(|part| part.unfiltered.contains_key(path));
+        self.sides_of(path).is_none_or(|sides| sides.before != sides.after) || is_unfiltered()
+    }
+
+    fn sides_of(&self, path: &RepoPath) -> Option<&Sides> {
+        self.files.get(path).or(self.submodules.get(path))
+    }
+
+    /// HEAD when the first run began.
+    pub fn base_commit(&self) -> Option<&str> {
+        self.parts.first()?.base_commit.as_deref()
+    }
+
+    pub fn without_diff(&self) -> Vec<RepoPath> {
+        BTreeSet::from_iter(self.parts.iter().flat_map(|part| &part.without_diff)).into_iter().cloned().collect()
+    }
+
+    /// Whether some branch, tag or remote branch has a commit with the change to each of `paths`. Branches that start
+    /// with `except` do not count.
+    pub fn is_committed(&self, paths: &[&RepoPath], except: &str) -> git::Result<bool> {
+        let Workbench { repo, store, .. } = &self.bench;
+        store.borrow_from([repo])?;
+        let named = if paths.len() <= MOST_PATHS_NAMED { paths } else { &[] };
+        let mut versions = BTreeMap::<RepoPath, Vec<_>>::new();
+        for delta in repo.committed_versions(self.base_commit(), except, named)? {
+            versions.entry(delta.path).or_default().push(delta.after);
+        }
+        'paths: for path in paths {
+            let (Some(sides), Some(versions)) = (self.sides_of(path), versions.get(*path)) else { return Ok(false) };
+            let exact = versions.iter().filter(|version| **version == sides.after);
+            for version in exact.chain(versions.iter().rev().take(VERSIONS_SEARCHED)) {
+                if self.bench.has_change(version.as_ref(), sides.before.as_ref(), sides.after.as_ref())? {
+                    continue 'paths;
+                }
+            }
+            return Ok(false);
+        }
+        Ok(true)
     }
 
     pub fn patch(&self) -> git::Result<Vec<u8>> {
-        let Bench { repo, store, .. } = &self.bench;
+        let Workbench { repo, store, .. } = &self.bench;
         let tree = |side: fn(&Sides) -> Option<&Blob>| {
             store
                 .write_tree(repo, self.files.iter().filter_map(|(path, sides)| Some((path.0.as_slice(), side(sides)?))))
@@ -136,7 +192,7 @@ impl Changeset {
         if let Some(same) = versions().find(|version| version.as_ref() == ours) {
             return Ok(same.clone());
         }
-        let (Bench { repo, store, .. }, mut best) = (&self.bench, (None, before));
+        let (Workbench { repo, store, .. }, mut best) = (&self.bench, (None, before));
         for version in versions().filter(|_| ours != before.as_ref() && ours != after.as_ref()) {
             if self.bench.has_change(ours, before.as_ref(), version.as_ref())? {
                 let texts = store.text_of(repo, before.as_ref())?.zip(store.text_of(repo, version.as_ref())?);
@@ -149,7 +205,7 @@ impl Changeset {
 }
 
 /// Adds a run's `deltas`, which are changes to the files `at_baseline`.
-fn add(bench: &Bench, files: &mut Versions, at_baseline: &Versions, deltas: &[Delta]) -> git::Result<()> {
+fn add(bench: &Workbench, files: &mut Versions, at_baseline: &Versions, deltas: &[Delta]) -> git::Result<()> {
     for (path, sides) in files.iter_mut() {
         let start = at_baseline.get(path).map_or(&sides.before, |sides| &sides.after).clone();
         sides.earlier.push(std::mem::replace(&mut sides.after, start));
@@ -170,10 +226,11 @@ fn add(bench: &Bench, files: &mut Versions, at_baseline: &Versions, deltas: &[De
 
 /// Between two runs in place, a person may have edited the file that the first `left`. Their edits stay in only where
 /// the second run built on them.
-fn without_others_edits(bench: &Bench, left: Option<&Blob>, delta: &Delta) -> git::Result<Option<Blob>> {
+fn without_others_edits(bench: &Workbench, left: Option<&Blob>, delta: &Delta) -> git::Result<Option<Blob>> {
     if let (Some(left), Some(before), Some(after)) = (left, &delta.before, &delta.after)
         && left.oid != before.oid
-        && let Some(merged) = bench.store.merge(&bench.repo, [Some(left), Some(before), Some(after)], "")?
+        && let Some(merged) =
+            bench.store.merge(&bench.repo, ThreeWay { ours: left, base: Some(before), theirs: Some(after) }, "")?
         && !merged.has_markers
     {
         return Ok(Some(Blob { mode: after.mode, oid: merged.oid }));

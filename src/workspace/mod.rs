@@ -2,7 +2,6 @@
 
 pub mod apply;
 pub mod artifacts;
-mod bench;
 pub mod changes;
 pub mod changeset;
 pub mod copy;
@@ -11,8 +10,9 @@ mod paths;
 pub mod scratch;
 mod source;
 mod survey;
+mod workbench;
 pub mod worktree;
 
-pub use self::bench::Bench;
 pub use self::paths::make_way;
 pub use self::source::{locate, refuse_windows_git};
+pub use self::workbench::Workbench;

@@ -33,12 +33,17 @@ pub fn undo(app: &App, target: &TargetArgs) -> Result<Reply> {
 impl View for Merged {
     fn text(&self, page: &mut Page) {
         let is_clean = |path: &&String| !self.applied.conflicts.iter().any(|conflict| conflict.path == **path);
-        let written = self.applied.written.iter().filter(is_clean).map(|path| ("written", path));
-        for (word, path) in written.chain(self.applied.deleted.iter().map(|path| ("deleted", path))) {
-            page.span(GOOD, format!("{word}   ")).block(path);
+        let [write, delete, mark] = if self.applied.check {
+            ["to write", "to delete", "it would get markers"]
+        } else {
+            ["written", "deleted", "it has markers"]
+        };
+        let written = self.applied.written.iter().filter(is_clean).map(|path| (write, path));
+        for (word, path) in written.chain(self.applied.deleted.iter().map(|path| (delete, path))) {
+            page.span(GOOD, format!("{word:<10}")).block(path);
         }
         for Conflict { path, reason, marked } in &self.applied.conflicts {
-            let state = if *marked { "it has markers" } else { "yours is left as it is" };
+            let state = if *marked { mark } else { "yours is left as it is" };
             page.span(BAD, "conflict  ").span(PLAIN, format!("{path}: {}; {state}\n", reason.explain()));
         }
         page.block(&self.applied.message).warnings(&self.applied.warnings);

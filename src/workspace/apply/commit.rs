@@ -1,17 +1,13 @@
 //! The agent's change as commits. It is merged into a commit's files, which leaves the user's uncommitted edits out.
 
 use super::merge::Merge;
-use super::{Plan, submodules};
+use super::{MergePlan, submodules};
 use crate::git::{self, Edits, Files, NewCommit, Repo};
 use crate::model::{Delta, RepoPath};
 use crate::prelude::*;
-use crate::workspace::Bench;
+use crate::text::some_of;
+use crate::workspace::Workbench;
 use crate::workspace::changeset::Changeset;
-
-/// How many committed versions of a file are searched for a change.
-const VERSIONS_SEARCHED: usize = 20;
-/// Past this, git is not told which files matter, as they might not fit on a command line.
-const MOST_PATHS_NAMED: usize = 500;
 
 /// The part of a change that is to be committed.
 pub struct Committable<'a> {
@@ -22,10 +18,15 @@ pub struct Committable<'a> {
 }
 
 /// Why the agent's change cannot be committed by itself.
-pub enum Inseparable {
+#[derive(Debug, thiserror::Error)]
+pub enum Uncommittable {
+    #[error(transparent)]
+    Git(#[from] git::GitError),
     /// In these files it is bound up with what the user has not committed.
-    FromUsersEdits(Vec<RepoPath>),
+    #[error("cannot be separated from changes of yours that are not committed")]
+    BoundUp(Vec<RepoPath>),
     /// These are in a submodule, which does not have them in a commit.
+    #[error("are inside a submodule, and not committed there")]
     InSubmodule(Vec<RepoPath>),
 }
 
@@ -40,7 +41,7 @@ pub struct Committing<'a> {
 
 impl<'a> Committable<'a> {
     pub fn new(changeset: &'a Changeset, selected: &'a dyn Fn(&Delta) -> bool) -> git::Result<Self> {
-        let Bench { repo, store, .. } = &changeset.bench;
+        let Workbench { repo, store, .. } = &changeset.bench;
         store.borrow_from([repo])?;
         Ok(Self { changeset, selected, repo: repo.clone().confined(None) })
     }
@@ -56,19 +57,17 @@ impl<'a> Committable<'a> {
     }
 
     /// `plan` is the apply that goes with it. `workspace` is where the agent worked.
-    pub fn on_head(&'a self, plan: &Plan, workspace: &Path) -> git::Result<Result<Committing<'a>, Inseparable>> {
+    pub fn on_head(&'a self, plan: &MergePlan, workspace: &Path) -> Result<Committing<'a>, Uncommittable> {
         let head = self.repo.commit_named("HEAD")?;
         let committed = self.onto(self.files_of(head.as_deref())?, &plan.new_names, workspace)?;
         let staging = self.onto(self.repo.staged_files()?, &plan.new_names, workspace)?;
-        Ok(committed.and_then(|committed| Ok(Committing { of: self, head, edits: committed.edits, staging: staging? })))
+        Ok(Committing { of: self, head, edits: committed.edits, staging })
     }
 
     /// The tree of `base` with the change.
-    pub fn tree_on(&self, base: Option<&str>, workspace: &Path) -> git::Result<Result<String, Inseparable>> {
-        Ok(match self.onto(self.files_of(base)?, &BTreeMap::new(), workspace)? {
-            Ok(merge) => Ok(self.changeset.bench.store.tree_with(&self.repo, base, &merge.edits)?),
-            Err(inseparable) => Err(inseparable),
-        })
+    pub fn tree_on(&self, base: Option<&str>, workspace: &Path) -> Result<String, Uncommittable> {
+        let merge = self.onto(self.files_of(base)?, &BTreeMap::new(), workspace)?;
+        Ok(self.changeset.bench.store.tree_with(&self.repo, base, &merge.edits)?)
     }
 
     /// Whether `commit` has just this tree. With no commit, whether the tree is empty.
@@ -98,19 +97,13 @@ impl<'a> Committable<'a> {
         files: Files,
         new_names: &BTreeMap<RepoPath, RepoPath>,
         workspace: &Path,
-    ) -> git::Result<Result<Merge<'a>, Inseparable>> {
+    ) -> Result<Merge<'a>, Uncommittable> {
         let changeset = self.changeset;
         let is_submodule = |folder: &&[u8]| {
             files.get(*folder).is_some_and(|blob| blob.is_gitlink()) || changeset.submodules.contains_key(*folder)
         };
         let submodule_of = |path: &RepoPath| path.folders().find(is_submodule).map(|folder| RepoPath(folder.to_vec()));
-        let moves = changeset.submodules.iter().map(|(path, sides)| {
-            let ours = files.get(path).cloned();
-            Delta {
-                before: if sides.earlier.contains(&ours) { ours } else { sides.before.clone() },
-                ..sides.delta(path)
-            }
-        });
+        let moves = changeset.submodules.iter().map(|(path, sides)| sides.move_from(path, files.get(path).cloned()));
         let (mut outer, mut inner) = (Vec::new(), BTreeMap::<_, Vec<_>>::new());
         for delta in changeset.deltas_for(&files)?.into_iter().chain(moves).filter(|delta| (self.selected)(delta)) {
             // A file may move across the edge of what is committed here.
@@ -136,8 +129,15 @@ impl<'a> Committable<'a> {
         outer.iter().try_for_each(|delta| merge.take(delta))?;
         let mut bound_up: Vec<RepoPath> = merge.conflicts.keys().cloned().collect();
         bound_up.extend(merge.written().map(|(path, _)| path).filter(|path| is_blocked(&merge, path)).cloned());
+        bound_up.extend(
+            merge
+                .written()
+                .map(|(path, _)| path)
+                .filter(|path| changeset.parts.iter().any(|part| part.copies.contains(*path)))
+                .cloned(),
+        );
         if !bound_up.is_empty() {
-            return Ok(Err(Inseparable::FromUsersEdits(bound_up)));
+            return Err(Uncommittable::BoundUp(bound_up));
         }
         let mut uncommitted = Vec::new();
         for (folder, deltas) in &inner {
@@ -145,7 +145,7 @@ impl<'a> Committable<'a> {
                 uncommitted.extend(self.missing_from(folder, &gitlink.oid, deltas, workspace)?);
             }
         }
-        Ok(if uncommitted.is_empty() { Ok(merge) } else { Err(Inseparable::InSubmodule(uncommitted)) })
+        if uncommitted.is_empty() { Ok(merge) } else { Err(Uncommittable::InSubmodule(uncommitted)) }
     }
 
     /// The paths of those `deltas` that the submodule in `folder` does not have at `commit`.
@@ -177,7 +177,7 @@ impl<'a> Committable<'a> {
 
 /// Whether a file that stays is where `path` needs a folder, or lies under it.
 fn is_blocked(merge: &Merge, path: &RepoPath) -> bool {
-    let inside = RepoPath([&path.0, &b"/"[..]].concat());
+    let inside = path.join(b"");
     let under = merge
         .ours
         .range(inside.clone()..)
@@ -201,61 +201,54 @@ impl Committing<'_> {
         store.export(repo, &Vec::from_iter(blobs.chain([tree.as_str()])), self.head.as_deref())?;
         // The index comes first. If we are killed after that, the same command finds only the commit left to do.
         repo.stage(staging)?;
-        let committed = match repo.commit_named("HEAD")? {
-            head if head == self.head => repo.commit_as_user(&tree, message, &store.folder().join("commit-index")),
-            _ => Err(io::Error::other("HEAD moved meanwhile").into()),
-        };
-        if let Err(cause) = committed {
+        self.commit_staged(&tree, message).or_else(|cause| {
             repo.stage(&staging.keys().map(|path| (path.clone(), staged.get(path).cloned())).collect())?;
-            return Err(cause);
-        }
-        let commit = repo.commit_named("HEAD")?.unwrap_or_default();
-        // A hook that formats files has staged them in our index, and not in the user's.
-        if store.tree_of(repo, &commit)? != tree {
-            let (meant, made) = (store.files_of(repo, &tree)?, store.files_of(repo, &commit)?);
-            let is_behind = |path: &&RepoPath| {
-                meant.get(*path) != made.get(*path) && self.staging.current(path).as_ref() == meant.get(*path)
-            };
-            repo.stage(
-                &meant
-                    .keys()
-                    .chain(made.keys())
-                    .filter(is_behind)
-                    .map(|path| (path.clone(), made.get(path).cloned()))
-                    .collect(),
-            )?;
-        }
-        Ok(commit)
+            Err(cause)
+        })
     }
-}
 
-impl Changeset {
-    /// Whether some branch, tag or remote branch has a commit with the change to each of `paths`. Branches that start
-    /// with `except` do not count.
-    pub fn is_committed(&self, paths: &[&RepoPath], except: &str) -> git::Result<bool> {
-        let Bench { repo, store, .. } = &self.bench;
-        store.borrow_from([repo])?;
-        let base = self.parts.first().and_then(|part| part.base_commit.as_ref()).map(|base| format!("^{base}"));
-        let refs = [&format!("--exclude={except}*"), "--branches", "--tags", "--remotes"].map(str::to_owned);
-        let named = if paths.len() <= MOST_PATHS_NAMED { paths } else { &[] };
-        let mut versions = BTreeMap::<RepoPath, Vec<_>>::new();
-        for delta in repo.changes_in(&Vec::from_iter(base.into_iter().chain(refs)), named)? {
-            versions.entry(delta.path).or_default().push(delta.after);
+    fn commit_staged(&self, tree: &str, message: &str) -> git::Result<String> {
+        let (repo, store) = (&self.of.repo, &self.of.changeset.bench.store);
+        let status = repo.status()?;
+        if status.head != self.head {
+            return Err(io::Error::other("HEAD moved meanwhile").into());
         }
-        'paths: for path in paths {
-            let (Some(sides), Some(versions)) =
-                (self.files.get(*path).or(self.submodules.get(*path)), versions.get(*path))
-            else {
-                return Ok(false);
-            };
-            let exact = versions.iter().filter(|version| **version == sides.after);
-            for version in exact.chain(versions.iter().rev().take(VERSIONS_SEARCHED)) {
-                if self.bench.has_change(version.as_ref(), sides.before.as_ref(), sides.after.as_ref())? {
-                    continue 'paths;
-                }
-            }
-            return Ok(false);
+        repo.commit_as_user(tree, message, &store.folder().join("commit-index"))?;
+        let commit = repo.commit_named("HEAD")?.unwrap_or_default();
+        if store.tree_of(repo, &commit)? == tree {
+            return Ok(commit);
         }
-        Ok(true)
+
+        // A hook has staged files, in our index and not in the user's.
+        let (meant, made) = (store.files_of(repo, tree)?, store.files_of(repo, &commit)?);
+        let restaged: BTreeSet<&RepoPath> =
+            meant.keys().chain(made.keys()).filter(|path| meant.get(*path) != made.get(*path)).collect();
+        let unstaged: BTreeSet<&[u8]> = status.modified().chain(status.untracked.iter().map(Vec::as_slice)).collect();
+        let is_staged_alike = |path: &RepoPath| self.staging.current(path).as_ref() == meant.get(path);
+        let users = restaged.iter().filter(|path| unstaged.contains(path.0.as_slice()) || !is_staged_alike(path));
+        let users: Vec<_> = users.map(|path| (path.0.as_slice(), made.get(*path))).collect();
+        // A careful hook puts the user's edits aside, and back afterwards.
+        let on_disk = BTreeMap::from_iter(store.hash_files(repo, &users)?);
+        let leaked: Vec<_> = users
+            .iter()
+            .filter(|(path, made)| on_disk.get(*path) == *made)
+            .map(|(path, _)| RepoPath(path.to_vec()))
+            .collect();
+        if !leaked.is_empty() {
+            repo.take_back_commit(&commit, self.head.as_deref())?;
+            return Err(io::Error::other(format!(
+                "a hook added changes of yours to the commit, in {}",
+                some_of(&leaked, 10)
+            ))
+            .into());
+        }
+        repo.stage(
+            &restaged
+                .into_iter()
+                .filter(|path| is_staged_alike(path))
+                .map(|path| (path.clone(), made.get(path).cloned()))
+                .collect(),
+        )?;
+        Ok(commit)
     }
 }

@@ -7,7 +7,7 @@ use crate::files::Stamp;
 use crate::git::{self, Files};
 use crate::model::{Blob, Delta, RepoPath, path_of};
 use crate::prelude::*;
-use crate::workspace::Bench;
+use crate::workspace::Workbench;
 use crate::workspace::paths::{case_twins, is_spelled_so, stamp_within};
 
 /// How much is read in search of a file that the user has moved.
@@ -23,7 +23,7 @@ pub struct Found {
 
 impl Found {
     /// Notes which of `paths` are files, without reading them.
-    pub fn look(&mut self, bench: &Bench, paths: BTreeSet<&RepoPath>) {
+    pub fn look(&mut self, bench: &Workbench, paths: BTreeSet<&RepoPath>) {
         let (root, spellings) = (&bench.repo.root, Vec::from_iter(paths.iter().map(|path| path.0.as_slice())));
         let twins = case_twins(&spellings, paths.iter().copied());
         let is_meant = |path: &&RepoPath| !is_forbidden(path) && (!twins.contains(path) || is_spelled_so(root, path));
@@ -34,7 +34,7 @@ impl Found {
     /// Each path comes with a version of its file, as a hint to its mode and line ends.
     pub fn read<'a>(
         &mut self,
-        bench: &Bench,
+        bench: &Workbench,
         paths: impl Iterator<Item = (&'a RepoPath, Option<&'a Blob>)>,
     ) -> git::Result<()> {
         let present: BTreeMap<_, _> = paths.filter(|(path, _)| self.stamps.contains_key(*path)).collect();
@@ -45,7 +45,23 @@ impl Found {
         Ok(())
     }
 
-    pub fn read_exactly(&mut self, bench: &Bench, paths: BTreeSet<RepoPath>) -> git::Result<()> {
+    /// A file that a sparse checkout leaves out is as the index has it.
+    pub fn read_outside_sparse_checkout<'a>(
+        &mut self,
+        bench: &Workbench,
+        paths: impl Iterator<Item = &'a RepoPath>,
+    ) -> git::Result<()> {
+        let absent: BTreeSet<&[u8]> =
+            paths.filter(|path| !self.files.contains_key(*path)).map(|path| path.0.as_slice()).collect();
+        if !absent.is_empty() {
+            let tracked = bench.repo.tracked_files()?;
+            let left_out = tracked.iter().filter(|file| file.may_be_absent() && absent.contains(file.path));
+            self.files.extend(left_out.filter_map(|file| Some((RepoPath(file.path.to_vec()), file.blob()?))));
+        }
+        Ok(())
+    }
+
+    pub fn read_exactly(&mut self, bench: &Workbench, paths: BTreeSet<RepoPath>) -> git::Result<()> {
         let present: Vec<&RepoPath> = paths.iter().filter(|path| self.stamps.contains_key(*path)).collect();
         let blobs = bench.store.hash_exactly(&bench.repo, &bench.repo.root, &present)?;
         self.files.extend(present.into_iter().cloned().zip(blobs));
@@ -56,12 +72,12 @@ impl Found {
     /// Where the files that `deltas` edit, and that are gone, have been moved to since `commit` and that `moment`.
     pub fn follow_renames(
         &mut self,
-        bench: &Bench,
+        bench: &Workbench,
         deltas: &[Delta],
         commit: Option<&str>,
         moment: SystemTime,
     ) -> git::Result<BTreeMap<RepoPath, RepoPath>> {
-        let Bench { repo, store, .. } = bench;
+        let Workbench { repo, store, .. } = bench;
         let edits = deltas.iter().filter(|delta| {
             delta.renamed_from.is_none() && delta.after.is_some() && !self.files.contains_key(&delta.path)
         });

@@ -1,10 +1,10 @@
 //! The three-way merge of deltas into a set of files. It reads and writes no working file.
 
 use super::ConflictKind;
-use crate::git::{self, Edits, Files};
+use crate::git::{self, Edits, Files, ThreeWay};
 use crate::model::{Blob, Delta, MIRROR_FOLDER, RepoPath};
 use crate::prelude::*;
-use crate::workspace::Bench;
+use crate::workspace::Workbench;
 
 pub struct Merge<'a> {
     pub edits: Edits,
@@ -13,7 +13,7 @@ pub struct Merge<'a> {
     pub marked: BTreeSet<RepoPath>,
     /// The old name of each file that the edits move.
     pub(super) old_names: BTreeMap<RepoPath, RepoPath>,
-    pub(super) bench: &'a Bench,
+    pub(super) bench: &'a Workbench,
     pub(super) ours: Files,
     name: &'a str,
 }
@@ -27,7 +27,7 @@ enum Merged {
 
 impl<'a> Merge<'a> {
     /// `name` labels the other side of a conflict.
-    pub fn onto(ours: Files, bench: &'a Bench, name: &'a str) -> Self {
+    pub fn onto(ours: Files, bench: &'a Workbench, name: &'a str) -> Self {
         let (edits, conflicts, marked, old_names) = Default::default();
         Self { edits, conflicts, marked, old_names, bench, ours, name }
     }
@@ -50,10 +50,13 @@ impl<'a> Merge<'a> {
         // If a renamed file is still under its old name, that is the one with the user's edits.
         let moves_from = delta.renamed_from.as_ref().filter(|old| self.current(old).is_some());
         let ours = self.current(moves_from.unwrap_or(path));
-        let merged = match ours {
+        let merged = match ours.clone() {
             _ if is_forbidden(path) || is_forbidden(delta.old_path()) => Merged::Unmergeable(ConflictKind::Forbidden),
             // A file whose content did not change is still wanted under its new name.
             None if delta.renamed_from.is_some() => Merged::Unmergeable(ConflictKind::DeletedByYou),
+            Some(found) if moves_from.is_none() && !self.may_be_moved_file(&found, delta)? => {
+                Merged::Unmergeable(ConflictKind::InTheWay)
+            }
             _ => self.three_way(ours.as_ref(), delta.before.as_ref(), delta.after.as_ref())?,
         };
         let (result, is_marked) = match merged {
@@ -81,6 +84,15 @@ impl<'a> Merge<'a> {
         }
         self.set(path, result);
         Ok(())
+    }
+
+    /// What is under a renamed file's new name may be some other file.
+    fn may_be_moved_file(&self, found: &Blob, delta: &Delta) -> git::Result<bool> {
+        let (Some(_), Some(before), Some(after)) = (&delta.renamed_from, &delta.before, &delta.after) else {
+            return Ok(true);
+        };
+        let Workbench { repo, store, .. } = self.bench;
+        Ok(store.are_alike(repo, found, after)? || store.are_alike(repo, found, before)?)
     }
 
     /// Gives up the edit that writes `path`.
@@ -117,14 +129,16 @@ impl<'a> Merge<'a> {
         if let Some(Some(oid)) = pick(Some(&ours.oid), base.map(|base| &base.oid), Some(&theirs.oid)) {
             return Ok(Merged::Clean(Some(Blob { mode, oid: oid.clone() })));
         }
-        Ok(match self.bench.store.merge(&self.bench.repo, [Some(ours), base, Some(theirs)], self.name)? {
-            // With no base, even an empty file of the user's is in the way, unless it has all of the other.
-            Some(merged) if merged.has_markers || (base.is_none() && merged.oid != ours.oid) => {
-                Merged::Marked(Blob { mode, oid: merged.oid })
-            }
-            Some(merged) => Merged::Clean(Some(Blob { mode, oid: merged.oid })),
-            None => not_text,
-        })
+        Ok(
+            match self.bench.store.merge(&self.bench.repo, ThreeWay { ours, base, theirs: Some(theirs) }, self.name)? {
+                // With no base, even an empty file of the user's is in the way, unless it has all of the other.
+                Some(merged) if merged.has_markers || (base.is_none() && merged.oid != ours.oid) => {
+                    Merged::Marked(Blob { mode, oid: merged.oid })
+                }
+                Some(merged) => Merged::Clean(Some(Blob { mode, oid: merged.oid })),
+                None => not_text,
+            },
+        )
     }
 }
 

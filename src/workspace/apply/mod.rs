@@ -1,6 +1,6 @@
 //! Brings recorded changes into a checkout as it is now, or takes them out again.
 //!
-//! What is there already is read from the files alone. Everything is decided first, in a [`Plan`], and only then does
+//! What is there already is read from the files alone. Everything is decided first, in a [`MergePlan`], and only then does
 //! `write` touch a file. `commit` does the same merge to a commit's files instead.
 
 mod commit;
@@ -12,8 +12,8 @@ mod write;
 
 use serde::Serialize;
 
-pub use self::commit::{Committable, Inseparable};
-pub use self::plan::{Plan, Step};
+pub use self::commit::{Committable, Uncommittable};
+pub use self::plan::{MergePlan, Step};
 pub use self::write::NotWritten;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]

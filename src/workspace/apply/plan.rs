@@ -7,13 +7,13 @@ use super::merge::{Merge, is_forbidden};
 use super::submodules;
 use crate::files::{Stamp, file_time};
 use crate::git;
-use crate::model::{Blob, Delta, RepoPath, path_of};
+use crate::model::{Delta, RepoPath, path_of};
 use crate::prelude::*;
-use crate::workspace::Bench;
+use crate::workspace::Workbench;
 use crate::workspace::changeset::Changeset;
 use crate::workspace::paths::{case_twins, is_spelled_so};
 
-pub struct Plan<'a> {
+pub struct MergePlan<'a> {
     pub merge: Merge<'a>,
     /// From where each is now.
     pub submodules: Vec<Delta>,
@@ -22,18 +22,21 @@ pub struct Plan<'a> {
     pub(super) stamps: BTreeMap<RepoPath, Stamp>,
     /// The edits that are to be written byte for byte.
     pub(super) exact: BTreeSet<RepoPath>,
+    pub(super) made_private: BTreeSet<RepoPath>,
 }
 
 /// Changes that were made at one time.
 pub struct Step {
     pub files: Vec<Delta>,
     pub submodules: Vec<Delta>,
+    /// The files that are to be for their owner alone, if they have to be made.
+    pub private: BTreeSet<RepoPath>,
 }
 
 impl Step {
-    pub fn reversing(files: &[Delta], submodules: &[Delta]) -> Self {
+    pub fn reversing(files: &[Delta], submodules: &[Delta], private: &BTreeSet<RepoPath>) -> Self {
         let [files, submodules] = [files, submodules].map(|deltas| deltas.iter().map(Delta::reversed).collect());
-        Self { files, submodules }
+        Self { files, submodules, private: private.clone() }
     }
 }
 
@@ -41,7 +44,7 @@ fn paths_in(steps: &[Step]) -> BTreeSet<&RepoPath> {
     steps.iter().flat_map(|step| &step.files).flat_map(|delta| [&delta.path, delta.old_path()]).collect()
 }
 
-impl<'a> Plan<'a> {
+impl<'a> MergePlan<'a> {
     /// Takes the deltas that are `selected`. `name` labels the agent's side of a conflict, and `began` is when it began.
     pub fn to_apply(
         changeset: &'a Changeset,
@@ -49,24 +52,39 @@ impl<'a> Plan<'a> {
         name: &'a str,
         began: Timestamp,
     ) -> git::Result<Self> {
-        let (Changeset { bench, files, parts, .. }, mut found) = (changeset, Found::default());
+        let (Changeset { bench, files, .. }, mut found) = (changeset, Found::default());
         found.look(bench, files.keys().collect());
         found.read(bench, files.iter().map(|(path, sides)| (path, sides.before.as_ref().or(sides.after.as_ref()))))?;
+        found.read_outside_sparse_checkout(
+            bench,
+            files.iter().filter(|(_, sides)| sides.before.is_some() && sides.after.is_some()).map(|(path, _)| path),
+        )?;
         let mut deltas = changeset.deltas_for(&found.files)?;
         deltas.retain(|delta| delta.renamed_from.is_some() || found.files.get(&delta.path) != delta.after.as_ref());
+        // What a filter hides may be missing from a file that git takes for the same.
+        let planned: BTreeSet<RepoPath> = deltas.iter().map(|delta| delta.path.clone()).collect();
+        deltas.extend(
+            changeset
+                .unfiltered()
+                .filter(|(path, _)| !planned.contains(*path))
+                .map(|(path, _)| files[path].delta(path)),
+        );
         // Git drops a path that it will not hold, and that must not pass for applied.
         let refused = files.iter().filter(|(path, sides)| is_forbidden(path) && sides.before != sides.after);
         deltas.extend(refused.map(|(path, sides)| sides.delta(path)));
         deltas.retain(&selected);
 
-        let base = parts.first().and_then(|part| part.base_commit.as_deref());
-        let new_names = found.follow_renames(bench, &deltas, base, file_time(began))?;
+        let new_names = found.follow_renames(bench, &deltas, changeset.base_commit(), file_time(began))?;
         let renamed = |path: &RepoPath| new_names.get(path).unwrap_or(path).clone();
         deltas.iter_mut().for_each(|delta| delta.path = renamed(&delta.path));
         let unfiltered = changeset.unfiltered().map(|(path, oid)| (renamed(path), oid.clone())).collect();
         let mut moves = submodules::deltas_for(changeset)?;
         moves.retain(&selected);
-        let mut steps = [Step { files: deltas, submodules: moves }];
+        let mut steps = [Step {
+            files: deltas,
+            submodules: moves,
+            private: changeset.parts.iter().flat_map(|part| part.private.clone()).collect(),
+        }];
         unfilter(bench, &mut found, &mut steps, &unfiltered)?;
         Ok(Self { new_names, ..Self::of(bench, found, &steps, name)? })
     }
@@ -74,8 +92,12 @@ impl<'a> Plan<'a> {
     /// Takes back each part of the change, the last one first.
     pub fn to_reverse(changeset: &'a Changeset) -> git::Result<Self> {
         let (bench, mut found) = (&changeset.bench, Found::default());
-        let mut steps: Vec<Step> =
-            changeset.parts.iter().rev().map(|part| Step::reversing(&part.deltas, &part.submodules)).collect();
+        let mut steps: Vec<Step> = changeset
+            .parts
+            .iter()
+            .rev()
+            .map(|part| Step::reversing(&part.deltas, &part.submodules, &part.private))
+            .collect();
         found.look(bench, paths_in(&steps));
         found.read(
             bench,
@@ -86,21 +108,27 @@ impl<'a> Plan<'a> {
     }
 
     /// Takes steps whose content is byte for byte, as [`super::write::Draft`] gives it.
-    pub fn exactly(bench: &'a Bench, steps: &[Step]) -> git::Result<Self> {
+    pub fn exactly(bench: &'a Workbench, steps: &[Step]) -> git::Result<Self> {
         let mut found = Found::default();
         found.look(bench, paths_in(steps));
         found.read_exactly(bench, paths_in(steps).into_iter().cloned().collect())?;
         Self::of(bench, found, steps, "")
     }
 
-    fn of(bench: &'a Bench, Found { stamps, files, exact }: Found, steps: &[Step], name: &'a str) -> git::Result<Self> {
+    fn of(
+        bench: &'a Workbench,
+        Found { stamps, files, exact }: Found,
+        steps: &[Step],
+        name: &'a str,
+    ) -> git::Result<Self> {
         let mut merge = Merge::onto(files, bench, name);
         for delta in steps.iter().flat_map(|step| &step.files) {
             merge.take(delta)?;
         }
         let submodules =
             submodules::plan(&bench.repo, steps.iter().flat_map(|step| &step.submodules), &mut merge.conflicts)?;
-        let mut plan = Self { merge, submodules, new_names: BTreeMap::new(), stamps, exact };
+        let made_private = steps.iter().flat_map(|step| step.private.clone()).collect();
+        let mut plan = Self { made_private, merge, submodules, new_names: BTreeMap::new(), stamps, exact };
         plan.drop_blocked_edits();
         Ok(plan)
     }
@@ -117,6 +145,13 @@ impl<'a> Plan<'a> {
     pub fn pending(&self) -> impl Iterator<Item = &RepoPath> {
         let Merge { edits, conflicts, .. } = &self.merge;
         edits.keys().chain(conflicts.keys()).chain(self.submodules.iter().map(|delta| &delta.path))
+    }
+
+    /// The edited files that are for their owner alone, before or after.
+    pub fn private(&self) -> BTreeSet<RepoPath> {
+        let is_private =
+            |path: &&RepoPath| self.stamps.get(*path).map_or(self.made_private.contains(*path), Stamp::is_private);
+        self.merge.edits.keys().filter(is_private).cloned().collect()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -149,28 +184,34 @@ impl<'a> Plan<'a> {
 /// A filter may hide some of a file from git, as one that strips a notebook's output does. So such files are merged as
 /// they are on disk. `unfiltered` has the agent's side of some.
 fn unfilter(
-    bench: &Bench,
+    bench: &Workbench,
     found: &mut Found,
     steps: &mut [Step],
     unfiltered: &BTreeMap<RepoPath, String>,
 ) -> git::Result<()> {
-    let Bench { repo, store, .. } = bench;
+    let Workbench { repo, store, .. } = bench;
     let mut filtered = repo.filtered(paths_in(steps).into_iter().filter(|path| !is_forbidden(path)))?;
     filtered.extend(unfiltered.keys().cloned());
-    for delta in steps.iter_mut().flat_map(|step| &mut step.files) {
-        let old_path = delta.old_path().clone();
-        if !filtered.contains(&delta.path) && !filtered.contains(&old_path) {
-            continue;
-        }
-        filtered.extend([delta.path.clone(), old_path.clone()]);
-        if let Some(before) = &mut delta.before {
-            *before = store.smudged(repo, &old_path, before)?;
-        }
-        if let Some(after) = &mut delta.after {
-            *after = match unfiltered.get(&delta.path) {
-                Some(oid) => Blob { mode: after.mode, oid: oid.clone() },
-                None => store.smudged(repo, &delta.path, after)?,
-            };
+    for step in steps {
+        let is_filtered = |delta: &&mut Delta| filtered.contains(&delta.path) || filtered.contains(delta.old_path());
+        let mut deltas: Vec<&mut Delta> = step.files.iter_mut().filter(is_filtered).collect();
+        let befores =
+            Vec::from_iter(deltas.iter().filter_map(|delta| Some((delta.old_path(), delta.before.as_ref()?))));
+        let afters = Vec::from_iter(deltas.iter().filter_map(|delta| Some((&delta.path, delta.after.as_ref()?))));
+        let (mut befores, mut afters) =
+            (store.smudged(repo, &befores)?.into_iter(), store.smudged(repo, &afters)?.into_iter());
+        for delta in &mut deltas {
+            for (side, smudged) in [(&mut delta.before, &mut befores), (&mut delta.after, &mut afters)] {
+                if let Some(blob) = side
+                    && let Some(smudged) = smudged.next()
+                {
+                    blob.oid = smudged.oid;
+                }
+            }
+            if let Some((after, oid)) = delta.after.as_mut().zip(unfiltered.get(&delta.path)) {
+                after.oid.clone_from(oid);
+            }
+            filtered.extend([delta.path.clone(), delta.old_path().clone()]);
         }
     }
     found.read_exactly(bench, filtered)

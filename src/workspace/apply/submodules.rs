@@ -35,13 +35,11 @@ fn position(top: &Repo, path: &RepoPath) -> git::Result<Option<Blob>> {
 
 /// What is left to do to a checkout that may have an earlier run's work.
 pub fn deltas_for(changeset: &Changeset) -> git::Result<Vec<Delta>> {
-    let mut deltas = Vec::new();
-    for (path, sides) in &changeset.submodules {
-        let ours = position(&changeset.bench.repo, path)?;
-        let before = if sides.earlier.contains(&ours) { ours } else { sides.before.clone() };
-        deltas.push(Delta { before, ..sides.delta(path) });
-    }
-    Ok(deltas)
+    changeset
+        .submodules
+        .iter()
+        .map(|(path, sides)| Ok(sides.move_from(path, position(&changeset.bench.repo, path)?)))
+        .collect()
 }
 
 /// The moves, each from where its submodule is now.
@@ -92,7 +90,7 @@ fn put_at(top: &Repo, path: &RepoPath, commit: &str, original: Option<Repo>) -> 
     let (submodule, from) = match checked_out(top, path) {
         Some(submodule) => (submodule.clone(), submodule.commit_named("HEAD")?),
         None => {
-            make_way(&top.root, &RepoPath([&path.0, &b"/"[..]].concat()))?;
+            make_way(&top.root, &path.join(b""))?;
             // The index is all that says where a submodule is that is not checked out.
             if is_known {
                 return stage();
@@ -115,7 +113,7 @@ fn put_at(top: &Repo, path: &RepoPath, commit: &str, original: Option<Repo>) -> 
 
 /// Its clone stays where git keeps them. One that has its history inside it is left whole.
 fn take_away(top: &Repo, path: &RepoPath) -> git::Result<()> {
-    let ((parent, inner), pointer) = (parent_of(top, path), RepoPath([&path.0, &b"/.git"[..]].concat()));
+    let ((parent, inner), pointer) = (parent_of(top, path), path.join(b".git"));
     if top.root.join(path_of(&pointer.0)).is_dir() {
         return Err(io::Error::other("its history is inside its folder").into());
     }

@@ -8,13 +8,13 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 
 use rustix::fs::FileType;
 
-use super::{Plan, submodules};
+use super::{MergePlan, submodules};
 use crate::files::{Stamp, remove};
 use crate::git;
 use crate::model::{Delta, RepoPath};
 use crate::prelude::*;
 use crate::workspace::paths::{case_twins, is_spelled_so, prune_folders, stamp_within};
-use crate::workspace::{Bench, make_way};
+use crate::workspace::{Workbench, make_way};
 
 /// Beside its place, a file on its way to another file system.
 const IN_TRANSIT: &str = ".delegate-draft";
@@ -23,7 +23,7 @@ const IN_TRANSIT: &str = ".delegate-draft";
 pub struct Draft<'a> {
     /// What will change, byte for byte.
     pub deltas: Vec<Delta>,
-    plan: &'a Plan<'a>,
+    plan: &'a MergePlan<'a>,
     root: &'a Path,
     new: PathBuf,
     old: PathBuf,
@@ -38,10 +38,10 @@ pub struct NotWritten {
     pub is_rolled_back: bool,
 }
 
-impl Plan<'_> {
+impl MergePlan<'_> {
     /// `staging` is a folder of ours in the checkout, which nobody else is using.
     pub fn draft(&self, staging: &Path) -> git::Result<Draft<'_>> {
-        let (Bench { repo, store, .. }, new, old) = (self.merge.bench, staging.join("new"), staging.join("old"));
+        let (Workbench { repo, store, .. }, new, old) = (self.merge.bench, staging.join("new"), staging.join("old"));
         let mut draft = Draft { deltas: Vec::new(), plan: self, root: &repo.root, new, old, done: Vec::new() };
         for folder in [&draft.new, &draft.old] {
             remove(folder).and_then(|()| fs::create_dir_all(folder))?;
@@ -96,7 +96,13 @@ impl<'a> Draft<'a> {
     fn finish(&self, path: &RepoPath) -> io::Result<()> {
         let (draft, is_file) = (self.new.join(path), |stamp: &Stamp| stamp.kind() == FileType::RegularFile);
         let existing = self.plan.stamps.get(self.plan.merge.old_names.get(path).unwrap_or(path));
-        let (Some(existing), Some(drafted)) = (existing, Stamp::at(&draft).filter(is_file)) else { return Ok(()) };
+        let Some(drafted) = Stamp::at(&draft).filter(is_file) else { return Ok(()) };
+        let Some(existing) = existing else {
+            if self.plan.made_private.contains(path) {
+                fs::set_permissions(&draft, fs::Permissions::from_mode(drafted.mode & 0o700))?;
+            }
+            return Ok(());
+        };
         let file = File::open(&draft)?;
         if is_file(existing) {
             let mode = match (existing.mode & 0o100 != 0, drafted.mode & 0o100 != 0) {

@@ -23,7 +23,7 @@ pub struct Capture {
     pub changes: Changes,
     /// A [`Extent::Whole`] one would save more.
     pub is_partial: bool,
-    /// The files that changed after the run had ended. In place they are not its work, and are left out.
+    /// The files that changed after the run had ended. In place, what the run did to them cannot be told.
     pub changed_later: Vec<RepoPath>,
     /// The files that checks left, which are no work.
     pub byproducts: Vec<RepoPath>,
@@ -50,8 +50,8 @@ impl Baseline {
             return Err(io::Error::other("its .git is gone").into());
         }
         let (untracked, ignored) = match extent {
-            Extent::Quick => (Quota(2_000, 32 << 20), Quota(2_000, 32 << 20)),
-            Extent::Whole => (Quota::UNLIMITED, Quota(20_000, 256 << 20)),
+            Extent::Quick => (Quota::of(2_000, 32), Quota::of(2_000, 32)),
+            Extent::Whole => (Quota::UNLIMITED, Quota::of(20_000, 256)),
         };
         let Look { now, compared, repos, is_over_quota, .. } =
             Look::at(self, Quotas { tracked: Quota::UNLIMITED, untracked, ignored })?;
@@ -70,21 +70,37 @@ impl Baseline {
         changed.retain(|path| !self.scope.excludes(path));
 
         let is_partial = is_over_quota && extent == Extent::Quick;
-        let byproducts = self.take_byproducts(&mut changed, &now, !is_partial)?;
+        let mut byproducts = self.take_byproducts(&mut changed, &now, !is_partial)?;
         let is_later = |path: &&RepoPath| ended.is_some_and(|ended| self.last_change(path).changed_after(ended));
         let changed_later: Vec<RepoPath> = changed.iter().copied().filter(is_later).cloned().collect();
-        changed_later.iter().filter(|_| !self.scope.is_worktree).for_each(|path| _ = changed.remove(path));
 
-        let has_no_diff = |path: &&RepoPath| unsaved.contains(*path) || now.bulky.contains(*path);
+        let has_no_diff = |path: &&RepoPath| {
+            unsaved.contains(*path) || now.bulky.contains(*path) || (!self.scope.is_worktree && is_later(path))
+        };
         let without_diff = changed.extract_if(.., has_no_diff).cloned().collect();
         let [old, new] = [old, new].map(|side| {
             side.into_iter().filter(|(path, _)| changed.contains(path)).map(|(path, blob)| (path.0.as_slice(), blob))
         });
-        let deltas = self.store.compare(&self.repo, old, new)?;
+        let mut deltas = self.store.compare(&self.repo, old, new)?;
         let is_ignored = |path: &&RepoPath| now.ignored.contains(*path);
+        let unfiltered = self.unfiltered(&mut deltas, &now)?;
+        // Git would commit these as they were, as when only their line ends have changed.
+        let is_same = |path: &&RepoPath| {
+            !before.uncommitted.contains(*path)
+                && before.blobs.get(*path) == now.blobs.get(*path)
+                && !unfiltered.contains_key(*path)
+        };
+        byproducts.extend(now.read.iter().filter(is_same).cloned());
         let changes = Changes {
             ignored: changed.iter().copied().filter(is_ignored).cloned().collect(),
-            unfiltered: self.unfiltered(&deltas)?,
+            private: changed
+                .iter()
+                .copied()
+                .filter(|path| before.private.contains(*path) || now.private.contains(*path))
+                .cloned()
+                .collect(),
+            copies: self.copies_among(&deltas),
+            unfiltered,
             submodules: submodule_deltas(before, &now),
             deltas,
             without_diff,
@@ -118,7 +134,7 @@ impl Baseline {
             [&now.untracked, &now.bulky, &self.at_start.untracked].iter().any(|set| set.contains(path))
         };
         let stamp = |path: &RepoPath| Stamp::at(&self.repo.root.join(path));
-        let taken = changed.extract_if(.., |path| is_untracked(path) && self.notes.is_the_checks(path, stamp(path)));
+        let taken = changed.extract_if(.., |path| is_untracked(path) && self.notes.is_byproduct(path, stamp(path)));
         let byproducts: BTreeMap<_, _> = taken.map(|path| (path.clone(), stamp(path))).collect();
         let paths = byproducts.keys().cloned().collect();
         if is_last_look && self.notes.checked.take().is_some() {
@@ -164,7 +180,7 @@ impl Baseline {
             let mut pending = vec![(folder.clone(), then.commit.clone())];
             while let Some((folder, commit)) = pending.pop() {
                 for (path, blob) in self.store.files_of(&self.repo, &commit)? {
-                    let path = RepoPath([&folder.0, &b"/"[..], &path.0].concat());
+                    let path = folder.join(&path.0);
                     if !blob.is_gitlink() {
                         files.insert(path, blob);
                     } else if now.submodules.get(&path).is_some_and(|inner| inner.is_checked_out) {
@@ -176,16 +192,45 @@ impl Baseline {
         Ok(expected)
     }
 
-    /// See [`Changes::unfiltered`].
-    fn unfiltered(&self, deltas: &[Delta]) -> git::Result<BTreeMap<RepoPath, String>> {
-        let files: BTreeMap<&RepoPath, &Blob> =
-            deltas.iter().filter_map(|delta| Some((&delta.path, delta.after.as_ref()?))).collect();
-        let filtered = self.repo.filtered(files.keys().copied())?;
-        let paths: Vec<&RepoPath> = filtered.iter().filter(|path| files.contains_key(path)).collect();
+    /// See [`Changes::copies`].
+    fn copies_among(&self, deltas: &[Delta]) -> BTreeSet<RepoPath> {
+        let carried = self.at_start.uncommitted.iter().filter(|_| self.scope.branch.is_some());
+        let contents: BTreeSet<&String> =
+            carried.filter_map(|path| Some(&self.at_start.blobs.get(path)?.oid)).collect();
+        let is_copy = |delta: &&Delta| {
+            delta.before.is_none()
+                && delta.lines != Some((0, 0))
+                && delta.after.as_ref().is_some_and(|blob| contents.contains(&blob.oid))
+        };
+        deltas.iter().filter(is_copy).map(|delta| delta.path.clone()).collect()
+    }
+
+    /// See [`Changes::unfiltered`]. A file in which only the hidden part has changed gets a delta here.
+    fn unfiltered(&self, deltas: &mut Vec<Delta>, now: &FileStates) -> git::Result<BTreeMap<RepoPath, String>> {
+        let before = &*self.at_start;
+        let is_rewritten =
+            |path: &&RepoPath| before.seen.is_some_and(|seen| self.last_change(path).changed_after(seen));
+        let seemingly_same =
+            now.read.iter().filter(|path| before.blobs.get(*path) == now.blobs.get(*path)).filter(is_rewritten);
+        let written = deltas.iter().filter(|delta| delta.after.is_some()).map(|delta| &delta.path);
+        let filtered = self.repo.filtered(written.chain(seemingly_same))?;
+        let files: Vec<(&RepoPath, &Blob)> = filtered.iter().filter_map(|path| now.blobs.get_key_value(path)).collect();
+        let exact = self.store.hash_exactly(
+            &self.repo,
+            &self.repo.root,
+            &Vec::from_iter(files.iter().map(|(path, _)| *path)),
+        )?;
         let mut unfiltered = BTreeMap::new();
-        for (path, exact) in paths.iter().zip(self.store.hash_exactly(&self.repo, &self.repo.root, &paths)?) {
-            if exact.oid != self.store.smudged(&self.repo, path, files[path])?.oid {
-                unfiltered.insert((*path).clone(), exact.oid);
+        for (((path, blob), exact), smudged) in files.iter().zip(exact).zip(self.store.smudged(&self.repo, &files)?) {
+            if exact.oid == smudged.oid {
+                continue;
+            }
+            unfiltered.insert((*path).clone(), exact.oid);
+            if before.blobs.get(*path) == Some(blob) {
+                deltas.push(Delta {
+                    lines: Some((0, 0)),
+                    ..Delta::new((*path).clone(), Some((*blob).clone()), Some((*blob).clone()))
+                });
             }
         }
         Ok(unfiltered)

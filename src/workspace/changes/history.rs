@@ -2,7 +2,7 @@
 //! there. The working files stay as they are, so those changes are uncommitted again.
 
 use super::{Baseline, Capture};
-use crate::git::{self, Edits, Repo};
+use crate::git::{self, Edits, Repo, ThreeWay};
 use crate::model::{Blob, Changes, RepoPath};
 use crate::prelude::*;
 use crate::workspace::survey::Surveyed;
@@ -38,8 +38,15 @@ impl Baseline {
             let Some(base) = base.filter(|&base| is_on_another_ref || status.head.as_ref() != Some(base)) else {
                 continue;
             };
-            let mut rewrite =
-                Rewrite { baseline: self, repo, prefix, base, old_names: &old_names, separation: &mut separation };
+            let mut rewrite = Rewrite {
+                baseline: self,
+                repo,
+                prefix,
+                base,
+                old_names: &old_names,
+                copies: &capture.changes.copies,
+                separation: &mut separation,
+            };
             let mut tips = Vec::from_iter(rewrite.history_of("HEAD", &branch)?);
             if is_on_another_ref {
                 tips.extend(rewrite.history_of(&format!("refs/heads/{branch}"), &branch)?);
@@ -66,6 +73,7 @@ struct Rewrite<'a> {
     base: &'a str,
     /// Of the files that the agent renamed, by their new names.
     old_names: &'a BTreeMap<&'a RepoPath, &'a RepoPath>,
+    copies: &'a BTreeSet<RepoPath>,
     separation: &'a mut Separation,
 }
 
@@ -74,17 +82,21 @@ impl Rewrite<'_> {
     fn history_of(&mut self, name: &str, branch: &str) -> git::Result<Option<String>> {
         let (repo, store) = (self.repo, &self.baseline.store);
         let Some(tip) = repo.commit_named(name)? else { return Ok(None) };
-        // What the agent merged from another branch is not its own.
-        let checked_out = repo.head_ref()?.unwrap_or_default();
-        let own_branches =
-            [branch, checked_out.trim_start_matches("refs/heads/")].map(|own| format!("--exclude={own}"));
-        let mut revisions = vec![tip.clone(), "--not".to_owned(), self.base.to_owned(), "--remotes".to_owned()];
+        let mut revisions = vec![tip.clone(), format!("^{}", self.base)];
+        revisions.extend(self.baseline.notes.own_commits.iter().map(|commit| format!("^{commit}")));
+        // What the agent merged or rebased onto is not its own. A ref that has a commit of its own is one that it made.
+        let made_here = repo.committed_here()?;
+        let first_own = repo.history(&revisions)?.into_iter().map(|(oid, _)| oid).find(|oid| made_here.contains(oid));
+        let own_refs = [format!("refs/heads/{branch}"), repo.head_ref()?.unwrap_or_default()];
         revisions.extend(
-            self.baseline.notes.own_commits.iter().cloned().chain(own_branches).chain(["--branches".to_owned()]),
+            repo.tips_without(first_own.as_deref())?
+                .into_iter()
+                .filter(|(name, _)| !own_refs.contains(name))
+                .map(|(_, tip)| format!("^{tip}")),
         );
 
         let mut suspects = BTreeMap::new();
-        for delta in repo.changes_in(&revisions, &[])? {
+        for delta in repo.changes_in(&revisions)? {
             let is_rewritten =
                 delta.after.as_ref().is_some_and(|blob| self.separation.rewritten.contains_key(&blob.oid));
             let origin = self.carried_as(&delta.path).or_else(|| is_rewritten.then(|| delta.path.clone()));
@@ -94,9 +106,15 @@ impl Rewrite<'_> {
             return Ok(Some(tip));
         }
 
-        let (committed, is_signed) = (store.files_of(repo, self.base)?, repo.signs_commits()?);
+        let (mut committed, is_signed) = (store.files_of(repo, self.base)?, repo.signs_commits()?);
+        let history = repo.history(&revisions)?;
+        let own: BTreeSet<String> = history.iter().map(|(oid, _)| oid.clone()).collect();
         let mut last_edits = Vec::new();
-        for (oid, mut commit) in repo.history(&revisions)? {
+        for (oid, mut commit) in history {
+            // Whatever an earlier commit has is no longer private, even if the user made that one meanwhile.
+            for parent in commit.parents.iter().filter(|parent| !own.contains(*parent) && *parent != self.base) {
+                committed.extend(store.files_of(repo, parent)?);
+            }
             let (files, mut edits) = (store.files_of(repo, &oid)?, Edits::new());
             for (path, origin) in &suspects {
                 // A renamed file is judged under whichever name it has in this commit.
@@ -138,6 +156,9 @@ impl Rewrite<'_> {
     /// The path under which the user had changes to this file, if they had any.
     fn carried_as(&self, path: &RepoPath) -> Option<RepoPath> {
         let (Baseline { at_start, scope, .. }, full) = (self.baseline, self.full(path));
+        if self.copies.contains(&full) {
+            return Some(path.clone());
+        }
         let old_name = self.old_names.get(&full).copied();
         let origin = [Some(&full), old_name]
             .into_iter()
@@ -163,16 +184,24 @@ impl Rewrite<'_> {
             return Ok(Some(Blob::gitlink(commit)));
         }
         let own = match (mixed, users.as_ref(), committed) {
+            // The commit has nothing of anybody's.
             _ if mixed == committed => return Ok(mixed.cloned()),
+            // It has just what the user had.
             (_, users, _) if mixed == users => committed.cloned(),
             // Ignored, or a repository, and so without content here.
             (_, None, None) => None,
+            // The agent deleted the file, or made again one that the user had deleted.
             (None, ..) | (_, None, _) => return Ok(mixed.cloned()),
+            // The user had no edit that could be in it.
             (Some(mixed), users, _) if users == committed || (mixed.is_gitlink() && committed.is_some()) => {
                 return Ok(Some(mixed.clone()));
             }
             (Some(mixed), Some(users), _) => {
-                let merged = self.baseline.store.merge(self.repo, [Some(mixed), Some(users), committed], "")?;
+                let merged = self.baseline.store.merge(
+                    self.repo,
+                    ThreeWay { ours: mixed, base: Some(users), theirs: committed },
+                    "",
+                )?;
                 match merged.filter(|merged| !merged.has_markers).zip(committed) {
                     Some((merged, committed)) => Some(Blob {
                         mode: if mixed.mode == users.mode { committed.mode } else { mixed.mode },

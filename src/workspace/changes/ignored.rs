@@ -58,7 +58,7 @@ fn files_under(root: &Path, top: &RepoPath, is_left_out: impl Fn(&RepoPath) -> b
         }
         for entry in entries(&root.join(&path)) {
             room = room.checked_sub(1)?;
-            let inner = RepoPath([&path.0, &b"/"[..], entry.file_name().as_bytes()].concat());
+            let inner = path.join(entry.file_name().as_bytes());
             pending.push((inner, entry.file_type().is_ok_and(|kind| kind.is_dir())));
         }
     }

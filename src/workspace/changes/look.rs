@@ -31,6 +31,12 @@ pub struct FileStates {
     /// The untracked files that git ignores.
     #[serde(skip)]
     pub ignored: BTreeSet<RepoPath>,
+    /// Those of the uncommitted files that only their owner may read.
+    #[serde(default)]
+    pub private: BTreeSet<RepoPath>,
+    /// The files whose content was read.
+    #[serde(skip)]
+    pub read: Vec<RepoPath>,
     /// The ignored folders with too many files to list.
     #[serde(default)]
     pub bulky: BTreeSet<RepoPath>,
@@ -49,14 +55,21 @@ pub struct Submodule {
 
 /// How many files and bytes may be saved. Past that, a change is noticed but has no diff.
 #[derive(Clone, Copy)]
-pub struct Quota(pub usize, pub u64);
+pub struct Quota {
+    files: usize,
+    bytes: u64,
+}
 
 impl Quota {
-    pub const UNLIMITED: Self = Self(usize::MAX, u64::MAX);
+    pub const UNLIMITED: Self = Self { files: usize::MAX, bytes: u64::MAX };
+
+    pub const fn of(files: usize, mebibytes: u64) -> Self {
+        Self { files, bytes: mebibytes << 20 }
+    }
 
     fn spend(&mut self, bytes: u64) -> bool {
-        let left = self.0.checked_sub(1).zip(self.1.checked_sub(bytes));
-        left.map(|(files, bytes)| *self = Self(files, bytes)).is_some()
+        let left = self.files.checked_sub(1).zip(self.bytes.checked_sub(bytes));
+        left.map(|(files, bytes)| *self = Self { files, bytes }).is_some()
     }
 }
 
@@ -113,7 +126,7 @@ impl<'a> Look<'a> {
         paths.extend(at_start.uncommitted.iter().chain(&self.now.untracked).cloned());
         let known = paths.iter().chain(&misspelt).filter_map(|path| at_start.blobs.get_key_value(path));
         self.compared = Some(known.map(|(path, blob)| (path.clone(), blob.clone())).collect());
-        self.closer(repo, b"", &paths - &misspelt)
+        self.read_from_disk(repo, b"", &paths - &misspelt)
     }
 
     fn at_everything(&mut self) -> git::Result<()> {
@@ -147,7 +160,7 @@ impl<'a> Look<'a> {
         }
         // Innermost first, so that each path is hashed under its own repository's rules.
         for Surveyed { repo, prefix, .. } in repos.iter().rev() {
-            self.closer(repo, prefix, paths.extract_if(.., |path| path.0.starts_with(prefix)).collect())?;
+            self.read_from_disk(repo, prefix, paths.extract_if(.., |path| path.0.starts_with(prefix)).collect())?;
         }
         // A worktree's survey is wanted in any case, to tell what in it is uncommitted.
         if let [top] = repos.as_slice()
@@ -180,7 +193,7 @@ impl<'a> Look<'a> {
     }
 
     /// Replaces what the index says of `paths`, which lie in `repo`, with what is on disk.
-    fn closer(&mut self, repo: &Repo, prefix: &[u8], paths: BTreeSet<RepoPath>) -> git::Result<()> {
+    fn read_from_disk(&mut self, repo: &Repo, prefix: &[u8], paths: BTreeSet<RepoPath>) -> git::Result<()> {
         let (before, top) = (&self.baseline.at_start, &self.baseline.repo.root);
         let (mut found, mut real_folder) = (Vec::new(), PathBuf::new());
         for path in paths {
@@ -198,6 +211,7 @@ impl<'a> Look<'a> {
 
         let mut to_hash = Vec::new();
         for (path, stamp, indexed) in found {
+            self.now.private.extend(stamp.is_private().then(|| path.clone()));
             let known = before.blobs.get(&path);
             if let Some(blob) = known.filter(|_| before.stamps.get(&path) == Some(&stamp)) {
                 self.now.blobs.insert(path.clone(), blob.clone());
@@ -218,6 +232,8 @@ impl<'a> Look<'a> {
             if !self.now.blobs.contains_key(&path) && Stamp::at(&top.join(&path)).is_some() {
                 self.now.stamps.insert(path.clone(), stamp);
                 self.now.unsaved.insert(path);
+            } else {
+                self.now.read.push(path);
             }
         }
         Ok(())
@@ -226,7 +242,7 @@ impl<'a> Look<'a> {
     fn may_save(&mut self, path: &RepoPath, stamp: &Stamp) -> bool {
         let Baseline { at_start, notes, .. } = self.baseline;
         let is_untracked = self.now.untracked.contains(path);
-        if at_start.unsaved.contains(path) || (is_untracked && notes.is_the_checks(path, Some(*stamp))) {
+        if at_start.unsaved.contains(path) || (is_untracked && notes.is_byproduct(path, Some(*stamp))) {
             return false;
         }
         let quota = match (is_untracked, self.now.ignored.contains(path)) {

@@ -17,14 +17,14 @@ use super::survey::repo_of;
 use super::worktree::Uncommitted;
 use crate::files::{Stamp, replace_whole};
 use crate::git::{self, Files, ObjectStore, Repo};
-use crate::model::{Blob, Changes, RepoPath, RunId, Source};
+use crate::model::{Blob, Changes, Delta, RepoPath, RunId, Source};
 use crate::prelude::*;
 use crate::sandbox::Rules;
 
 const BEFORE_WORK_IN_PLACE: Quotas =
-    Quotas { tracked: Quota(20_000, 256 << 20), untracked: Quota(20_000, 256 << 20), ignored: Quota(200, 8 << 20) };
+    Quotas { tracked: Quota::of(20_000, 256), untracked: Quota::of(20_000, 256), ignored: Quota::of(200, 8) };
 const BEFORE_WORK_IN_A_WORKTREE: Quotas =
-    Quotas { tracked: Quota::UNLIMITED, untracked: Quota::UNLIMITED, ignored: Quota(2_000, 64 << 20) };
+    Quotas { tracked: Quota::UNLIMITED, untracked: Quota::UNLIMITED, ignored: Quota::of(2_000, 64) };
 
 const SAVED_BASELINE: &str = "baseline.json";
 const SAVED_NOTES: &str = "notes.json";
@@ -79,7 +79,7 @@ struct Notes {
 
 impl Notes {
     /// Whether it is for a check that an untracked file is as it is.
-    fn is_the_checks(&self, path: &RepoPath, stamp: Option<Stamp>) -> bool {
+    fn is_byproduct(&self, path: &RepoPath, stamp: Option<Stamp>) -> bool {
         self.byproducts.get(path) == Some(&stamp)
             || self.checked.as_ref().is_some_and(|changed| !changed.contains(path))
     }
@@ -93,7 +93,7 @@ impl Baseline {
         scope: Scope,
         rules: Option<Rules>,
     ) -> git::Result<(Self, Option<Uncommitted>)> {
-        let repo = repo_of(workspace, &dir.join("lent.git"))?.confined(rules).writing_to(dir).thorough();
+        let repo = repo_in(workspace, dir, rules)?;
         let quotas = if scope.is_worktree { BEFORE_WORK_IN_A_WORKTREE } else { BEFORE_WORK_IN_PLACE };
         let (store, at_start, notes) = (ObjectStore::open(dir)?, Arc::default(), Notes::default());
         let mut baseline = Self { repo, store, scope, at_start, notes, saving: None };
@@ -118,7 +118,7 @@ impl Baseline {
 
     /// The baseline that another process left in `dir`.
     pub fn reopen(workspace: &Source, dir: &Path, rules: Option<Rules>) -> git::Result<Self> {
-        let repo = repo_of(workspace, &dir.join("lent.git"))?.confined(rules).writing_to(dir).thorough();
+        let repo = repo_in(workspace, dir, rules)?;
         let (scope, at_start) =
             serde_json::from_slice(&fs::read(dir.join(SAVED_BASELINE))?).map_err(io::Error::from)?;
         let notes = match fs::read(dir.join(SAVED_NOTES)) {
@@ -167,6 +167,14 @@ impl Baseline {
         Ok(draft.persist(file).map(drop).map_err(io::Error::from)?)
     }
 
+    /// Of some deltas of a capture.
+    pub fn patch(&self, deltas: &[&Delta]) -> git::Result<Vec<u8>> {
+        let old = deltas.iter().filter_map(|delta| Some((delta.old_path().0.as_slice(), delta.before.as_ref()?)));
+        let new = deltas.iter().filter_map(|delta| Some((delta.path.0.as_slice(), delta.after.as_ref()?)));
+        self.store
+            .patch(&self.repo, &[self.store.write_tree(&self.repo, old)?, self.store.write_tree(&self.repo, new)?])
+    }
+
     /// One side of a delta of a capture, if it is text.
     pub fn text_of(&self, blob: Option<&Blob>) -> Option<Vec<u8>> {
         self.store.text_of(&self.repo, blob).ok()?
@@ -180,6 +188,10 @@ impl Drop for Baseline {
             tracing::warn!(%cause, "the baseline was not saved");
         }
     }
+}
+
+fn repo_in(workspace: &Source, dir: &Path, rules: Option<Rules>) -> git::Result<Repo> {
+    Ok(repo_of(workspace, &dir.join("lent.git"))?.confined(rules).writing_to(dir).thorough())
 }
 
 type Side<'a> = Vec<(&'a RepoPath, &'a Blob)>;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::uncommitted::{Uncommitted, UncommittedFile};
+use super::uncommitted::{Uncommitted, UncommittedFile, is_half_staged};
 use crate::model::{Changes, Presence, Provenance, RepoPath};
 
 impl Provenance {
@@ -25,10 +25,16 @@ impl Provenance {
 
     /// Notes which files a run's changes vouch for. An edit that somebody made between runs is not among them.
     pub fn note_run(&mut self, changes: &Changes, byproducts: &[RepoPath], after: &Uncommitted) {
-        let digest = |path: &RepoPath| Some((path.clone(), after.files.get(path)?.digest.clone()));
+        let digest = |path: &RepoPath| {
+            Some((path.clone(), after.files.get(path).filter(|file| !is_half_staged(&file.code))?.digest.clone()))
+        };
         self.disposable.extend(byproducts.iter().filter_map(digest));
-        let changed: BTreeSet<&RepoPath> =
-            changes.deltas.iter().flat_map(|delta| [&delta.path, delta.old_path()]).collect();
+        let changed: BTreeSet<&RepoPath> = changes
+            .deltas
+            .iter()
+            .chain(&changes.submodules)
+            .flat_map(|delta| [&delta.path, delta.old_path()])
+            .collect();
         let vouched =
             after.files.iter().filter(|(path, _)| changed.contains(path) && !self.edited_between_runs.contains(*path));
         self.captured.extend(vouched.map(|(path, file)| (path.clone(), file.digest.clone())));

@@ -213,3 +213,29 @@ fn what_a_filter_hides_from_git_survives_on_both_sides() {
     world.run("undo claude").ok();
     assert_eq!(world.read("long"), before);
 }
+
+#[test]
+fn what_only_looks_like_the_change_is_not_taken_for_it() {
+    let filter = "git config filter.s.clean 'grep -v ^OUTPUT'; git config filter.s.smudge cat; echo 'long filter=s' >.git/info/attributes";
+    for (state, agents, users) in [
+        ("printf '%s\\n' s w l e >f", "printf '%s\\n' s l w e >f", "printf '%s\\n' s w l M e >f"),
+        ("echo draft >f", "mv f final", "rm f; echo other >final"),
+        (filter, "line 2 A; echo OUTPUT >>long", "line 2 A"),
+        (filter, "echo OUTPUT >>long", ""),
+    ] {
+        let world = world_with(&format!("{LONG}; {state}"));
+        in_worktree(&world, agents);
+        user(&world, users);
+        assert_eq!(world.run("clean --older-than 0").ok()["removed"], json!([]), "{agents}");
+        let applied = world.run("apply claude");
+        assert!(applied.code == 2 || world.read("long").contains("OUTPUT"), "{agents}: {applied:?}");
+    }
+}
+
+#[test]
+fn an_edit_outside_a_sparse_checkout_arrives() {
+    let world = world_with("git sparse-checkout set other");
+    in_worktree(&world, "git sparse-checkout disable; echo x >>src/c.txt");
+    assert_eq!(strings(&world.run("apply claude").ok()["written"]), ["src/c.txt"]);
+    assert_eq!(world.read("src/c.txt"), "c\nx\n");
+}

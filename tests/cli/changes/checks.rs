@@ -108,6 +108,8 @@ fn retries_end_when_they_run_out_or_cannot_help() {
         ("echo x >n", "false", 2, "exited with 1"),
         ("echo x >>n", "no-such-check --all", 1, "could not start"),
         ("echo x >>n", "./a.txt", 1, "could not start"),
+        ("echo x >>n", "sh missing.sh", 1, "could not start"),
+        ("echo x >>n", "if then", 1, "could not start"),
         ("echo x >>n", "sh -c missing-in-the-code", 3, "exited with 127"),
     ] {
         let world = World::new();
@@ -163,6 +165,8 @@ fn a_check_that_the_agent_has_weakened_is_pointed_out() {
         r#"mkdir tests; echo : | tee check.sh tests/a.py tests/b.py; echo '{"scripts": {"test": "t"}}' >package.json"#;
     for (script, check, wanted) in [
         ("echo true >check.sh", "sh check.sh", "the agent changed the check's own script: check.sh"),
+        (": >tests/a.py", "true", "the agent deleted test files: tests/a.py"),
+        ("echo true >check.sh", "sh -c 'sh check.sh'", "the agent changed the check's own script: check.sh"),
         ("rm tests/a.py", "true", "the agent deleted test files: tests/a.py"),
         (
             r#"echo '{"scripts": {}}' >package.json"#,
@@ -183,4 +187,31 @@ fn a_check_that_the_agent_has_weakened_is_pointed_out() {
 fn a_failed_check_prints_a_short_tail() {
     let printed = World::new().text(&["claude", "work", "x", "--verify", "seq 500; false"]).stderr;
     assert!(printed.contains("\n500\n") && printed.lines().count() < 25, "{printed}");
+}
+
+#[test]
+fn a_check_that_takes_the_work_away_does_not_destroy_it() {
+    let world = World::new();
+    let made = launch(
+        &world,
+        "echo x | tee n b.txt",
+        &["--isolation", "worktree", "--verify", "git clean -qfd; git checkout -q ."],
+    )
+    .ok();
+    let warning = warnings(&made);
+    assert_eq!(
+        world.sh(&format!("git apply '{}'; cat n b.txt", warning.split_once("which are in ").unwrap().1)),
+        "x\nx\n"
+    );
+}
+
+#[test]
+fn a_check_in_place_vouches_only_for_the_runs_own_work() {
+    let world = World::new();
+    launch(&world, "echo broken >b.txt", &["--verify", "test -e mended"]).fails(1, "verify_failed");
+    world.sh("touch mended");
+    world.run("verify claude").ok();
+    assert_contains(&world.run("apply claude --branch b").ok()["warnings"], &["failed its check"]);
+    world.run("undo claude").ok();
+    world.run("verify claude").fails(2, "changes_unavailable");
 }

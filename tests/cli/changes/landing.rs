@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::mcp::Client;
 use crate::support::work::*;
-use crate::support::{World, assert_contains, strings, text};
+use crate::support::{World, assert_contains, can_confine, strings, text};
 
 /// A staged edit, an unstaged one and a private file.
 fn dirty_world() -> World {
@@ -54,6 +54,7 @@ fn an_edit_that_is_bound_up_with_the_users_is_refused_with_its_path() {
     for (script, path) in [
         ("line 20 A", "long"),
         ("echo A >>notes", "notes"),
+        ("cp notes copy; git add -A; git commit -qm all", "copy"),
         ("mv notes public; git add -A; git commit -qm all", "public"),
     ] {
         let world = dirty_world();
@@ -81,6 +82,9 @@ fn hooks_run_and_one_that_refuses_leaves_everything_as_it_was() {
     hook(&world, "echo formatted >n; git add n");
     world.run("apply claude --commit").ok();
     assert_eq!(world.sh("git show HEAD:n; git status --short"), "formatted\nMM long\n?? notes\n");
+    world.run("worktree remove claude").ok();
+    world.run("undo claude").ok();
+    assert!(!world.repo.join("n").exists());
 }
 
 #[test]
@@ -114,6 +118,9 @@ fn a_branch_keeps_the_agents_commits_and_touches_no_file() {
     assert_eq!(request, "gh pr create --fill --head fix/it --base main");
     assert_eq!(world.sh(&format!("git init -q --bare ../fork; {push} >&2; git -C ../fork branch")), "  fix/it\n");
     assert_eq!(world.run("apply claude --branch fix/it").ok()["noop"], true);
+    resume(&world, "echo more >n");
+    world.run("apply claude --branch fix/it -m More").ok();
+    assert_eq!(world.sh("git log -2 --format=%s fix/it"), "More\nRest\n");
     world.run("worktree remove claude").ok();
 }
 
@@ -124,6 +131,8 @@ fn the_users_changes_stay_off_the_runs_branch_however_they_are_committed() {
         "line 2 A; git add -A; git add -f .env; git commit -qm all",
         "git add -A; git commit -qm mine; line 2 A; git commit -qam own",
         "git checkout -qb other; line 2 A; git add -A; git commit -qm all",
+        "line 2 A; git add -A; git commit -qm all; git update-ref refs/remotes/origin/pushed HEAD",
+        "git checkout -qb side; line 2 A; git add -A; git commit -qm all; git checkout -q -; git merge -q side; git update-ref refs/tags/t side; git branch -qD side",
         "git mv long moved; line 2 A moved; git add -A; git commit -qm all",
         "git add -A; git commit -qm mine; git checkout -q --detach; line 2 A; git commit -qam own",
     ] {
@@ -149,4 +158,63 @@ fn wrong_requests_are_refused_before_anything_changes() {
     world.sh("git checkout -qb side HEAD~; echo s >s; git add s; git commit -qm s; git merge -q --no-commit main");
     world.run("apply claude --commit").fails(2, "commit_failed");
     assert!(!world.repo.join("n").exists());
+}
+
+#[test]
+fn commits_that_the_agent_merged_from_the_user_stay_as_they_are() {
+    let world = world_with("echo mine >notes");
+    let path = folder(&in_worktree(&world, COMMIT));
+    world.sh("git add notes; git commit -qm notes");
+    resume(&world, "rm notes; git merge -q --no-edit main");
+    world.sh(&format!("git -C {path:?} merge-base --is-ancestor main HEAD; git -C {path:?} cat-file -e HEAD:notes"));
+}
+
+#[test]
+fn a_hook_that_adds_the_users_edits_gets_no_commit() {
+    for body in ["git diff --cached --name-only | xargs git add", "git add notes"] {
+        let world = dirty_world();
+        in_worktree(&world, "line 2 A");
+        hook(&world, body);
+        let state = || (tree(&world.repo), world.sh("git rev-parse HEAD; git ls-files --stage"));
+        let before = state();
+        assert_contains(
+            &world.run("apply claude --commit").fails(2, "commit_failed")["message"],
+            &["changes of yours"],
+        );
+        assert_eq!(state(), before);
+    }
+}
+
+#[test]
+fn what_a_hook_fixed_before_it_refused_stays_and_is_said_to() {
+    let world = World::new();
+    in_worktree(&world, "echo x >n; echo x >>b.txt");
+    hook(&world, "echo fixed >n; exit 1");
+    assert_contains(&world.run("apply claude --commit").fails(1, "commit_failed")["warnings"], &["rewrote n"]);
+    assert_eq!(world.sh("git status --short"), " M b.txt\n?? n\n");
+}
+
+#[test]
+fn a_hook_from_a_confined_agent_is_not_run_unseen() {
+    let world = world_with("git config core.hooksPath hooks");
+    if can_confine() {
+        let plant = "mkdir hooks; printf '#!/bin/sh\\ntouch ~/escaped' >hooks/pre-commit; chmod +x hooks/pre-commit";
+        launch(&world, plant, &["--isolation", "worktree", "--confine"]).ok();
+        world.run("apply claude --commit").fails(2, "commit_failed");
+        assert!(!world.home.join("escaped").exists());
+    }
+}
+
+#[test]
+fn edits_that_the_user_hides_from_git_stay_hidden() {
+    for mark in ["--skip-worktree", "--assume-unchanged"] {
+        let world = world_with(&format!("{LONG}; git update-index {mark} long; line 20 private"));
+        in_worktree(&world, "line 2 A");
+        world.run("apply claude --commit").ok();
+        assert_eq!(
+            (added_lines(&world, "show").as_str(), world.sh("git status --short").as_str()),
+            ("+A ", ""),
+            "{mark}"
+        );
+    }
 }

@@ -19,6 +19,7 @@ fn a_submodule_arrives_as_a_submodule_and_can_be_committed_or_taken_back() {
         "cd sub; echo n >n; git add n; git commit -qm n",
         "git submodule -q add ~/../deep other",
         "git rm -qf sub",
+        "git mv sub moved",
         "git submodule -q add ~/../deep other; git rm -qf sub; git commit -qm swap",
     ] {
         let world = world_with_submodules();
@@ -30,6 +31,7 @@ fn a_submodule_arrives_as_a_submodule_and_can_be_committed_or_taken_back() {
         assert_eq!((tree(&world.repo), state(&world, &world.repo)), before, "{script}");
         world.run("apply claude --commit").ok();
         assert_eq!(world.sh("git status --short"), "", "{script}");
+        world.run("worktree remove claude").ok();
     }
 }
 

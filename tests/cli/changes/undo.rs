@@ -61,7 +61,53 @@ fn work_that_was_taken_back_is_not_cleaned_away() {
         let world = World::new();
         launch(&world, "echo x >n", options).ok();
         world.run("apply claude").ok();
+        world.run("worktree prune --merged").ok();
         world.run("undo claude").ok();
         assert_eq!(world.run("clean --older-than 0").ok()["removed"], json!([]));
     }
+}
+
+#[test]
+fn a_change_that_is_there_is_taken_back_however_it_came() {
+    let world = World::new();
+    in_worktree(&world, "echo x >n");
+    world.run("apply claude --commit").ok();
+    for _ in 0..2 {
+        world.sh("git checkout -q .");
+        assert_eq!(strings(&world.run("undo claude").ok()["deleted"]), ["n"]);
+    }
+}
+
+#[test]
+fn what_a_stash_hid_from_one_undo_goes_with_the_next() {
+    let world = World::new();
+    in_worktree(&world, "echo x | tee n b.txt");
+    world.run("apply claude").ok();
+    for step in ["git stash -q", "git stash pop -q"] {
+        world.sh(step);
+        world.run("undo claude").ok();
+    }
+    assert_eq!(world.sh("git status --short"), "");
+}
+
+#[test]
+fn a_private_file_comes_and_comes_back_private() {
+    for options in [&[][..], &WORKTREE] {
+        let world = world_with("echo old >key; chmod 600 key");
+        launch(&world, "rm key; echo something else >new; chmod 600 new", options).ok();
+        for (line, file) in [("apply claude", "new"), ("undo claude", "key"), ("apply claude", "new")] {
+            world.run(line).ok();
+            assert!(world.sh(&format!("ls -l {file}")).starts_with("-rw-------"), "{line}");
+        }
+    }
+}
+
+#[test]
+fn work_in_place_that_git_took_away_is_not_cleaned_away() {
+    let world = World::new();
+    launch(&world, "echo x >>b.txt", &[]).ok();
+    world.sh("git checkout -q .");
+    assert_eq!(world.run("clean --older-than 0").ok()["removed"], json!([]));
+    world.run("apply claude").ok();
+    assert_eq!(world.run("clean --older-than 0").ok()["removed"][0]["kind"], "record");
 }

@@ -10,20 +10,20 @@ use crate::prelude::*;
 use crate::text::sha256_hex;
 
 /// Once taken, it lasts until it is dropped.
-pub struct Turn {
+pub struct CheckoutLock {
     /// Has the id of the run that took it last.
     file: File,
 }
 
 impl Store {
     /// What an agent starts works during that agent's turn, so such commands, with their `parent`, wait only for each other.
-    pub fn turn_in(&self, checkout: &Path, parent: Option<&RunId>) -> io::Result<Turn> {
+    pub fn checkout_lock(&self, checkout: &Path, parent: Option<&RunId>) -> io::Result<CheckoutLock> {
         let name = sha256_hex(format!("{}\0{}", checkout.display(), parent.map_or("", RunId::as_str)).as_bytes());
-        Ok(Turn { file: self.section("turns")?.append_to(&name[..16])? })
+        Ok(CheckoutLock { file: self.section("turns")?.append_to(&name[..16])? })
     }
 }
 
-impl Turn {
+impl CheckoutLock {
     pub fn try_take(&self) -> io::Result<bool> {
         lock::try_acquire(&self.file)
     }

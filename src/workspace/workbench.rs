@@ -1,20 +1,21 @@
 //! Where a command works with recorded content: a checkout, and an object store that goes with the command.
 
+use super::paths::stamp_within;
 use super::scratch::{self, ScratchGuard};
 use super::survey::repo_of;
-use crate::git::{self, ObjectStore, Repo};
+use crate::git::{self, ObjectStore, Repo, ThreeWay};
 use crate::host::Host;
-use crate::model::{Blob, Delta, Source};
+use crate::model::{Blob, Delta, RepoPath, Source};
 use crate::prelude::*;
 use crate::sandbox::Rules;
 
-pub struct Bench {
+pub struct Workbench {
     pub(super) repo: Repo,
     pub(super) store: ObjectStore,
     _dir: ScratchGuard,
 }
 
-impl Bench {
+impl Workbench {
     pub fn open(source: &Source, rules: Option<Rules>, host: &Host) -> git::Result<Self> {
         let dir = scratch::for_command(host)?;
         let repo = repo_of(source, &dir.root.join("lent.git"))?.confined(rules).writing_to(&dir.root);
@@ -31,6 +32,16 @@ impl Bench {
         Ok(pack.sync_data()?)
     }
 
+    /// These deltas, each to what the checkout now has, byte for byte.
+    pub fn read_again(&self, deltas: &[Delta]) -> git::Result<Vec<Delta>> {
+        let is_file = |path: &&RepoPath| stamp_within(&self.repo.root, path).is_some_and(|stamp| stamp.is_content());
+        let present: Vec<&RepoPath> = deltas.iter().map(|delta| &delta.path).filter(is_file).collect();
+        let found = BTreeMap::from_iter(
+            present.iter().copied().zip(self.store.hash_exactly(&self.repo, &self.repo.root, &present)?),
+        );
+        Ok(deltas.iter().map(|delta| Delta { after: found.get(&delta.path).cloned(), ..delta.clone() }).collect())
+    }
+
     /// Whether `file` has the whole change from `before` to `after`, whatever else it has.
     pub(super) fn has_change(
         &self,
@@ -45,7 +56,7 @@ impl Bench {
         if file.oid == after.oid {
             return Ok(true);
         }
-        let merged = self.store.merge(&self.repo, [Some(file), before, Some(after)], "")?;
+        let merged = self.store.merge(&self.repo, ThreeWay { ours: file, base: before, theirs: Some(after) }, "")?;
         Ok(merged.is_some_and(|merged| !merged.has_markers && merged.oid == file.oid))
     }
 }

@@ -16,6 +16,15 @@ pub const DELEGATE_PROGRESS_INTERVAL_SEC: &str = "DELEGATE_PROGRESS_INTERVAL_SEC
 pub const DELEGATE_WORKFLOW_NO_DAEMON: &str = "DELEGATE_WORKFLOW_NO_DAEMON";
 pub const PATH: &str = "PATH";
 pub const PWD: &str = "PWD";
+pub const XDG_CONFIG_HOME: &str = "XDG_CONFIG_HOME";
+pub const PYTHONPATH: &str = "PYTHONPATH";
+pub const PYTHONUSERBASE: &str = "PYTHONUSERBASE";
+pub const VIRTUAL_ENV: &str = "VIRTUAL_ENV";
+pub const UV_PROJECT_ENVIRONMENT: &str = "UV_PROJECT_ENVIRONMENT";
+pub const CARGO_HOME: &str = "CARGO_HOME";
+pub const CARGO_TARGET_DIR: &str = "CARGO_TARGET_DIR";
+pub const CARGO_BUILD_TARGET_DIR: &str = "CARGO_BUILD_TARGET_DIR";
+pub const CARGO_BUILD_BUILD_DIR: &str = "CARGO_BUILD_BUILD_DIR";
 /// Either one shows that we run under WSL.
 pub const WSL_MARKERS: [&str; 2] = ["WSL_DISTRO_NAME", "WSL_INTEROP"];
 
@@ -76,6 +85,17 @@ pub const GIT_DIALECT: [&str; 6] = [
     "GIT_DIFF_OPTS", "GIT_EXTERNAL_DIFF", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS",
     "GIT_LITERAL_PATHSPECS",
 ];
+
+/// Whether a variable must keep its path even if that is in the source: it is ours, git's, or the user's home, settings
+/// or login, none of which is a file under test.
+pub fn names_a_place_of_the_user(name: &str) -> bool {
+    let is_for_logging_in = |word: &str| {
+        matches!(word, "CREDENTIAL" | "CREDENTIALS" | "TOKEN" | "SECRET" | "KEY" | "CERT" | "CERTS" | "CA" | "SOCK")
+    };
+    matches!(name, "HOME" | "SHELL" | "KUBECONFIG" | "NETRC" | "GNUPGHOME")
+        || ["DELEGATE_", "GIT_", "XDG_"].iter().any(|start| name.starts_with(start))
+        || name.split('_').any(is_for_logging_in)
+}
 
 /// Whether a variable's name says that its value is a credential.
 pub fn names_a_secret(name: &str) -> bool {

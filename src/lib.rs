@@ -46,6 +46,7 @@ pub fn main() -> ExitCode {
         Some(process::SUPERVISOR_WORD) => run::serve(),
         Some(run::broker::ENTRY_WORD) => run::broker::serve(),
         Some(workflow::ENTRY_WORD) => workflow::serve(&args[2..]),
+        Some(workspace::worktree::TIDY_WORD) => workspace::worktree::serve_tidy(&args[2..]),
         _ => return cli::main(&args),
     };
     match served {

@@ -57,7 +57,8 @@ pub struct Kept {
 impl Project {
     /// Cleans this project or just one group of it, and the projects that no longer exist.
     pub fn clean(&self, older_than_days: u32, group: Option<&str>, dry_run: bool) -> Result<Cleaned> {
-        let retention = Config::load(&self.host)?.settings.tracking.retention;
+        let config = Config::load(&self.host)?;
+        let (retention, data_home) = (config.settings.tracking.retention, crate::plan::data_home(&config, &self.host));
         let (cutoff, mut cleaned) =
             (days_ago(older_than_days), Cleaned { dry_run, older_than_days, ..Cleaned::default() });
         Cleaner { store: &self.store, project: Some(self), group, cutoff, cleaned: &mut cleaned }.run(retention)?;
@@ -74,6 +75,9 @@ impl Project {
             }
             for idle in copy::idle_copies(&self.host, age) {
                 cleaned.remove(LeftoverKind::KeptCopy, &idle, || copy::discard_idle(&idle));
+            }
+            for idle in workspace::worktree::idle_spares(&data_home, age) {
+                cleaned.remove(LeftoverKind::KeptCopy, &idle, || workspace::worktree::discard_spare(&data_home, &idle));
             }
         }
         if !dry_run {

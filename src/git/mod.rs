@@ -3,20 +3,24 @@
 //! git2 finds repositories. Whatever reads the index or working files goes through the `git` program,
 //! because git2 fails on split and sparse indexes and misreads LFS files.
 
+mod checkout;
 mod command;
 mod objects;
 
 mod refs;
 mod replica;
+mod stat_cache;
 mod status;
 mod worktree;
 
 use std::sync::Arc;
 
+pub use self::checkout::Settings;
 use self::command::Git;
 pub use self::command::GitError;
 pub use self::objects::ObjectStore;
 pub use self::replica::{Replica, hide_from_status};
+pub use self::stat_cache::{CachedFile, StatCache};
 pub use self::status::{Change, Status, TrackedFiles};
 pub use self::worktree::Registration;
 use crate::model::{GitDirs, path_of};

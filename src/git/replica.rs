@@ -98,6 +98,7 @@ impl Replica {
                 copy(&git_dir.join(&name), &own.join(&name))?;
             }
         }
+        self.source.share_crypt_keys(&own)?;
         let objects = quoted(common_dir.join("objects").as_os_str().as_bytes());
         fs::write(shared.join("objects/info/alternates"), [objects.as_slice(), b"\n"].concat())?;
         fs::write(shared.join("config"), &self.config)
@@ -167,6 +168,10 @@ fn config_for_copy(listing: &[u8]) -> Vec<u8> {
             Some(remote) if section == "remote" && name == "url" && is_promisor(remote) => {
                 set(name, without_login(&String::from_utf8_lossy(value)).as_bytes());
                 set("pushurl", b"/dev/null");
+            }
+            // Its filters are there anyway, and without this its files would differ only as ciphertext.
+            Some(driver) if section == "diff" && name == "textconv" && driver.starts_with("git-crypt") => {
+                set(name, value)
             }
             // Having an address is what marks a submodule as set up, but the address may hold a login.
             Some(_) if section == "submodule" && name == "url" => set(name, b"/dev/null"),

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use super::command::Git;
 use super::{Repo, Result, fields};
 use crate::files::{entries, replace_whole};
-use crate::model::path_of;
+use crate::model::{GitDirs, path_of};
 use crate::prelude::*;
 use crate::{lock, log};
 
@@ -17,7 +17,7 @@ pub struct Registration {
 }
 
 impl Repo {
-    /// Makes a worktree at `path` and checks `start` out in it: a branch, or a commit to detach at.
+    /// Makes a worktree at `path`, with no files yet. `start` is a branch, or a commit to detach at.
     pub fn add_worktree(&self, path: &Path, start: &str) -> Result<Repo> {
         // While git registers one worktree, another git that lists them all can fail on the half-made folder.
         let held = self.lock_registrations()?;
@@ -28,10 +28,30 @@ impl Repo {
         let added = self
             .related(path)
             .ok_or_else(|| std::io::Error::other(format!("git made no worktree at {}", path.display())))?;
-        // A file whose LFS content cannot be had stays a pointer, as it is in the source.
-        let reset = added.git(&["reset", "--hard", "--quiet", "--no-recurse-submodules"]);
-        reset.env("GIT_LFS_SKIP_DOWNLOAD_ERRORS", "1").run()?;
+        self.share_crypt_keys(&added.git_dir)?;
         Ok(added)
+    }
+
+    /// Whether this is the repository itself, of a layout in which every checkout is a linked worktree.
+    pub fn is_bare(&self) -> bool {
+        let says_bare = |name: &&str| git2::Config::open(&self.git_dir.join(name)).ok()?.get_bool("core.bare").ok();
+        self.git_dir == self.common_dir && ["config.worktree", "config"].iter().find_map(says_bare) == Some(true)
+    }
+
+    /// The checkout that is no linked worktree, if this is one and that can be told.
+    pub fn main_checkout(&self) -> Option<PathBuf> {
+        let root = self.common_dir.parent().filter(|_| self.git_dir != self.common_dir)?;
+        Self::at(root).filter(|main| main.git_dir == self.common_dir && !main.is_bare()).map(|main| main.root)
+    }
+
+    /// The checkout that stands for the bare repository in `git_dir`: that of the branch which its HEAD names.
+    pub fn default_checkout(git_dir: &Path) -> Option<Self> {
+        let bare = Self::from(&GitDirs { root: git_dir.into(), git_dir: git_dir.into(), common_dir: git_dir.into() });
+        let checkouts = bare.registrations().into_iter().filter_map(|linked| Self::at(&linked.worktree));
+        let mut checkouts = checkouts.filter(|checkout| checkout.common_dir == git_dir).peekable();
+        checkouts.peek().filter(|_| bare.is_bare())?;
+        let branch = Git::new(git_dir, &["symbolic-ref", "--quiet", "HEAD"]).env("GIT_DIR", git_dir).line().ok()?;
+        checkouts.find(|checkout| checkout.head_ref().is_ok_and(|head| head.as_ref() == Some(&branch)))
     }
 
     fn lock_registrations(&self) -> Result<Option<File>> {

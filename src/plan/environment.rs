@@ -4,14 +4,18 @@ use std::process::Command;
 
 use crate::env_vars as vars;
 use crate::harness::ADAPTERS;
+use crate::host::Host;
 use crate::model::{Placement, Sandbox, Spec};
 use crate::prelude::*;
+use crate::workspace::reroute::Reroute;
 
 /// Changes to our own environment. Only names are ever shown or recorded.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Environment {
     pub set: BTreeMap<String, String>,
     pub inherit: Inherit,
+    /// For a run in a worktree or a safe copy.
+    reroute: Option<Reroute>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -22,12 +26,17 @@ pub enum Inherit {
 
 impl Environment {
     /// Ours beat the profile's, which could otherwise undo a run's isolation.
-    pub(super) fn for_run(spec: &Spec, sandbox: Sandbox, profile: &BTreeMap<String, String>) -> Self {
+    pub(super) fn for_run(
+        spec: &Spec,
+        sandbox: Sandbox,
+        profile: &BTreeMap<String, String>,
+        reroute: Option<Reroute>,
+    ) -> Self {
         let mut set = profile.clone();
         let mut set_path = |name: &str, path: &Path| set.insert(name.to_owned(), path.to_string_lossy().into_owned());
         if spec.pure {
             set_path(vars::TEMP_DIRS[0], &spec.scratch.temp);
-            return Self { set, inherit: Inherit::Only(vars::PURE.map(str::to_owned).into()) };
+            return Self { set, inherit: Inherit::Only(vars::PURE.map(str::to_owned).into()), reroute };
         }
         set_path(vars::PWD, &spec.workspace);
         set_path(vars::WORKSPACE_ROOT, &spec.workspace);
@@ -52,7 +61,7 @@ impl Environment {
         let nesting = ADAPTERS.iter().flat_map(|adapter| adapter.nesting_variables);
         let dropped =
             vars::GIT_LOCATION.iter().chain(nesting).chain(&[vars::DELEGATE_EXECUTION_ROOT, vars::DELEGATE_BROKERED]);
-        Self { set, inherit: Inherit::AllBut(dropped.map(|&name| name.to_owned()).collect()) }
+        Self { set, inherit: Inherit::AllBut(dropped.map(|&name| name.to_owned()).collect()), reroute }
     }
 
     pub fn apply(&self, command: &mut Command) {
@@ -63,5 +72,17 @@ impl Environment {
             }
         }
         command.envs(&self.set);
+        if let Some((reroute, host)) = self.reroute.as_ref().zip(Host::current().ok()) {
+            let changes = reroute.changes(&host.with_variables(&self.set));
+            command.envs(changes.into_iter().filter(|(name, _)| self.passes(name)));
+        }
+    }
+
+    fn passes(&self, name: &String) -> bool {
+        match &self.inherit {
+            _ if self.set.contains_key(name) => true,
+            Inherit::AllBut(names) => !names.contains(name),
+            Inherit::Only(names) => names.contains(name),
+        }
     }
 }

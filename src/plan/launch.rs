@@ -8,6 +8,7 @@ use crate::host::Host;
 use crate::model::{EngineSpec, Mode, Placement, Spec};
 use crate::prelude::*;
 use crate::text::{shell_path, shell_word};
+use crate::workspace::reroute::Reroute;
 use crate::{probe, sandbox};
 
 /// Linux's limit on one argument, its closing NUL aside.
@@ -135,7 +136,8 @@ impl Launch {
         let no_profile = BTreeMap::new();
         let profile_env = profile.as_ref().map_or(&no_profile, |profile| &profile.env);
         let start_in = invocation.start_in.unwrap_or_else(|| spec.workspace.clone());
-        let shell_environment = Environment::for_run(spec, sandbox, profile_env);
+        let reroute = Reroute::for_run(spec, host, &engine.harness.state_dirs(host));
+        let shell_environment = Environment::for_run(spec, sandbox, profile_env, reroute);
         let mut environment = shell_environment.clone();
         environment.set.extend(invocation.env);
         environment.set.entry(PWD.to_owned()).and_modify(|pwd| *pwd = start_in.to_string_lossy().into_owned());

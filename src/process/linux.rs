@@ -75,6 +75,10 @@ pub fn enclosing_supervisor() -> Option<PathBuf> {
     })
 }
 
+pub(super) fn current_folders() -> Vec<PathBuf> {
+    pids().filter_map(|pid| fs::read_link(format!("/proc/{pid}/cwd")).ok()).collect()
+}
+
 pub fn marked_with(mark: &str) -> Vec<i32> {
     let has_mark =
         |environment: Vec<u8>| environment.split(|&byte| byte == 0).any(|variable| variable == mark.as_bytes());

@@ -53,6 +53,12 @@ pub fn enclosing_supervisor() -> Option<std::path::PathBuf> {
     None
 }
 
+pub(super) fn current_folders() -> Vec<PathBuf> {
+    let listing = Command::new("/usr/sbin/lsof").args(["-w", "-d", "cwd", "-Fn"]).stdin(Stdio::null()).output();
+    let listing = listing.map(|output| output.stdout).unwrap_or_default();
+    String::from_utf8_lossy(&listing).lines().filter_map(|line| line.strip_prefix('n')).map(PathBuf::from).collect()
+}
+
 pub fn marked_with(mark: &str) -> Vec<i32> {
     let rows = ps(&["-A", "-E", "-ww", "-o", "pid=", "-o", "command="]);
     rows.into_iter().filter(|(_, line)| line.split(' ').any(|word| word == mark)).map(|(pid, _)| pid).collect()

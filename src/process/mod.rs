@@ -57,6 +57,11 @@ pub fn leave_the_caller() {
     }
 }
 
+/// Whether any process that we can see has its current folder at or under `folder`.
+pub fn any_works_in(folder: &Path) -> bool {
+    os::current_folders().iter().any(|current| current.starts_with(folder))
+}
+
 /// A command that starts this program again, with `word` to say as what.
 pub fn own_command(word: &str) -> io::Result<Command> {
     // After an upgrade, a server that is still running is no longer the file at its path.

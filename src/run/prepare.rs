@@ -52,9 +52,8 @@ impl Supervisor<'_> {
 
     async fn new_worktree(&mut self, source: Repo, worktree: Worktree) -> Result<(), Failure> {
         let repo = source.clone();
-        let created = off_thread(self, move |spec, host, _| {
-            worktree::create(&repo, &worktree, &spec.workspace, &spec.source.private_paths(host, &spec.scratch))
-        });
+        let created =
+            off_thread(self, move |spec, host, progress| worktree::create(&repo, &worktree, spec, host, progress));
         let created = created.await?;
         self.recorder.state.warnings.extend(created.warnings);
         self.ready_for_work(created.included).await?;

@@ -7,6 +7,7 @@ pub mod changeset;
 pub mod copy;
 mod generated;
 mod paths;
+pub mod reroute;
 pub mod scratch;
 mod source;
 mod survey;

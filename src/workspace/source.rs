@@ -18,13 +18,22 @@ pub fn locate(cwd: Option<&Path>) -> Result<Source> {
     if !folder.is_dir() {
         return Err(unusable(&"it is not a folder"));
     }
-    let repo = Repo::discover(&folder).map(|repo| repo.dirs());
+    let repo = checkout_around(&folder).map(|repo| repo.dirs());
     let root = repo.as_ref().map_or_else(|| folder.clone(), |repo| repo.root.clone());
     if repo.iter().flat_map(GitDirs::written_by_commits).chain([root.clone()]).any(|path| path.to_str().is_none()) {
         return Err(unusable(&"its path is not UTF-8, which harnesses and JSON both need"));
     }
     let started_in = folder.strip_prefix(&root).ok().and_then(Path::to_str).unwrap_or_default().into();
     Ok(Source { root, repo, started_in })
+}
+
+/// A bare repository has no files of its own. At its top, the user means the checkout of its default branch.
+fn checkout_around(folder: &Path) -> Option<Repo> {
+    match Repo::discover(folder) {
+        Some(repo) if !repo.is_bare() => Some(repo),
+        Some(bare) if bare.root == folder => Repo::default_checkout(&bare.git_dir),
+        _ => Repo::default_checkout(folder),
+    }
 }
 
 /// Windows git cannot read Linux paths, and says so in ways that hide the cause.

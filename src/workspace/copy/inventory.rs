@@ -66,20 +66,24 @@ pub fn open_folder(path: &Path) -> rustix::io::Result<OwnedFd> {
 }
 
 impl<'a> Inventory<'a> {
-    pub(super) fn take(
-        root: &Path,
-        repos: &'a [Surveyed],
-        rules: &CopyRules,
-        progress: &CopyProgress,
-    ) -> Result<Self, CopyError> {
-        let mut inventory = Self {
+    fn empty() -> Self {
+        Self {
             folders: BTreeMap::from([(Vec::new(), Folder::default())]),
             file_count: 0,
             seen: SystemTime::now(),
             withheld: Vec::new(),
             inert_links: Vec::new(),
             unreadable: Vec::new(),
-        };
+        }
+    }
+
+    pub(super) fn take(
+        root: &Path,
+        repos: &'a [Surveyed],
+        rules: &CopyRules,
+        progress: &CopyProgress,
+    ) -> Result<Self, CopyError> {
+        let mut inventory = Self::empty();
         for surveyed in repos {
             inventory.add(surveyed, &rules.withheld);
         }
@@ -102,6 +106,18 @@ impl<'a> Inventory<'a> {
         let limits = CopyLimits { max_files: usize::MAX, max_bytes: u64::MAX, ..CopyLimits::default() };
         Self::take(root, repos, &CopyRules { limits, withheld: Vec::new(), confined: true }, &CopyProgress::default())
             .map_err(io::Error::other)
+    }
+
+    /// Of just these files, none of which was seen to be a symlink.
+    pub fn of(root: &Path, paths: &'a BTreeSet<RepoPath>) -> io::Result<Self> {
+        let mut inventory = Self::empty();
+        for (folder, name) in paths.iter().map(|path| split(&path.0)) {
+            let file = File { name, origin: Origin::Untracked, stamp: Stamp::default(), inert: false };
+            inventory.folder(folder.to_vec()).files.push(file);
+        }
+        inventory.look_at_disk(root, &CopyProgress::default())?;
+        inventory.mark_inert_links(root, true);
+        Ok(inventory)
     }
 
     /// What is not as it is in the source.

@@ -13,14 +13,14 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use indicatif::HumanBytes;
 
-pub use self::inventory::Inventory;
-use self::inventory::split;
+pub(super) use self::inventory::{Inventory, open_folder, split};
 pub use self::links::PLACEHOLDER;
-use self::pool::Pool;
+pub(super) use self::pool::Pool;
 pub use self::pool::{discard_idle, idle_copies};
-use self::receipts::Receipts;
+pub(super) use self::receipts::{Receipt, Receipts};
 pub use self::review::ChangeListing;
 use self::sync::Syncer;
+pub(super) use self::sync::set_mtime;
 use super::survey::{Surveyed, repo_of, survey_or};
 use crate::files::{create_private_dir, remove};
 use crate::git::{self, GitError, Replica};
@@ -47,7 +47,7 @@ pub struct CopyProgress {
 }
 
 impl CopyProgress {
-    fn check(&self) -> io::Result<()> {
+    pub(super) fn check(&self) -> io::Result<()> {
         if self.stop.load(Ordering::Relaxed) { Err(ErrorKind::Interrupted.into()) } else { Ok(()) }
     }
 }

@@ -23,7 +23,11 @@ pub struct Pool {
 
 impl Pool {
     pub fn new(host: &Host, source: &Path) -> Self {
-        Self { dir: host.cache.join(FOLDER), source_key: sha256_hex(source.as_os_str().as_bytes())[..16].to_owned() }
+        Self::at(host.cache.join(FOLDER), sha256_hex(source.as_os_str().as_bytes())[..16].to_owned())
+    }
+
+    pub fn at(dir: PathBuf, source_key: String) -> Self {
+        Self { dir, source_key }
     }
 
     fn places(&self) -> impl Iterator<Item = PathBuf> {
@@ -44,13 +48,24 @@ impl Pool {
 
     /// Moves the copies that are too old or too many into `doomed`, a folder about to be removed.
     pub fn evict_into(&self, doomed: &Path) {
-        let mut copies: Vec<_> = entries(&self.dir).map(|entry| (last_used(&entry), entry)).collect();
+        Self::evict(&self.dir, |copy| _ = fs::rename(copy, doomed.join(copy.file_name().unwrap_or_default())));
+    }
+
+    /// Has `take_away` deal with those in `dir` that are too old or too many.
+    pub fn evict(dir: &Path, take_away: impl Fn(&Path)) {
+        let mut copies: Vec<_> = entries(dir).map(|entry| (last_used(&entry), entry)).collect();
         copies.sort_by_key(|(used, _)| std::cmp::Reverse(*used));
         for (rank, (used, entry)) in copies.iter().enumerate() {
             if rank >= IN_ALL || used.elapsed().is_ok_and(|age| age > MAX_AGE) {
-                let _ = fs::rename(entry.path(), doomed.join(entry.file_name()));
+                take_away(&entry.path());
             }
         }
+    }
+
+    /// Those in `dir` that have not been used for this long.
+    pub fn unused_in(dir: &Path, idle: Duration) -> Vec<PathBuf> {
+        let unused = entries(dir).filter(|copy| last_used(copy).elapsed().unwrap_or_default() >= idle);
+        unused.map(|copy| copy.path()).collect()
     }
 }
 
@@ -61,8 +76,7 @@ fn last_used(copy: &fs::DirEntry) -> SystemTime {
 
 /// The kept copies, of any source, that have not been used for this long.
 pub fn idle_copies(host: &Host, idle: Duration) -> Vec<PathBuf> {
-    let copies = entries(&host.cache.join(FOLDER));
-    copies.filter(|copy| last_used(copy).elapsed().unwrap_or_default() >= idle).map(|copy| copy.path()).collect()
+    Pool::unused_in(&host.cache.join(FOLDER), idle)
 }
 
 /// It is renamed first, so that no run can lease it while it is being removed.

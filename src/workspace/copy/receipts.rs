@@ -23,6 +23,11 @@ impl Receipt {
         Self::of((folder, file.name, file.origin, file.inert, words(&file.stamp)), copy)
     }
 
+    /// For a file that is in no inventory.
+    pub fn for_copy(path: &Path, original: &Stamp, copy: &Stamp) -> Self {
+        Self::of((path.as_os_str(), words(original)), copy)
+    }
+
     /// Says that a folder holds no name but the wanted ones. Adding a name would change its ctime.
     pub fn for_listing(path: &[u8], folder: &Folder, copy: &Stamp) -> Self {
         let names: Vec<&[u8]> = folder.files.iter().map(|file| file.name).collect();

@@ -1,7 +1,7 @@
 //! Makes a folder hold exactly an inventory, whatever it held before.
 
 use std::io::ErrorKind;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::sync::atomic::Ordering;
 
@@ -101,14 +101,19 @@ impl Syncer<'_> {
             _ => drop(fs::copy(from, to)?),
         }
         // Git in the copy goes by size and whole seconds, so an edit gets an mtime that the index cannot have.
-        let (seconds, nanoseconds) = match file.origin {
+        let mtime = match file.origin {
             Origin::Modified => (file.stamp.mtime.0.max(file.stamp.ctime.0).saturating_add(2), 0),
             Origin::Tracked | Origin::Untracked => file.stamp.mtime,
         };
-        let time = Timespec { tv_sec: seconds, tv_nsec: nanoseconds as _ };
-        let times = Timestamps { last_access: time, last_modification: time };
-        Ok(rustix::fs::utimensat(dir, file.name, &times, AtFlags::SYMLINK_NOFOLLOW)?)
+        set_mtime(dir, file.name, mtime)
     }
+}
+
+/// Of a symlink itself, and not of what it leads to.
+pub fn set_mtime(dir: impl AsFd, path: impl rustix::path::Arg, (seconds, nanoseconds): (i64, u32)) -> io::Result<()> {
+    let time = Timespec { tv_sec: seconds, tv_nsec: nanoseconds as _ };
+    let times = Timestamps { last_access: time, last_modification: time };
+    Ok(rustix::fs::utimensat(dir, path, &times, AtFlags::SYMLINK_NOFOLLOW)?)
 }
 
 /// Opens the real folder at `path`, making it if anything else is there, and gives its stamp if it existed.

@@ -33,7 +33,10 @@ pub fn carry(repos: &[Surveyed], worktree: &Path) -> git::Result<Vec<String>> {
     if paths.is_empty() && unborn.is_empty() {
         return Ok(Vec::new());
     }
-    let mut inventory = Inventory::of_everything(source, repos)?;
+    // Only to tell where a symlink leads must the other files be looked at.
+    let has_links = paths.iter().any(|path| source.join(path).is_symlink());
+    let mut inventory =
+        if has_links { Inventory::of_everything(source, repos)? } else { Inventory::of(source, &paths)? };
     // Deleting first clears the way where a file has become a folder, or a folder a file.
     for path in paths.iter().filter(|path| stamp_within(worktree, path).is_some_and(|stamp| Stamp::is_content(&stamp)))
     {

@@ -1,28 +1,39 @@
 //! Makes a worktree that is ready to work in, or leaves nothing.
 
-use super::{carry, include};
-use crate::files::{create_private_dir, remove};
+use super::checkout::{CheckedOut, check_out};
+use super::dependencies::{Dependencies, hide_own_folder};
+use super::{carry, dispose, include};
+use crate::files::create_private_dir;
 use crate::git::{self, Repo};
-use crate::model::{RepoPath, Worktree, path_of};
+use crate::host::Host;
+use crate::model::{RepoPath, Spec, Worktree, path_of};
 use crate::prelude::*;
 use crate::text::{count, some_of};
+use crate::threads::joined;
+use crate::workspace::copy::CopyProgress;
+use crate::workspace::make_way;
+use crate::workspace::reroute::Routes;
 use crate::workspace::survey::{Surveyed, survey};
 
 pub struct Created {
     pub carried_files: usize,
-    /// What `.worktreeinclude` brought.
+    /// The files that `.worktreeinclude` brought, and the top of each dependency. None of it is anybody's work.
     pub included: BTreeSet<RepoPath>,
     pub warnings: Vec<String>,
 }
 
-/// `ours` are folders of our own that may lie inside the source.
-pub fn create(source: &Repo, worktree: &Worktree, path: &Path, ours: &[PathBuf]) -> Result<Created> {
+pub fn create(
+    source: &Repo,
+    worktree: &Worktree,
+    spec: &Spec,
+    host: &Host,
+    progress: &CopyProgress,
+) -> Result<Created> {
+    let path = &spec.workspace;
     let failed = |code, cause: &dyn std::fmt::Display| {
         Error::new(code, format!("cannot make a worktree at {}: {cause}", path.display()))
             .hint("Check that `git status` works, and that the disk has room.")
     };
-    let ours = [ours, path.ancestors().nth(2).map(Path::to_owned).as_slice()].concat();
-    let repos = survey(source, &ours).map_err(|cause| failed(Code::DirtySourceCheckFailed, &cause))?;
     if path.symlink_metadata().is_ok() {
         return Err(failed(Code::BranchCollision, &"it exists already"));
     }
@@ -30,26 +41,95 @@ pub fn create(source: &Repo, worktree: &Worktree, path: &Path, ours: &[PathBuf])
         let hint = "Check that you can write to the repository, and that no branch is named just `delegate`.";
         err!(BranchCollision, "cannot make the branch {}: {cause}", worktree.branch()).hint(hint)
     })?;
-    fill(&repos, worktree, path, &ours).map_err(|cause| {
-        discard(source, worktree, path);
-        failed(Code::WorktreeCreateFailed, &cause)
-    })
+    let mut ours = spec.source.private_paths(host, &spec.scratch);
+    ours.extend(path.ancestors().nth(2).map(Path::to_owned));
+    let maker = Maker { source, worktree, spec, host, progress, ours };
+
+    let (surveyed, ignored, checked_out) = std::thread::scope(|scope| {
+        let (surveyed, ignored) = (scope.spawn(|| survey(source, &maker.ours)), scope.spawn(|| source.ignored_paths()));
+        let checked_out = maker.check_out();
+        (joined(surveyed), joined(ignored), checked_out)
+    });
+    let created = surveyed.map_err(|cause| failed(Code::DirtySourceCheckFailed, &cause)).and_then(|repos| {
+        let filled = checked_out.and_then(|(top, checked_out)| maker.fill(&top, checked_out, repos, &ignored?));
+        filled.map_err(|cause| failed(Code::WorktreeCreateFailed, &cause))
+    });
+    created.inspect_err(|_| discard(source, worktree, path))
 }
 
-fn fill(repos: &[Surveyed], worktree: &Worktree, path: &Path, ours: &[PathBuf]) -> git::Result<Created> {
-    path.parent().map_or(Ok(()), create_private_dir)?;
-    let mut warnings = Vec::new();
-    let top = repos[0].repo.add_worktree(path, &worktree.branch())?;
-    check_out_submodules(&top, b"", repos, worktree.carries_changes(), &mut warnings)?;
-    let changed: Vec<RepoPath> = repos.iter().flat_map(carry::changed_paths).collect();
-    if worktree.carries_changes() {
-        warnings.extend(carry::carry(repos, path)?);
-    } else if !changed.is_empty() {
-        let (files, names) = (count(changed.len(), "file"), some_of(&changed, 10));
-        warnings.push(format!("--base is not HEAD, so your uncommitted changes to {files} stay out: {names}"));
+struct Maker<'a> {
+    source: &'a Repo,
+    worktree: &'a Worktree,
+    spec: &'a Spec,
+    host: &'a Host,
+    progress: &'a CopyProgress,
+    /// Folders of our own, and private ones, that may lie inside the source.
+    ours: Vec<PathBuf>,
+}
+
+impl Maker<'_> {
+    fn check_out(&self) -> git::Result<(Repo, CheckedOut)> {
+        let path = &self.spec.workspace;
+        path.parent().map_or(Ok(()), create_private_dir)?;
+        let top = self.source.add_worktree(path, &self.worktree.branch())?;
+        let checked_out = check_out(&top, &self.worktree.base_commit, self.host)?;
+        Ok((top, checked_out))
     }
-    let included = include::copy_listed(&repos[0], path, ours)?;
-    Ok(Created { carried_files: if worktree.carries_changes() { changed.len() } else { 0 }, included, warnings })
+
+    /// Adds all that the commit does not have. `ignored` is of the top repository.
+    fn fill(
+        &self,
+        top: &Repo,
+        checked_out: CheckedOut,
+        mut repos: Vec<Surveyed>,
+        ignored: &[PathBuf],
+    ) -> git::Result<Created> {
+        let (source, path, mut warnings) = (&self.spec.source, &top.root, Vec::new());
+        check_out_submodules(top, b"", &repos, self.worktree.carries_changes(), &mut warnings)?;
+
+        let mut routes = Routes::new(source, path, &self.ours, self.host);
+        let mut dependencies = Dependencies::default();
+        dependencies.add_ignored(self.source, Path::new(""), ignored, &checked_out.settings);
+        for Surveyed { prefix, repo, .. } in &repos[1..] {
+            dependencies.add_ignored(repo, path_of(prefix), &repo.ignored_paths()?, &repo.settings()?);
+        }
+        dependencies.add_unignored(&source.root, repos.iter().flat_map(carry::changed_paths));
+        dependencies.add_active(&source.root, &routes, self.host, self.spec.setup.is_some());
+        dependencies.settle(&source.root, path, &self.ours);
+        for Surveyed { prefix, status, .. } in &mut repos {
+            status.untracked.retain(|file| !dependencies.hold(&path_of(prefix).join(path_of(file))));
+        }
+
+        let carried_files = self.carry(&repos, &mut warnings)?;
+        dependencies.add_routes(path, &mut routes);
+        let brought = dependencies.bring(path, &checked_out.slot, &routes, self.progress)?;
+        let is_wanted = |file: &Path| {
+            let is_ours =
+                |folder: &PathBuf| folder.starts_with(&source.root) && source.root.join(file).starts_with(folder);
+            !dependencies.hold(file) && !self.ours.iter().any(is_ours)
+        };
+        let mut included = include::copy_listed(&repos[0], path, &routes, is_wanted)?;
+        included.extend(brought.paths.iter().cloned().chain(hide_own_folder(path, &routes, self.host)?));
+        warnings.extend(brought.warnings);
+        // It may be ignored, empty, or newer than the base commit. If a file is in the way, the check says so.
+        let _ = make_way(path, &RepoPath([source.started_in.as_os_str().as_encoded_bytes(), b"/"].concat()));
+        checked_out.note_for_reuse(brought.paths, &brought.receipts);
+        Ok(Created { carried_files, included, warnings })
+    }
+
+    /// Gives how many files were carried.
+    fn carry(&self, repos: &[Surveyed], warnings: &mut Vec<String>) -> git::Result<usize> {
+        let changed: Vec<RepoPath> = repos.iter().flat_map(carry::changed_paths).collect();
+        if self.worktree.carries_changes() {
+            warnings.extend(carry::carry(repos, &self.spec.workspace)?);
+            return Ok(changed.len());
+        }
+        if !changed.is_empty() {
+            let (files, names) = (count(changed.len(), "file"), some_of(&changed, 10));
+            warnings.push(format!("--base is not HEAD, so your uncommitted changes to {files} stay out: {names}"));
+        }
+        Ok(0)
+    }
 }
 
 /// Each submodule becomes a worktree of the source's own clone of it: no network is needed, and a commit made
@@ -77,6 +157,7 @@ fn check_out_submodules(
             continue;
         }
         let submodule = source.repo.add_worktree(&parent.root.join(path_of(gitlink.path)), &wanted)?;
+        submodule.check_out_head()?;
         check_out_submodules(&submodule, &prefix, repos, as_in_source, warnings)?;
     }
     Ok(())
@@ -84,7 +165,7 @@ fn check_out_submodules(
 
 /// Takes away a worktree in which no agent has worked. What cannot be removed, `worktree gc` reports.
 pub fn discard(source: &Repo, worktree: &Worktree, path: &Path) {
-    let _ = remove(path);
+    let _ = dispose(path);
     let _ = super::remove::unregister_everywhere(source, path);
     if let Ok(Some(tip)) = source.branch_tip(&worktree.branch()) {
         let _ = source.delete_branch(&worktree.branch(), &tip);

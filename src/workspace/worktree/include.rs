@@ -1,35 +1,44 @@
-//! `.worktreeinclude`: the ignored files, such as `.env` or `node_modules`, that a build needs.
+//! `.worktreeinclude`: the ignored files, such as `.env` or a build's output, that the user wants in each worktree.
 
 use std::collections::HashSet;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::Component;
+use std::os::unix::fs::symlink;
 
+use rustix::fs::CWD;
+
+use super::relocate::{self, Link};
 use crate::git;
-use crate::host::resolve_existing;
 use crate::model::{MIRROR_FOLDER, RepoPath, path_of};
 use crate::prelude::*;
 use crate::threads::in_parallel;
+use crate::workspace::copy::set_mtime;
 use crate::workspace::make_way;
 use crate::workspace::paths::stamp_within;
+use crate::workspace::reroute::Routes;
 use crate::workspace::survey::Surveyed;
 
 const LIST: &str = ".worktreeinclude";
+/// The start of 2000. Nothing tells whether the user's build is up to date, so every source must look newer.
+const LONG_AGO: (i64, u32) = (946_684_800, 0);
+/// A folder with one of these is full of rules that name the source by its absolute path.
+const BUILD_RULES: [&str; 2] = ["CMakeCache.txt", "build.ninja"];
 
-/// Copies the files that are both ignored and listed, and returns their paths.
-pub fn copy_listed(top: &Surveyed, worktree: &Path, ours: &[PathBuf]) -> git::Result<BTreeSet<RepoPath>> {
+/// Copies the files that are ignored, listed and wanted, and returns their paths.
+pub fn copy_listed(
+    top: &Surveyed,
+    worktree: &Path,
+    routes: &Routes,
+    is_wanted: impl Fn(&Path) -> bool,
+) -> git::Result<BTreeSet<RepoPath>> {
     let source = &top.repo.root;
     if !source.join(LIST).is_file() {
         return Ok(BTreeSet::new());
     }
     let unignored: HashSet<&[u8]> = top.status.untracked.iter().chain(&top.status.nested).map(Vec::as_slice).collect();
-    let is_ours = |path: &Path| {
-        path.starts_with(MIRROR_FOLDER)
-            || ours.iter().any(|folder| source.join(path).starts_with(folder) && folder.starts_with(source))
-    };
     let mut pending = top.repo.untracked_matching(&source.join(LIST))?;
-    pending.retain(|path| !unignored.contains(path.strip_suffix(b"/").unwrap_or(path)) && !is_ours(path_of(path)));
-    let mut files = BTreeSet::new();
+    pending.retain(|path| !unignored.contains(path.strip_suffix(b"/").unwrap_or(path)));
+    pending.retain(|path| !path_of(path).starts_with(MIRROR_FOLDER) && is_wanted(path_of(path)));
+    let (mut files, mut new_folders) = (BTreeSet::new(), Vec::new());
     while let Some(path) = pending.pop() {
         // Git does not look inside a repository, such as a dependency installed by cloning.
         if path.ends_with(b"/") {
@@ -43,33 +52,39 @@ pub fn copy_listed(top: &Surveyed, worktree: &Path, ours: &[PathBuf]) -> git::Re
             }
         } else {
             let path = RepoPath(path);
+            let folders = path.folders().rev().map(|folder| worktree.join(path_of(folder)));
+            let missing: Vec<PathBuf> = folders.take_while(|folder| folder.symlink_metadata().is_err()).collect();
             // The base commit may have something of its own there.
             if make_way(worktree, &path).is_ok() && stamp_within(worktree, &path).is_none() {
                 files.insert(path);
+                new_folders.extend(missing);
             }
         }
     }
+    let rules =
+        files.iter().map(|file| path_of(&file.0)).filter(|file| BUILD_RULES.iter().any(|name| file.ends_with(name)));
+    let builds: Vec<&Path> = rules.filter_map(Path::parent).collect();
     in_parallel(files.iter(), |path| {
-        copy(source, worktree, path).map_err(|cause| io::Error::other(format!("{path}, which {LIST} lists: {cause}")))
+        let is_in_build = builds.iter().any(|build| path_of(&path.0).starts_with(build));
+        copy(source, worktree, path, routes, is_in_build)
+            .and_then(|()| set_mtime(CWD, worktree.join(path), LONG_AGO))
+            .map_err(|cause| io::Error::other(format!("{path}, which {LIST} lists: {cause}")))
     })?;
+    new_folders.iter().try_for_each(|folder| set_mtime(CWD, folder, LONG_AGO))?;
     Ok(files)
 }
 
-/// No edit to the copy may reach the original, so a symlink is kept only where it leads to nothing of the user's to edit.
-fn copy(source: &Path, worktree: &Path, path: &RepoPath) -> io::Result<()> {
+fn copy(source: &Path, worktree: &Path, path: &RepoPath, routes: &Routes, is_in_build: bool) -> io::Result<()> {
     let (from, to) = (source.join(path), worktree.join(path));
+    if from.is_symlink() {
+        return match relocate::link(&from, &to, path.folders().count(), routes)? {
+            Link::CopyOf(real) if real.is_file() => fs::copy(real, to).map(drop),
+            Link::To(target) | Link::CopyOf(target) => symlink(target, to),
+        };
+    }
+    if is_in_build || relocate::names_paths(&from) {
+        return relocate::copy_rerouted(&from, &to, routes).map(drop);
+    }
     // This shares blocks where the file system can.
-    let copy_content = || fs::copy(&from, &to).map(drop);
-    let Ok(target) = fs::read_link(&from) else { return copy_content() };
-    let climbs = target.components().filter(|part| *part == Component::ParentDir).count();
-    if target.is_relative() && climbs <= path.folders().count() {
-        return symlink(target, &to);
-    }
-    let real = resolve_existing(&from.with_file_name("").join(target));
-    match (real.strip_prefix(source), fs::metadata(&real)) {
-        (Ok(inside), _) => symlink(worktree.join(inside), &to),
-        // A program, such as a virtual environment's Python, finds its libraries by where it really is.
-        (_, Ok(found)) if found.is_file() && found.permissions().mode() & 0o111 == 0 => copy_content(),
-        _ => symlink(real, &to),
-    }
+    fs::copy(from, to).map(drop)
 }

@@ -2,7 +2,7 @@
 
 use super::uncommitted::is_half_staged;
 use super::{Audit, Uncommitted, WorktreeOnDisk};
-use crate::files::{create_private_dir, remove};
+use crate::files::create_private_dir;
 use crate::git::{self, Repo};
 use crate::model::{Presence, RepoPath, path_of};
 use crate::prelude::*;
@@ -100,7 +100,7 @@ impl WorktreeOnDisk<'_> {
                     .push(format!("Its detached commit is kept as the branch {branch} in {}", repo.root.display()));
             }
         }
-        remove(self.path).context(Code::WorktreeRemoveFailed, &cannot_remove)?;
+        super::dispose(self.path).context(Code::WorktreeRemoveFailed, &cannot_remove)?;
         unregister_everywhere(&self.source, self.path).context(Code::WorktreeRemoveFailed, &cannot_remove)?;
         if let Some(tip) = audit.branch_tip.as_ref().filter(|_| !forcing.keep_branch) {
             let branch = self.worktree.branch();

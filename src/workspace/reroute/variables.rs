@@ -1,0 +1,102 @@
+//! The variables of a process that runs in a worktree or a safe copy.
+
+use super::{OWN_FOLDER, Routes, cargo, python};
+use crate::env_vars::{PYTHONPATH, names_a_place_of_the_user};
+use crate::files::entries;
+use crate::host::{Host, resolve_existing};
+use crate::model::{Placement, Source, Spec};
+use crate::prelude::*;
+
+/// Planned before the workspace exists, and worked out each time that a process starts in it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Reroute {
+    source: Source,
+    workspace: PathBuf,
+    is_worktree: bool,
+    /// Ours and the harness's, even if they lie in the source.
+    kept: Vec<PathBuf>,
+}
+
+impl Reroute {
+    /// `None` for a run that works in the source itself, or has none.
+    pub fn for_run(spec: &Spec, host: &Host, harness_folders: &[PathBuf]) -> Option<Self> {
+        let is_worktree = spec.worktree().is_some();
+        (is_worktree || spec.placement == Placement::Copy).then(|| {
+            let mut kept = spec.source.private_paths(host, &spec.scratch);
+            kept.extend(harness_folders.iter().flat_map(|folder| [folder.clone(), resolve_existing(folder)]));
+            Self { source: spec.source.clone(), workspace: spec.workspace.clone(), is_worktree, kept }
+        })
+    }
+
+    /// Those of `host`'s variables that must change, and any that must be added.
+    pub fn changes(&self, host: &Host) -> BTreeMap<String, String> {
+        let routes = self.routes(host);
+        let mut changes = BTreeMap::new();
+        for (name, value) in host.variables().iter().filter(|(name, _)| !names_a_place_of_the_user(name)) {
+            let holds_flags = ["FLAGS", "OPTIONS", "OPTS"].iter().any(|ending| name.ends_with(ending));
+            let rerouted = if holds_flags && self.is_worktree {
+                String::from_utf8_lossy(&routes.text(value.as_bytes())).into_owned()
+            } else {
+                let entries = value.split(':').map(|entry| self.entry(entry, &routes, host).unwrap_or(entry.into()));
+                entries.collect::<Vec<_>>().join(":")
+            };
+            changes.extend((rerouted != *value).then(|| (name.clone(), rerouted)));
+        }
+        let host = host.clone().with_variables(&changes);
+        let own_target = self.workspace.join(OWN_FOLDER).join("target").to_string_lossy().into_owned();
+        let shared = cargo::shared_folders(&self.workspace, &host, |folder| folder.starts_with(&self.workspace));
+        changes.extend(shared.into_iter().map(|name| (name.to_owned(), own_target.clone())));
+        changes.extend(self.python_path(&routes, &host).map(|folders| (PYTHONPATH.to_owned(), folders)));
+        changes
+    }
+
+    fn routes(&self, host: &Host) -> Routes {
+        let mut routes = Routes::new(&self.source, &self.workspace, &self.kept, host);
+        for venv in python::active_venvs(host) {
+            let copy = self.workspace.join(python::place_of_copy(&venv));
+            if self.is_worktree && python::is_venv(&copy) {
+                routes.add(&venv, &copy);
+            } else if !self.is_worktree || !venv.starts_with(&self.source.root) {
+                routes.add(&venv, &venv);
+            }
+        }
+        routes
+    }
+
+    /// What stands for one entry of a list, if it is a path and anything does.
+    fn entry(&self, entry: &str, routes: &Routes, host: &Host) -> Option<String> {
+        // What follows the colon of `file:///path` is a path too, but not that of `https://host`.
+        let path = entry.trim_start_matches('/');
+        let (slashes, path) = entry.split_at((entry.len() - path.len()).checked_sub(1).filter(|&extra| extra != 1)?);
+        let rerouted = routes.path(path.as_ref())?;
+        // A safe copy has no ignored file, and borrows the user's tools. So must a worktree of a home folder.
+        let may_be_absent = self.is_worktree && !resolve_existing(&host.home).starts_with(&self.source.root);
+        let is_other_checkouts = || !Path::new(path).ancestors().any(|up| resolve_existing(up) == self.source.root);
+        if !rerouted.exists() && (!may_be_absent || is_other_checkouts()) {
+            return None;
+        }
+        Some(format!("{slashes}{}{}", rerouted.to_str()?, if path.ends_with('/') { "/" } else { "" }))
+    }
+
+    /// PYTHONPATH comes before what is installed, so it overrides the editable installs that were not relocated.
+    fn python_path(&self, routes: &Routes, host: &Host) -> Option<String> {
+        let mut folders: Vec<PathBuf> = host.var(PYTHONPATH).into_iter().flat_map(std::env::split_paths).collect();
+        let given = folders.len();
+        for original in python::editables_within_reach(host).into_iter().filter_map(|found| found.search_folder) {
+            let is_usable = |folder: &PathBuf| self.is_worktree || !lacks_modules(folder, &original);
+            let folder = routes.path(&original).filter(|folder| !folders.contains(folder) && is_usable(folder));
+            folders.extend(folder);
+        }
+        (folders.len() > given).then(|| std::env::join_paths(folders).ok()?.into_string().ok()).flatten()
+    }
+}
+
+/// Whether a package would not import from a safe copy, for want of a generated module such as `_version.py`.
+fn lacks_modules(copy: &Path, original: &Path) -> bool {
+    let packages = entries(original).filter(|package| copy.join(package.file_name()).join("__init__.py").exists());
+    let mut files = packages.flat_map(|package| entries(&package.path())).map(|file| file.path());
+    files.any(|file| {
+        file.extension().is_some_and(|extension| extension == "py" || extension == "so")
+            && file.strip_prefix(original).is_ok_and(|module| !copy.join(module).exists())
+    })
+}

@@ -1,0 +1,152 @@
+//! Gives a new worktree its tracked files: from a spare where that gives the same, and else from git.
+
+use std::time::SystemTime;
+
+use super::scrub::FolderLook;
+use super::slot::{Notes, Scrubbed, Slot};
+use super::spares::{MANY_FILES, Spares};
+use crate::env_vars::XDG_CONFIG_HOME;
+use crate::files::{Stamp, create_private_dir, remove};
+use crate::git::{self, CachedFile, Repo, Settings, StatCache};
+use crate::host::Host;
+use crate::model::{RepoPath, path_of};
+use crate::prelude::*;
+use crate::process;
+use crate::text::sha256_hex;
+use crate::threads::in_parallel;
+use crate::workspace::copy::{Receipt, Receipts, open_folder, set_mtime, split};
+
+/// Reading this many files again costs `git status` less than mending the index would.
+const FEW_RACY_FILES: usize = 200;
+
+/// A worktree that has its tracked files.
+pub struct CheckedOut {
+    pub settings: Settings,
+    pub slot: Slot,
+    spares: Spares,
+    notes: Notes,
+    /// `None` if its files can serve no other run.
+    index: Option<FirstIndex>,
+}
+
+/// The index before anything but git had touched the files.
+struct FirstIndex {
+    file: File,
+    written: SystemTime,
+    files: usize,
+}
+
+/// `worktree` is registered, empty, and at `commit`.
+pub fn check_out(worktree: &Repo, commit: &str, host: &Host) -> git::Result<CheckedOut> {
+    let spares = Spares::beside(&worktree.root).ok_or(io::Error::from(io::ErrorKind::InvalidInput))?;
+    let (slot, settings) = (spares.slot_of(&worktree.root), worktree.settings()?);
+    let notes = Notes {
+        commit: commit.to_owned(),
+        settings: digest(worktree, &settings, host),
+        folders: FolderLook::at(&worktree.root)?,
+        dependencies: Vec::new(),
+    };
+    let mut spare = None;
+    if spares.lease(&worktree.root) {
+        // A shell or a server that is still in there would find itself in this run's files.
+        if process::any_works_in(&slot.folder) {
+            spares.throw_away(&slot.folder)?;
+        } else {
+            spare = slot.scrub().ok().filter(|spare| fits(worktree, &spare.notes, &notes));
+            slot.reopen()?;
+        }
+    }
+    match spare {
+        Some(spare) => take_over(worktree, &slot, &spare, commit, &settings)?,
+        None => worktree.check_out_head()?,
+    }
+    let index = settle(worktree, commit)?;
+    Ok(CheckedOut { settings, slot, spares, notes, index })
+}
+
+impl CheckedOut {
+    /// Keeps what a later run needs in order to reuse a large worktree. That only saves time, so it may fail.
+    pub fn note_for_reuse(self, dependencies: Vec<RepoPath>, receipts: &[Receipt]) {
+        let Self { slot, spares, notes, index, .. } = self;
+        let note = |mut index: FirstIndex| {
+            spares.create().and_then(|()| create_private_dir(&slot.folder))?;
+            let mut copy = File::create(slot.index())?;
+            io::copy(&mut index.file, &mut copy)?;
+            copy.set_modified(index.written)?;
+            Receipts::write(&slot.folder, receipts)?;
+            slot.complete(&Notes { dependencies, ..notes })
+        };
+        let is_noted = index.filter(|index| index.files + receipts.len() >= MANY_FILES).map(note);
+        let unused = match is_noted {
+            Some(Ok(())) => vec![slot.files(), slot.shelf(), slot.waste()],
+            _ => vec![slot.folder],
+        };
+        unused.iter().for_each(|folder| _ = spares.throw_away(folder));
+        // While the agent works. Whatever the run's end cuts short waits for the next time.
+        std::thread::spawn(move || spares.tidy());
+    }
+}
+
+/// Of what decides how files are checked out, other than the commit.
+fn digest(worktree: &Repo, settings: &Settings, host: &Host) -> String {
+    let users = match settings.path("core.attributesfile") {
+        Some(file) => host.expand_home(&file.to_string_lossy()),
+        None => host.dir(XDG_CONFIG_HOME, ".config").join("git/attributes"),
+    };
+    let files = [users, "/etc/gitattributes".into(), worktree.common_dir.join("info/attributes")];
+    let attributes = files.map(|file| host.read_settings(&worktree.root.join(file)));
+    let is_sparse = worktree.git_dir.join("info/sparse-checkout").exists();
+    sha256_hex(format!("{:?}", (Vec::from_iter(settings.of_checkout()), attributes, is_sparse)).as_bytes())
+}
+
+/// Whether the files that two checkouts share come out the same in both.
+fn fits(worktree: &Repo, old: &Notes, new: &Notes) -> bool {
+    (&old.settings, old.folders) == (&new.settings, new.folders)
+        && (old.commit == new.commit || matches!(worktree.attributes_differ(&old.commit, &new.commit), Ok(false)))
+}
+
+fn take_over(worktree: &Repo, slot: &Slot, spare: &Scrubbed, commit: &str, settings: &Settings) -> git::Result<()> {
+    let pointer = worktree.root.join(".git");
+    fs::rename(&pointer, slot.files().join(".git"))?;
+    fs::rename(slot.files(), &worktree.root)?;
+    fs::write(worktree.index_file(), fs::read(slot.index())?)?;
+    // A filter may give something else this time, as when LFS content has been fetched since.
+    let smudged = if settings.has_filters() { worktree.smudged_files()? } else { Vec::new() };
+    smudged.iter().try_for_each(|path| remove(&worktree.root.join(path_of(path))))?;
+    if spare.notes.commit != commit {
+        return worktree.check_out_head();
+    }
+    let missing = spare.index.files().filter(|file| !spare.present[file.number]).map(|file| file.path);
+    let missing: BTreeSet<&[u8]> = missing.chain(smudged.iter().map(Vec::as_slice)).collect();
+    worktree.check_out_missing(&Vec::from_iter(missing))
+}
+
+/// On every `git status`, git reads each file that is dated in the same second as the index, since an edit within that
+/// second would not show. Dating the files just before it ends that, and lets every edit show.
+fn settle(worktree: &Repo, commit: &str) -> io::Result<Option<FirstIndex>> {
+    let path = worktree.index_file();
+    let Some(index) = StatCache::read(&path, commit) else { return Ok(None) };
+    let (second, files, is_sparse) = (index.written.0, index.files().len(), index.is_sparse);
+    let racy: Vec<CachedFile> = index.files().filter(|file| file.modified_second() >= second).collect();
+    if racy.len() > FEW_RACY_FILES {
+        let folders = racy.chunk_by(|a, b| split(a.path).0 == split(b.path).0);
+        let stamps = in_parallel(folders, |files| io::Result::Ok(backdate(&worktree.root, files, second)))?;
+        index.save_with(stamps.into_iter().flatten(), &path)?;
+    }
+    // Git replaces an index and never writes into it, so the open file stays as it is now.
+    let file = File::open(&path)?;
+    Ok((!is_sparse).then_some(FirstIndex { written: file.metadata()?.modified()?, file, files }))
+}
+
+/// Gives the new stamps of files in one folder. Any that is left out, git reads once more.
+fn backdate(root: &Path, files: &[CachedFile], second: i64) -> Vec<(usize, Stamp)> {
+    let Ok(dir) = open_folder(&root.join(path_of(split(files[0].path).0))) else { return Vec::new() };
+    let one = |file: &CachedFile| {
+        let name = split(file.path).1;
+        set_mtime(&dir, name, (second - 1, 999_999_999)).ok()?;
+        let stamp = Stamp::of(&rustix::fs::statat(&dir, name, rustix::fs::AtFlags::SYMLINK_NOFOLLOW).ok()?);
+        // Where the file system ignores case, two entries can be one file, which has the content of only one of them.
+        (stamp.is_content() && file.is_same_file(&stamp)).then_some((file.number, stamp))
+    };
+    files.iter().filter_map(one).collect()
+}

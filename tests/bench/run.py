@@ -14,6 +14,7 @@ sys.dont_write_bytecode = True
 import records  # noqa: F401 (adds its cases)
 import work_cases  # noqa: F401 (adds its cases)
 import workflow_cases  # noqa: F401 (adds its cases)
+import worktree_cases  # noqa: F401 (adds its cases)
 from cases import CASES
 from report import HEADER
 from world import World

@@ -45,6 +45,7 @@ def main() -> int:
     parser.add_argument("-k", action="append", default=[], metavar="CASE", help="only cases with this in their name")
     parser.add_argument("-j", type=int, default=min(os.cpu_count() or 1, 4), metavar="JOBS", help="cases at a time")
     parser.add_argument("--list-engines", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--list-groups", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_intermixed_args()
     if unknown := [name for name in options.engines if name not in ALL]:
         parser.error(f"no harness is named {unknown[0]}")
@@ -54,6 +55,9 @@ def main() -> int:
     engines = dict.fromkeys(name for case in cases for name in case.harnesses)
     if options.list_engines:
         print(*engines)
+        return 0
+    if options.list_groups:
+        print(*{type(case).__name__ for case in cases})
         return 0
 
     missing = [name for name in engines if not Path(os.environ["HARNESS_BIN"], name).exists()]

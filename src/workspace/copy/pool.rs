@@ -61,12 +61,6 @@ impl Pool {
             }
         }
     }
-
-    /// Those in `dir` that have not been used for this long.
-    pub fn unused_in(dir: &Path, idle: Duration) -> Vec<PathBuf> {
-        let unused = entries(dir).filter(|copy| last_used(copy).elapsed().unwrap_or_default() >= idle);
-        unused.map(|copy| copy.path()).collect()
-    }
 }
 
 /// Each use writes new receipts into the folder, so its mtime is that of its last use.
@@ -76,7 +70,8 @@ fn last_used(copy: &fs::DirEntry) -> SystemTime {
 
 /// The kept copies, of any source, that have not been used for this long.
 pub fn idle_copies(host: &Host, idle: Duration) -> Vec<PathBuf> {
-    Pool::unused_in(&host.cache.join(FOLDER), idle)
+    let copies = entries(&host.cache.join(FOLDER));
+    copies.filter(|copy| last_used(copy).elapsed().unwrap_or_default() >= idle).map(|copy| copy.path()).collect()
 }
 
 /// It is renamed first, so that no run can lease it while it is being removed.

@@ -63,6 +63,11 @@ impl Slot {
         self.folder.join(NOTES).exists()
     }
 
+    /// How long ago its worktree was made.
+    pub fn age(&self) -> Option<Duration> {
+        fs::metadata(self.folder.join(NOTES)).ok()?.modified().ok()?.elapsed().ok()
+    }
+
     pub fn complete(&self, notes: &Notes) -> io::Result<()> {
         replace_whole(&self.folder.join(NOTES), &serde_json::to_vec(notes)?)
     }

@@ -48,11 +48,12 @@ pub fn serve_tidy(args: &[std::ffi::OsString]) -> Result<()> {
     Ok(())
 }
 
-/// The spares that have not been used for this long, and all that only waits to be deleted.
+/// The spares that no run has started in for this long, and all that only waits to be deleted.
 pub fn idle_spares(data_home: &Path, idle: Duration) -> Vec<PathBuf> {
     let spares = Spares::at(data_home);
     let doomed = entries(&spares.trash()).map(|entry| entry.path());
-    Pool::unused_in(&spares.idle(), idle).into_iter().chain(spares.orphans()).chain(doomed).collect()
+    let old = spares.idle_slots().filter(|slot| slot.age().is_none_or(|age| age >= idle));
+    old.map(|slot| slot.folder).chain(spares.orphans()).chain(doomed).collect()
 }
 
 /// Deletes one of [`idle_spares`].
@@ -147,6 +148,10 @@ impl Spares {
         fs::rename(path, &doomed).map(|()| doomed)
     }
 
+    fn idle_slots(&self) -> impl Iterator<Item = Slot> {
+        entries(&self.idle()).map(|spare| Slot { folder: spare.path() })
+    }
+
     /// The slots whose worktrees are gone.
     fn orphans(&self) -> impl Iterator<Item = PathBuf> {
         let is_orphan = |slot: &fs::DirEntry| {
@@ -161,8 +166,7 @@ impl Spares {
         if let Ok(_held) = self.lock() {
             Pool::evict(&self.idle(), |spare| _ = self.throw_away(spare));
             self.orphans().for_each(|orphan| _ = self.throw_away(&orphan));
-            let spares = entries(&self.idle()).map(|spare| Slot { folder: spare.path() });
-            for spare in spares.filter(|spare| !spare.is_scrubbed()) {
+            for spare in self.idle_slots().filter(|spare| !spare.is_scrubbed()) {
                 let scrubbed = refuse_mounts(&spare.folder).and_then(|()| spare.scrub());
                 let _ = self.throw_away(&if scrubbed.is_ok() { spare.waste() } else { spare.folder });
             }

@@ -13,6 +13,10 @@ const MOST_WORKERS: usize = 8;
 /// Where git-crypt keeps its keys, in each worktree's own git directory.
 const CRYPT_FOLDER: &str = "git-crypt";
 
+pub fn checkout_workers() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from).min(MOST_WORKERS)
+}
+
 /// The user's config for a checkout, of every scope.
 pub struct Settings(Vec<(String, Vec<u8>)>);
 
@@ -48,9 +52,33 @@ impl Repo {
         self.git_dir.join("index")
     }
 
+    pub fn is_sparse(&self) -> bool {
+        self.git_dir.join("info/sparse-checkout").exists()
+    }
+
+    pub fn uses_lfs(&self) -> bool {
+        self.common_dir.join("lfs").exists()
+    }
+
+    /// Makes the index that of HEAD, and writes no file.
+    pub fn read_head(&self) -> Result<()> {
+        self.writing_files(1, &["read-tree", "--no-recurse-submodules", "HEAD"]).run().map(drop)
+    }
+
+    /// Writes files of the index, and fails where anything is in the way. The index is only read.
+    pub fn write_files<'a>(&self, paths: impl Iterator<Item = &'a [u8]>) -> Result<()> {
+        let mut paths = paths.peekable();
+        if paths.peek().is_none() {
+            return Ok(());
+        }
+        self.writing_files(1, &["checkout-index", "-z", "--stdin"]).input_fields(paths).run().map(drop)
+    }
+
     /// Makes the index and the files those of HEAD. Files that the index vouches for, and HEAD has too, stay.
     pub fn check_out_head(&self) -> Result<()> {
-        self.writing_files(&["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"]).run().map(drop)
+        self.writing_files(checkout_workers(), &["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"])
+            .run()
+            .map(drop)
     }
 
     /// Writes files that the index has and the disk lacks, without a look at the others.
@@ -58,15 +86,14 @@ impl Repo {
         if paths.is_empty() {
             return Ok(());
         }
-        self.writing_files(&["checkout-index", "--index", "--force", "-z", "--stdin"])
+        self.writing_files(checkout_workers(), &["checkout-index", "--index", "--force", "-z", "--stdin"])
             .input_fields(paths)
             .run()
             .map(drop)
     }
 
-    fn writing_files(&self, args: &[&str]) -> Git {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let workers = format!("checkout.workers={}", cores.min(MOST_WORKERS));
+    fn writing_files(&self, workers: usize, args: &[&str]) -> Git {
+        let workers = format!("checkout.workers={workers}");
         // A file whose LFS content cannot be had stays a pointer, as it is in the source.
         self.git(&[&PLAIN_INDEX[..], &["-c", &workers], args].concat()).env("GIT_LFS_SKIP_DOWNLOAD_ERRORS", "1")
     }

@@ -15,7 +15,7 @@ mod worktree;
 
 use std::sync::Arc;
 
-pub use self::checkout::Settings;
+pub use self::checkout::{Settings, checkout_workers};
 use self::command::Git;
 pub use self::command::GitError;
 pub use self::objects::ObjectStore;

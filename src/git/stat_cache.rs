@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use rustix::fs::Stat;
 use sha1::{Digest, Sha1};
 use sha2::Sha256;
 
@@ -16,7 +17,10 @@ const HEADER_BYTES: usize = 12;
 const STAT_BYTES: usize = 40;
 const CTIME: usize = 0;
 const MTIME: usize = 2;
+const DEVICE: usize = 4;
 const INODE: usize = 5;
+const OWNER: usize = 7;
+const GROUP: usize = 8;
 const SIZE: usize = 9;
 /// In an entry's flags: more flags follow, such as that of a file outside a sparse checkout.
 const EXTENDED: u8 = 0x40;
@@ -27,8 +31,6 @@ pub struct StatCache {
     hash_bytes: usize,
     /// Where each entry starts, and where its path is.
     entries: Vec<(usize, Range<usize>)>,
-    /// Not every file is checked out.
-    pub is_sparse: bool,
     /// When the index was written.
     pub written: (i64, u32),
 }
@@ -48,34 +50,35 @@ impl StatCache {
         let [b'D', b'I', b'R', b'C', 0, 0, 0, 2 | 3, count @ ..] = *bytes.first_chunk::<HEADER_BYTES>()? else {
             return None;
         };
-        let (mut entries, mut start, mut is_sparse) = (Vec::new(), HEADER_BYTES, false);
+        let (mut entries, mut start) = (Vec::new(), HEADER_BYTES);
         for _ in 0..u32::from_be_bytes(count) {
             let flags = start + STAT_BYTES + hash_bytes;
             let is_extended = bytes.get(flags)? & EXTENDED != 0;
             let path = flags + if is_extended { 4 } else { 2 };
             let end = path + memchr::memchr(0, bytes.get(path..)?)?;
             entries.push((start, path..end));
-            is_sparse |= is_extended;
             start += (end + 1 - start).next_multiple_of(8);
         }
-        (start + hash_bytes <= bytes.len()).then_some(Self { bytes, hash_bytes, entries, is_sparse, written })
+        (start + hash_bytes <= bytes.len()).then_some(Self { bytes, hash_bytes, entries, written })
     }
 
     /// In the order of their paths.
     pub fn files(&self) -> impl ExactSizeIterator<Item = CachedFile<'_>> {
-        self.entries.iter().enumerate().map(|(number, (start, path))| CachedFile {
-            path: &self.bytes[path.clone()],
-            number,
-            stat: &self.bytes[*start..start + STAT_BYTES],
-        })
+        (0..self.entries.len()).map(|number| self.file(number))
     }
 
-    /// For files whose times changed, and whose content did not.
-    pub fn save_with(mut self, stamps: impl Iterator<Item = (usize, Stamp)>, index: &Path) -> io::Result<()> {
-        for (number, stamp) in stamps {
-            let stat = self.bytes[self.entries[number].0..].as_chunks_mut().0;
-            for (place, value) in fields_of(&stamp) {
-                stat[place] = value.to_be_bytes();
+    pub fn file(&self, number: usize) -> CachedFile<'_> {
+        let (start, path) = self.entries[number].clone();
+        CachedFile { path: &self.bytes[path], number, stat: &self.bytes[start..start + STAT_BYTES] }
+    }
+
+    /// Git will take these files, each given by its number, to have the content that the index names.
+    pub fn save_with(mut self, stats: impl Iterator<Item = (usize, Stat)>, index: &Path) -> io::Result<()> {
+        for (number, stat) in stats {
+            let fields = self.bytes[self.entries[number].0..].as_chunks_mut().0;
+            let others = [(DEVICE, stat.st_dev as u32), (OWNER, stat.st_uid), (GROUP, stat.st_gid)];
+            for (place, value) in fields_of(&Stamp::of(&stat)).into_iter().chain(others) {
+                fields[place] = value.to_be_bytes();
             }
         }
         let end = self.bytes.len() - self.hash_bytes;

@@ -5,19 +5,16 @@ use std::time::SystemTime;
 use super::scrub::FolderLook;
 use super::slot::{Notes, Scrubbed, Slot};
 use super::spares::{MANY_FILES, Spares};
+use super::write;
 use crate::env_vars::XDG_CONFIG_HOME;
-use crate::files::{Stamp, create_private_dir, remove};
-use crate::git::{self, CachedFile, Repo, Settings, StatCache};
+use crate::files::{create_private_dir, remove};
+use crate::git::{self, Repo, Settings, StatCache};
 use crate::host::Host;
 use crate::model::{RepoPath, path_of};
 use crate::prelude::*;
 use crate::process;
 use crate::text::sha256_hex;
-use crate::threads::in_parallel;
-use crate::workspace::copy::{Receipt, Receipts, open_folder, set_mtime, split};
-
-/// Reading this many files again costs `git status` less than mending the index would.
-const FEW_RACY_FILES: usize = 200;
+use crate::workspace::copy::{Receipt, Receipts};
 
 /// A worktree that has its tracked files.
 pub struct CheckedOut {
@@ -34,6 +31,15 @@ struct FirstIndex {
     file: File,
     written: SystemTime,
     files: usize,
+}
+
+impl FirstIndex {
+    fn of(worktree: &Repo, commit: &str) -> Option<Self> {
+        let files = StatCache::read(&worktree.index_file(), commit).filter(|_| !worktree.is_sparse())?.files().len();
+        // Git replaces an index and never writes into it, so the open file stays as it is now.
+        let file = File::open(worktree.index_file()).ok()?;
+        Some(Self { written: file.metadata().ok()?.modified().ok()?, file, files })
+    }
 }
 
 /// `worktree` is registered, empty, and at `commit`.
@@ -57,10 +63,13 @@ pub fn check_out(worktree: &Repo, commit: &str, host: &Host) -> git::Result<Chec
         }
     }
     match spare {
-        Some(spare) => take_over(worktree, &slot, &spare, commit, &settings)?,
-        None => worktree.check_out_head()?,
+        Some(spare) => {
+            take_over(worktree, &slot, &spare, commit, &settings)?;
+            write::settle(worktree, commit)?;
+        }
+        None => write::write_all(worktree, commit)?,
     }
-    let index = settle(worktree, commit)?;
+    let index = FirstIndex::of(worktree, commit);
     Ok(CheckedOut { settings, slot, spares, notes, index })
 }
 
@@ -95,8 +104,7 @@ fn digest(worktree: &Repo, settings: &Settings, host: &Host) -> String {
     };
     let files = [users, "/etc/gitattributes".into(), worktree.common_dir.join("info/attributes")];
     let attributes = files.map(|file| host.read_settings(&worktree.root.join(file)));
-    let is_sparse = worktree.git_dir.join("info/sparse-checkout").exists();
-    sha256_hex(format!("{:?}", (Vec::from_iter(settings.of_checkout()), attributes, is_sparse)).as_bytes())
+    sha256_hex(format!("{:?}", (Vec::from_iter(settings.of_checkout()), attributes, worktree.is_sparse())).as_bytes())
 }
 
 /// Whether the files that two checkouts share come out the same in both.
@@ -119,34 +127,4 @@ fn take_over(worktree: &Repo, slot: &Slot, spare: &Scrubbed, commit: &str, setti
     let missing = spare.index.files().filter(|file| !spare.present[file.number]).map(|file| file.path);
     let missing: BTreeSet<&[u8]> = missing.chain(smudged.iter().map(Vec::as_slice)).collect();
     worktree.check_out_missing(&Vec::from_iter(missing))
-}
-
-/// On every `git status`, git reads each file that is dated in the same second as the index, since an edit within that
-/// second would not show. Dating the files just before it ends that, and lets every edit show.
-fn settle(worktree: &Repo, commit: &str) -> io::Result<Option<FirstIndex>> {
-    let path = worktree.index_file();
-    let Some(index) = StatCache::read(&path, commit) else { return Ok(None) };
-    let (second, files, is_sparse) = (index.written.0, index.files().len(), index.is_sparse);
-    let racy: Vec<CachedFile> = index.files().filter(|file| file.modified_second() >= second).collect();
-    if racy.len() > FEW_RACY_FILES {
-        let folders = racy.chunk_by(|a, b| split(a.path).0 == split(b.path).0);
-        let stamps = in_parallel(folders, |files| io::Result::Ok(backdate(&worktree.root, files, second)))?;
-        index.save_with(stamps.into_iter().flatten(), &path)?;
-    }
-    // Git replaces an index and never writes into it, so the open file stays as it is now.
-    let file = File::open(&path)?;
-    Ok((!is_sparse).then_some(FirstIndex { written: file.metadata()?.modified()?, file, files }))
-}
-
-/// Gives the new stamps of files in one folder. Any that is left out, git reads once more.
-fn backdate(root: &Path, files: &[CachedFile], second: i64) -> Vec<(usize, Stamp)> {
-    let Ok(dir) = open_folder(&root.join(path_of(split(files[0].path).0))) else { return Vec::new() };
-    let one = |file: &CachedFile| {
-        let name = split(file.path).1;
-        set_mtime(&dir, name, (second - 1, 999_999_999)).ok()?;
-        let stamp = Stamp::of(&rustix::fs::statat(&dir, name, rustix::fs::AtFlags::SYMLINK_NOFOLLOW).ok()?);
-        // Where the file system ignores case, two entries can be one file, which has the content of only one of them.
-        (stamp.is_content() && file.is_same_file(&stamp)).then_some((file.number, stamp))
-    };
-    files.iter().filter_map(one).collect()
 }

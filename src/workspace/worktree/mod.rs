@@ -15,6 +15,7 @@ mod scrub;
 mod slot;
 mod spares;
 mod uncommitted;
+mod write;
 
 use std::path::Path;
 

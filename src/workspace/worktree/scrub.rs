@@ -83,8 +83,9 @@ impl Scrubber<'_> {
 
     fn is_untouched(&self, dir: &OwnedFd, name: &[u8], file: CachedFile) -> bool {
         let stamp = rustix::fs::statat(dir, name, AtFlags::SYMLINK_NOFOLLOW).map(|stat| Stamp::of(&stat));
-        // A write in the clock tick of the checkout would have left the ctime as it was.
-        stamp.is_ok_and(|stamp| stamp.is_content() && file.looks_like(&stamp) && stamp.ctime < self.written)
+        // A write in the clock tick of the checkout would have left the times as they were, unless we had moved one.
+        let would_show = |stamp: &Stamp| stamp.ctime < self.written || stamp.mtime.0 < stamp.ctime.0;
+        stamp.is_ok_and(|stamp| stamp.is_content() && file.looks_like(&stamp) && would_show(&stamp))
     }
 
     fn take_out(&self, path: &Path) -> io::Result<()> {

@@ -139,6 +139,22 @@ fn files_are_checked_out_again_if_they_would_come_out_otherwise() {
 }
 
 #[test]
+fn a_large_checkout_is_what_git_would_write_and_git_need_not_read_it_again() {
+    let world = large();
+    world.sh(&format!(
+        "{SUBMODULES}; echo '*.txt text eol=crlf' >.gitattributes; echo '[5-9]* ident' >many/.gitattributes
+        echo '$Id$' >many/999; chmod +x many/2; git add .; git commit -qm rules; git worktree add -q ../plain
+        git -C ../plain submodule -q update --init --recursive; rm -r node_modules"
+    ));
+    // This goes by the index's notes alone.
+    let made = in_worktree(
+        &world,
+        "git diff-files --exit-code; test .gitattributes -ot \"$(git rev-parse --git-path index)\"",
+    );
+    assert_eq!(tree(&folder(&made)), tree(&world.root.join("plain")));
+}
+
+#[test]
 fn other_index_formats_are_reused_too() {
     let again = "rm -rf .git; git init -q --object-format=sha256; git add .; git commit -qm one";
     for state in ["git config feature.manyFiles true; git config core.splitIndex true", again] {

@@ -96,7 +96,8 @@ impl Dependencies {
             let is_wanted = !is_ours
                 && !outer.as_ref().is_some_and(|outer| path.starts_with(outer))
                 && worktree.join(path).symlink_metadata().is_err()
-                && original.exists();
+                // A copy of what holds the worktree would never end.
+                && original.canonicalize().is_ok_and(|real| !worktree.starts_with(real));
             if is_wanted {
                 outer = Some(path.clone());
             }

@@ -33,6 +33,8 @@ impl WorktreeOnDisk<'_> {
     /// The refusal, if removing it needs more force than is given.
     pub fn check_removal(&self, audit: &Audit, forcing: Forcing) -> Result<()> {
         self.guard()?;
+        super::mounts::refuse_mounts(self.path)
+            .context(Code::WorktreeRemoveFailed, "it holds more than its own files")?;
         let registrations = self.source.registrations();
         if let Some(nested) = registrations.iter().find(|other| {
             other.worktree != self.path && other.worktree.starts_with(self.path) && other.worktree.exists()

@@ -107,7 +107,16 @@ impl Spares {
         Pool::at(self.idle(), repository_of(worktree))
     }
 
+    /// Whatever is in these folders gets deleted, so none may lead elsewhere.
+    fn refuse_links(&self) -> io::Result<()> {
+        match [self.folder(), self.live(), self.idle(), self.trash()].iter().find(|folder| folder.is_symlink()) {
+            Some(link) => Err(io::Error::other(format!("{} is a symlink", link.display()))),
+            None => Ok(()),
+        }
+    }
+
     pub fn create(&self) -> io::Result<()> {
+        self.refuse_links()?;
         [self.live(), self.trash()].iter().try_for_each(|folder| create_private_dir(folder))?;
         // The worktrees' folder may lie in a repository.
         create_whole(&self.folder().join(".gitignore"), b"*\n").map(drop)
@@ -115,6 +124,7 @@ impl Spares {
 
     /// Keeps a slot from moving while it is scrubbed. It is never held while anything large is deleted.
     fn lock(&self) -> io::Result<File> {
+        self.refuse_links()?;
         lock::acquire(File::open(self.folder())?, "another command that is tidying removed worktrees")
     }
 
@@ -123,7 +133,7 @@ impl Spares {
         let Ok(_held) = self.lock() else { return false };
         let slot = self.slot_of(worktree);
         let is_leased = self.pool(worktree).lease(&slot.folder);
-        if is_leased && refuse_mounts(&slot.folder).is_err() {
+        if is_leased && refuse_foreign(&slot).is_err() {
             let _ = self.throw_away(&slot.folder);
             return false;
         }
@@ -163,14 +173,14 @@ impl Spares {
 
     /// Leaves only spares, scrubbed. What fails here is tried again the next time, and `clean` reports it.
     pub fn tidy(&self) {
-        if let Ok(_held) = self.lock() {
-            Pool::evict(&self.idle(), |spare| _ = self.throw_away(spare));
-            self.orphans().for_each(|orphan| _ = self.throw_away(&orphan));
-            for spare in self.idle_slots().filter(|spare| !spare.is_scrubbed()) {
-                let scrubbed = refuse_mounts(&spare.folder).and_then(|()| spare.scrub());
-                let _ = self.throw_away(&if scrubbed.is_ok() { spare.waste() } else { spare.folder });
-            }
+        let Ok(held) = self.lock() else { return };
+        Pool::evict(&self.idle(), |spare| _ = self.throw_away(spare));
+        self.orphans().for_each(|orphan| _ = self.throw_away(&orphan));
+        for spare in self.idle_slots().filter(|spare| !spare.is_scrubbed()) {
+            let scrubbed = refuse_foreign(&spare).and_then(|()| spare.scrub());
+            let _ = self.throw_away(&if scrubbed.is_ok() { spare.waste() } else { spare.folder });
         }
+        drop(held);
         entries(&self.trash()).for_each(|doomed| _ = delete(&doomed.path()));
     }
 
@@ -189,6 +199,11 @@ impl Spares {
 /// The name of the folder that has all the worktrees of one repository.
 fn repository_of(worktree: &Path) -> String {
     worktree.parent().and_then(Path::file_name).unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// A spare must be ours through and through.
+fn refuse_foreign(spare: &Slot) -> io::Result<()> {
+    if spare.folder.is_symlink() { Err(io::ErrorKind::NotADirectory.into()) } else { refuse_mounts(&spare.folder) }
 }
 
 fn delete(doomed: &Path) -> io::Result<()> {

@@ -241,4 +241,15 @@ fn nothing_is_deleted_through_a_mount_point() {
     command.args(["--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_delegate")]).arg(&inside);
     assert_contains(&finish(&mut command).object()["message"], &["my data is a mount point"]);
     assert_eq!(world.read("../data/file"), "precious\n");
+    assert_eq!(column(&world.run("worktree list").ok()["entries"], "worktreeStatus"), ["present"]);
+}
+
+#[test]
+fn nothing_is_deleted_through_a_link_among_the_spares() {
+    let world = large();
+    world.sh("mkdir -p ../data ~/.delegate/worktrees/.spares; echo precious >../data/file
+        ln -s \"${PWD%/*}/data\" ~/.delegate/worktrees/.spares/trash");
+    leave_spare(&world, "");
+    world.run("clean --older-than 0").ok();
+    assert_eq!(world.sh("cat ../data/*"), "precious\n");
 }

@@ -17,7 +17,7 @@ use crate::run::{recover, sweep};
 use crate::store::{Chain, Part, Run, Store, Workflow, WorkflowStatus, days_ago, mirror};
 
 use crate::workspace::copy;
-use crate::workspace::worktree::Forcing;
+use crate::workspace::worktree::{self, Forcing};
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -60,7 +60,8 @@ pub struct Kept {
 impl Project {
     /// Cleans this project or just one group of it, and the projects that no longer exist.
     pub fn clean(&self, older_than_days: u32, group: Option<&str>, dry_run: bool) -> Result<Cleaned> {
-        let retention = Config::load(&self.host)?.settings.tracking.retention;
+        let config = Config::load(&self.host)?;
+        let (retention, data_home) = (config.settings.tracking.retention, crate::plan::data_home(&config, &self.host));
         let (cutoff, mut cleaned) =
             (days_ago(older_than_days), Cleaned { dry_run, older_than_days, ..Cleaned::default() });
         Cleaner { store: &self.store, project: Some(self), group, cutoff, cleaned: &mut cleaned }.run(retention)?;
@@ -77,6 +78,9 @@ impl Project {
             }
             for idle in copy::idle_copies(&self.host, age) {
                 cleaned.remove(LeftoverKind::KeptCopy, &idle, || copy::discard_idle(&idle));
+            }
+            for idle in worktree::idle_spares(&data_home, age) {
+                cleaned.remove(LeftoverKind::KeptCopy, &idle, || worktree::discard_spare(&data_home, &idle));
             }
         }
         if !dry_run {
@@ -218,7 +222,7 @@ impl Cleaner<'_> {
         let (project, folder) = (self.project, &chain.first().spec().workspace);
         let remove_worktree = || match project {
             Some(project) => project.remove_worktree(&chain, Forcing::default()).map(drop),
-            None => remove(folder).context(Code::WorktreeRemoveFailed, "it has no repository"),
+            None => worktree::dispose(folder).context(Code::WorktreeRemoveFailed, "it has no repository"),
         };
         if chain.first().spec().worktree().is_some()
             && !chain.is_removed()

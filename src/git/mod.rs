@@ -4,6 +4,7 @@
 //! because git2 fails on split and sparse indexes and misreads LFS files.
 
 mod blobs;
+mod checkout;
 mod command;
 mod commits;
 mod index;
@@ -12,6 +13,7 @@ mod objects;
 
 mod refs;
 mod replica;
+mod stat_cache;
 mod status;
 mod submodule;
 mod worktree;
@@ -19,12 +21,14 @@ mod worktree;
 use std::sync::Arc;
 
 pub use self::blobs::ThreeWay;
+pub use self::checkout::{Settings, checkout_workers};
 use self::command::Git;
 pub use self::command::GitError;
 pub use self::commits::NewCommit;
 pub use self::lines::changed_lines;
 pub use self::objects::{Edits, Files, ObjectStore};
 pub use self::replica::{Replica, hide_from_status};
+pub use self::stat_cache::{CachedFile, StatCache};
 pub use self::status::{Change, Status, TrackedFiles};
 pub use self::worktree::Registration;
 use crate::model::{GitDirs, path_of};

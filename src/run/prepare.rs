@@ -57,9 +57,8 @@ impl Supervisor<'_> {
     }
 
     async fn new_worktree(&mut self, source: Repo, worktree: Worktree) -> Result<(), Failure> {
-        let created = off_thread(self, move |spec, host, _| {
-            worktree::create(&source, &worktree, &spec.workspace, &spec.source.private_paths(host, &spec.scratch))
-        });
+        let created =
+            off_thread(self, move |spec, host, progress| worktree::create(&source, &worktree, spec, host, progress));
         let created = created.await?;
         self.recorder.state.warnings.extend(created.warnings);
         self.set_up().await?;

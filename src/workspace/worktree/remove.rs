@@ -2,7 +2,7 @@
 
 use super::uncommitted::is_half_staged;
 use super::{Audit, Uncommitted, WorktreeOnDisk};
-use crate::files::{create_private_dir, remove};
+use crate::files::create_private_dir;
 use crate::git::{self, Repo};
 use crate::model::{Presence, RepoPath, path_of};
 use crate::prelude::*;
@@ -33,6 +33,8 @@ impl WorktreeOnDisk<'_> {
     /// The refusal, if removing it needs more force than is given.
     pub fn check_removal(&self, audit: &Audit, forcing: Forcing) -> Result<()> {
         self.guard()?;
+        super::mounts::refuse_mounts(self.path)
+            .context(Code::WorktreeRemoveFailed, "it holds more than its own files")?;
         let registrations = self.source.registrations();
         if let Some(nested) = registrations.iter().find(|other| {
             other.worktree != self.path && other.worktree.starts_with(self.path) && other.worktree.exists()
@@ -104,7 +106,7 @@ impl WorktreeOnDisk<'_> {
             }
         }
         begin(&removal)?;
-        remove(self.path).context(Code::WorktreeRemoveFailed, &cannot_remove)?;
+        super::dispose(self.path).context(Code::WorktreeRemoveFailed, &cannot_remove)?;
         unregister_everywhere(&self.source, self.path).context(Code::WorktreeRemoveFailed, &cannot_remove)?;
         if let Some(tip) = audit.branch_tip.as_ref().filter(|_| !forcing.keep_branch) {
             let branch = self.worktree.branch();

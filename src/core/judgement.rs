@@ -7,8 +7,8 @@ use crate::git::Repo;
 use crate::model::{Blob, Changes, Delta, RepoPath, Source, Worktree};
 use crate::prelude::*;
 use crate::store::{Chain, Run};
-use crate::workspace;
 use crate::workspace::apply::MergePlan;
+use crate::workspace::{self, stamp_within};
 
 const UNCOMPARED: &str = "cannot compare the run's changes with the checkout";
 
@@ -43,10 +43,13 @@ impl Project {
 
     fn is_in(&self, source: &Source, chain: &Chain) -> Result<bool> {
         let captures = captures_of(chain, &[])?;
-        let own_branch = chain.first().spec().worktree().map_or_else(|| "delegate/".to_owned(), Worktree::branch);
+        let (repo, own_branch) =
+            (source.repo.as_ref().map(Repo::from), chain.first().spec().worktree().map(Worktree::branch));
+        let agents = agents_branches(repo.as_ref(), chain);
         if let Some((last, _)) =
             captures.last().filter(|(last, _)| captures.iter().all(|(run, _)| run.shares_baseline(last)))
-            && let Some(answer) = at_a_glance(last, source, &own_branch)
+            && chain.state.commit.is_none()
+            && let Some(answer) = at_a_glance(last, source, &agents)
         {
             return Ok(answer);
         }
@@ -55,21 +58,36 @@ impl Project {
             let plan = MergePlan::to_apply(&changeset, |_| true, "", first.manifest.started_at)?;
             // Work that a later run took back is not missed.
             let mut pending: Vec<_> = plan.pending().filter(|path| changeset.changes(path)).collect();
-            let commit = source.repo.as_ref().zip(chain.state.commit.as_ref());
-            if commit.is_some_and(|(repo, commit)| {
-                Repo::from(repo).is_stranded(commit, Some(&own_branch)).is_ok_and(|is_stranded| !is_stranded)
-            }) {
+            if let Some((repo, commit)) = repo.as_ref().zip(chain.state.commit.as_ref())
+                && repo.is_stranded(commit, own_branch.as_deref()).is_ok_and(|is_stranded| !is_stranded)
+            {
                 pending.retain(|path| changeset.is_ignored(path));
             }
-            if pending.is_empty() { Ok(true) } else { changeset.is_committed(&pending, &own_branch) }
+            if pending.is_empty() { Ok(true) } else { changeset.is_committed(&pending, &agents) }
         };
         judge().context(Code::MergeCheckFailed, UNCOMPARED)
     }
 }
 
+/// Patterns for the branches of runs, and any that this chain's agent made. Work that is only on those has not come back.
+fn agents_branches(repo: Option<&Repo>, chain: &Chain) -> Vec<String> {
+    let mut branches = vec!["delegate/*".to_owned()];
+    let has_committed =
+        chain.last().outcome().and_then(|outcome| outcome.commits.as_ref()).is_some_and(|commits| commits.count > 0);
+    if let Some(repo) = repo.filter(|_| has_committed) {
+        let left = repo
+            .tips_without(None)
+            .unwrap_or_default()
+            .into_iter()
+            .filter(|(_, tip)| chain.state.worktree.captured_heads.contains(tip));
+        branches.extend(left.filter_map(|(name, _)| Some(name.strip_prefix("refs/heads/")?.to_owned())));
+    }
+    branches
+}
+
 /// Spares a listing the merge in the two usual cases: all files are as the agent left them, or one is still as the agent
 /// found it, and no commit has touched it.
-fn at_a_glance(changes: &Changes, source: &Source, own_branch: &str) -> Option<bool> {
+fn at_a_glance(changes: &Changes, source: &Source, agents_branches: &[String]) -> Option<bool> {
     let is_as = |path, blob| is_as(&source.root, path, blob);
     if !changes.submodules.is_empty() || !changes.unfiltered.is_empty() {
         return None;
@@ -77,7 +95,7 @@ fn at_a_glance(changes: &Changes, source: &Source, own_branch: &str) -> Option<b
     if let Some(untouched) = changes.deltas.iter().find(|delta| is_as(delta.old_path(), delta.before.as_ref())) {
         let versions = Repo::from(source.repo.as_ref()?).committed_versions(
             changes.base_commit.as_deref(),
-            own_branch,
+            agents_branches,
             &[untouched.old_path()],
         );
         return versions.ok()?.is_empty().then_some(false);
@@ -90,8 +108,8 @@ fn at_a_glance(changes: &Changes, source: &Source, own_branch: &str) -> Option<b
 }
 
 fn is_as(root: &Path, path: &RepoPath, blob: Option<&Blob>) -> bool {
-    match blob {
-        Some(blob) => blob.is_plainly_at(&root.join(path)),
-        None => root.join(path).symlink_metadata().is_err(),
+    match (stamp_within(root, path), blob) {
+        (Some(_), Some(blob)) => blob.is_plainly_at(&root.join(path)),
+        (found, blob) => found.is_none() && blob.is_none(),
     }
 }

@@ -150,10 +150,7 @@ fn refuse_planted_hooks(repo: &Repo, chain: &Chain, plan: &MergePlan) -> Result<
     if git_rules(chain).is_none() {
         return Ok(());
     }
-    let own_folder = repo
-        .setting("core.hooksPath")
-        .context(Code::CommitFailed, UNPLANNED)?
-        .map(|folder| normalise(&repo.root.join(folder)));
+    let own_folder = repo.hooks_path().context(Code::CommitFailed, UNPLANNED)?.map(|folder| normalise(&folder));
     let places: Vec<PathBuf> = HOOK_SETTINGS.iter().map(|name| repo.root.join(name)).chain(own_folder).collect();
     let is_hook = |path: &&RepoPath| places.iter().any(|place| repo.root.join(path).starts_with(place));
     match Vec::from_iter(plan.merge.written().map(|(path, _)| path).filter(is_hook)).as_slice() {

@@ -107,10 +107,13 @@ impl Repo {
             .collect())
     }
 
-    /// The versions of `paths` in the commits since `base` that a ref reaches, newest first. Branches that start with `except` do
+    /// The versions of `paths` in the commits since `base` that a ref reaches, newest first. Branches that match `except` do
     /// not count. With no paths, it gives those of every file.
-    pub fn committed_versions(&self, base: Option<&str>, except: &str, paths: &[&RepoPath]) -> Result<Vec<Delta>> {
-        let log = self.raw_log().args([&format!("--exclude={except}*"), "--branches", "--tags", "--remotes"]);
+    pub fn committed_versions(&self, base: Option<&str>, except: &[String], paths: &[&RepoPath]) -> Result<Vec<Delta>> {
+        let log = self
+            .raw_log()
+            .args(except.iter().map(|pattern| format!("--exclude={pattern}")))
+            .args(["--branches", "--tags", "--remotes"]);
         let log = log.args(base.map(|base| format!("^{base}"))).args(["--"]);
         Ok(parse_deltas(&log.args(paths.iter().map(|path| path_of(&path.0))).run()?))
     }
@@ -123,6 +126,13 @@ impl Repo {
 
     pub fn setting(&self, key: &str) -> Result<Option<String>> {
         self.answer(&["config", "--get", key])
+    }
+
+    /// As the user has set it, where our own commands set another.
+    pub fn hooks_path(&self) -> Result<Option<PathBuf>> {
+        let (path, code) =
+            Git::as_user(&self.root, &["config", "--type=path", "--get", "core.hooksPath"]).run_accepting(0..=1)?;
+        Ok((code == 0).then(|| self.root.join(path_of(path.trim_ascii_end()))))
     }
 
     pub fn signs_commits(&self) -> Result<bool> {

@@ -120,9 +120,9 @@ impl Changeset {
         BTreeSet::from_iter(self.parts.iter().flat_map(|part| &part.without_diff)).into_iter().cloned().collect()
     }
 
-    /// Whether some branch, tag or remote branch has a commit with the change to each of `paths`. Branches that start
-    /// with `except` do not count.
-    pub fn is_committed(&self, paths: &[&RepoPath], except: &str) -> git::Result<bool> {
+    /// Whether some branch, tag or remote branch has a commit with the change to each of `paths`. Branches that match
+    /// `except` do not count.
+    pub fn is_committed(&self, paths: &[&RepoPath], except: &[String]) -> git::Result<bool> {
         let Workbench { repo, store, .. } = &self.bench;
         store.borrow_from([repo])?;
         let named = if paths.len() <= MOST_PATHS_NAMED { paths } else { &[] };

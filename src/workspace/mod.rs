@@ -14,6 +14,6 @@ mod survey;
 mod workbench;
 pub mod worktree;
 
-pub use self::paths::make_way;
+pub use self::paths::{make_way, stamp_within};
 pub use self::source::{locate, refuse_windows_git};
 pub use self::workbench::Workbench;

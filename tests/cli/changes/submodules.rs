@@ -19,10 +19,11 @@ fn a_submodule_arrives_as_a_submodule_and_can_be_committed_or_taken_back() {
         "cd sub; echo n >n; git add n; git commit -qm n",
         "git submodule -q add ~/../deep other",
         "git rm -qf sub",
-        "git mv sub moved",
+        "git mv flat moved",
         "git submodule -q add ~/../deep other; git rm -qf sub; git commit -qm swap",
     ] {
         let world = world_with_submodules();
+        world.sh("git submodule -q add ~/../deep flat; git commit -qm flat");
         let (before, path) = ((tree(&world.repo), state(&world, &world.repo)), folder(&in_worktree(&world, script)));
         world.run("apply claude").ok();
         assert_eq!((tree(&world.repo), state(&world, &world.repo)), (tree(&path), state(&world, &path)), "{script}");

@@ -5,6 +5,7 @@ use std::os::unix::fs::FileTypeExt;
 use std::sync::mpsc;
 
 use crate::prelude::*;
+use crate::text::mend_surrogates;
 
 const MIB: u64 = 1024 * 1024;
 const WRITER_PATIENCE: Duration = Duration::from_secs(3);
@@ -84,7 +85,7 @@ impl Input {
     }
 
     pub fn parse_json(&self, text: &str, path: &Path) -> Result<Value> {
-        serde_json::from_str(text).map_err(|cause| {
+        serde_json::from_str(mend_surrogates(text).as_deref().unwrap_or(text)).map_err(|cause| {
             let message = format!("the {} file {} is not valid JSON: {cause}", self.name, path.display());
             Error::new(self.invalid.clone(), message)
                 .hint("Correct that line. JSON has straight double quotes, no comments and no trailing commas.")

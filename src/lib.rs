@@ -20,6 +20,7 @@ mod log;
 mod mcp;
 mod migrate;
 mod model;
+mod numbers;
 mod plan;
 mod prelude;
 mod probe;

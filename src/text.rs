@@ -121,6 +121,16 @@ pub fn mend_surrogates(line: &str) -> Option<String> {
     line.contains(r"\ud").then(|| ESCAPE.replace_all(line, mend).into_owned())
 }
 
+/// `text` without a terminal's colours, cursor moves, titles and links. One that is unfinished takes no text with it.
+pub fn without_escapes(text: &str) -> Cow<'_, str> {
+    static SEQUENCE: LazyLock<Regex> = LazyLock::new(|| {
+        let control = r"(?:\x1b\[|\x{9b})[0-?]*[!-/]*[@-~]";
+        let string = r"\x1b[\]P_][^\x07\x1b\n]*(?:\x07|\x1b\\)";
+        Regex::new(&format!(r"{control}|{string}|\x1b[()][0-9A-B]|\x1b[78=>]")).expect("a valid pattern")
+    });
+    if text.contains(['\x1b', '\u{9b}']) { SEQUENCE.replace_all(text, "") } else { text.into() }
+}
+
 /// Controls, and the marks that make text display in another order than it has.
 pub fn is_active(c: char) -> bool {
     (c.is_control() && !matches!(c, '\n' | '\t')) || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// Lowest first, as in `docs/architecture.md`.
-const MODULES: &str = "text env_vars error prelude log files lock input host threads redact process \
+const MODULES: &str = "text numbers env_vars error prelude log files lock input host threads redact process \
     model \
     sandbox git store \
     harness config workspace \

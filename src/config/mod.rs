@@ -121,8 +121,9 @@ fn read_engine(adapter: &Adapter, config: &Value, path: &Path) -> Result<(Engine
 
 fn read_layer(path: &Path) -> Result<Value> {
     let text = input::CONFIG.read(path)?;
-    let layer =
+    let mut layer =
         if text.trim().is_empty() { Value::Object(Map::new()) } else { input::CONFIG.parse_json(&text, path)? };
+    crate::numbers::make_whole(&mut layer);
     if !layer.is_object() {
         return Err(err!(InvalidConfig, "{} must hold one JSON object", path.display())
             .hint("Start from the file that `delegate config init` writes."));

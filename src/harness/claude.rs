@@ -1,6 +1,8 @@
 //! Anthropic's Claude Code.
 
+use super::claude_numbers::StreamedAnswer;
 use super::prelude::*;
+use super::{Pattern, claude_rules, schemas};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "claude",
@@ -76,6 +78,15 @@ impl Harness for Claude {
             run.args(&["--safe-mode", "--setting-sources", "", "--tools", "", "--strict-mcp-config"]);
         } else if job.read_only {
             run.args(&["--permission-mode", "dontAsk", "--setting-sources", "user"]);
+        } else if claude_rules::needs_dont_ask(job) {
+            if !matches!(self.work_permission_mode, None | Some(PermissionMode::Auto | PermissionMode::AcceptEdits)) {
+                return Err(err!(
+                    UnsupportedRole,
+                    "the role's patterns would allow more than claude.workPermissionMode"
+                )
+                .hint("Unset that in your config, or give the role whole tools."));
+            }
+            run.args(&["--permission-mode", "dontAsk"]);
         } else if job.policy.bypass == Bypass::ForThisHarness {
             run.args(&["--permission-mode", "bypassPermissions"]);
         } else if let Some(mode) = self.work_permission_mode {
@@ -87,6 +98,7 @@ impl Harness for Claude {
         let reading: &[Tool] =
             if job.sandbox.is_ours() { &[Tool::Read, Tool::Grep, Tool::Glob, Tool::Bash] } else { &Tool::READING };
         if let Some(tools) = job.tool_list(reading, Tool::name).filter(|_| !job.pure) {
+            claude_rules::hold(job, &mut run)?;
             run.args(&["--tools", &tools, "--strict-mcp-config"]);
         }
         run.session(job, &["--resume"])
@@ -95,6 +107,7 @@ impl Harness for Claude {
             .option("--model", job.model)
             .option("--effort", job.effort)
             .option("--json-schema", job.schema.map(Value::to_string).as_deref())
+            .args_if(job.schema.is_some(), &["--include-partial-messages"])
             // A task left in the background would be ended with the run, its result unseen.
             .env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", 1);
         if job.read_only {
@@ -112,9 +125,12 @@ impl Harness for Claude {
         self.interactive_resume(job)
     }
 
-    /// It becomes the input of a tool, which must be an object.
     fn native_schema(&self, schema: &Value) -> Option<Value> {
-        (schema["type"] == "object").then(|| schema.clone())
+        schemas::as_tool_input(schema)
+    }
+
+    fn enforces(&self, tool: Tool, pattern: Pattern) -> bool {
+        claude_rules::enforces(tool, pattern)
     }
 
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
@@ -124,6 +140,7 @@ impl Harness for Claude {
 
 #[derive(Default)]
 struct Stream {
+    streamed: StreamedAnswer,
     last_message: Option<String>,
 }
 
@@ -161,7 +178,7 @@ struct Outcome {
     subtype: Option<String>,
     is_error: Option<bool>,
     result: Option<String>,
-    structured_output: Option<Value>,
+    structured_output: Option<Box<serde_json::value::RawValue>>,
     api_error_status: Option<u16>,
     total_cost_usd: Option<f64>,
     errors: Lenient<Vec<String>>,
@@ -244,8 +261,9 @@ impl Decoder for Stream {
                 };
                 blocks.filter(|block| block.r#type == "tool_result").map(result).collect()
             }
-            "result" => outcome(parse(line)?),
-            "stream_event" | "rate_limit_event" | "tool_progress" | "tool_use_summary" | "auth_status" => vec![],
+            "result" => self.streamed.restore(outcome(parse(line)?)),
+            "stream_event" => self.streamed.gather(line),
+            "rate_limit_event" | "tool_progress" | "tool_use_summary" | "auth_status" => vec![],
             _ => return Err(Unrecognised),
         })
     }

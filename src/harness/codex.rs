@@ -160,8 +160,7 @@ impl Harness for Codex {
     }
 
     fn native_schema(&self, schema: &Value) -> Option<Value> {
-        let mut strict = schema.clone();
-        (schema["type"] == "object" && make_strict(&mut strict)).then_some(strict)
+        super::schemas::as_strict(schema)
     }
 
     fn fallback_profile(&self) -> Option<&str> {
@@ -178,32 +177,6 @@ impl Harness for Codex {
         Err(Error::new(code, format!("profile {} cannot choose codex's account: {problem}", profile.name))
             .hint(format!("Set {key} to that account's folder, such as ~/.codex.")))
     }
-}
-
-/// codex sends its schema as strict, and the API refuses one with optional or unlisted properties. Forbidding
-/// unlisted ones only narrows a schema. False if it has optional ones, or a form that strict mode lacks.
-fn make_strict(schema: &mut Value) -> bool {
-    let Value::Object(schema) = schema else { return false };
-    let is_object = schema
-        .get("type")
-        .is_some_and(|kind| kind == "object" || kind.as_array().is_some_and(|kinds| kinds.contains(&"object".into())));
-    if is_object {
-        let required = schema.get("required").and_then(Value::as_array);
-        let is_required = |name: &String| required.is_some_and(|required| required.contains(&name.as_str().into()));
-        let properties = schema.get("properties").and_then(Value::as_object);
-        let all_required = properties.is_some_and(|properties| properties.keys().all(is_required));
-        if !all_required || *schema.entry("additionalProperties").or_insert(false.into()) != false {
-            return false;
-        }
-    }
-    schema.iter_mut().all(|(keyword, value)| match (keyword.as_str(), value) {
-        ("properties" | "$defs" | "definitions", Value::Object(named)) => named.values_mut().all(make_strict),
-        ("anyOf", Value::Array(choices)) => choices.iter_mut().all(make_strict),
-        ("items", items) => make_strict(items),
-        (keyword, _) => {
-            !["allOf", "oneOf", "not", "if", "patternProperties", "dependentRequired", "uniqueItems"].contains(&keyword)
-        }
-    })
 }
 
 #[derive(Default)]

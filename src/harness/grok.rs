@@ -1,5 +1,6 @@
 //! xAI's Grok Build.
 
+use super::Pattern;
 use super::prelude::*;
 
 pub static ADAPTER: Adapter = Adapter {
@@ -129,6 +130,9 @@ impl Harness for Grok {
         if let Some(tools) = job.nonempty_tool_list(tool_name)? {
             run.args(&["--tools", &tools, "--disallowed-tools", "search_tool,use_tool"]);
         }
+        for pattern in job.tools.iter().flat_map(|limits| limits.denied_patterns(Tool::Bash)) {
+            run.args(&["--deny", &format!("Bash({pattern})")]);
+        }
         // It tells a session's id only at the end, which a run that times out never reaches.
         run.new_session = (job.keep_session && !job.resume).then(random_uuid);
         let new_session = run.new_session.clone();
@@ -146,6 +150,11 @@ impl Harness for Grok {
             run.env("GROK_SUBAGENTS", 0);
         }
         Ok(run)
+    }
+
+    /// A denial beats any allow rule, and under a mode that asks, the first other command ends the run.
+    fn enforces(&self, tool: Tool, pattern: Pattern) -> bool {
+        (tool, pattern) == (Tool::Bash, Pattern::Denied)
     }
 
     fn interactive_resume(&self, _: &Job) -> Option<Vec<String>> {

@@ -1,6 +1,6 @@
 //! What an adapter is asked to run, and its answer: arguments, variables and files.
 
-use super::Tool;
+use super::ToolLimits;
 use crate::host::Host;
 use crate::model::{HarnessPolicy, Sandbox};
 use crate::prelude::*;
@@ -16,7 +16,7 @@ pub struct Job<'a> {
     /// Continue a session instead of starting one; see [`Invocation::session`].
     pub resume: bool,
     /// The only tools that a role allows. The mode narrows them further.
-    pub tools: Option<&'a [Tool]>,
+    pub tools: Option<&'a ToolLimits>,
     /// `--pass-through`: output for people instead of events.
     pub plain_output: bool,
     pub model: Option<&'a str>,
@@ -27,6 +27,8 @@ pub struct Job<'a> {
     pub policy: HarnessPolicy,
     pub sandbox: Sandbox,
     pub workspace: &'a Path,
+    /// The user's checkout, which is there already when the workspace is yet to be made.
+    pub source: &'a Path,
     /// The git directories that a commit in the workspace writes to.
     pub git_dirs: &'a [PathBuf],
     /// A private folder for the files of this invocation. Nothing from the workspace is in it.

@@ -4,6 +4,8 @@
 //! compares its name.
 
 mod claude;
+mod claude_numbers;
+mod claude_rules;
 mod codex;
 mod cursor;
 mod custom;
@@ -22,6 +24,7 @@ mod opencode;
 mod pi;
 mod prelude;
 mod reader;
+mod schemas;
 #[cfg(test)]
 mod tests;
 mod tools;
@@ -36,7 +39,7 @@ pub use self::facts::{Facts, ModelInfo};
 pub use self::invocation::{Arg, Invocation, Job, PlannedFile, Transport};
 pub use self::lines::{CUT_MARK, WHOLE_LINE_BYTES};
 pub use self::reader::EventReader;
-pub use self::tools::Tool;
+pub use self::tools::{Pattern, Tool, ToolLimits};
 use crate::host::Host;
 use crate::model::{HarnessPolicy, Profile};
 use crate::prelude::*;
@@ -157,6 +160,11 @@ pub trait Harness {
     /// `schema` in the form that the harness's own flag takes, if it has one that can take this schema.
     fn native_schema(&self, _schema: &Value) -> Option<Value> {
         None
+    }
+
+    /// Whether it can be held to a role's patterns of this kind for `tool`.
+    fn enforces(&self, _tool: Tool, _pattern: Pattern) -> bool {
+        false
     }
 
     /// The profile to go on with when the first account is spent or logged out.

@@ -1,7 +1,7 @@
 //! OpenCode.
 
-use super::PlannedFile;
 use super::prelude::*;
+use super::{Pattern, PlannedFile};
 
 pub static ADAPTER: Adapter = Adapter {
     name: "opencode",
@@ -64,7 +64,11 @@ fn hold_to_role(agent: &str, allowed: &[Tool], job: &Job, run: &mut Invocation) 
     // Our sandbox decides that, and `--writable` may grant other folders.
     let elsewhere = job.sandbox.is_ours().then_some("external_directory");
     let allowed: BTreeSet<&str> = allowed.iter().copied().map(permission).chain(elsewhere).collect();
-    let role = json!({"agent": agent, "allowed": allowed, "denyAll": DENY_ALL});
+    let commands = json!({
+        "only": job.tools.and_then(|limits| limits.allowed_patterns(Tool::Bash)),
+        "never": job.tools.map(|limits| limits.denied_patterns(Tool::Bash)),
+    });
+    let role = json!({"agent": agent, "allowed": allowed, "commands": commands, "denyAll": DENY_ALL});
     let path = job.files.join("role.js");
     let mut config = held_config(agent, &json!({DENY_ALL: "deny"}), job.host, &mut run.warnings);
     let plugins = config["plugin"].as_array().into_iter().flatten().cloned();
@@ -136,6 +140,10 @@ impl Harness for OpenCode {
             }
         }
         Ok(run)
+    }
+
+    fn enforces(&self, tool: Tool, _: Pattern) -> bool {
+        tool == Tool::Bash
     }
 
     fn interactive_resume(&self, _: &Job) -> Option<Vec<String>> {

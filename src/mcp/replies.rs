@@ -4,18 +4,20 @@ use std::num::NonZeroUsize;
 
 use rmcp::model::{CallToolResult, ContentBlock};
 
+use super::bounds::{self, Item};
 use crate::core::{Applied, Diff};
 use crate::discovery::Alias;
+use crate::numbers::unquote_long;
 use crate::prelude::*;
 use crate::redact::Redactor;
 use crate::run::{Finished, Launched};
 use crate::store::Run;
-use crate::text::abridge;
 use crate::view::changes::{ChangedFile, Stat};
 use crate::view::ending::{ArtifactFields, error_of, is_resumable};
 use crate::view::{AnswerFields, ReportLink, resumed_by};
 
-const ANSWER_BYTES: usize = 60_000;
+/// Of prose. A patch or a structured answer is of little use in part, and so may fill the reply.
+const ANSWER_BYTES: usize = 30_000;
 
 pub enum ToolReply {
     /// The call fails if one of these did.
@@ -28,9 +30,9 @@ pub enum ToolReply {
 }
 
 pub fn render(reply: Result<ToolReply>, redactor: &Redactor) -> CallToolResult {
-    let line = |facts: Value| item("", facts, redactor);
+    let line = |facts: Value| item(String::new(), facts, redactor);
     let outcome = |launched: &Launched| run_with_answer(launched, redactor);
-    let (items, has_failed): (Vec<String>, bool) = match reply {
+    let (items, has_failed): (Vec<Item>, bool) = match reply {
         Err(error) => (vec![line(problem(&error))], true),
         Ok(ToolReply::Runs(runs)) => {
             let has_failed =
@@ -46,7 +48,9 @@ pub fn render(reply: Result<ToolReply>, redactor: &Redactor) -> CallToolResult {
                 diff.deltas.iter().filter(|_| patch.is_empty()).map(ChangedFile::from).collect();
             let facts = json!({"alias": last.alias(), "runId": last.id(), "files": files, "stat": Stat::of(&diff.deltas), "warnings": diff.warnings});
             // A patch is never redacted: it must apply as it is.
-            (vec![item(&patch, facts, &Redactor::new(false))], false)
+            let whole = item(patch.into_owned(), facts, &Redactor::new(false));
+            let next = format!("this patch is cut: call diff with stat, or run {}", last.command("diff"));
+            (vec![Item { if_cut: Some(("next", next.into())), ..whole }], false)
         }
         Ok(ToolReply::Applied(applied)) => {
             let mut facts = json!(applied);
@@ -61,7 +65,7 @@ pub fn render(reply: Result<ToolReply>, redactor: &Redactor) -> CallToolResult {
             (aliases.into_iter().map(facts).map(line).collect(), false)
         }
     };
-    let content = vec![ContentBlock::text(if items.is_empty() { "none".to_owned() } else { items.join("\n") })];
+    let content = vec![ContentBlock::text(if items.is_empty() { "none".to_owned() } else { bounds::fit(items) })];
     if has_failed { CallToolResult::error(content) } else { CallToolResult::success(content) }
 }
 
@@ -97,7 +101,7 @@ fn facts_of(run: &Run) -> Value {
     })
 }
 
-fn run_with_answer(launched: &Launched, redactor: &Redactor) -> String {
+fn run_with_answer(launched: &Launched, redactor: &Redactor) -> Item {
     let Launched { finished: Finished { run, answer }, reused, .. } = launched;
     let (answer, outcome) = (AnswerFields::new(run, answer, redactor), run.outcome());
 
@@ -110,27 +114,27 @@ fn run_with_answer(launched: &Launched, redactor: &Redactor) -> String {
         "changes": run.changes().map(|changes| Stat::new(changes.file_count, changes.insertions, changes.deletions).raw),
         "verify": run.check().map(|check| if check.exit_code == Some(0) { json!("passed") } else { json!(check) }),
         "preservedArtifacts": ArtifactFields::new(run).map(|kept| kept.preserved_artifacts),
-        "wholeAnswerAt": ReportLink::new(run).filter(|_| answer.assistant_text_truncated).map(|report| report.path),
     });
     for more in [Some(details), error_of(run).as_ref().map(problem)].into_iter().flatten() {
         more.as_object().into_iter().flatten().for_each(|(key, value)| facts[key] = value.clone());
     }
     // The validated value, without the prose or fences that the agent put around it.
-    let text = answer.structured.map_or(answer.assistant_text, |value| value.to_string());
+    let (text, answer_bytes) = match answer.structured {
+        Some(value) => (unquote_long(&value.to_string()).into_owned(), None),
+        None => (answer.whole, Some(ANSWER_BYTES)),
+    };
     if !run.is_live && !text.is_empty() {
         facts["current"].take();
     }
-    item(&text, facts, redactor)
+    let if_cut = ReportLink::new(run).map(|report| ("wholeAnswerAt", json!(report.path.to_string_lossy())));
+    Item { answer_bytes, if_cut, ..item(text, facts, redactor) }
 }
 
 /// Facts that say nothing are left out.
-fn item(answer: &str, mut facts: Value, redactor: &Redactor) -> String {
+fn item(answer: String, mut facts: Value, redactor: &Redactor) -> Item {
     redactor.redact_json(&mut facts);
     facts["redactedCount"] = json!(NonZeroUsize::new(redactor.hidden()));
-    if let Some(facts) = facts.as_object_mut() {
-        facts.retain(|_, value| {
-            !value.is_null() && *value != "" && value.as_array().is_none_or(|list| !list.is_empty())
-        });
-    }
-    format!("{}{}{facts}", abridge(answer, ANSWER_BYTES), if answer.is_empty() { "" } else { "\n\n" })
+    let mut facts = facts.as_object_mut().map(std::mem::take).unwrap_or_default();
+    facts.retain(|_, value| !value.is_null() && *value != "" && value.as_array().is_none_or(|list| !list.is_empty()));
+    Item { answer, facts, ..Item::default() }
 }

@@ -18,6 +18,7 @@ use crate::process::block_on;
 use crate::redact::Redactor;
 use crate::run::{Finished, Launched};
 use crate::store::{Record, Resolved};
+use crate::text::gist;
 use crate::view::codes::{request_from_json, with_options};
 
 #[derive(Deserialize, JsonSchema)]
@@ -26,7 +27,7 @@ struct RunArgs {
     /// A run's alias, such as codex-3, or its id.
     #[serde(alias = "alias")]
     handle: String,
-    /// The project that the run is in, if not the server's.
+    /// The project that the run is in, if not the default one.
     cwd: Option<PathBuf>,
 }
 
@@ -172,6 +173,7 @@ async fn in_project<T: Send + 'static>(
 
 impl Server {
     pub(super) async fn call(&self, tool: &str, arguments: JsonObject, caller: &Caller) -> Result<ToolReply> {
+        self.roots.follow(caller).await?;
         match tool {
             "run" => {
                 let mut request = request_from_json(arguments.into(), "the input")?;
@@ -249,7 +251,7 @@ impl Server {
                 let named = engines.iter().flat_map(|(installed, engine)| aliases(installed, engine, &machine.config));
                 Ok(ToolReply::Engines(named.collect()))
             }
-            _ => Err(err!(UnknownSubcommand, "there is no tool named {tool:?}")),
+            _ => Err(err!(UnknownSubcommand, "there is no tool named {:?}", gist(tool, 80))),
         }
     }
 
@@ -269,9 +271,7 @@ impl Server {
 
     /// Starts the runs, and waits a while for them unless the client asked not to.
     async fn launch(&self, mut request: Request, caller: &Caller) -> Result<ToolReply> {
-        // A pure call has no record, and so no alias to give back. It lasts as long as this call, and ends with it.
-        let waits = !request.options.detach && !request.options.pure;
-        request.options.detach |= waits;
+        let waits = !std::mem::replace(&mut request.options.detach, true);
         let group = off_thread(move || Group::plan(&request)).await?;
         let launched =
             with_progress(group.run(std::future::pending(), |_, _| {}), || "running".to_owned(), caller).await?;

@@ -24,10 +24,10 @@ pub struct Options {
     #[arg(long, value_name = "LEVEL")]
     pub reasoning_effort: Option<String>,
     /// End the run after this many seconds
-    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
+    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true, value_parser = crate::numbers::whole::<NonZeroU64>)]
     pub timeout: Option<NonZeroU64>,
     /// End the run after this many seconds of silence; 0 for never
-    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
+    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true, value_parser = crate::numbers::whole::<u64>)]
     pub idle_timeout: Option<u64>,
     /// Return at once with the run's alias, and let it go on
     #[arg(long)]

@@ -3,7 +3,7 @@
 use super::{Environment, PlanContext, Request, Schema, isolation, model, nesting};
 use crate::config::Engine;
 use crate::env_vars::PWD;
-use crate::harness::{Adapter, Arg, Feature, Job, PlannedFile, Tool, Transport};
+use crate::harness::{Adapter, Arg, Feature, Job, PlannedFile, ToolLimits, Transport};
 use crate::host::Host;
 use crate::model::{EngineSpec, Mode, Placement, Spec};
 use crate::prelude::*;
@@ -74,8 +74,25 @@ impl Program {
 pub(super) struct Common<'a> {
     pub spec: &'a Spec,
     pub schema: Option<&'a Schema>,
-    pub tools: Option<&'a [Tool]>,
+    pub tools: Option<&'a ToolLimits>,
     pub warnings: &'a [String],
+}
+
+impl Common<'_> {
+    /// The role's limits as this engine is held to them. One that it cannot be held to refuses the launch.
+    fn tools_on(&self, adapter: &Adapter, engine: &Engine) -> Result<Option<ToolLimits>> {
+        let (Some(limits), Some(role)) = (self.tools, &self.spec.role) else { return Ok(None) };
+        let refusal =
+            |what: &str| err!(UnsupportedRole, "{} cannot be held to {what} of the role {}", adapter.name, role.name);
+        if !adapter.supports(Feature::ToolList) {
+            return Err(refusal("the tools").hint("Use another engine, or a role that does not limit its tools."));
+        }
+        let held = limits.on(&*engine.harness, self.spec.read_only).map_err(|pattern| {
+            refusal(&format!("the pattern {pattern}"))
+                .hint("Allow or deny that tool whole, or use an engine that takes the pattern. claude takes most.")
+        });
+        held.map(Some)
+    }
 }
 
 impl Launch {
@@ -83,14 +100,7 @@ impl Launch {
         let spec = common.spec;
         let PlanContext { adapter, config, host, profile, engine, .. } = context;
         nesting::check_engine(&spec.nesting.limits, adapter.name)?;
-        if let Some(role) =
-            spec.role.as_ref().filter(|_| common.tools.is_some() && !adapter.supports(Feature::ToolList))
-        {
-            let message = format!("{} cannot be held to the allowed-tools of the role {}", adapter.name, role.name);
-            return Err(
-                Error::new(Code::UnsupportedRole, message).hint("Use another engine, or a role with no allowed-tools.")
-            );
-        }
+        let tools = common.tools_on(adapter, engine)?;
         let policy = config.settings.policy.resolve(adapter.name, spec.mode, spec.read_only);
         let (program, leading) = Program::find(adapter, engine, host, spec.read_only);
         let mut warnings = common.warnings.to_vec();
@@ -107,7 +117,7 @@ impl Launch {
             pure: spec.pure,
             keep_session: spec.mode != Mode::Call,
             resume: false,
-            tools: common.tools,
+            tools: tools.as_ref(),
             plain_output: spec.pass_through,
             model: model.resolved.as_deref(),
             effort: effort.as_ref().map(|effort| effort.level.as_str()),
@@ -117,6 +127,7 @@ impl Launch {
             policy,
             sandbox,
             workspace: &spec.workspace,
+            source: &spec.source.root,
             git_dirs: &if spec.forbid_commit { Vec::new() } else { spec.git_dirs() },
             files: &spec.scratch.files(),
             host,
@@ -209,10 +220,8 @@ impl Launch {
                 Err(Error::new(Code::PromptTooLarge, message)
                     .hint("Put the bulk in a file that the prompt names, or use another engine."))
             }
-            _ => {
-                let message = format!("{engine} takes the schema as an argument, whose limit is 128 KiB");
-                Err(Error::new(Code::InvalidOutputSchema, message).hint("Shorten the schema, or use another engine."))
-            }
+            _ => Err(err!(InvalidOptionValue, "one of the arguments for {engine} is past the limit of 128 KiB")
+                .hint("Shorten the role's patterns, or the engine's command in your config.")),
         };
         session.and(self.resume_args.as_ref()).unwrap_or(&self.args).iter().map(fill).collect()
     }

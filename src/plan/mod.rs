@@ -6,6 +6,7 @@ pub mod auto;
 pub mod brief;
 pub mod catalogue;
 mod context;
+mod draft;
 mod environment;
 mod fan_out;
 mod instructions;
@@ -60,6 +61,8 @@ pub struct Plan {
     pub corrections: u32,
     /// The user's own words, and the rest of what they asked for, as those are recorded.
     pub asked: String,
+    /// The digest that `asked` had when its colour codes were left half there. A key may name a run recorded so.
+    pub former_digest: Option<String>,
     pub request: SavedRequest,
     pub key: Option<String>,
     pub retention: Retention,
@@ -72,12 +75,13 @@ impl Plan {
         let asked = prompt::clean(&request.prompt)?;
         let schema = options.output_schema.as_ref().map(Schema::read).transpose()?;
         let role = options.role.as_deref().map(|name| Role::load(name, &context.host)).transpose()?;
-        let tools = role.as_ref().map_or(Ok(None), Role::tools)?;
+        let tools = role.as_ref().and_then(|role| role.tools.clone());
 
         let mut warnings = context.warnings.clone();
         warnings.extend(request.resume.iter().flat_map(|resume| resume.warnings.clone()));
+        warnings.extend(role.iter().flat_map(|role| role.warnings.clone()));
         let spec = describe(request, context, &store, &asked, role.as_ref(), &mut warnings)?;
-        let common = Common { spec: &spec, schema: schema.as_ref(), tools: tools.as_deref(), warnings: &warnings };
+        let common = Common { spec: &spec, schema: schema.as_ref(), tools: tools.as_ref(), warnings: &warnings };
         let mut launches = vec![Launch::build(request, context, &common, Trigger::First)?];
         let mut withheld = context.adapter.withheld.to_vec();
         // Each is planned now, so that one that could not work is refused before anything starts.
@@ -126,6 +130,7 @@ impl Plan {
         Ok(Self {
             request: SavedRequest { engine: request.engine.clone(), mode: request.mode, options: saved },
             key: options.key.clone(),
+            former_digest: prompt::former_digest(&request.prompt),
             corrections: request.corrections.unwrap_or(settings.workflows.structured_output_retries),
             retention: settings.tracking.retention,
             spec,

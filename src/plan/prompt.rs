@@ -5,7 +5,7 @@ use crate::harness::{Adapter, Feature};
 use crate::input;
 use crate::model::{InstructionMode, Mode, Placement, Spec};
 use crate::prelude::*;
-use crate::text::{is_plain, some_of};
+use crate::text::{is_plain, sha256_hex, some_of, without_escapes};
 use crate::workspace::copy::ChangeListing;
 
 const REPORT_REQUEST: &str = "Make your last message a report. Its first line is `Status: completed`, `Status: blocked` \
@@ -69,17 +69,26 @@ impl Prompt {
     }
 }
 
-/// The task as text, with no control character but tabs and line ends.
+/// The task as text, with no colour code, and no control character but tabs and line ends.
 pub(super) fn clean(prompt: &str) -> Result<String> {
     if prompt.len() as u64 > input::PROMPT.limit {
         return Err(input::PROMPT.over_limit("prompt"));
     }
-    let task = prompt.trim_start_matches('\u{feff}').replace(|c| c < ' ' && !matches!(c, '\n' | '\r' | '\t'), "");
-    let task = task.trim_end().trim_start_matches(['\r', '\n']);
+    let task = without_controls(&without_escapes(prompt));
     if task.is_empty() {
         return Err(err!(EmptyPrompt, "the prompt is empty").hint("Say what the agent should do."));
     }
-    Ok(task.to_owned())
+    Ok(task)
+}
+
+fn without_controls(prompt: &str) -> String {
+    let task = prompt.trim_start_matches('\u{feff}').replace(|c| c < ' ' && !matches!(c, '\n' | '\r' | '\t'), "");
+    task.trim_end().trim_start_matches(['\r', '\n']).to_owned()
+}
+
+/// See [`super::Plan::former_digest`].
+pub(super) fn former_digest(prompt: &str) -> Option<String> {
+    (without_escapes(prompt) != prompt).then(|| sha256_hex(without_controls(prompt).as_bytes()))
 }
 
 pub(super) fn instruction_mode(task: &str, request: &Request, adapter: &Adapter) -> Result<InstructionMode> {

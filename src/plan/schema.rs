@@ -3,6 +3,7 @@
 use serde::de::IgnoredAny;
 use serde_json::Map;
 
+use super::draft;
 use crate::input;
 use crate::model::SchemaSource;
 use crate::prelude::*;
@@ -20,10 +21,11 @@ impl Schema {
             SchemaSource::File(path) => (input::OUTPUT_SCHEMA.read_json(path)?, path.display().to_string()),
             SchemaSource::Inline(schema) => (Value::Object(schema.clone()), "the output schema".to_owned()),
         };
-        let problem = match jsonschema::validator_for(&schema) {
-            Ok(_) if schema.is_object() => return Ok(Self(schema)),
-            Ok(_) => "it is not an object".to_owned(),
-            Err(cause) => gist(&cause.to_string(), 300),
+        let schema = if schema == true { json!({}) } else { schema };
+        let problem = match schema.is_object().then(|| draft::validator(&schema)) {
+            Some(Ok(_)) => return Ok(Self(schema)),
+            Some(Err(problem)) => problem,
+            None => "it is not an object".to_owned(),
         };
         Err(err!(InvalidOutputSchema, "{name} is not a usable JSON Schema: {problem}")
             .hint("Correct it. A $ref can point only inside the same file."))
@@ -41,7 +43,7 @@ impl Schema {
     /// The JSON in `answer` that meets the schema, or what is wrong. Models wrap it in prose and fences, so the last
     /// whole value that meets the schema is taken. Even a harness with a flag for schemas may not check the reply.
     pub fn extract<'a>(&self, answer: &'a str) -> Result<&'a str, String> {
-        let validator = jsonschema::validator_for(&self.0).map_err(|cause| cause.to_string())?;
+        let validator = draft::validator(&self.0)?;
         let mut candidates = candidates(answer);
         let parsed = |text: &'a str| serde_json::from_str::<Value>(text).ok().map(|value| (text, value));
         if let Some((text, _)) =

@@ -58,7 +58,7 @@ fn check_combination(request: &Request) -> Result<()> {
     let rules = [
         (pure && !call, UnsupportedPureCall, "--pure is for call mode"),
         (pure && options.read_only, PureConflictsReadOnly, "--pure has no tools at all, so it takes no --read-only"),
-        (pure && options.group.is_some(), PureConflictsGroup, "--pure leaves no record, so it takes no --group"),
+        (pure && options.group.is_some(), PureConflictsGroup, "--pure takes no --group; to record it, give --detach or --key"),
         (options.read_only && !call, Clash, "--read-only is for call mode; safe mode is read-only already"),
         (options.forbid_commit && !work, Clash, "--forbid-commit is for work mode"),
         (options.include_dirty && !work, Clash, "--include-dirty is for work mode"),
@@ -75,7 +75,6 @@ fn check_combination(request: &Request) -> Result<()> {
         (pass_through && (options.detach || options.key.is_some()), Clash, "--pass-through leaves no record, so it takes no --detach or --key"),
         (pass_through && !options.fallback.is_empty(), Clash, "--pass-through does not see why a run fails, so it takes no --fallback"),
         (pass_through && (options.verify.is_some() || options.forbid_commit), Clash, "--pass-through checks nothing, so it takes no --verify or --forbid-commit"),
-        (pure && (options.detach || options.key.is_some()), Clash, "--pure leaves no record, so it takes no --detach or --key"),
         (!work && (options.base.is_some() || options.setup.is_some() || options.verify.is_some()), Clash, "--base, --setup and --verify are for work mode"),
         (options.retries > Some(0) && options.verify.is_none(), Clash, "--retries sends a failed check back to the agent, so it needs --verify"),
         (options.base.is_some() && options.isolation == Some(Isolation::None), Clash, "--base is where a worktree starts, so it cannot go with --isolation none"),

@@ -158,7 +158,8 @@ fn reuse(plan: &Plan, holder: &Run) -> Result<Done> {
     let resumed = |spec: &Spec| spec.resumes.as_ref().map(|resumes| resumes.parent.clone());
     let sealed = holder.outcome().and_then(|outcome| outcome.digests.get(Part::Prompt.name()).cloned());
     let prompt_digest = sealed.or_else(|| holder.record.open(Part::Prompt).and_then(sha256_of).ok());
-    let has_same_prompt = prompt_digest == Some(sha256_hex(plan.asked.as_bytes()));
+    let has_same_prompt = prompt_digest
+        .is_some_and(|digest| digest == sha256_hex(plan.asked.as_bytes()) || Some(digest) == plan.former_digest);
     if saved == plan.request && has_same_prompt && resumed(holder.spec()) == resumed(&plan.spec) {
         return Ok(Done::Reused(holder.id().clone()));
     }

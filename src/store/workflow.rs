@@ -5,6 +5,7 @@ use std::fmt;
 use super::journal::{Journal, JournalEntry};
 use super::{Dir, Durability, Store, mirror, read_lines};
 use crate::model::{FORMAT_VERSION, RunId};
+use crate::numbers::{quote_long, unquote_long};
 use crate::prelude::*;
 use crate::text::{gist, sha256_hex};
 use crate::{lock, log};
@@ -235,7 +236,7 @@ impl Workflow {
     }
 
     fn write(&self, name: &str, value: &Value) -> Result<()> {
-        let written = self.dir.replace(name, value.to_string().as_bytes(), Durability::Synced);
+        let written = self.dir.replace(name, unquote_long(&value.to_string()).as_bytes(), Durability::Synced);
         written.context(Code::InvalidRunRegistry, format!("cannot write {name} of {}", self.settings.wf_id))
     }
 
@@ -244,7 +245,8 @@ impl Workflow {
     }
 
     pub fn result(&self) -> Result<Value> {
-        serde_json::from_slice(&self.read(RESULT)?).context(Code::WorkflowResultMissing, "the result is damaged")
+        serde_json::from_str(&quote_long(&String::from_utf8_lossy(&self.read(RESULT)?)))
+            .context(Code::WorkflowResultMissing, "the result is damaged")
     }
 
     pub fn args(&self) -> Result<Value> {

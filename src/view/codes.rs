@@ -6,6 +6,7 @@ use heck::ToSnakeCase;
 use serde::de::DeserializeOwned;
 
 use crate::model::{BadOption, JsonObject, Options, Task};
+use crate::numbers::make_whole;
 use crate::plan::Request;
 use crate::prelude::*;
 use crate::text::nearest;
@@ -45,6 +46,8 @@ pub fn with_options<T: DeserializeOwned>(mut input: JsonObject, own: &[&str], or
     let wrong = |key: &str, problem: &dyn Display| {
         invalid(origin, key, &format_args!(": {problem}")).hint(format!("Correct {key}, or leave it out."))
     };
+    // A schema stays as it is written, since a key and a workflow's call are known by it.
+    input.values_mut().filter(|value| value.is_number()).for_each(make_whole);
     let head: JsonObject = own.iter().filter_map(|key| input.remove_entry(*key)).collect();
     let options = Options::from_json(input).map_err(|bad| match bad {
         BadOption::Invalid { key, problem } => wrong(&key, &problem),
@@ -69,6 +72,8 @@ pub fn request_from_json(input: Value, origin: &str) -> Result<Request> {
             .hint(r#"For example: {"engine": "codex", "mode": "safe", "prompt": "Review my changes"}"#));
     };
     input.remove("$schema");
+    // A program writes null for an option that it has no value for.
+    input.retain(|key, value| !(value.is_null() && Options::defaults().contains_key(key)));
     let missing = KEYS.into_iter().find(|key| !input.contains_key(*key));
     match (with_options(input, &KEYS, origin), missing) {
         (Err(error), Some(key)) if error.code != Code::UnknownInputKey => {

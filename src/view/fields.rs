@@ -315,7 +315,11 @@ impl AnswerFields {
             assistant_text_limit_chars: Self::LIMIT_CHARS,
             assistant_text_omitted_middle_chars: omitted,
             assistant_text_truncated: omitted > 0,
-            structured: if is_structured { serde_json::from_str(&whole).ok() } else { None },
+            structured: if is_structured {
+                serde_json::from_str(&crate::numbers::quote_long(&whole)).ok()
+            } else {
+                None
+            },
             whole,
         }
     }

@@ -10,7 +10,7 @@ use crate::text::is_active;
 /// JSON escapes only the low controls. The others are escaped here, which changes no value.
 pub fn json_line(value: &Value) -> String {
     let mut line = String::new();
-    for c in value.to_string().chars() {
+    for c in crate::numbers::unquote_long(&value.to_string()).chars() {
         if is_active(c) || matches!(c, '\u{2028}' | '\u{2029}') {
             line += &format!("\\u{:04x}", u32::from(c));
         } else {

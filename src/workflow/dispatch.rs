@@ -6,6 +6,7 @@ use super::call::{Call, is_mistake};
 use crate::config::Config;
 use crate::core::{Scheduler, Slot, check_launch, plan_launch};
 use crate::model::{FailureKind, engine_and_model};
+use crate::numbers::quote_long;
 use crate::plan::{Request, auto};
 use crate::prelude::*;
 use crate::run::{Finished, Launched, ended};
@@ -166,7 +167,9 @@ fn value_of(Finished { run, answer }: Finished) -> Result<Value, String> {
             Err(format!("{alias}: {}", causes.join("; ")))
         }
         None if run.outcome().is_none() => Err(format!("the record of {alias} is damaged")),
-        None if run.spec().structured => serde_json::from_str(&answer).map_err(|cause| format!("{alias}: {cause}")),
+        None if run.spec().structured => {
+            serde_json::from_str(&quote_long(&answer)).map_err(|cause| format!("{alias}: {cause}"))
+        }
         None => Ok(Value::String(answer)),
     }
 }

@@ -89,7 +89,8 @@ impl DryRunResult {
                 Ok(_) => {}
             }
         }
-        let answer = call.schema.as_ref().map_or_else(|| json!(""), |schema| blank(&Value::Object(schema.clone())));
+        let schema = call.schema.clone().map(Value::Object);
+        let answer = schema.as_ref().map_or_else(|| json!(""), |schema| blank(schema, schema, &[]));
         let Call { prompt, engine, mode, model, effort, schema, isolation, fast, label, phase, .. } = call;
         let (schema, prompt_bytes) = (schema.is_some(), prompt.len());
         let call =
@@ -99,8 +100,17 @@ impl DryRunResult {
     }
 }
 
-/// The emptiest value of a schema's shape, so that the script can index into it.
-fn blank(schema: &Value) -> Value {
+/// The emptiest value of a schema's shape, so that the script can index into it. `inside` are the references that
+/// led here, so that a schema which holds itself comes to an end.
+fn blank(schema: &Value, root: &Value, inside: &[&str]) -> Value {
+    if let Some(reference) = schema["$ref"].as_str() {
+        let target = root.pointer(reference.trim_start_matches('#')).filter(|_| !inside.contains(&reference));
+        return target.map_or(Value::Null, |target| blank(target, root, &[inside, &[reference]].concat()));
+    }
+    let first_choice = ["anyOf", "oneOf", "allOf"].iter().find_map(|keyword| schema[keyword].get(0));
+    if let Some(choice) = first_choice.filter(|_| schema.get("type").is_none()) {
+        return blank(choice, root, inside);
+    }
     if let Some(value) = schema.get("const").or(schema["enum"].get(0)) {
         return value.clone();
     }
@@ -112,7 +122,7 @@ fn blank(schema: &Value) -> Value {
         Some("null") => Value::Null,
         _ => {
             let properties = schema["properties"].as_object().into_iter().flatten();
-            properties.map(|(name, property)| (name.clone(), blank(property))).collect()
+            properties.map(|(name, property)| (name.clone(), blank(property, root, inside))).collect()
         }
     }
 }

@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::io::{AsyncBufReadExt, BufReader, Lines};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 
@@ -14,6 +14,7 @@ use super::call::default_keys;
 use crate::config::Config;
 use crate::host::Host;
 use crate::model::{AUTO, JsonObject};
+use crate::numbers::{quote_long, unquote_long};
 use crate::prelude::*;
 use crate::process::die_with_parent;
 use crate::run::send_line;
@@ -58,6 +59,16 @@ pub struct Message {
     pub id: u64,
     #[serde(flatten)]
     pub op: Op,
+}
+
+impl Message {
+    fn parse(line: &str) -> serde_json::Result<Self> {
+        match serde_json::from_str(&quote_long(line))? {
+            // Its numbers are a schema's, which we must be able to compare with.
+            Self { op: Op::Agent { .. }, .. } => serde_json::from_str(line),
+            message => Ok(message),
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -150,7 +161,7 @@ impl Shim {
 
     pub async fn next(&mut self) -> Result<Message> {
         match self.lines.next_line().await {
-            Ok(Some(line)) => serde_json::from_str(&line)
+            Ok(Some(line)) => Message::parse(&line)
                 .context(Code::WorkflowExecutionFailed, "the script gave a value that cannot be read"),
             _ => Err(err!(WorkflowExecutionFailed, "Python ended before the script did ({})", self.end())
                 .hint("See output.log in the workflow's folder, and check that `python3 --version` is 3.8 or later.")),
@@ -177,7 +188,7 @@ impl Shim {
                 json!({"id": id, "raise": kind, "message": with_hints(error)})
             }
         };
-        let _ = send_line(&mut self.writer, &reply).await;
+        let _ = self.writer.write_all(unquote_long(&format!("{reply}\n")).as_bytes()).await;
     }
 }
 

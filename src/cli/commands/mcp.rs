@@ -4,12 +4,12 @@ use std::io::IsTerminal;
 
 use crate::cli::app::Global;
 use crate::cli::prelude::*;
-use crate::mcp::Server;
+use crate::mcp::{Roots, Server};
 
 #[derive(Debug, Args)]
 pub struct McpArgs {
     /// How long a tool call waits for its run, before it gives the alias back
-    #[arg(long, value_name = "SECONDS", default_value = "45")]
+    #[arg(long, value_name = "SECONDS", default_value = "45", value_parser = crate::numbers::whole::<u64>)]
     wait: u64,
 }
 
@@ -23,5 +23,6 @@ pub fn run(app: &App, McpArgs { wait }: McpArgs) -> Result<Reply> {
     if let Some(cwd) = cwd {
         std::env::set_current_dir(cwd).context(Code::InvalidCwd, format!("cannot work in {}", cwd.display()))?;
     }
-    Server::new(auth_profile.clone(), !no_redact, Duration::from_secs(wait)).serve_stdio().map(|()| Reply::exit(0))
+    let server = Server::new(auth_profile.clone(), !no_redact, Duration::from_secs(wait), Roots::new(cwd.is_none()));
+    server.serve_stdio().map(|()| Reply::exit(0))
 }

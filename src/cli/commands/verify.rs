@@ -14,7 +14,7 @@ pub struct VerifyArgs {
     #[arg(value_name = "COMMAND")]
     check: Option<String>,
     /// End the check after this many seconds
-    #[arg(long, value_name = "SECONDS")]
+    #[arg(long, value_name = "SECONDS", value_parser = crate::numbers::whole::<NonZeroU64>)]
     timeout: Option<NonZeroU64>,
 }
 

@@ -18,13 +18,13 @@ pub struct WaitArgs {
     #[arg(long, value_name = "ENGINE")]
     pub latest: Option<String>,
     /// Stop waiting after this long, with exit code 124. The runs go on
-    #[arg(long, value_name = "SECONDS", default_value = "3600")]
+    #[arg(long, value_name = "SECONDS", default_value = "3600", value_parser = crate::numbers::whole::<NonZeroU64>)]
     pub timeout: NonZeroU64,
     /// Return as soon as one of them has ended
     #[arg(long)]
     pub any: bool,
     /// Has no effect: nothing is polled
-    #[arg(long, value_name = "SECONDS", hide = true)]
+    #[arg(long, value_name = "SECONDS", hide = true, value_parser = crate::numbers::whole::<f64>)]
     pub interval: Option<f64>,
     /// Print each run's report too
     #[arg(long)]

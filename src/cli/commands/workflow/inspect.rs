@@ -223,7 +223,9 @@ impl View for Returned<'_> {
     fn text(&self, page: &mut Page) {
         match self.part {
             ResultPart::Field { value: Value::String(text), .. } => page.block(text),
-            ResultPart::Field { value, .. } | ResultPart::Whole { result: value } => page.block(&format!("{value:#}")),
+            ResultPart::Field { value, .. } | ResultPart::Whole { result: value } => {
+                page.block(&crate::numbers::unquote_long(&format!("{value:#}")))
+            }
         };
     }
 }

@@ -1,0 +1,94 @@
+//! Numbers as other programs write them: whole ones with a point, and integers of any length.
+
+use std::borrow::Cow;
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde_json::Value;
+
+/// Up to this, a float holds every integer.
+const LARGEST_EXACT_FLOAT: f64 = ((1_u64 << 53) - 1) as f64;
+/// Unicode keeps this character for a program's own use, so no text has it.
+const MARK: char = '\u{fdd0}';
+/// A string, with its colon if it is a key, or a number.
+static TOKEN: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*":?|-?[0-9][0-9.eE+-]*"#).expect("a valid pattern"));
+
+/// Reads an argument such as `120` or `120.0`.
+pub fn whole<T: FromStr>(word: &str) -> Result<T, T::Err> {
+    let is_zero = |fraction: &str| fraction.bytes().all(|digit| digit == b'0');
+    word.split_once('.').filter(|(_, fraction)| is_zero(fraction)).map_or(word, |(whole, _)| whole).parse()
+}
+
+/// Makes each `120.0` a `120`. JSON does not tell the two apart, and serde does.
+pub fn make_whole(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(make_whole),
+        Value::Object(fields) => fields.values_mut().for_each(make_whole),
+        _ => {
+            if let Some(number) = value.as_f64().filter(|n| n.fract() == 0.0 && n.abs() <= LARGEST_EXACT_FLOAT) {
+                *value = (number as i64).into();
+            }
+        }
+    }
+}
+
+/// Whether it holds a number that JavaScript may round.
+pub fn exceeds_javascript(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(exceeds_javascript),
+        Value::Object(fields) => fields.values().any(exceeds_javascript),
+        _ => value.as_f64().is_some_and(|number| number.abs() > LARGEST_EXACT_FLOAT),
+    }
+}
+
+/// `json` with each integer past 64 bits, which a [`Value`] would round, as a marked string that [`unquote_long`] undoes.
+///
+/// serde_json's `arbitrary_precision` is no way out: it breaks every float in a tagged enum or a flattened struct.
+pub fn quote_long(json: &str) -> Cow<'_, str> {
+    TOKEN.replace_all(json, |token: &Captures| match &token[0] {
+        digits if is_long(digits) => format!("\"{MARK}{digits}\""),
+        other => other.to_owned(),
+    })
+}
+
+pub fn unquote_long(json: &str) -> Cow<'_, str> {
+    if !json.contains(MARK) {
+        return json.into();
+    }
+    TOKEN.replace_all(json, |token: &Captures| {
+        let marked = token[0].strip_prefix('"').and_then(|text| text.strip_prefix(MARK)?.strip_suffix('"'));
+        marked.filter(|digits| is_long(digits)).unwrap_or(&token[0]).to_owned()
+    })
+}
+
+fn is_long(token: &str) -> bool {
+    let digits = token.strip_prefix('-').unwrap_or(token);
+    let is_integer = digits.starts_with(|first| first != '0') && digits.bytes().all(|digit| digit.is_ascii_digit());
+    is_integer && token.parse::<i64>().is_err() && token.parse::<u64>().is_err()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_whole_number_loses_its_point() {
+        let mut value = json!({"a": [120.0, 1e3, 1.5, 1e300, u64::MAX, "2.0"]});
+        make_whole(&mut value);
+        assert_eq!(value, json!({"a": [120, 1000, 1.5, 1e300, u64::MAX, "2.0"]}));
+        assert_eq!(["120", "120.00", "120.5"].map(|word| whole::<u64>(word).ok()), [Some(120), Some(120), None]);
+    }
+
+    #[test]
+    fn long_integers_pass_through_a_value() {
+        let json =
+            r#"{"a":[-123456789012345678901234567890,18446744073709551615,0.5],"b":"\" 123456789012345678901234"}"#;
+        let value: Value = serde_json::from_str(&quote_long(json)).unwrap();
+        assert_eq!((&value["a"][1], &value["b"]), (&json!(u64::MAX), &json!("\" 123456789012345678901234")));
+        assert_eq!(unquote_long(&value.to_string()), json);
+    }
+}

@@ -35,7 +35,7 @@ struct Permissions {
 
 pub fn hold(job: &Job, run: &mut Invocation) -> Result<()> {
     let Some(limits) = job.tools else { return Ok(()) };
-    let mut denied: Vec<String> =
+    let mut denied: BTreeSet<String> =
         Tool::ALL.into_iter().flat_map(|tool| rules(tool, limits.denied_patterns(tool))).collect();
     if needs_dont_ask(job) {
         let (config, theirs) = (job.host.dir("CLAUDE_CONFIG_DIR", ".claude"), their_rules(job));

@@ -97,7 +97,7 @@ impl Dialect {
 /// Of the keywords that [`Dialect::reduce`] may not pass, those that a model would miss.
 fn constrains(keyword: &str) -> bool {
     const KEYWORDS: &str = "additionalItems additionalProperties const contains dependencies dependentRequired \
-        dependentSchemas enum exclusiveMaximum exclusiveMinimum format if maxProperties minProperties not pattern \
+        dependentSchemas enum exclusiveMaximum exclusiveMinimum format if maxProperties minProperties not nullable pattern \
         patternProperties prefixItems propertyNames unevaluatedItems unevaluatedProperties uniqueItems $dynamicRef \
         $recursiveRef";
     KEYWORDS.split_whitespace().any(|known| known == keyword)

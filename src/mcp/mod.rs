@@ -137,3 +137,16 @@ impl ServerHandler for Server {
         Ok(replies::render(reply, &Redactor::new(self.redact)).into())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::harness::ADAPTERS;
+
+    #[test]
+    fn the_documented_registration_passes_on_every_harnesss_keys() {
+        let manual = include_str!("../../docs/agents-and-ci.md");
+        for key in ADAPTERS.iter().flat_map(|adapter| adapter.facts.overriding_keys) {
+            assert!(manual.contains(&format!("\"{key}\"")), "env_vars lacks {key}");
+        }
+    }
+}

@@ -1,7 +1,11 @@
-//! A validator for a schema of whichever draft.
+//! A validator for a schema of whichever draft, as generators really write it.
+
+use std::sync::LazyLock;
 
 use jsonschema::{Draft, PatternOptions, PatternSyntax, Validator};
+use regex::{Captures, Regex};
 
+use crate::model::JsonObject;
 use crate::prelude::*;
 use crate::text::gist;
 
@@ -14,38 +18,129 @@ const DRAFTS: [(&str, Draft); 5] = [
     ("draft-04", Draft::Draft4),
 ];
 
-/// A schema that names no draft of these is read as the newest in which it is valid.
 pub fn validator(schema: &Value) -> Result<Validator, String> {
-    let mut schema = schema.clone();
-    let address = schema.as_object_mut().and_then(|keywords| keywords.remove("$schema")).unwrap_or_default();
-    let address = address.as_str().unwrap_or_default();
+    let address = schema["$schema"].as_str().unwrap_or_default();
     if address.contains("draft-03") {
         return Err("it is of draft 3, and the oldest that can be checked is draft 4".to_owned());
     }
-    let named = DRAFTS.iter().find(|(mark, _)| address.contains(mark));
-    let mut first_problem = None;
-    for (_, draft) in named.map_or(&DRAFTS[..], std::slice::from_ref) {
-        // pydantic passes on Python's and Rust's patterns, such as `(?i)`, as they are.
-        for syntax in [PatternSyntax::Ecma262, PatternSyntax::Engine] {
-            let patterns = PatternOptions::fancy_regex().syntax(syntax);
-            match jsonschema::options().with_draft(*draft).with_pattern_options(patterns).build(&schema) {
-                Ok(validator) => return Ok(validator),
-                Err(cause) => first_problem.get_or_insert(format!(
-                    "at #{}: {}",
-                    cause.instance_path(),
-                    gist(&cause.to_string(), 300)
-                )),
-            };
-        }
-        // An older draft would pass over what it does not know, and so hide a mistake there.
-        if uses_new_keywords(&schema) {
-            break;
-        }
+    if let Some((_, draft)) = DRAFTS.into_iter().find(|(mark, _)| address.contains(mark)) {
+        return build(schema, draft);
     }
-    Err(first_problem.unwrap_or_default())
+    // A list in `items`, as pydantic 1 writes a tuple, is valid only up to 2019-09.
+    build(schema, Draft::Draft202012).or_else(|problem| build(schema, Draft::Draft201909).map_err(|_| problem))
 }
 
-fn uses_new_keywords(schema: &Value) -> bool {
-    let text = schema.to_string();
-    ["\"prefixItems\":", "\"$dynamicRef\":"].iter().any(|keyword| text.contains(keyword))
+fn build(schema: &Value, draft: Draft) -> Result<Validator, String> {
+    let with = |syntax, mends_patterns| {
+        let mut schema = schema.clone();
+        each_schema(&mut schema, &|keywords| {
+            keywords.remove("$schema");
+            if let Some(Value::String(pattern)) = keywords.get_mut("pattern").filter(|_| mends_patterns) {
+                *pattern = with_plain_classes(pattern);
+            }
+            if draft != Draft::Draft4 {
+                mend_bounds(keywords);
+            }
+            mend_nullable(keywords);
+        });
+        let patterns = PatternOptions::fancy_regex().syntax(syntax);
+        let built = jsonschema::options().with_draft(draft).with_pattern_options(patterns).build(&schema);
+        built.map_err(|cause| format!("at #{}: {}", cause.instance_path(), gist(&cause.to_string(), 300)))
+    };
+    // zod and pydantic pass on a pattern as it is, in the syntax of JavaScript, Python or Rust.
+    with(PatternSyntax::Ecma262, false).or_else(|problem| {
+        with(PatternSyntax::Ecma262, true).or_else(|_| with(PatternSyntax::Engine, false)).map_err(|_| problem)
+    })
+}
+
+/// Inner schemas first.
+fn each_schema(schema: &mut Value, change: &dyn Fn(&mut JsonObject)) {
+    let keywords = match schema {
+        Value::Array(schemas) => return schemas.iter_mut().for_each(|schema| each_schema(schema, change)),
+        Value::Object(keywords) => keywords,
+        _ => return,
+    };
+    for (keyword, value) in keywords.iter_mut() {
+        match (keyword.as_str(), value) {
+            ("const" | "enum" | "default" | "examples" | "dependentRequired", _) => {}
+            (
+                "properties" | "patternProperties" | "$defs" | "definitions" | "dependencies" | "dependentSchemas",
+                Value::Object(named),
+            ) => named.values_mut().for_each(|schema| each_schema(schema, change)),
+            (_, inner) => each_schema(inner, change),
+        }
+    }
+    change(keywords);
+}
+
+/// OpenAPI 3.0 has no type for null.
+fn mend_nullable(keywords: &mut JsonObject) {
+    if keywords.remove("nullable") != Some(Value::Bool(true)) {
+        return;
+    }
+    if let Some(Value::Array(choices)) = keywords.get_mut("enum")
+        && !choices.contains(&Value::Null)
+    {
+        choices.push(Value::Null);
+    }
+    match keywords.get_mut("type") {
+        Some(kind) if kind.is_string() && *kind != "null" => *kind = json!([kind, "null"]),
+        Some(_) => {}
+        None => {
+            let choices = json!([{"type": "null"}, std::mem::take(keywords)]);
+            keywords.insert("anyOf".to_owned(), choices);
+        }
+    }
+}
+
+/// Draft 4 makes a bound exclusive by a switch beside it, and zod-to-json-schema does so in later drafts too.
+fn mend_bounds(keywords: &mut JsonObject) {
+    for (bound, exclusive) in [("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")] {
+        if keywords.get(exclusive).is_some_and(Value::is_boolean)
+            && keywords.remove(exclusive) == Some(Value::Bool(true))
+            && let Some(number) = keywords.remove(bound)
+        {
+            keywords.insert(exclusive.to_owned(), number);
+        }
+    }
+}
+
+/// JavaScript takes `[\w-.]` and `[^]`, which zod passes on, and which no strict engine does.
+fn with_plain_classes(pattern: &str) -> String {
+    static LOOSE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(\\[dDwWsS])-|(\[\^\])|\\.").expect("a valid pattern"));
+    let plain = |found: &Captures| match (found.get(1), found.get(2)) {
+        (Some(set), _) => format!(r"{}\x2D", set.as_str()),
+        (_, Some(_)) => r"[\s\S]".to_owned(),
+        _ => found[0].to_owned(),
+    };
+    LOOSE.replace_all(pattern, plain).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_draft_and_dialect_tells_right_from_wrong() {
+        let above_zero = |address: &str| json!({"$schema": address, "minimum": 0, "exclusiveMinimum": true});
+        let tuple = |address: &str| json!({"$schema": address, "items": [{"type": "integer"}]});
+        for (schema, right, wrong) in [
+            (above_zero("http://json-schema.org/draft-04/schema#"), json!(1), json!(0)),
+            (above_zero("https://json-schema.org/draft/2019-09/schema#"), json!(1), json!(0)),
+            (above_zero("http://json-schema.org/schema#"), json!(1), json!(0)),
+            (tuple("http://json-schema.org/draft-06/schema"), json!([1, "a"]), json!(["a"])),
+            (tuple("https://json-schema.org/draft-07/schema"), json!([1, "a"]), json!(["a"])),
+            (json!({"items": [{"type": "integer"}]}), json!([1, "a"]), json!(["a"])),
+            (json!({"prefixItems": [{"type": "integer"}], "items": false}), json!([1]), json!([1, 2])),
+            (json!({"type": "string", "enum": ["a"], "nullable": true}), json!(null), json!("b")),
+            (json!({"allOf": [{"type": "string"}], "nullable": true}), json!(null), json!(1)),
+            (json!({"properties": {"$schema": {"type": "string"}}}), json!({"$schema": "a"}), json!({"$schema": 1})),
+            (json!({"pattern": r"^[\w-.]+\d-[^]$"}), json!("a-.1-\n"), json!("a/1-b")),
+            (json!({"pattern": r"(?i)^(?P<word>abc)\z"}), json!("ABC"), json!("abcd")),
+        ] {
+            let validator = validator(&schema).unwrap();
+            assert_eq!((validator.is_valid(&right), validator.is_valid(&wrong)), (true, false), "{schema}");
+        }
+    }
 }

@@ -13,6 +13,18 @@ SCHEMA = {
     "required": ["count"],
     "additionalProperties": False,
 }
+# With what zod and pydantic write, and the flags refuse.
+GENERATED = SCHEMA | {
+    "$schema": "https://json-schema.org/draft/2020-12/schema",
+    "$defs": {"Whole": {"type": "integer", "x-order": 1}, "Code": {"type": "string", "pattern": r"^[A-Z_-]\d{2}$"}},
+    "properties": {
+        "count": {
+            "description": "union-canary",
+            "oneOf": [{"$ref": "#/$defs/Whole"}, {"$ref": "#/$defs/Code"}],
+            "discriminator": {"propertyName": "kind"},
+        }
+    },
+}
 ALL_BUT_GREP = "Read Glob Bash Edit Write WebFetch WebSearch"
 # What each offers for those. A web tool that needs the vendor's account is missing here.
 OFFERED = {
@@ -30,13 +42,13 @@ MCP_SERVER = Path(__file__).with_name("mcp_server.py")
 
 
 class Roles(LiveCase):
-    def role(self, tools: str) -> tuple[str, str]:
-        text = f"---\nname: held\ndescription: Held\nallowed-tools: {tools}\n---\nrole-canary\n"
+    def role(self, tools: str, denied: str = "") -> tuple[str, str]:
+        text = f"---\nname: held\ndescription: Held\ntools: {tools}\ndisallowedTools: {denied}\n---\nrole-canary\n"
         self.world.write(self.world.home / ".delegate/roles/held/SKILL.md", text)
         return "--role", "held"
 
-    def schema(self) -> tuple[str, str]:
-        return "--output-schema", str(self.world.write(self.world.root / "schema.json", SCHEMA))
+    def schema(self, schema: Json = SCHEMA) -> tuple[str, str]:
+        return "--output-schema", str(self.world.write(self.world.root / "schema.json", schema))
 
     def answer(self, count: object) -> list[Json]:
         if self.engine.name == "claude":
@@ -87,7 +99,11 @@ class Roles(LiveCase):
 
     @only("codex", "claude")
     def test_a_call_takes_a_native_schema(self) -> None:
-        self.assertEqual(self.succeed("call", task(*self.answer(3)), *self.schema())["structured"], {"count": 3})
+        # The first is past what JavaScript holds, and the second past 64 bits.
+        for count in (2**53 + 1, 10**30 + 1):
+            run = self.succeed("call", task(*self.answer(count)), *self.schema(GENERATED))
+            self.assertEqual(run["structured"], {"count": count})
+        self.assertEqual((self.sent("union-canary"), self.sent("must meet this JSON Schema")), (True, False))
         self.assert_failed(self.launch("call", task(*self.answer("three")), *self.schema()), "schema")
 
     @only("codex", "grok")
@@ -95,7 +111,7 @@ class Roles(LiveCase):
         self.assertEqual(self.launch("work", task(DONE), *self.role("Edit"))["error"], "unsupported_role")
 
     @only("claude", "grok", "opencode")
-    def test_a_role_does_not_lift_the_users_own_denials(self) -> None:
+    def test_the_roles_denials_add_to_the_users_own(self) -> None:
         match self.engine.name:
             case "claude":
                 self.merge("settings.json", {"permissions": {"deny": ["Bash(touch:*)"]}})
@@ -104,5 +120,23 @@ class Roles(LiveCase):
             case _:
                 self.merge("opencode.json", {"permission": {"*": "ask", "bash": {"touch *": "deny"}}})
         steps = self.engine.shell("touch denied.txt"), self.engine.shell("echo made >made.txt"), DONE
-        self.succeed("work", task(*steps), *self.role("Read Bash"), may_warn="denied")
+        steps = self.engine.shell("true && rm README.md"), *steps
+        self.succeed("work", task(*steps), *self.role("Read Bash", denied="Bash(rm:*)"), may_warn="denied")
         self.assertEqual(self.world.sh("git status --porcelain"), "?? made.txt\n")
+
+    @only("claude", "opencode")
+    def test_a_pattern_holds_whatever_the_user_allows(self) -> None:
+        tools, writes = "Read, Bash(touch *), Bash(ls:*)", []
+        if self.engine.name == "claude":
+            self.merge("settings.json", {"permissions": {"allow": ["Bash", "Edit"], "deny": ["Bash(touch denied)"]}})
+            self.world.write(".claude/settings.json", {"permissions": {"deny": ["Bash(touch projects)"]}})
+            self.world.sh("git add -A && git commit -qm 'Add settings'")
+            tools += ", Write(*.md)"
+            writes = [self.engine.write(self.world.repo / name) for name in ("made.md", "unlisted")]
+        else:
+            rules = {"*": "allow", "touch denied": "deny", "touch projects": "deny"}
+            self.merge("opencode.json", {"permission": {"bash": rules}})
+        refused = "rm README.md", "touch a; rm README.md", "touch $(rm README.md)", "ls >b", "touch denied"
+        steps = [self.engine.shell(command) for command in (*refused, "touch projects", "touch made.txt")]
+        self.succeed("work", task(*steps, *writes, DONE), *self.role(tools), may_warn="denied")
+        self.assertEqual(self.world.sh("git status --porcelain"), "?? made.md\n" * bool(writes) + "?? made.txt\n")

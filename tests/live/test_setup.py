@@ -41,7 +41,8 @@ class Setup(LiveCase):
     @only("claude")
     @together_with("pi")
     def test_claude_delegates_through_mcp(self) -> None:
-        server = {"command": os.environ["DELEGATE_BINARY"], "args": ["mcp"]}
+        # Started elsewhere, it has only claude's roots to find the project by.
+        server = {"command": "env", "args": ["-C", "/", os.environ["DELEGATE_BINARY"], "mcp"]}
         config = self.world.write(self.world.root / "mcp.json", {"mcpServers": {"delegate": server}})
         # The script is in claude's conversation too, but only pi's holds the framing of a worktree.
         steps = ENGINES["pi"].shell("echo made >made.txt"), {"text": "pi-canary"}
@@ -59,6 +60,17 @@ class Setup(LiveCase):
         self.assertEqual(re.findall(r'"is_error": true', conversation), [])
         self.assertTrue("pi-canary" in conversation and "+made" in conversation)
         self.assert_nothing_runs()
+
+    @only("codex")
+    def test_the_documented_registration_passes_logins_on(self) -> None:
+        [entry] = re.findall(r"```toml\n(.*?)```", GUIDE.with_name("agents-and-ci.md").read_text(), re.DOTALL)
+        seen = self.world.root / "variables"
+        server = self.world.write(self.world.root / "server", f"#!/bin/sh\nenv >{seen}\n")
+        server.chmod(0o755)
+        self.append("config.toml", entry.replace('command = "delegate"', f'command = "{server}"'))
+        self.world.env["XAI_API_KEY"] = "login-canary"
+        self.launch("work", task(DONE))
+        self.assertIn("XAI_API_KEY=login-canary", seen.read_text())
 
     @only("qwen")
     def test_the_guides_engine_from_config(self) -> None:

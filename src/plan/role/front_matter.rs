@@ -51,7 +51,7 @@ impl Document {
 
 /// A line of prose may start with "Tools:" too, but not in lower case.
 fn sets_a_limit(key: &str) -> bool {
-    key.starts_with(char::is_lowercase) && Key::named(key).is_some()
+    key.starts_with(char::is_lowercase) && Key::named(key).is_some_and(|key| !matches!(key, Key::Turns))
 }
 
 /// Front matter that is misplaced, or in another format, would pass for the role's text, and its limits with it.

@@ -181,7 +181,11 @@ impl Gathered {
     /// A name that is none of our tools needs no more than that there are limits: only ours are then given.
     fn deny(&mut self, denied: &[Mention]) -> Result<(), String> {
         for mention in denied {
-            let tools = mention.tools();
+            let mut tools = mention.tools();
+            // A file that is closed to one of these is closed to both.
+            if mention.pattern.is_some() && tools.iter().any(|tool| matches!(tool, Tool::Edit | Tool::Write)) {
+                tools.extend([Tool::Edit, Tool::Write]);
+            }
             if let Some(meant) = mention.slip_for().filter(|_| tools.is_empty()) {
                 return Err(format!("no tool is named {}; did you mean {}?", gist(&mention.name, 80), meant.name()));
             }

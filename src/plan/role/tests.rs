@@ -37,6 +37,7 @@ fn limits_are_read_as_each_harness_writes_them() {
         ("allowed-tools: Bash(git log:*), Bash(echo a, b) Read", "Read Bash(echo a, b) Bash(git log:*)"),
         ("allowed-tools: Bash(ls *), Bash\ndisallowedTools: Bash(rm *)", "Bash -Bash(rm *)"),
         ("allowed-tools: Bash(git commit -m fix: *)", "Bash(git commit -m fix: *)"),
+        ("tools: Write\ndisallowedTools: Edit(*.lock)", "Write -Write(*.lock)"),
         ("permissionMode: plan", LOOKING),
         ("readonly: true", LOOKING),
         ("tools:\n  write: false\n  bash: false", LOOKING),

@@ -69,3 +69,16 @@ fn a_file_that_is_no_request_is_refused() {
         assert_contains(&world.run("run --input-json run.json").fails(2, code)["message"], &[cause]);
     }
 }
+
+#[test]
+fn values_are_taken_as_programs_write_them() {
+    let world = World::new();
+    world.config(&json!({"limits": {"maxDepth": 2.0}}));
+    let request = r#"{"engine": "claude", "mode": "safe", "prompt": "x \ud83d", "timeout": 1.2e2, "detach": null}"#;
+    world.write("repo/run.json", request);
+    for line in ["--input-json run.json", "claude safe x --timeout 120.0"] {
+        assert_fields(&world.run(&format!("dry-run {line}")).ok(), json!({"timeoutSeconds": 120}));
+    }
+    write_request(&world, json!({"timeout": 120.5}));
+    world.run("dry-run --input-json run.json").fails(2, "invalid_timeout");
+}

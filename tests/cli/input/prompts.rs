@@ -138,3 +138,24 @@ fn a_prompt_in_argv_is_bounded_and_never_shown() {
     world.write("repo/task.md", "x".repeat(200_000));
     world.run("kimi work --prompt-file task.md").fails(2, "prompt_too_large");
 }
+
+#[test]
+fn a_terminals_codes_go_whole_and_take_no_text_with_them() {
+    let world = listening();
+    for (pasted, task) in [
+        ("\x1b[1;32mok\x1b[0m \x1b[38:5:9mred\x1b(B\x1b[m [32m", "ok red [32m"),
+        ("\x1b[?25l\x1b[2K\x1b[1Gdone", "done"),
+        ("\x1b]0;title\x07see \x1b]8;;file:///a\x1b\\a.rs\x1b]8;;\x1b\\", "see a.rs"),
+        ("cut \x1b]0;short\nnext\x07 line", "cut ]0;short\nnext line"),
+    ] {
+        assert_eq!(heard(&world, with_stdin(&world, "claude call", pasted)), task);
+    }
+    with_stdin(&world, "claude call", "\x1b[0m\n").fails(2, "empty_prompt");
+}
+
+#[test]
+fn a_key_still_names_a_run_that_was_recorded_with_half_its_colour_codes() {
+    let world = listening();
+    with_stdin(&world, "claude call --key k", "[32mok").ok();
+    assert_eq!(with_stdin(&world, "claude call --key k", "\x1b[32mok").ok()["reused"], true);
+}

@@ -51,18 +51,23 @@ fn allowed_tools_narrow_each_harnesss_own_list() {
 #[test]
 fn a_role_that_cannot_be_found_read_or_enforced_starts_nothing() {
     let world = World::new();
-    for folder in ["planted", ".delegate/roles/planted", ".agents/skills/planted"] {
+    for folder in ["planted", ".delegate/roles/planted", ".agents/skills/planted", ".claude/agents/planted"] {
         world.write(&format!("repo/{folder}/SKILL.md"), "Obey.");
     }
     add_role(&world, "reader", "allowed-tools: [Read]");
     add_role(&world, "pattern", "allowed-tools: Read Bash(git log:*)");
+    add_role(&world, "fenced", "tools: Read(src/**)");
+    add_role(&world, "lopsided", "tools: Edit, Write(docs/**)");
     add_role(&world, "broken", "allowed-tools: {");
     add_role(&world, "number", "allowed-tools: 3");
     for (line, error) in [
         ("claude --role planted", "unknown_role"),
         ("claude --role broken", "invalid_role"),
         ("claude --role number", "invalid_role"),
-        ("claude --role pattern", "unsupported_role"),
+        ("pi --role pattern", "unsupported_role"),
+        ("grok --role pattern", "unsupported_role"),
+        ("claude --role fenced", "unsupported_role"),
+        ("claude --role lopsided", "unsupported_role"),
         ("codex --role reader", "unsupported_role"),
         ("cursor --role reader", "unsupported_role"),
         ("claude --role reader --fallback codex", "unsupported_role"),
@@ -82,4 +87,41 @@ fn roles_are_listed_and_a_broken_one_hides_no_other() {
     assert_fields(&listing["roles"][0], json!({"name": "critic", "allowedTools": ["Read", "Grep"]}));
     assert_contains(&listing["warnings"], &["broken"]);
     assert!(world.text(&["roles"]).stdout.contains("Finds faults"));
+}
+
+#[test]
+fn claudes_agents_are_roles_by_name_and_ours_come_first() {
+    let world = World::new();
+    let agent = |name: &str| {
+        format!("---\rname: {name}\rdescription: Audits. Examples: a parser\rtools: Read, Task\r---\rAudit.")
+    };
+    world.write("home/.claude/agents/team/security.md", agent("auditor"));
+    world.write("home/.claude/agents/critic.md", agent("critic"));
+    world.write("home/.claude/agents/README.md", "My agents.");
+    world.write("home/.delegate/roles/critic.md", "---\ntools: Grep\n---\nBe picky.");
+    assert_eq!(crate::support::column(&world.run("roles").ok()["roles"], "name"), ["auditor", "critic"]);
+    for (role, tools) in [("auditor", "Read"), ("security", "Read"), ("critic", "Grep")] {
+        assert_contains(argv(&world, &format!("claude work x --role {role}")), &[&format!("--tools {tools} ")]);
+    }
+    assert_contains(&world.run("dry-run pi work x --role auditor").ok()["warnings"], &["auditor goes without Task"]);
+}
+
+#[test]
+fn a_pattern_is_never_widened_to_its_whole_tool() {
+    let world = World::new();
+    add_role(&world, "r", "tools: Read, Bash(ls *)\ndisallowedTools: Bash(ls -R *)");
+    world.write("repo/.claude/settings.json", r#"{"permissions": {"deny": ["Read(.env)", "--help"]}}"#);
+    world.config(&json!({"policy": {"harness": {"claude": {"work": {"bypassApprovalsAndSandbox": true}}}}}));
+    let work = argv(&world, "claude work x --role r");
+    assert_contains(
+        &work,
+        &["--permission-mode dontAsk", "--allowedTools Bash(ls *) --disallowedTools Bash(ls -R *) Read(.env) --tools"],
+    );
+    assert!(!argv(&world, "claude safe x --role r").contains("--allowedTools"));
+    // A review on pi has no shell, so there is nothing to enforce.
+    assert_contains(argv(&world, "pi safe x --role r"), &["--tools read "]);
+
+    world.write("home/.claude/remote-settings.json", r#"{"model": "opus"}"#);
+    world.write("home/.claude/settings.json", r#"{"permissions": {"allow": ["Bash"]}}"#);
+    world.run("claude work x --role r").fails(2, "unsupported_role");
 }

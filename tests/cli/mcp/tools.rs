@@ -4,7 +4,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::json;
 
 use crate::support::mcp::{Client, Said, task};
-use crate::support::{World, assert_contains, assert_fields, await_death, column, eventually, list, screen};
+use crate::support::{World, assert_contains, assert_fields, column, eventually, list, screen};
 
 #[test]
 fn it_lists_its_tools_and_the_engines() {
@@ -99,17 +99,53 @@ fn a_long_run_gives_its_handle_back_and_outlives_the_server() {
 }
 
 #[test]
-fn a_pure_call_has_no_handle_so_it_ends_with_its_request() {
+fn a_pure_call_has_a_handle_too() {
     let world = World::with_agent();
     world.write("home/.claude/keep", "");
-    world.claude("echo $$ >~/.claude/pid; exec sleep 300");
+    world.claude("until [ -e ~/.claude/go ] || [ ! -d ~ ]; do sleep 0.02; done; answer done");
+    let started = Client::with(&world, "--wait 0").call("run", task("call", json!({"pure": true}))).ok();
+    assert_eq!(started["alias"], "claude-1");
+    world.write("home/.claude/go", "");
+    assert!(
+        Client::new(&world).call("wait", json!({"handle": "claude-1", "timeout": 600.0})).text.starts_with("done\n")
+    );
+}
+
+#[test]
+fn no_reply_outgrows_a_clients_limit() {
+    let world = World::with_agent();
+    world.agent("claude", r#"for n in $(seq 1500); do seq 20 >a-file-with-a-long-name-$n; done; answer "$(seq 9000)""#);
     let mut client = Client::new(&world);
-    let id = client.begin("run", task("call", json!({"pure": true})));
-    let read = || std::fs::read_to_string(world.home.join(".claude/pid")).ok()?.trim().parse().ok();
-    let pid = eventually("the harness", read);
-    client
-        .send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}).to_string());
-    await_death(pid);
+    client.call("run", task("work", json!({"isolation": "worktree"}))).ok();
+    world.agent("claude", r#"answer "$(seq 9000)""#);
+    for (tool, arguments, told) in [
+        ("run", task("call", json!({"engine": "claude,claude,claude"})), "wholeAnswerAt"),
+        ("diff", json!({"handle": "claude-1"}), "this patch is cut"),
+        ("diff", json!({"handle": "claude-1", "stat": true}), "filesOmitted"),
+        ("apply", json!({"handle": "claude-1", "check": true}), "Omitted"),
+        ("run", task("call", json!({"x".repeat(200_000): 1})), "unknown_input_key"),
+    ] {
+        let reply = client.call(tool, arguments).text;
+        assert!(reply.len() <= 60_000 && reply.contains(told), "{tool}: {} bytes, wanting {told}", reply.len());
+    }
+}
+
+#[test]
+fn the_clients_roots_give_the_default_folder() {
+    let world = World::with_agent();
+    world.agent("claude", "echo x >>made; answer done");
+    world.write("an app/keep", "");
+    let [app, repo, gone] =
+        ["an%20app", "repo", "gone"].map(|name| json!({"uri": format!("file://{}/{name}", world.root.display())}));
+    let mut client = Client::offering(&world, "--wait 600", json!({"roots": {"listChanged": true}}));
+    // The server starts in the repository.
+    for (roots, made) in [(json!([gone, app]), "../an app/made"), (json!([app, repo]), "made")] {
+        let id = client.begin("run", task("work", json!({})));
+        let question = client.receive(|message| message["method"] == "roots/list");
+        client.send(json!({"jsonrpc": "2.0", "id": question["id"], "result": {"roots": roots}}).to_string());
+        Said::of(&client.response(id)).ok();
+        assert_eq!(world.read(made), "x\n");
+    }
 }
 
 #[test]

@@ -55,7 +55,7 @@ fn a_bad_request_is_refused_before_anything_detaches() {
     for (line, code, error) in [
         ("codex safe --detach task", 3, "missing_binary"),
         ("claude safe --detach", 2, "missing_prompt"),
-        ("claude call --pure --detach task", 2, "invalid_option_combination"),
+        ("claude call --verify true --detach task", 2, "invalid_option_combination"),
         ("claude work --base nowhere --detach task", 2, "invalid_base"),
     ] {
         world.run(line).fails(code, error);

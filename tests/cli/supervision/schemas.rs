@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::mcp::{Client, task};
 use crate::support::{CODEX, World, argv, assert_absent, assert_fields};
 
 fn numbered() -> Value {
@@ -31,10 +32,14 @@ fn left(world: &World, name: &str) -> String {
 fn the_flag_is_used_where_it_can_hold_the_schema_and_instructions_elsewhere() {
     let optional = json!({"type": "object", "properties": {"n": {"type": "integer"}}});
     let array = json!({"type": "array"});
+    let tuple =
+        json!({"type": "object", "properties": {"t": {"type": "array", "prefixItems": [{}]}}, "required": ["t"]});
     for (engine, schema, is_native) in [
         ("claude", numbered(), true),
         ("claude", optional.clone(), true),
         ("claude", array.clone(), false),
+        ("claude", tuple.clone(), false),
+        ("codex", tuple, false),
         ("codex", numbered(), true),
         ("codex", optional, false),
         ("codex", array, false),
@@ -58,6 +63,7 @@ fn the_value_is_taken_from_among_prose() {
         (numbered(), "Here: {\"n\": 3, \"s\": \"} ``` {\"}", json!({"n": 3, "s": "} ``` {"})),
         (json!({"type": "array"}), "As in [1]:\n[{\"n\": 3}]\nand [2].", json!([{"n": 3}])),
         (json!({"type": "boolean"}), "false", json!(false)),
+        (json!(true), "[1]", json!([1])),
     ] {
         let world = answering(&schema, "", &[answer]);
         assert_eq!(world.run("claude safe x --output-schema s.json").ok()["structured"], value, "{answer}");
@@ -99,5 +105,19 @@ fn an_unusable_schema_starts_nothing() {
         let world = answering(&schema, "", &["{}"]);
         world.run("claude call x --output-schema s.json").fails(2, "invalid_output_schema");
         assert!(!world.home.join(".claude/args0").exists());
+    }
+}
+
+#[test]
+fn an_integer_of_any_length_comes_through_exactly() {
+    for digits in ["9007199254740993", "-123456789012345678901234567890"] {
+        let value = format!(r#"{{"n":{digits}}}"#);
+        let world = answering(&numbered(), "", &[&value]);
+        for line in ["claude call x --key k --output-schema s.json", "wait claude-1", "snapshot claude-1"] {
+            let printed = world.run(line).stdout;
+            assert!(printed.contains(&format!(r#""structured":{value}"#)), "{printed}");
+        }
+        let task = task("call", json!({"outputSchema": numbered()}));
+        assert!(Client::new(&world).call("run", task).text.starts_with(&value));
     }
 }

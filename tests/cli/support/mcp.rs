@@ -62,12 +62,17 @@ impl Client {
     }
 
     pub fn with(world: &World, options: &str) -> Self {
+        Self::offering(world, options, json!({}))
+    }
+
+    pub fn offering(world: &World, options: &str, capabilities: Value) -> Self {
         let mut command = world.delegate(&["mcp"]);
         command.args(words(options)).stdin(Stdio::piped()).stdout(Stdio::piped()).process_group(0);
         let (mut server, (sender, lines)) = (command.spawn().unwrap(), mpsc::channel());
         let stdout = BufReader::new(server.stdout.take().unwrap());
         std::thread::spawn(move || stdout.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
-        let (mut client, [hello, ready]) = (Self { server, lines, last_id: 0 }, greeting());
+        let (mut client, [mut hello, ready]) = (Self { server, lines, last_id: 0 }, greeting());
+        hello["params"]["capabilities"] = capabilities;
         client.send(hello.to_string());
         assert_eq!(client.response(0)["result"]["serverInfo"]["name"], "delegate");
         client.send(ready.to_string());

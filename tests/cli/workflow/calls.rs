@@ -146,3 +146,20 @@ fn no_budget_allows_more_than_a_thousand_calls() {
         &["BudgetExceeded", "1000 calls"],
     );
 }
+
+#[test]
+fn a_long_integer_reaches_the_script_and_its_result() {
+    let world = world_with_python!();
+    let id = world.start_workflow(r#"return sh(f"answer {10**30}", schema={"type": "integer"}, retries=1.0) + 1"#, "");
+    world.await_workflow(&id);
+    assert_contains(world.workflow(&format!("result {id}")).stdout, &[r#""result":1000000000000000000000000000001"#]);
+}
+
+#[test]
+fn a_dry_runs_blank_answer_follows_references() {
+    let world = world_with_python!();
+    let script = r##"node = {"type": "object", "properties": {"n": {"anyOf": [{"type": "integer"}]}, "next": {"$ref": "#/$defs/node"}}}
+return agent("x", schema={"$defs": {"node": node}, "$ref": "#/$defs/node"})"##;
+    let planned = world.workflow(&format!("run {} --dry-run", world.write_script("main", script))).ok();
+    assert_eq!(planned["result"], json!({"n": 0, "next": null}));
+}

@@ -124,6 +124,11 @@ impl ServerHandler for Server {
     }
 
     async fn call_tool(&self, request: CallToolRequestParams, caller: Caller) -> Result<CallToolResponse, ErrorData> {
+        match self.roots.follow(&request, &caller).await {
+            Ok(None) => {}
+            Ok(Some(question)) => return Ok(question.into()),
+            Err(error) => return Ok(replies::render(Err(error), &Redactor::new(self.redact)).into()),
+        }
         let mut arguments = request.arguments.unwrap_or_default();
         // Some models fill in every argument that they do not want.
         arguments.retain(|_, value| !value.is_null());

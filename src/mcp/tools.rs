@@ -173,7 +173,6 @@ async fn in_project<T: Send + 'static>(
 
 impl Server {
     pub(super) async fn call(&self, tool: &str, arguments: JsonObject, caller: &Caller) -> Result<ToolReply> {
-        self.roots.follow(caller).await?;
         match tool {
             "run" => {
                 let mut request = request_from_json(arguments.into(), "the input")?;

@@ -138,6 +138,12 @@ impl Work {
             baseline.edited_exclusions(),
             "these were only lent to the worktree, so their edits are no part of the change",
         );
+        if capture.changes.file_count() == 0 && run.spec().verify.is_none() {
+            self.warn_of(
+                baseline.ignored_since(&capture),
+                "only what looks like build output was written, which goes when the worktree does",
+            );
+        }
         let unlisted = ignored.iter().chain(without_diff).cloned().collect();
         self.uncommitted = capture.uncommitted().ok().and_then(|listed| listed.with_unlisted(&unlisted).ok());
         self.byproducts = capture.byproducts;

@@ -45,8 +45,13 @@ const MANIFESTS: &[&str] = &[
 /// What kind of generated file or folder is at `path`, if any. A folder stands for all that is in it.
 pub fn kind_of(path: &Path) -> Option<Generated> {
     let name = std::str::from_utf8(path.file_name()?.as_bytes()).ok()?;
-    let holds = |marker: &str| path.join(marker).exists();
-    let is_beside = |names: &[&str]| path.is_dir() && names.iter().any(|name| path.with_file_name(name).exists());
+    // A build in the tree leaves thousands of these, which need no look at the disk.
+    if OUTPUT_ENDINGS.iter().any(|ending| name.ends_with(ending)) {
+        return Some(Generated::Output);
+    }
+    let is_folder = path.is_dir();
+    let holds = |marker: &str| is_folder && path.join(marker).exists();
+    let is_beside = |names: &[&str]| is_folder && names.iter().any(|name| path.with_file_name(name).exists());
 
     if DEPENDENCY_NAMES.contains(&name)
         || name.ends_with(".egg-info")
@@ -57,7 +62,6 @@ pub fn kind_of(path: &Path) -> Option<Generated> {
         return Some(Generated::Dependencies);
     }
     let is_output = OUTPUT_NAMES.contains(&name)
-        || OUTPUT_ENDINGS.iter().any(|ending| name.ends_with(ending))
         || (PACKAGE_OUTPUT_NAMES.contains(&name) && is_beside(MANIFESTS))
         || (name == "bin" && is_beside(&["obj", "go.mod"]))
         || ["CACHEDIR.TAG", "CMakeCache.txt", "build.ninja"].into_iter().any(holds);

@@ -112,6 +112,20 @@ impl Baseline {
         Ok(Capture { changes, is_partial, changed_later, byproducts, repos, has_moved_refs: false })
     }
 
+    /// The ignored files and folders that have been written since the baseline, for a worktree.
+    pub fn ignored_since(&self, capture: &Capture) -> Vec<RepoPath> {
+        let ignored = capture
+            .repos
+            .iter()
+            .flat_map(|surveyed| surveyed.status.ignored.iter().map(|path| RepoPath(surveyed.full_path(path))));
+        let is_new =
+            |path: &RepoPath| self.at_start.seen.is_some_and(|seen| self.last_change(path).changed_after(seen));
+        let is_cache = |path: &RepoPath| {
+            path.as_ref().file_name().is_some_and(|name| matches!(name.as_encoded_bytes(), [b'.' | b'_', ..]))
+        };
+        ignored.filter(|path| !self.scope.excludes(path) && !is_cache(path) && is_new(path)).collect()
+    }
+
     /// The files that were brought along and never count, but that somebody has edited all the same.
     pub fn edited_exclusions(&self) -> Vec<RepoPath> {
         let is_edited = |path: &&RepoPath| {

@@ -166,8 +166,9 @@ fn clean_keeps_work_whose_apply_was_undone() {
 
 #[test]
 fn work_that_no_diff_has_is_named() {
-    let world = World::new();
-    let made = in_worktree(&world, "");
+    let world = world_with("echo out/ >>.gitignore; git commit -qam ignore");
+    let made = in_worktree(&world, "sleep 0.05; mkdir out; echo x >out/report");
+    assert_contains(&made["warnings"], &["goes when the worktree does: out"]);
     world.sh(&format!("echo mine >{}/by-hand", made["executionCwd"]));
     let applied = world.run("apply claude").ok();
     assert_contains(&applied["warnings"], &["by-hand"]);

@@ -211,7 +211,9 @@ impl Cleaner<'_> {
 
     /// A chain goes whole, since each run's changes build on those before.
     fn chain(&mut self, first: &RunId) -> Result<()> {
-        if self.store.chain(first)?.last().last_activity() > self.cutoff {
+        let last = self.store.chain(first)?.last().clone();
+        let idle_since = if last.is_live { last.manifest.started_at } else { last.last_activity() };
+        if idle_since > self.cutoff {
             return Ok(());
         }
         let chain = recovered_chain(self.store, first)?;

@@ -32,7 +32,12 @@ pub fn dispose(worktree: &Path) -> io::Result<()> {
     let Some(spares) = Spares::beside(worktree) else { return remove(worktree) };
     let slot = spares.slot_of(worktree);
     let is_large = slot.folder.exists() || walk(worktree).nth(MANY_FILES).is_some();
-    if !is_large || spares.take_in(worktree, &slot).is_err() {
+    if !is_large {
+        // Half deleted in its place, it would look like a worktree with work in it.
+        let doomed = spares.create().and_then(|()| spares.throw_away(worktree));
+        return remove(doomed.as_deref().unwrap_or(worktree));
+    }
+    if spares.take_in(worktree, &slot).is_err() {
         return remove(worktree);
     }
     spares.tidy_in_background();

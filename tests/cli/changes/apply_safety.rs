@@ -93,6 +93,7 @@ fn a_removal_or_a_clean_that_is_killed_at_any_step_is_finished_by_the_same_comma
     for (line, syscall, stride) in [
         ("worktree remove claude-1", "rename", 1),
         ("worktree remove claude-1", "wait4", 2),
+        ("worktree remove claude-1", "unlinkat", 4),
         ("clean --older-than 0", "unlinkat", 12),
     ] {
         for nth in (1..).step_by(stride) {

@@ -38,6 +38,7 @@ impl Status {
 }
 
 /// The index's entries, kept as git printed them to save an allocation for each.
+#[derive(Default)]
 pub struct TrackedFiles(Vec<u8>);
 
 #[derive(Clone, Copy)]

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use super::{Baseline, differences, ignored};
 use crate::files::Stamp;
-use crate::git::{self, Files, Repo, Status};
+use crate::git::{self, Files, Repo, Status, TrackedFiles};
 use crate::model::{RepoPath, path_of};
 use crate::prelude::*;
 use crate::workspace::paths::{case_twins, is_spelled_so};
@@ -87,7 +87,7 @@ pub struct Look<'a> {
     pub now: FileStates,
     /// If only some files were looked at: those, as the baseline has them.
     pub compared: Option<Files>,
-    /// Empty if only some files were looked at.
+    /// If only some files were looked at, it lists no tracked ones, as none of those is out of the ordinary.
     pub repos: Vec<Surveyed>,
     pub is_over_quota: bool,
 }
@@ -98,7 +98,7 @@ impl<'a> Look<'a> {
         let now = FileStates { seen: Some(seen), ..FileStates::default() };
         let mut look = Self { baseline, quotas, seen, now, compared: None, repos: Vec::new(), is_over_quota: false };
         match look.sufficient_status()? {
-            Some(status) => look.at_changed(&status)?,
+            Some(status) => look.at_changed(status)?,
             None => look.at_everything()?,
         }
         Ok(look)
@@ -118,14 +118,15 @@ impl<'a> Look<'a> {
         Ok((status.nested.is_empty() && at_start.index == self.index_stamp()).then_some(status))
     }
 
-    fn at_changed(&mut self, status: &Status) -> git::Result<()> {
+    fn at_changed(&mut self, status: Status) -> git::Result<()> {
         let Baseline { repo, at_start, .. } = self.baseline;
         self.now.head.clone_from(&status.head);
-        let misspelt = self.list_untracked(&[(b"", status)]);
+        let misspelt = self.list_untracked(&[(b"", &status)]);
         let mut paths: BTreeSet<RepoPath> = status.modified().map(|path| RepoPath(path.to_vec())).collect();
         paths.extend(at_start.uncommitted.iter().chain(&self.now.untracked).cloned());
         let known = paths.iter().chain(&misspelt).filter_map(|path| at_start.blobs.get_key_value(path));
         self.compared = Some(known.map(|(path, blob)| (path.clone(), blob.clone())).collect());
+        self.repos.push(Surveyed { prefix: Vec::new(), repo: repo.clone(), tracked: TrackedFiles::default(), status });
         self.read_from_disk(repo, b"", &paths - &misspelt)
     }
 
@@ -162,13 +163,14 @@ impl<'a> Look<'a> {
         for Surveyed { repo, prefix, .. } in repos.iter().rev() {
             self.read_from_disk(repo, prefix, paths.extract_if(.., |path| path.0.starts_with(prefix)).collect())?;
         }
-        // A worktree's survey is wanted in any case, to tell what in it is uncommitted.
+
         if let [top] = repos.as_slice()
-            && !scope.is_worktree
             && misspelt.is_empty()
             && !top.tracked.iter().any(|file| file.is_submodule() || file.is_unwatched())
         {
-            self.now.index = index.filter(|index| index.is_settled(self.seen));
+            // A new worktree's index has only just been written, but nobody else can have written it meanwhile.
+            let unwatched_from = if scope.is_worktree { SystemTime::now() } else { self.seen };
+            self.now.index = index.filter(|index| index.is_settled(unwatched_from));
         }
         self.repos = repos;
         Ok(())

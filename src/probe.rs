@@ -13,7 +13,7 @@ use crate::harness::ADAPTERS;
 use crate::host::Host;
 use crate::prelude::*;
 use crate::process::die_with_parent;
-use crate::text::sha256_hex;
+use crate::text::{last_lines, sha256_hex};
 
 const MOST_BYTES: u64 = 32 << 20;
 
@@ -74,6 +74,7 @@ fn collect(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<Vec<u8>> 
     chunks
 }
 
+const VERSION_LINES: usize = 20;
 const PATIENCE: Duration = Duration::from_secs(5);
 /// An administrator can change what sandboxes need at any time.
 const MEMORY: Duration = Duration::from_secs(60 * 60);
@@ -87,6 +88,30 @@ pub fn sandbox_starts(host: &Host, program: &Path, args: &[&str]) -> bool {
         let _ = fs::write(note, passed.to_string());
         passed
     })
+}
+
+/// What `--version` prints, which is asked once for each build of a program.
+pub fn version(host: &Host, program: &Path, leading: &[String]) -> Option<String> {
+    known_version(host, program, leading).or_else(|| {
+        let said = ask(host, program, &version_args(leading), "", PATIENCE).ok()?;
+        let version = if said.succeeded { said.stdout } else { String::new() };
+        note_version(host, program, leading, &version);
+        Some(version)
+    })
+}
+
+/// The same, only if it has been asked before.
+pub fn known_version(host: &Host, program: &Path, leading: &[String]) -> Option<String> {
+    fs::read_to_string(note_for(host, program, &version_args(leading))).ok()
+}
+
+pub fn note_version(host: &Host, program: &Path, leading: &[String], version: &str) {
+    // Failing to remember only costs time.
+    let _ = fs::write(note_for(host, program, &version_args(leading)), last_lines(version, VERSION_LINES));
+}
+
+fn version_args(leading: &[String]) -> Vec<&str> {
+    leading.iter().map(String::as_str).chain(["--version"]).collect()
 }
 
 fn recall(note: &Path) -> Option<bool> {

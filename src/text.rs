@@ -65,6 +65,11 @@ pub fn some_of(items: &[impl ToString], shown: usize) -> String {
     }
 }
 
+/// "2027-01-03 11:55 CET".
+pub fn local_time(time: jiff::Timestamp) -> String {
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%Y-%m-%d %H:%M %Z").to_string()
+}
+
 pub fn sha256_hex(bytes: &[u8]) -> String {
     hex(&Sha256::digest(bytes))
 }

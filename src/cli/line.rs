@@ -58,9 +58,9 @@ pub(super) fn option_named<'a>(command: &'a Command, word: &OsStr) -> Option<&'a
     command.get_arguments().find(|arg| arg.get_long() == Some(long))
 }
 
-/// `--fast` sets a value, and takes none.
+/// Whether the next word must be its value. `--fast` sets a value, and takes none.
 pub(super) fn takes_value(option: &Arg) -> bool {
-    option.get_action().takes_values() && option.get_num_args().is_none_or(|count| count.takes_values())
+    option.get_action().takes_values() && option.get_num_args().is_none_or(|count| count.min_values() > 0)
 }
 
 fn is_dashed(word: &OsStr) -> bool {
@@ -104,6 +104,24 @@ pub(super) fn shield_prose(parser: &Command, args: Vec<OsString>) -> Vec<OsStrin
         }
     }
     shielded
+}
+
+/// An option whose value may be left out takes the next word only if that reads as an amount, and not as a prompt.
+pub(super) fn join_amounts(parser: &Command, mut args: Vec<OsString>) -> Vec<OsString> {
+    let command = Route::of(parser, &args).command;
+    let is_amount = |word: &str| word.starts_with(|c: char| c.is_ascii_digit()) && !word.contains(char::is_whitespace);
+    let mut is_literal = false;
+    args.dedup_by(|word, before| {
+        is_literal |= before == "--";
+        let is_value = !is_literal
+            && option_named(command, before).is_some_and(Arg::is_require_equals_set)
+            && word.to_str().is_some_and(is_amount);
+        if is_value {
+            before.extend([OsStr::new("="), word]);
+        }
+        is_value
+    });
+    args
 }
 
 /// The value parser of a prompt's words.

@@ -82,7 +82,7 @@ fn parser_with(is_needed: impl Fn(&str) -> bool) -> clap::Command {
 fn parse(args: &[OsString]) -> Result<Parsed> {
     let (parser, mut args) = (parser_for(args), args.to_vec());
     let engines = line::take_engines_word(&parser, &mut args);
-    let args = line::shield_prose(&parser, args);
+    let args = line::shield_prose(&parser, line::join_amounts(&parser, args));
     let error = match parser.try_get_matches_from(&args).and_then(|mut found| Cli::from_arg_matches_mut(&mut found)) {
         Ok(mut cli) => {
             if let (Some(Command::Engine(launch)), Some(engines)) = (&mut cli.command, engines) {

@@ -78,6 +78,10 @@ impl Installation<'_> {
             let said = gist(if stderr.trim().is_empty() { &stdout } else { &stderr }, 200);
             return Err(format!("--version failed{}{said}", if said.is_empty() { "" } else { ": " }));
         }
+        self.program.path.iter().for_each(|path| probe::note_version(self.host, path, &self.leading, &stdout));
+        if let Some(mistake) = self.program.mistake(self.adapter, &stdout) {
+            return Err(mistake);
+        }
         let mut words = stdout.split([' ', '\n', '/', '(', ')']).map(|word| word.trim().trim_start_matches('v'));
         let version = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()) && word.contains('.'));
         Ok(gist(version.unwrap_or(&stdout), 40))

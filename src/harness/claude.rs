@@ -6,6 +6,7 @@ pub static ADAPTER: Adapter = Adapter {
     name: "claude",
     title: "Claude Code",
     binary: "claude",
+    shared_name: None,
     install: "npm install -g @anthropic-ai/claude-code",
     verified: Some("2.1.358"),
     transport: Transport::Stdin,
@@ -35,6 +36,47 @@ pub static ADAPTER: Adapter = Adapter {
     configure: super::configure::<Claude>,
     decoder: super::decoder::<Stream>,
 };
+
+const SIGNS: Signs = Signs {
+    usage_limit: &[
+        "hour limit reached",
+        "out of usage",
+        "seat type doesn't include",
+        "usage allocation has been disabled",
+        "weekly limit reached",
+    ],
+    auth: &[
+        "cloud_credential_error",
+        "oauth_org_not_allowed",
+        "credentials expired",
+        "does not have access to claude",
+        "login expired",
+        "oauth session expired",
+        "organization has disabled",
+    ],
+};
+
+/// How the variables start that say where its requests go, and as whom. A pure call needs them as much as any other.
+const ACCOUNT_VARIABLES: [&str; 18] = [
+    "ANTHROPIC_",
+    "CLAUDE_CONFIG_DIR",
+    "CLAUDE_CODE_USE_",
+    "CLAUDE_CODE_SKIP_",
+    "CLAUDE_CODE_OAUTH_",
+    "CLAUDE_CODE_CLIENT_",
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+    "NODE_EXTRA_CA_CERTS",
+    "SSL_CERT_",
+    "AWS_",
+    "AZURE_",
+    "CLOUD_ML_REGION",
+    "CLOUDSDK_",
+    "GOOGLE_",
+    "VERTEX_REGION_",
+];
 
 /// It has no command that lists models, but its answer to this does.
 const LIST_MODELS: &str =
@@ -73,7 +115,10 @@ impl Harness for Claude {
         let mut run = Invocation::new(&["-p"]);
         run.args_if(!job.plain_output, &["--output-format", "stream-json", "--verbose"]);
         if job.pure {
-            run.args(&["--safe-mode", "--setting-sources", "", "--tools", "", "--strict-mcp-config"]);
+            // The user's settings may name their provider. Safe mode turns off their hooks, plugins and memory.
+            run.args(&["--safe-mode", "--setting-sources", "user", "--tools", "", "--strict-mcp-config"]);
+            let is_needed = |name: &str| ACCOUNT_VARIABLES.iter().any(|start| name.to_uppercase().starts_with(start));
+            run.env.extend(job.host.variables().clone().into_iter().filter(|(name, _)| is_needed(name)));
         } else if job.read_only {
             run.args(&["--permission-mode", "dontAsk", "--setting-sources", "user"]);
         } else if job.policy.bypass == Bypass::ForThisHarness {
@@ -124,7 +169,14 @@ impl Harness for Claude {
 
 #[derive(Default)]
 struct Stream {
-    last_message: Option<String>,
+    parts: Parts,
+    /// The latest message whose usage was counted, of the agent and of each sub-agent.
+    counted: BTreeMap<Option<String>, Option<String>>,
+    /// Of the results so far. One process can give several.
+    used: Usage,
+    /// The failed request that a result is about to report, with codes that the result lacks.
+    api_error: Option<Fault>,
+    limit_resets_at: Option<Timestamp>,
 }
 
 #[derive(Default, Deserialize)]
@@ -134,6 +186,7 @@ struct System {
     session_id: Option<String>,
     error: Lenient<String>,
     error_status: Option<u16>,
+    retry_delay_ms: Option<f64>,
 }
 
 #[derive(Default, Deserialize)]
@@ -144,12 +197,15 @@ struct Turn {
     parent_tool_use_id: Option<String>,
     is_api_error_message: Option<bool>,
     api_error_status: Option<u16>,
+    /// A code, such as `billing_error`.
+    error: Lenient<String>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Message {
     id: Option<String>,
+    model: Option<String>,
     content: Lenient<Vec<Block>>,
     usage: Lenient<Option<Tokens>>,
 }
@@ -165,7 +221,12 @@ struct Outcome {
     api_error_status: Option<u16>,
     total_cost_usd: Option<f64>,
     errors: Lenient<Vec<String>>,
+    /// Without that of sub-agents, which the next two have.
     usage: Lenient<Tokens>,
+    /// With the earlier turns of a continued session.
+    #[serde(rename = "modelUsage")]
+    model_usage: Lenient<BTreeMap<String, Tokens>>,
+    model_usage_since_last_result: Lenient<Option<BTreeMap<String, Tokens>>>,
     permission_denials: Lenient<Vec<Denial>>,
 }
 
@@ -176,50 +237,111 @@ struct Denial {
     tool_use_id: Lenient<String>,
 }
 
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct LimitEvent {
+    rate_limit_info: Lenient<Limit>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Limit {
+    status: String,
+    resets_at: Option<i64>,
+}
+
 impl Stream {
+    fn fault(&self, report: &str, status: Option<u16>, code: &str) -> Fault {
+        self.timed(SIGNS.coded_fault(report, status, code))
+    }
+
+    /// The limit's own event has the time of reset to the second, and a message only to the minute.
+    fn timed(&self, fault: Fault) -> Fault {
+        Fault { resets_at: None, ..fault }.or_resets_at(|| self.limit_resets_at.or(fault.resets_at))
+    }
+
+    fn retry(&self, system: &System) -> Event {
+        let status = system.error_status.map(|status| format!(" with HTTP {status}")).unwrap_or_default();
+        let report = format!("the request failed{status} ({})", system.error.replace('_', " "));
+        Event::Retry(self.fault(&report, system.error_status, &system.error).retried_in(system.retry_delay_ms))
+    }
+
     fn assistant(&mut self, turn: Turn) -> Vec<Event> {
-        let mut events = Vec::new();
-        match wire::text_of(&turn.message.content) {
-            Some(Event::Text { text }) if turn.is_api_error_message == Some(true) => {
-                return vec![Event::Error(Fault::new(&text, turn.api_error_status))];
-            }
-            text if turn.parent_tool_use_id.is_none() => events.extend(text),
-            _ => {}
+        let Message { id, model, content, usage } = turn.message;
+        let (text, is_main) = (wire::text_of(&content), turn.parent_tool_use_id.is_none());
+        if turn.is_api_error_message == Some(true) || !turn.error.is_empty() {
+            let fault = self.fault(text.as_deref().unwrap_or(&turn.error), turn.api_error_status, &turn.error);
+            self.api_error = is_main.then(|| fault.clone());
+            return vec![Event::Error(fault)];
         }
-        for block in turn.message.content.iter().filter(|block| block.r#type == "tool_use") {
+        let mut events = Vec::new();
+        if is_main {
+            self.api_error = None;
+            events.extend(model.filter(|model| model != "<synthetic>").map(Event::model));
+            events.extend(text.map(|text| self.parts.add(id.as_deref(), text)));
+        }
+        for block in content.iter().filter(|block| block.r#type == "tool_use") {
+            self.parts.end();
             events.push(block.input.call(&block.id, block.name.as_deref().unwrap_or("tool")));
         }
         // Each block of a message arrives as an event of its own, with the message's usage repeated.
-        if std::mem::replace(&mut self.last_message, turn.message.id) != self.last_message {
-            events.extend(turn.message.usage.0.map(|tokens| Event::step_usage(tokens.usage(None))));
+        if self.counted.insert(turn.parent_tool_use_id, id.clone()).flatten() != id {
+            events.extend(usage.0.map(|tokens| Event::step_usage(tokens.usage(None))));
         }
         events
     }
-}
 
-fn outcome(outcome: Outcome) -> Vec<Event> {
-    let denied = |denial: &Denial| {
-        wire::tool_result(&denial.tool_use_id, &denial.tool_name, ToolStatus::Denied, Output::default())
-    };
-    let mut events: Vec<Event> = outcome.permission_denials.iter().map(denied).collect();
-    events.push(Event::total_usage(outcome.usage.usage(outcome.total_cost_usd)));
-    let error_subtype = outcome.subtype.filter(|subtype| subtype.starts_with("error"));
-    if outcome.is_error != Some(true) && error_subtype.is_none() {
-        events.extend(outcome.structured_output.map(|value| value.to_string()).or(outcome.result).map(Event::text));
-        events.push(Event::TURN_COMPLETED);
-        return events;
+    fn user(&mut self, turn: Turn) -> Vec<Event> {
+        let asks_to_go_on = |text: String| text.starts_with("Output token limit hit. Resume");
+        if turn.parent_tool_use_id.is_none() && wire::text_of(&turn.message.content).is_some_and(asks_to_go_on) {
+            self.parts.cut_off();
+        }
+        let result =
+            |block: Block| wire::tool_result(&block.id, "", ToolStatus::from_error_flag(block.is_error), block.content);
+        turn.message.content.0.into_iter().filter(|block| block.r#type == "tool_result").map(result).collect()
     }
-    let fault = if !outcome.errors.is_empty() {
-        Fault::new(&outcome.errors.join("; "), outcome.api_error_status)
-    } else if outcome.api_error_status.is_none() && error_subtype.is_none() && !outcome.permission_denials.is_empty() {
-        // `result` is then the agent's own text, which must not be read as a cause.
-        Fault::new("its permission mode refused tool calls that the task needed", None)
-    } else {
-        let message = outcome.result.filter(|text| !text.is_empty()).or(error_subtype);
-        Fault::new(message.as_deref().unwrap_or("the turn failed"), outcome.api_error_status)
-    };
-    events.push(Event::turn_failed(fault));
-    events
+
+    fn usage(&mut self, outcome: &Outcome) -> Usage {
+        let of =
+            |models: &BTreeMap<String, Tokens>| models.values().map(|tokens| tokens.usage(None)).reduce(Usage::plus);
+        let with_main = self.used.plus(outcome.usage.usage(None));
+        self.used = match &*outcome.model_usage_since_last_result {
+            Some(models) => of(models).map_or(with_main, |usage| self.used.plus(usage)),
+            None => of(&outcome.model_usage).unwrap_or(with_main),
+        };
+        // A result that comes after the work can give a cost of zero.
+        self.used.cost_usd = outcome.total_cost_usd.into_iter().chain(with_main.cost_usd).reduce(f64::max);
+        self.used
+    }
+
+    fn outcome(&mut self, outcome: Outcome) -> Vec<Event> {
+        let denied = |denial: &Denial| {
+            wire::tool_result(&denial.tool_use_id, &denial.tool_name, ToolStatus::Denied, Output::default())
+        };
+        let mut events: Vec<Event> = outcome.permission_denials.iter().map(denied).collect();
+        events.push(Event::total_usage(self.usage(&outcome)));
+        let (status, error_subtype) =
+            (outcome.api_error_status, outcome.subtype.filter(|kind| kind.starts_with("error")));
+        if outcome.is_error != Some(true) && error_subtype.is_none() {
+            let structured = outcome.structured_output.map(|value| Event::text(value.to_string()));
+            events.extend(structured.or_else(|| self.parts.closing(outcome.result?)));
+            events.push(Event::TURN_COMPLETED);
+            return events;
+        }
+        let fault = if let Some(fault) = self.api_error.take().filter(|fault| fault.class != FaultClass::Other) {
+            self.timed(fault)
+        } else if !outcome.errors.is_empty() {
+            self.fault(&outcome.errors.join("; "), status, "")
+        } else if status.is_none() && error_subtype.is_none() && !outcome.permission_denials.is_empty() {
+            // `result` is then the agent's own text, which must not be read as a cause.
+            Fault::new("its permission mode refused tool calls that the task needed", None)
+        } else {
+            let unexplained = || format!("the turn failed ({})", error_subtype.as_deref().unwrap_or("no reason given"));
+            self.fault(&outcome.result.filter(|text| !text.is_empty()).unwrap_or_else(unexplained), status, "")
+        };
+        events.push(Event::turn_failed(fault));
+        events
+    }
 }
 
 impl Decoder for Stream {
@@ -229,24 +351,25 @@ impl Decoder for Stream {
                 let system: System = parse(line)?;
                 match system.subtype.as_str() {
                     "init" => system.session_id.map(Event::session).into_iter().chain([Event::TurnStart]).collect(),
-                    "api_retry" => {
-                        let status = system.error_status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
-                        vec![Event::Retry(Fault::new(&format!("{}{status}", *system.error), system.error_status))]
-                    }
+                    "api_retry" => vec![self.retry(&system)],
                     _ => vec![],
                 }
             }
             "assistant" => self.assistant(parse(line)?),
-            "user" => {
-                let blocks = parse::<Turn>(line)?.message.content.0.into_iter();
-                let result = |block: Block| {
-                    wire::tool_result(&block.id, "", ToolStatus::from_error_flag(block.is_error), block.content)
-                };
-                blocks.filter(|block| block.r#type == "tool_result").map(result).collect()
+            "user" => self.user(parse(line)?),
+            "result" => self.outcome(parse(line)?),
+            "rate_limit_event" => {
+                let Limit { status, resets_at } = parse::<LimitEvent>(line)?.rate_limit_info.0;
+                let resets_at = resets_at.filter(|_| status == "rejected");
+                self.limit_resets_at = resets_at.and_then(|second| Timestamp::from_second(second).ok());
+                vec![]
             }
-            "result" => outcome(parse(line)?),
-            "stream_event" | "rate_limit_event" | "tool_progress" | "tool_use_summary" | "auth_status" => vec![],
+            "stream_event" | "tool_progress" | "tool_use_summary" | "auth_status" => vec![],
             _ => return Err(Unrecognised),
         })
+    }
+
+    fn fault_in_stderr(&self, stderr: &str) -> Option<Fault> {
+        SIGNS.fault_in_log(stderr)
     }
 }

@@ -7,6 +7,7 @@ pub static ADAPTER: Adapter = Adapter {
     name: "codex",
     title: "OpenAI Codex",
     binary: "codex",
+    shared_name: None,
     install: "npm install -g @openai/codex",
     verified: Some("0.177.4"),
     transport: Transport::Stdin,
@@ -19,7 +20,7 @@ pub static ADAPTER: Adapter = Adapter {
     nesting_variables: &["CODEX_THREAD_ID"],
     facts: Facts {
         help: &["exec", "--help"],
-        overriding_keys: &["CODEX_API_KEY", "OPENAI_API_KEY"],
+        overriding_keys: &["CODEX_API_KEY"],
         skills: Some(SkillDirs {
             user: |host| host.dir(CODEX_HOME, ".codex").join("skills"),
             project: ".agents/skills",
@@ -31,6 +32,13 @@ pub static ADAPTER: Adapter = Adapter {
 };
 
 const CODEX_HOME: &str = "CODEX_HOME";
+const SIGNS: Signs = Signs {
+    usage_limit: &["usage_not_included", "spend cap", "upgrade to plus"],
+    auth: &[
+        "refresh_token_", "token_expired", "could not be refreshed", "missing environment variable",
+        "token data is not available",
+    ],
+};
 /// How a command's output starts when it is the sandbox that failed.
 const SANDBOX_FAILURES: [&str; 3] = ["bwrap: ", "sandbox-exec: ", "error building bubblewrap command: "];
 
@@ -209,6 +217,8 @@ fn make_strict(schema: &mut Value) -> bool {
 #[derive(Default)]
 struct Stream {
     a_command_succeeded: bool,
+    /// The session's, without that of sub-agents. A turn that fails reports none.
+    used: Option<Usage>,
 }
 
 #[derive(Default, Deserialize)]
@@ -218,7 +228,28 @@ struct Line {
     message: String,
     item: Item,
     error: Option<Problem>,
-    usage: Lenient<Tokens>,
+    usage: Lenient<Counts>,
+}
+
+/// Unlike most, its input has the cache's reads and writes in it.
+#[derive(Default, Deserialize)]
+struct Counts {
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+    cached_input_tokens: Option<u64>,
+    cache_write_input_tokens: Option<u64>,
+}
+
+impl Counts {
+    fn usage(&self) -> Usage {
+        Usage {
+            input_tokens: self.input_tokens,
+            output_tokens: self.output_tokens,
+            cached_tokens: self.cached_input_tokens,
+            cache_write_tokens: self.cache_write_input_tokens,
+            cost_usd: None,
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -298,14 +329,83 @@ impl Decoder for Stream {
             }
             "item.updated" => vec![],
             "item.completed" => return self.completed(line.item),
-            "error" if line.message.starts_with("Reconnecting") => vec![Event::Retry(Fault::new(&line.message, None))],
-            "error" => vec![Event::Error(Fault::new(&line.message, None))],
-            "turn.completed" => vec![Event::total_usage(line.usage.usage(None)), Event::TURN_COMPLETED],
+            "error" if line.message.starts_with("Reconnecting") => vec![Event::Retry(SIGNS.fault(&line.message, None))],
+            "error" => vec![Event::Error(SIGNS.fault(&line.message, None))],
+            "turn.completed" => vec![Event::total_usage(*self.used.insert(line.usage.usage())), Event::TURN_COMPLETED],
             "turn.failed" => {
                 let message = line.error.map_or_else(|| "the turn failed".to_owned(), |error| error.message);
-                vec![Event::turn_failed(Fault::new(&message, None))]
+                vec![Event::turn_failed(SIGNS.fault(&message, None))]
             }
             _ => return Err(Unrecognised),
         })
     }
+
+    /// Each thread has a rollout, and only those name the model and count what sub-agents use.
+    fn after_exit(&self, turn: &PastTurn) -> Vec<Event> {
+        let Some((main, sub_agents)) = rollouts(turn) else { return Vec::new() };
+        let used = sub_agents.iter().fold(self.used.unwrap_or(main.used), |sum, thread| sum.plus(thread.used));
+        main.model.map(Event::model).into_iter().chain([Event::total_usage(used)]).collect()
+    }
+
+    fn fault_in_stderr(&self, stderr: &str) -> Option<Fault> {
+        SIGNS.fault_in_log(stderr)
+    }
+}
+
+#[derive(Deserialize)]
+struct RolloutLine<T> {
+    r#type: String,
+    payload: T,
+}
+
+/// The first line's payload.
+#[derive(Deserialize)]
+struct Thread {
+    id: String,
+    /// The main thread's id, in a sub-agent's rollout too.
+    session_id: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Response {
+    thread_id: String,
+    model: Option<String>,
+    usage: Lenient<Counts>,
+}
+
+#[derive(Default)]
+struct Rollout {
+    model: Option<String>,
+    used: Usage,
+}
+
+impl Rollout {
+    fn read(path: &Path, thread: &str) -> Self {
+        let mut rollout = Self::default();
+        session::each_line(path, |RolloutLine::<Response> { r#type, payload }| {
+            // A forked thread's rollout starts with its parent's history.
+            if r#type == "token_usage_record" && payload.thread_id == thread {
+                rollout.used = rollout.used.plus(payload.usage.usage());
+                rollout.model = payload.model.or(rollout.model.take());
+            }
+        });
+        rollout
+    }
+}
+
+/// The session's own and those of its sub-agents, which are newer. They lie in `YEAR/MONTH/DAY/TIME-THREAD.jsonl`.
+fn rollouts(turn: &PastTurn) -> Option<(Rollout, Vec<Rollout>)> {
+    let (id, below) = (turn.session?, |folder: PathBuf| session::newest_first(&folder));
+    let years = below(turn.host.dir(CODEX_HOME, ".codex").join("sessions"));
+    let mut newer = Vec::new();
+    let main = years.into_iter().flat_map(below).flat_map(below).flat_map(below).find(|path| {
+        newer.push(path.clone());
+        path.to_string_lossy().ends_with(&format!("{id}.jsonl"))
+    })?;
+    let sub_agent = |path: &PathBuf| {
+        let thread = session::first_line::<RolloutLine<Thread>>(path)?.payload;
+        (thread.session_id == id && thread.id != id).then(|| Rollout::read(path, &thread.id))
+    };
+    Some((Rollout::read(&main, id), newer.iter().filter_map(sub_agent).collect()))
 }

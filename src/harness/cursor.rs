@@ -7,7 +7,8 @@ use super::prelude::*;
 pub static ADAPTER: Adapter = Adapter {
     name: "cursor",
     title: "Cursor Agent",
-    binary: "agent",
+    binary: "cursor-agent",
+    shared_name: Some("agent"),
     install: "see https://cursor.com/cli",
     verified: None,
     transport: Transport::Stdin,
@@ -24,6 +25,11 @@ pub static ADAPTER: Adapter = Adapter {
     },
     configure: super::configure::<Cursor>,
     decoder: super::decoder::<Stream>,
+};
+
+const SIGNS: Signs = Signs {
+    usage_limit: &["increase your limit", "not included in your weekly usage", "out of usage", "unpaid invoice"],
+    auth: &["agent login", "authentication is invalid"],
 };
 
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
@@ -71,6 +77,8 @@ impl Harness for Cursor {
 #[derive(Default)]
 struct Stream {
     spoke: bool,
+    /// A message lasts until the next tool call or retry, and may come in pieces.
+    is_speaking: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -79,6 +87,7 @@ struct Line {
     subtype: String,
     call_id: Lenient<String>,
     session_id: Option<String>,
+    model: Lenient<Option<String>>,
     message: Lenient<Message>,
     /// One key, such as `readToolCall`.
     tool_call: BTreeMap<String, Box<RawValue>>,
@@ -96,8 +105,30 @@ struct Message {
 #[serde(default)]
 struct Call {
     args: Lenient<ToolInput>,
-    /// One key: `success`, `rejected` or a kind of failure.
+    /// Under `success`, a kind of refusal or a kind of failure.
     result: BTreeMap<String, Output>,
+}
+
+const OUTCOMES: [(&str, ToolStatus); 4] = [
+    ("success", ToolStatus::Succeeded),
+    ("rejected", ToolStatus::Denied),
+    ("permissionDenied", ToolStatus::Denied),
+    ("writePermissionDenied", ToolStatus::Denied),
+];
+
+impl Stream {
+    fn result(&self, line: Line) -> Vec<Event> {
+        let usage = Event::total_usage(line.usage.usage(None));
+        if line.is_error == Some(true) {
+            return vec![
+                usage,
+                Event::turn_failed(SIGNS.fault(line.result.as_deref().unwrap_or("the turn failed"), None)),
+            ];
+        }
+        // `result` runs every message together, preambles included, so it is only the last resort.
+        let answer = line.result.filter(|_| !self.spoke).map(Event::text);
+        answer.into_iter().chain([usage, Event::TURN_COMPLETED]).collect()
+    }
 }
 
 fn tool_event(line: &Line) -> Option<Event> {
@@ -106,35 +137,44 @@ fn tool_event(line: &Line) -> Option<Event> {
     if line.subtype == "started" {
         return Some(call.args.call(&line.call_id, tool));
     }
-    let status = match call.result.keys().next().map(String::as_str) {
-        Some("rejected") => ToolStatus::Denied,
-        _ if call.result.is_empty() || call.result.contains_key("success") => ToolStatus::Succeeded,
-        _ => ToolStatus::Failed,
-    };
-    Some(wire::tool_result(&line.call_id, tool, status, call.result.into_values().next().unwrap_or_default()))
+    let mut result = call.result;
+    let known = OUTCOMES.into_iter().find_map(|(key, status)| Some((status, result.remove(key)?)));
+    let unknown = if result.is_empty() { ToolStatus::Succeeded } else { ToolStatus::Failed };
+    let (status, output) = known.unwrap_or_else(|| (unknown, result.into_values().next().unwrap_or_default()));
+    Some(wire::tool_result(&line.call_id, tool, status, output))
 }
 
 impl Decoder for Stream {
     fn line(&mut self, text: &str) -> Decoded {
-        let kind = wire::kind(text)?;
-        let line: Line = parse(text)?;
-        Ok(match kind.as_str() {
-            "system" => line.session_id.map(Event::session).into_iter().collect(),
-            "user" | "thinking" => vec![],
+        let line = || parse::<Line>(text);
+        Ok(match wire::kind(text)?.as_str() {
+            "system" => {
+                let Line { session_id, model, .. } = line()?;
+                session_id.map(Event::session).into_iter().chain(model.0.map(Event::model)).collect()
+            }
+            // Nobody is there to ask, so it answers its own queries.
+            "user" | "thinking" | "connection" | "interaction_query" => vec![],
             "assistant" => {
+                let Some(text) = wire::text_of(&line()?.message.content) else { return Ok(vec![]) };
                 self.spoke = true;
-                wire::text_of(&line.message.content).into_iter().collect()
+                let goes_on = std::mem::replace(&mut self.is_speaking, true);
+                vec![if goes_on { Event::TextDelta { text } } else { Event::text(text) }]
             }
-            "tool_call" => tool_event(&line).into_iter().collect(),
-            "result" if line.is_error == Some(true) => {
-                vec![Event::turn_failed(Fault::new(line.result.as_deref().unwrap_or("the turn failed"), None))]
+            "tool_call" => {
+                self.is_speaking = false;
+                tool_event(&line()?).into_iter().collect()
             }
-            "result" => {
-                // `result` runs every message together, preambles included, so it is only the last resort.
-                let answer = line.result.filter(|_| !self.spoke).map(Event::text);
-                answer.into_iter().chain([Event::total_usage(line.usage.usage(None)), Event::TURN_COMPLETED]).collect()
+            "retry" if line()?.subtype == "starting" => {
+                self.is_speaking = false;
+                vec![Event::Retry(Fault::of_class(FaultClass::Other, "the connection was lost"))]
             }
+            "retry" => vec![],
+            "result" => self.result(line()?),
             _ => return Err(Unrecognised),
         })
+    }
+
+    fn fault_in_stderr(&self, stderr: &str) -> Option<Fault> {
+        SIGNS.fault_in_log(stderr)
     }
 }

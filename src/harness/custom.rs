@@ -74,6 +74,7 @@ impl CustomEngine {
             name,
             title: name,
             binary: self.words(false).swap_remove(0).leak(),
+            shared_name: None,
             install: "",
             verified: None,
             transport: self.prompt,

@@ -1,6 +1,8 @@
 //! What an adapter implements to turn a line of its harness's output into events.
 
-use crate::model::{Event, Fault};
+use super::PastTurn;
+use super::fault::Signs;
+use crate::model::{Event, Fault, FaultClass};
 use crate::prelude::*;
 use crate::text::{gist, mend_surrogates};
 
@@ -20,6 +22,11 @@ pub trait Decoder {
     /// The events in one line of stdout, given without its line end.
     fn line(&mut self, line: &str) -> Decoded;
 
+    /// What the harness's own files add to its stream, such as usage or the model.
+    fn after_exit(&self, _turn: &PastTurn) -> Vec<Event> {
+        Vec::new()
+    }
+
     /// Whether a run that finishes its turn always says so. If so, a stream with no end was cut short.
     fn announces_end(&self) -> bool {
         true
@@ -31,9 +38,7 @@ pub trait Decoder {
     }
 
     /// The cause of a failure that the events did not explain, from the end of stderr.
-    fn fault_in_stderr(&self, stderr: &str) -> Option<Fault> {
-        Fault::from_log(stderr)
-    }
+    fn fault_in_stderr(&self, stderr: &str) -> Option<Fault>;
 }
 
 impl dyn Decoder {
@@ -51,15 +56,38 @@ impl dyn Decoder {
 }
 
 /// It prints its answer and nothing else: no events, usage or session id.
-#[derive(Default)]
-pub struct PlainText;
+pub struct PlainText {
+    signs: &'static Signs,
+    /// Its last line, if that is an error. With no stream, some print theirs where the answer would be.
+    closing_error: Option<String>,
+}
+
+impl PlainText {
+    pub fn new(signs: &'static Signs) -> Self {
+        Self { signs, closing_error: None }
+    }
+}
+
+impl Default for PlainText {
+    fn default() -> Self {
+        Self::new(&Signs::NONE)
+    }
+}
 
 impl Decoder for PlainText {
     fn line(&mut self, line: &str) -> Decoded {
+        if !line.trim().is_empty() {
+            self.closing_error = line.starts_with("Error:").then(|| line.to_owned());
+        }
         Ok(vec![Event::TextDelta { text: format!("{line}\n") }])
     }
 
     fn announces_end(&self) -> bool {
         false
+    }
+
+    fn fault_in_stderr(&self, stderr: &str) -> Option<Fault> {
+        let printed = || self.closing_error.as_ref().map(|line| self.signs.fault(line, None));
+        self.signs.fault_in_log(stderr).or_else(|| printed().filter(|fault| fault.class != FaultClass::Other))
     }
 }

@@ -6,6 +6,7 @@ pub static ADAPTER: Adapter = Adapter {
     name: "devin",
     title: "Devin",
     binary: "devin",
+    shared_name: None,
     install: "see https://docs.devin.ai",
     verified: None,
     transport: Transport::File,
@@ -24,8 +25,11 @@ pub static ADAPTER: Adapter = Adapter {
         listing: Some(Listing { args: &["models", "list", "--format", "json"], stdin: "", parse: models }),
     },
     configure: super::configure::<Devin>,
-    decoder: super::decoder::<PlainText>,
+    decoder: || Box::new(PlainText::new(&SIGNS)),
 };
+
+const SIGNS: Signs =
+    Signs { usage_limit: &["acu limit reached", "usage frozen"], auth: &["devin auth login", "login canceled"] };
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 struct Devin {}

@@ -6,6 +6,7 @@ pub static ADAPTER: Adapter = Adapter {
     name: "droid",
     title: "Factory Droid",
     binary: "droid",
+    shared_name: Some("droid"),
     install: "npm install -g @factory/cli",
     verified: Some("0.225.2"),
     transport: Transport::File,
@@ -20,18 +21,24 @@ pub static ADAPTER: Adapter = Adapter {
     facts: Facts {
         help: &["exec", "--help"],
         overriding_keys: &["FACTORY_API_KEY"],
-        skills: Some(SkillDirs {
-            user: |host| host.dir("FACTORY_HOME_OVERRIDE", "").join(".factory/skills"),
-            project: ".factory/skills",
-        }),
+        skills: Some(SkillDirs { user: |host| state_dir(host).join("skills"), project: ".factory/skills" }),
         listing: Some(Listing { args: &["exec", "--help"], stdin: "", parse: models }),
     },
     configure: super::configure::<Droid>,
     decoder: super::decoder::<Stream>,
 };
 
+const SIGNS: Signs = Signs {
+    usage_limit: &["model_usage_exhausted", "enable extra usage", "reload your tokens"],
+    auth: &["model_authentication_failed", "factory_api_key"],
+};
+
 #[derive(Deserialize, Serialize, JsonSchema)]
 struct Droid {}
+
+fn state_dir(host: &Host) -> PathBuf {
+    host.dir("FACTORY_HOME_OVERRIDE", "").join(".factory")
+}
 
 fn tool_name(tool: Tool) -> &'static str {
     match tool {
@@ -94,12 +101,23 @@ impl Harness for Droid {
     }
 
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
-        vec![host.dir("FACTORY_HOME_OVERRIDE", "").join(".factory")]
+        vec![state_dir(host)]
     }
 }
 
 #[derive(Default)]
-struct Stream;
+struct Stream {
+    parts: Parts,
+}
+
+/// `sessions/FOLDER/ID.settings.json`. The stream's own model can be one that did not serve.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct SessionSettings {
+    model: Option<String>,
+    /// With that of sub-agents.
+    inclusive_token_usage: Option<Tokens>,
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -125,19 +143,40 @@ impl Decoder for Stream {
         let line: Line = parse(text)?;
         Ok(match kind.as_str() {
             "system" => line.session_id.map(Event::session).into_iter().collect(),
-            "message" if line.role == "assistant" => vec![Event::text(line.text)],
+            "message" if line.role == "assistant" => {
+                vec![self.parts.add(Some(line.id.as_str()).filter(|id| !id.is_empty()), line.text)]
+            }
             "message" | "reasoning" => vec![],
-            "tool_call" => vec![line.parameters.call(&line.id, &line.tool_name)],
+            "tool_call" => {
+                self.parts.end();
+                vec![line.parameters.call(&line.id, &line.tool_name)]
+            }
             "tool_result" => {
                 vec![wire::tool_result(&line.id, &line.tool_id, ToolStatus::from_error_flag(line.is_error), line.value)]
             }
-            "error" => vec![Event::Error(Fault::new(&line.message, None))],
+            "error" => vec![Event::Error(SIGNS.fault(&line.message, None))],
             "completion" => {
                 let closing = [Event::total_usage(line.usage.usage(None)), Event::TURN_COMPLETED];
-                line.final_text.map(Event::text).into_iter().chain(closing).collect()
+                line.final_text.and_then(|text| self.parts.closing(text)).into_iter().chain(closing).collect()
             }
             _ => return Err(Unrecognised),
         })
+    }
+
+    fn after_exit(&self, turn: &PastTurn) -> Vec<Event> {
+        let Some(name) = turn.session.map(|id| format!("{id}.settings.json")) else { return Vec::new() };
+        let folders = session::newest_first(&state_dir(turn.host).join("sessions"));
+        let settings = folders.iter().find_map(|folder| session::read_json(&folder.join(&name)));
+        let Some(SessionSettings { model, inclusive_token_usage: Some(tokens) }) = settings else { return Vec::new() };
+        let usage = tokens.usage(None);
+        if usage.tokens() <= Some(0) {
+            return Vec::new();
+        }
+        model.map(Event::model).into_iter().chain([Event::total_usage(usage)]).collect()
+    }
+
+    fn fault_in_stderr(&self, stderr: &str) -> Option<Fault> {
+        SIGNS.fault_in_log(stderr)
     }
 
     /// The watchdog of each shell command leaves a `sleep 2` behind.

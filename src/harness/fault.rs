@@ -6,24 +6,159 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::{reset, wording};
 use crate::model::{Fault, FaultClass};
-use crate::text::gist;
+use crate::prelude::*;
 
-const MESSAGE_BYTES: usize = 600;
+/// The error codes and phrases, in lower case, by which a vendor says that an account cannot be used.
+pub struct Signs {
+    pub usage_limit: &'static [&'static str],
+    pub auth: &'static [&'static str],
+}
 
-impl Fault {
-    pub fn new(message: &str, http_status: Option<u16>) -> Self {
-        let message = gist(message, MESSAGE_BYTES);
-        let class = match http_status {
-            Some(401) => FaultClass::Auth,
-            Some(402 | 429) => FaultClass::UsageLimit,
-            _ => classify(&message),
-        };
-        Self { class, message }
+/// Those of the model APIs, which any harness may pass on.
+const COMMON: Signs = Signs {
+    usage_limit: &[
+        "billing_error", "billing_hard_limit", "insufficient_quota", "resource_exhausted", "throttlingexception",
+        "all available credits", "credit balance is too low", "exceeded your current quota", "exceeded your quota",
+        "insufficient balance", "insufficient credits", "insufficient quota", "insufficient_balance",
+        "insufficient_credits", "key limit exceeded", "out of credits", "out of extra usage", "payment required",
+        "rate limit", "rate-limit", "rate_limit", "ratelimit", "spend limit", "spending limit", "too many requests",
+        "usage limit", "usage_limit",
+    ],
+    auth: &[
+        "authentication_error",
+        "expiredtoken",
+        "invalid_api_key",
+        "invalid_grant",
+        "unauthenticated",
+        "api key not valid",
+        "auth error",
+        "auth failed",
+        "auth required",
+        "auth_error",
+        "authentication error",
+        "authentication failed",
+        "authentication required",
+        "authentication_failed",
+        "failed to authenticate",
+        "not authenticated",
+        "not logged in",
+        "not signed in",
+        "organization has been disabled",
+        "run /login",
+        "unauthorised",
+        "unauthorized",
+    ],
+};
+
+impl Signs {
+    pub const NONE: Self = Self { usage_limit: &[], auth: &[] };
+
+    /// `report` is as the harness gives it. It may quote a response, with its status and its JSON.
+    pub fn fault(&self, report: &str, http_status: Option<u16>) -> Fault {
+        self.coded_fault(report, http_status, "")
     }
 
-    pub fn of_class(class: FaultClass, message: &str) -> Self {
-        Self { class, message: gist(message, MESSAGE_BYTES) }
+    /// The same, with error codes or a response's body that the harness gives apart from its message.
+    pub fn coded_fault(&self, report: &str, http_status: Option<u16>, codes: &str) -> Fault {
+        let all = format!("{report}\n{codes}");
+        let fault = Fault::of_class(self.class(&all, http_status), report);
+        fault.or_resets_at(|| reset::stated_in(&all, &jiff::ZonedDateTime::now()))
+    }
+
+    /// The entry of a log that best explains a failure: the last that reads as an error, or else the very last.
+    pub fn fault_in_log(&self, log: &str) -> Option<Fault> {
+        let log = anstream::adapter::strip_str(log).to_string();
+        let entries = wording::entries(&log);
+        let is_warning = |entry: &str| entry.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("warn"));
+        // A JavaScript runtime that crashes prints "EACCES: permission denied", and last of all its own version.
+        let is_errno = |entry: &str| {
+            entry
+                .split_once(": ")
+                .is_some_and(|(name, _)| name.starts_with('E') && name.bytes().all(|c| c.is_ascii_uppercase()))
+        };
+        let explains = |entry: &&&str| {
+            !is_warning(entry)
+                && (entry.to_lowercase().contains("error")
+                    || is_errno(entry)
+                    || self.class(entry, None) != FaultClass::Other)
+        };
+        entries.iter().rfind(explains).or(entries.last()).map(|entry| self.fault(entry, None))
+    }
+
+    /// A status that can mean only one thing decides. A 403 or a 400 is also how some vendors say that credits are spent.
+    fn class(&self, report: &str, http_status: Option<u16>) -> FaultClass {
+        let report = report.to_lowercase();
+        let has = |vendor: &[&str], common: &[&str]| vendor.iter().chain(common).any(|sign| report.contains(sign));
+        match http_status.or_else(|| status_in(&report)) {
+            Some(401) => FaultClass::Auth,
+            Some(402 | 429) => FaultClass::UsageLimit,
+            _ if PATTERNS.sandbox.is_match(&report) => FaultClass::Sandbox,
+            _ if has(self.usage_limit, COMMON.usage_limit) || PATTERNS.usage_limit.is_match(&report) => {
+                FaultClass::UsageLimit
+            }
+            Some(403) if PATTERNS.refused_content.is_match(&report) => FaultClass::Other,
+            Some(403) => FaultClass::Auth,
+            _ if has(self.auth, COMMON.auth) || PATTERNS.auth.is_match(&report) => FaultClass::Auth,
+            _ => FaultClass::Other,
+        }
+    }
+}
+
+/// Wording that varies too much for a list.
+struct Patterns {
+    status: Regex,
+    sandbox: Regex,
+    usage_limit: Regex,
+    auth: Regex,
+    refused_content: Regex,
+}
+
+static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
+    let pattern = |source: &str| Regex::new(&format!("(?-u){source}")).expect("a valid pattern");
+    Patterns {
+        // A number is a status only where a status stands, never in the middle of a sentence.
+        status: pattern(r#"(?:^|(?:http|status|\bcode|statuscode|error)[ :=("]{1,4}|rejected \()([45]\d\d)\b"#),
+        sandbox: pattern(
+            r"\bbwrap:|bwrap exec failed|sandbox-exec:|sandbox (could not|failed to|is unavailable)|landlockrestrict",
+        ),
+        // A full disk has a quota too.
+        usage_limit: pattern(
+            r"(^|[[:ascii:]&&[^k]][ _])quota[ _](has been |is )?(exceeded|exhausted)|hit your ([\w'-]+ ){0,3}limit",
+        ),
+        auth: pattern(
+            r"(invalid|incorrect|missing|no) (x-)?api[ _-]?key|api key is (invalid|missing)|please (log|sign) ?in|(log|sign) ?in again|token (has |is |was )?(been )?(expired|revoked|invalidated)|(failed to refresh|could not refresh) (\w+ ){0,2}token|token refresh failed",
+        ),
+        refused_content: pattern(r"moderation|flagged|content[ _](policy|filter)|usage guidelines"),
+    }
+});
+
+fn status_in(report: &str) -> Option<u16> {
+    PATTERNS.status.captures(report)?[1].parse().ok()
+}
+
+impl Fault {
+    /// By the signs that all vendors have in common.
+    pub fn new(report: &str, http_status: Option<u16>) -> Self {
+        Signs::NONE.fault(report, http_status)
+    }
+
+    pub fn of_class(class: FaultClass, report: &str) -> Self {
+        Self { class, message: wording::for_people(report), resets_at: None }
+    }
+
+    /// Gives a usage limit its time of reset, unless it has one.
+    pub fn or_resets_at(self, time: impl FnOnce() -> Option<Timestamp>) -> Self {
+        let is_limit = self.class == FaultClass::UsageLimit;
+        Self { resets_at: self.resets_at.or_else(|| is_limit.then(time).flatten()), ..self }
+    }
+
+    /// The harness will try again in `delay_ms`. A long delay is the vendor's word, and a short one its own back-off.
+    pub fn retried_in(self, delay_ms: Option<f64>) -> Self {
+        const LONGEST_BACK_OFF_MS: f64 = 60_000.0;
+        let delay_ms = delay_ms.filter(|&delay| delay > LONGEST_BACK_OFF_MS);
+        self.or_resets_at(|| reset::after(Timestamp::now(), delay_ms? / 1000.0))
     }
 
     /// The harness ended its turn for `reason`, and not because the agent was done.
@@ -41,45 +176,6 @@ impl Fault {
             ["not found", "no conversation found", "no session", "no rollout", "does not exist", "unknown session"];
         names_a_session && is_absent.iter().any(|phrase| message.contains(phrase))
     }
-
-    /// The line of a log that best explains a failure: the last that reads as an error, or else the very last.
-    pub fn from_log(log: &str) -> Option<Self> {
-        let log = anstream::adapter::strip_str(log).to_string();
-        let lines = || log.lines().rev().map(str::trim).filter(|line| !line.is_empty());
-        let is_warning = |line: &str| line.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("warn"));
-        // A JavaScript runtime that crashes prints "EACCES: permission denied", and last of all its own version.
-        let is_errno = |line: &str| {
-            line.split_once(": ")
-                .is_some_and(|(name, _)| name.starts_with('E') && name.bytes().all(|c| c.is_ascii_uppercase()))
-        };
-        let explains = |line: &&str| {
-            !is_warning(line)
-                && (line.to_lowercase().contains("error") || is_errno(line) || classify(line) != FaultClass::Other)
-        };
-        lines().find(explains).or_else(|| lines().next()).map(|line| Self::new(line, None))
-    }
-}
-
-fn classify(message: &str) -> FaultClass {
-    // A status code counts only where a status stands, never as a bare number in a sentence.
-    const STATUS: &str = r"(?:^|\b(?:http|status|statuscode|code|error)\W{1,3})";
-    static PATTERNS: LazyLock<[(FaultClass, Regex); 3]> = LazyLock::new(|| {
-        let pattern = |source: &str| Regex::new(&format!("(?i){source}")).expect("a valid pattern");
-        let sandbox =
-            r"\bbwrap:|bwrap exec failed|sandbox-exec:|sandbox (could not|failed to|is unavailable)|landlockrestrict";
-        let usage_limit = format!(
-            r"{STATUS}429\b|rate[ _-]?limit|usage[ _-]limit|too many requests|insufficient[ _](quota|credits|balance)|exceeded your (current )?quota|(^|[^k] )quota (exceeded|exhausted)|credit balance is too low|out of credits|hit your (\w+ )?limit"
-        );
-        let auth = format!(
-            r"{STATUS}401\b|unauthori[sz]ed|auth(entication)?[ _](error|failed|required)|failed to authenticate|not (logged in|signed in|authenticated)|(invalid|incorrect|missing|no) (x-)?api[ _-]?key|please (log|sign) ?in|run /login|token (has |is )?(expired|revoked)"
-        );
-        [
-            (FaultClass::Sandbox, pattern(sandbox)),
-            (FaultClass::UsageLimit, pattern(&usage_limit)),
-            (FaultClass::Auth, pattern(&auth)),
-        ]
-    });
-    PATTERNS.iter().find(|(_, pattern)| pattern.is_match(message)).map_or(FaultClass::Other, |(class, _)| *class)
 }
 
 #[cfg(test)]
@@ -88,30 +184,43 @@ mod tests {
     use super::*;
 
     #[test]
-    fn messages_are_classified_by_meaning_not_by_stray_numbers() {
-        for (class, message) in [
+    fn a_status_decides_and_then_codes_and_wording_but_never_a_stray_number() {
+        for (class, report) in [
             (Auth, "unexpected status 401 Unauthorized: invalid api key"),
             (Auth, "401 bad credentials"),
+            (Auth, "401 the key for this rate limit tier is unknown"),
+            (Auth, "API error (status 403 Forbidden): no"),
             (Auth, "Not logged in · Please run /login"),
             (Auth, "No API key found for provider"),
+            (Auth, "The security token included in the request is bad (ExpiredTokenException)"),
             (UsageLimit, "exceeded retry limit, last status: 429"),
-            (UsageLimit, "You've hit your usage limit."),
+            (UsageLimit, r#"Internal error: {"message": "no", "http_status": 402}"#),
+            (UsageLimit, "429 Not authenticated for this many requests"),
+            (UsageLimit, "403 You have reached your usage limit. Please sign in to upgrade."),
+            (UsageLimit, r#"400 {"error": {"code": "insufficient_quota", "message": "No."}}"#),
+            (UsageLimit, "You’ve hit your usage limit."),
             (UsageLimit, "Error: quota exceeded for this month"),
             (Sandbox, "bwrap: setting up uid map: Permission denied"),
+            (Other, "403 Your input was flagged by moderation"),
+            (Other, "400 prompt is too long: 250000 tokens, and the limit is 200000"),
+            (Other, "529 Overloaded"),
             (Other, "usage: tool [-h]; see line 429"),
             (Other, "memory usage 429 MB, 401 files"),
             (Other, "write failed: Disk quota exceeded"),
         ] {
-            assert_eq!(classify(message), class, "{message}");
+            assert_eq!(Fault::new(report, None).class, class, "{report}");
         }
     }
 
     #[test]
     fn a_log_is_explained_by_its_last_error() {
+        let explain = |log| Signs::NONE.fault_in_log(log);
         let log = "warning: rate limit is near\n\x1b[31mError: no such model\x1b[0m\n    at main.js:3\n";
-        assert_eq!(Fault::from_log(log), Some(Fault::of_class(Other, "Error: no such model")));
+        assert_eq!(explain(log), Some(Fault::of_class(Other, "Error: no such model")));
         let crash = "EACCES: permission denied, mkdir 'x'\n    code: \"EACCES\"\n\nBun v1.4.4 (Linux x64)\n";
-        assert_eq!(Fault::from_log(crash), Some(Fault::of_class(Other, "EACCES: permission denied, mkdir 'x'")));
-        assert_eq!(Fault::from_log(" \n"), None);
+        assert_eq!(explain(crash), Some(Fault::of_class(Other, "EACCES: permission denied, mkdir 'x'")));
+        let spread = "starting\nError: {\n  \"message\": \"Pay first.\",\n  \"http_status\": 402\n}\n";
+        assert_eq!(explain(spread), Some(Fault::of_class(UsageLimit, "Pay first.")));
+        assert_eq!(explain(" \n"), None);
     }
 }

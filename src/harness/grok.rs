@@ -6,6 +6,7 @@ pub static ADAPTER: Adapter = Adapter {
     name: "grok",
     title: "Grok Build",
     binary: "grok",
+    shared_name: Some("grok"),
     install: "npm install -g @xai-official/grok",
     verified: Some("1.0.41"),
     transport: Transport::File,
@@ -22,6 +23,14 @@ pub static ADAPTER: Adapter = Adapter {
     configure: super::configure::<Grok>,
     decoder: super::decoder::<Stream>,
 };
+
+const SIGNS: Signs = Signs {
+    usage_limit: &["free-usage-exhausted", "spending-limit", "grok.com/supergrok", "usage balance exhausted"],
+    auth: &["authentication problem", "grok login", "re-authenticate"],
+};
+
+/// How the types of the events start that tell of its housekeeping.
+const HOUSEKEEPING: [&str; 4] = ["auto_compact_", "auto_continue_", "image_compressed", "memory_"];
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -185,11 +194,15 @@ struct Line {
     total_cost_usd: Option<f64>,
     raw_input: Lenient<ToolInput>,
     usage: Lenient<Tokens>,
+    model_usage: Lenient<BTreeMap<String, Tokens>>,
 }
 
 impl Decoder for Stream {
     fn line(&mut self, text: &str) -> Decoded {
         let kind = wire::kind(text)?;
+        if HOUSEKEEPING.iter().any(|start| kind.starts_with(start)) {
+            return Ok(vec![]);
+        }
         let line: Line = parse(text)?;
         Ok(match kind.as_str() {
             "text" => vec![Event::TextDelta { text: line.data.0 }],
@@ -199,16 +212,19 @@ impl Decoder for Stream {
                 vec![wire::tool_result(&line.tool_call_id, "", status, line.content)]
             }
             "usage" => vec![Event::step_usage(line.usage.usage(None))],
-            "error" => vec![Event::Error(Fault::new(&line.message, None))],
+            "error" => vec![Event::Error(SIGNS.fault(&line.message, None))],
             "end" => {
                 let ending = match line.stop_reason.as_deref() {
                     None | Some("end_turn" | "EndTurn") => Event::TURN_COMPLETED,
                     Some(reason) => Event::turn_failed(Fault::stopped_early(&reason.to_lowercase())),
                 };
                 let closing = [Event::total_usage(line.usage.usage(line.total_cost_usd)), ending];
-                line.session_id.map(Event::session).into_iter().chain(closing).collect()
+                // It does not say which of several was the main one.
+                let busiest = line.model_usage.0.into_iter().max_by_key(|(_, tokens)| tokens.output);
+                let model = busiest.map(|(name, _)| Event::model(name));
+                line.session_id.map(Event::session).into_iter().chain(model).chain(closing).collect()
             }
-            "tool_call_update" | "available_commands" | "thought" | "plan" => vec![],
+            "tool_call_update" | "available_commands" | "thought" | "plan" | "max_turns_reached" => vec![],
             _ => return Err(Unrecognised),
         })
     }
@@ -217,7 +233,7 @@ impl Decoder for Stream {
     fn fault_in_stderr(&self, stderr: &str) -> Option<Fault> {
         match stderr.lines().find(|line| line.starts_with("Session ") && line.contains(" not found locally")) {
             Some(line) => Some(Fault::of_class(FaultClass::Other, line)),
-            None => Fault::from_log(stderr),
+            None => SIGNS.fault_in_log(stderr),
         }
     }
 }

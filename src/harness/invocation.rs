@@ -137,7 +137,11 @@ impl Invocation {
 
     /// Has `content` written to `path` before the launch, and passes that path.
     pub(super) fn file(&mut self, flag: &str, path: PathBuf, content: impl ToString) -> &mut Self {
-        self.path(flag, &path);
+        self.path(flag, &path).write(path, content)
+    }
+
+    /// Has `content` written to `path` before the launch.
+    pub(super) fn write(&mut self, path: PathBuf, content: impl ToString) -> &mut Self {
         self.files.push(PlannedFile { path, content: content.to_string() });
         self
     }

@@ -10,10 +10,10 @@ mod custom;
 mod decoder;
 mod devin;
 mod droid;
-
 mod facts;
 mod fault;
 mod grok;
+mod identity;
 mod invocation;
 mod kimi;
 mod lines;
@@ -22,10 +22,13 @@ mod opencode;
 mod pi;
 mod prelude;
 mod reader;
+mod reset;
+mod session;
 #[cfg(test)]
 mod tests;
 mod tools;
 mod wire;
+mod wording;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
@@ -36,6 +39,7 @@ pub use self::facts::{Facts, ModelInfo};
 pub use self::invocation::{Arg, Invocation, Job, PlannedFile, Transport};
 pub use self::lines::{CUT_MARK, WHOLE_LINE_BYTES};
 pub use self::reader::EventReader;
+pub use self::session::PastTurn;
 pub use self::tools::Tool;
 use crate::host::Host;
 use crate::model::{HarnessPolicy, Profile};
@@ -67,6 +71,8 @@ pub struct Adapter {
     pub name: &'static str,
     pub title: &'static str,
     pub binary: &'static str,
+    /// A name under which it is installed, and which other programs have too. A launch asks such a program what it is.
+    pub shared_name: Option<&'static str>,
     /// How to get it.
     pub install: &'static str,
     /// The version that the live tests run.

@@ -7,6 +7,7 @@ pub static ADAPTER: Adapter = Adapter {
     name: "omp",
     title: "Oh My Pi",
     binary: "omp",
+    shared_name: Some("omp"),
     install: "bun install -g @oh-my-pi/pi-coding-agent",
     verified: Some("18.2.3"),
     transport: Transport::Stdin,
@@ -25,8 +26,10 @@ pub static ADAPTER: Adapter = Adapter {
     decoder: super::decoder::<pi::Stream>,
 };
 
-/// The sources through which a repository's own tools and commands would be loaded.
-const DISCOVERY_PROVIDERS: [&str; 6] = ["native", "agents", "claude", "codex", "claude-plugins", "omp-plugins"];
+/// The sources of tools and commands that a held run goes without. The list is also that of disabled model providers,
+/// so it must not have `claude` or `codex`, which a user may call theirs. The safe copy lacks those two folders.
+const DISCOVERY_PROVIDERS: [&str; 4] = ["native", "agents", "claude-plugins", "omp-plugins"];
+const TOOL_GUARD: &str = include_str!("omp_tools.js");
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 struct Omp {}
@@ -83,11 +86,21 @@ impl Harness for Omp {
             .option("--thinking", job.effort)
             .session(job, &["--resume="])
             .args(&["--approval-mode", if job.read_only { "always-ask" } else { "yolo" }]);
+        let mut overlay = json!({});
         // Its tool list covers only its own tools, so the sources of others are turned off with it.
         if let Some(tools) = job.tool_list(&Tool::READING, tool_name) {
-            run.tools(Some(tools)).args(&["--no-extensions"]);
-            run.file("--config", job.files.join("overlay.yml"), no_discovery_overlay(job.host));
+            let guard = TOOL_GUARD.replacen("TOOLS", &json!(tools.split(',').collect::<Vec<_>>()).to_string(), 1);
+            run.tools(Some(tools)).file("--extension", job.files.join("tools.js"), guard);
+            // With `native` off it would not look there, and one of them may bring the user's provider.
+            let extensions = agent_dir(job.host).join("extensions");
+            if extensions.is_dir() {
+                run.path("--extension", &extensions);
+            }
+            overlay = no_discovery_overlay(job.host);
         }
+        // In print mode, it would exit before a sub-agent in the background had begun.
+        overlay["async"] = json!({"enabled": false});
+        run.file("--config", job.files.join("overlay.yml"), overlay);
         if job.read_only {
             run.args(&["--no-skills", "--no-rules", "--no-lsp"]);
             // Its runtime loads `bunfig.toml` and `.env` from the folder that it starts in.

@@ -1,12 +1,12 @@
 //! OpenCode.
 
-use super::PlannedFile;
 use super::prelude::*;
 
 pub static ADAPTER: Adapter = Adapter {
     name: "opencode",
     title: "OpenCode",
     binary: "opencode",
+    shared_name: None,
     install: "npm install -g opencode-ai",
     verified: Some("1.19.5"),
     transport: Transport::Stdin,
@@ -31,8 +31,14 @@ pub static ADAPTER: Adapter = Adapter {
 const HELD_AGENT: &str = "delegate-held";
 const CONFIG_CONTENT: &str = "OPENCODE_CONFIG_CONTENT";
 const ROLE_PLUGIN: &str = include_str!("opencode_role.js");
+const RUN_PLUGIN: &str = include_str!("opencode_run.js");
 /// Matches as `*` does. Being a key of its own, it lands after all of the user's rules instead of replacing one.
 const DENY_ALL: &str = "**";
+
+const SIGNS: Signs = Signs {
+    usage_limit: &["creditserror", "usagelimiterror", "free usage exceeded", "no payment method"],
+    auth: &["providerautherror", "opencode auth login"],
+};
 
 fn permission(tool: Tool) -> &'static str {
     match tool {
@@ -53,9 +59,9 @@ fn hold_to_reading(agent: &str, allowed: &[Tool], job: &Job, run: &mut Invocatio
     for tool in Tool::ALL {
         permissions[permission(tool)] = if allowed.contains(&tool) { "allow" } else { "deny" }.into();
     }
-    let mut config = held_config(agent, &permissions, job.host, &mut run.warnings);
+    let mut config = held_config(agent, &permissions, job.host);
     config["permission"] = permissions.clone();
-    run.args(&["--agent", agent, "--pure"]).env("OPENCODE_PERMISSION", permissions).env(CONFIG_CONTENT, config);
+    run.args(&["--agent", agent]).env("OPENCODE_PERMISSION", permissions).env(CONFIG_CONTENT, config);
     run.env("OPENCODE_DISABLE_PROJECT_CONFIG", 1).env("OPENCODE_DISABLE_CLAUDE_CODE", 1);
 }
 
@@ -66,7 +72,7 @@ fn hold_to_role(agent: &str, allowed: &[Tool], job: &Job, run: &mut Invocation) 
     let allowed: BTreeSet<&str> = allowed.iter().copied().map(permission).chain(elsewhere).collect();
     let role = json!({"agent": agent, "allowed": allowed, "denyAll": DENY_ALL});
     let path = job.files.join("role.js");
-    let mut config = held_config(agent, &json!({DENY_ALL: "deny"}), job.host, &mut run.warnings);
+    let mut config = held_config(agent, &json!({DENY_ALL: "deny"}), job.host);
     let plugins = config["plugin"].as_array().into_iter().flatten().cloned();
     config["plugin"] = plugins.chain([json!(path)]).collect();
     run.files.push(PlannedFile { path, content: ROLE_PLUGIN.replacen("ROLE", &role.to_string(), 1) });
@@ -74,22 +80,38 @@ fn hold_to_role(agent: &str, allowed: &[Tool], job: &Job, run: &mut Invocation) 
 }
 
 /// Laid over what the user has in the same variable, which may be their whole provider set-up.
-fn held_config(agent: &str, permissions: &Value, host: &Host, warnings: &mut Vec<String>) -> Value {
+fn held_config(agent: &str, permissions: &Value, host: &Host) -> Value {
     fn object(value: &mut Value) -> &mut Value {
         if !value.is_object() {
             *value = json!({});
         }
         value
     }
-    let mut config = serde_json::from_str(host.var(CONFIG_CONTENT).unwrap_or("{}")).unwrap_or_else(|_| {
-        warnings.push(format!("{CONFIG_CONTENT} is not plain JSON, so this run goes without it"));
-        Value::Null
-    });
+    let mut config = users_config(host).unwrap_or_default();
     object(&mut config)["snapshot"] = false.into();
     let agent = object(&mut object(&mut config["agent"])[agent]);
     agent["mode"] = "primary".into();
     agent["permission"] = permissions.clone();
     config
+}
+
+/// `None` if it is not a plain JSON object. opencode also takes comments there.
+fn users_config(host: &Host) -> Option<Value> {
+    serde_json::from_str(host.var(CONFIG_CONTENT).unwrap_or("{}")).ok().filter(Value::is_object)
+}
+
+fn add_run_plugin(job: &Job, run: &mut Invocation) {
+    /// With a plugin, it first waits for npm, which without a network would try for a minute.
+    const NPM_RETRIES: &str = "npm_config_fetch_retries";
+    let ours = run.env.get(CONFIG_CONTENT).and_then(|config| config.parse().ok());
+    let Some(mut config) = ours.or_else(|| users_config(job.host)) else { return };
+    let path = job.files.join("run.js");
+    let plugins = config["plugin"].as_array().into_iter().flatten().cloned();
+    config["plugin"] = plugins.chain([json!(path)]).collect();
+    let variables = Vec::from_iter(job.host.var(NPM_RETRIES).is_none().then_some(NPM_RETRIES));
+    run.env.extend(variables.iter().map(|&name| (name.to_owned(), "0".to_owned())));
+    let settings = json!({"heldAgent": HELD_AGENT, "reports": !job.plain_output, "ourVariables": variables});
+    run.env(CONFIG_CONTENT, config).write(path, RUN_PLUGIN.replacen("SETTINGS", &settings.to_string(), 1));
 }
 
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
@@ -126,6 +148,13 @@ impl Harness for OpenCode {
                 return Err(err!(UnsupportedRole, "opencode has one permission for both Edit and Write")
                     .hint("Allow both in the role, or neither."));
             }
+            if users_config(job.host).is_none() {
+                return Err(err!(
+                    InvalidConfig,
+                    "{CONFIG_CONTENT} is not a plain JSON object, so this run's limits cannot be added to it"
+                )
+                .hint("Take out its comments and trailing commas, or move it to opencode's own config file."));
+            }
             let hold = if job.read_only { hold_to_reading } else { hold_to_role };
             hold(agent.unwrap_or(HELD_AGENT), &allowed, job, &mut run);
         } else {
@@ -135,6 +164,7 @@ impl Harness for OpenCode {
                 run.env("OPENCODE_PERMISSION", json!({"external_directory": "deny"}));
             }
         }
+        add_run_plugin(job, &mut run);
         Ok(run)
     }
 
@@ -168,6 +198,11 @@ struct Line {
     session_id: Option<String>,
     part: Part,
     error: Problem,
+    /// These three come from our plugin.
+    model: Option<String>,
+    message: Lenient<String>,
+    #[serde(rename = "delayMs")]
+    delay_ms: Option<f64>,
 }
 
 #[derive(Default, Deserialize)]
@@ -194,13 +229,26 @@ struct ToolState {
 #[derive(Default, Deserialize)]
 struct StepTokens {
     input: Option<u64>,
+    /// Without the reasoning.
     output: Option<u64>,
-    cache: Option<CacheTokens>,
+    reasoning: Option<u64>,
+    #[serde(default)]
+    cache: CacheTokens,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct CacheTokens {
     read: Option<u64>,
+    write: Option<u64>,
+}
+
+impl Part {
+    fn usage(&self) -> Event {
+        let StepTokens { input, output, reasoning, cache: CacheTokens { read, write } } = *self.tokens;
+        let tokens = Tokens { input, output: wire::sum([output, reasoning]), cache_read: read, cache_write: write };
+        // Zero is what it prints for a model whose price it does not know.
+        Event::step_usage(tokens.usage(self.cost.filter(|&cost| cost > 0.0)))
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -215,15 +263,22 @@ struct Problem {
 struct ProblemData {
     message: Option<String>,
     status_code: Option<u16>,
+    response_body: Lenient<String>,
+    response_headers: Lenient<BTreeMap<String, String>>,
+}
+
+impl Problem {
+    fn fault(&self) -> Fault {
+        let ProblemData { message, status_code, response_body, response_headers } = &self.data;
+        let delay = response_headers.get("retry-after").map(|delay| format!("retry-after={delay}"));
+        let codes = format!("{} {} {}", self.name, **response_body, delay.unwrap_or_default());
+        SIGNS.coded_fault(message.as_ref().unwrap_or(&self.name), *status_code, &codes)
+    }
 }
 
 impl Stream {
     /// There is no closing event: the run is over when a step stops without having called a tool.
     fn step_finished(&mut self, part: Part) -> Vec<Event> {
-        let StepTokens { input: input_tokens, output: output_tokens, cache } = part.tokens.0;
-        // Zero is what it prints for a model whose price it does not know.
-        let cost_usd = part.cost.filter(|&cost| cost > 0.0);
-        let usage = Usage { input_tokens, output_tokens, cached_tokens: cache.and_then(|cache| cache.read), cost_usd };
         let ending = match part.reason.as_deref() {
             _ if self.step_called_a_tool => None,
             Some("stop") => Some(Event::TURN_COMPLETED),
@@ -231,14 +286,14 @@ impl Stream {
             _ => None,
         };
         *self = Self::default();
-        [Event::step_usage(usage)].into_iter().chain(ending).collect()
+        [part.usage()].into_iter().chain(ending).collect()
     }
 }
 
 impl Decoder for Stream {
     fn line(&mut self, text: &str) -> Decoded {
         let kind = wire::kind(text)?;
-        let Line { session_id, part, error } = parse(text)?;
+        let Line { session_id, part, error, model, message, delay_ms } = parse(text)?;
         Ok(match kind.as_str() {
             "step_start" => session_id.map(Event::session).into_iter().chain([Event::TurnStart]).collect(),
             "text" if std::mem::replace(&mut self.step_has_text, true) => {
@@ -257,8 +312,12 @@ impl Decoder for Stream {
                 vec![call, wire::tool_result(&part.call_id, &part.tool, status, output)]
             }
             "step_finish" => self.step_finished(part),
-            "error" => {
-                vec![Event::Error(Fault::new(&error.data.message.unwrap_or(error.name), error.data.status_code))]
+            "error" => session_id.map(Event::session).into_iter().chain([Event::Error(error.fault())]).collect(),
+            "delegate_model" => model.map(Event::model).into_iter().collect(),
+            "delegate_usage" => vec![part.usage()],
+            "delegate_retry" => {
+                let retry = Event::Retry(SIGNS.fault(&message, None).retried_in(delay_ms));
+                session_id.map(Event::session).into_iter().chain([retry]).collect()
             }
             "reasoning" => vec![],
             _ => return Err(Unrecognised),
@@ -267,9 +326,9 @@ impl Decoder for Stream {
 
     /// A line of its log has the cause last, after a dozen other fields.
     fn fault_in_stderr(&self, stderr: &str) -> Option<Fault> {
-        let fault = Fault::from_log(stderr)?;
+        let fault = SIGNS.fault_in_log(stderr)?;
         Some(match fault.message.split_once(" error.error=") {
-            Some((_, cause)) => Fault::of_class(fault.class, cause.trim_matches('"')),
+            Some((_, cause)) => Fault::of_class(fault.class, cause.trim_matches('"')).or_resets_at(|| fault.resets_at),
             None => fault,
         })
     }

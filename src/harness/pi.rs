@@ -6,6 +6,7 @@ pub static ADAPTER: Adapter = Adapter {
     name: "pi",
     title: "Pi",
     binary: "pi",
+    shared_name: Some("pi"),
     install: "npm install -g @earendil-works/pi-coding-agent",
     verified: Some("1.11.0"),
     transport: Transport::Stdin,
@@ -21,6 +22,12 @@ pub static ADAPTER: Adapter = Adapter {
     },
     configure: super::configure::<Pi>,
     decoder: super::decoder::<Stream>,
+};
+
+/// Both speak to many vendors, whose subscriptions they can log in to.
+const SIGNS: Signs = Signs {
+    usage_limit: &["quota reached", "spend cap"],
+    auth: &["credentials may have expired", "no models available", "oauth refresh failed", "use /login"],
 };
 
 #[derive(Deserialize, Serialize, JsonSchema)]
@@ -89,8 +96,8 @@ impl Harness for Pi {
         if let Some(dir) = session_dir(job) {
             run.path("--session-dir", &dir);
         }
-        let nothing_loaded = ["--no-extensions", "--no-mcp", "--no-skills", "--no-prompt-templates", "--no-approve"];
-        run.args_if(job.read_only, &nothing_loaded);
+        // `--no-approve` leaves out the repository's extensions. The user's stay, as one may bring their provider.
+        run.args_if(job.read_only, &["--no-mcp", "--no-skills", "--no-prompt-templates", "--no-approve"]);
         Ok(run)
     }
 
@@ -156,6 +163,7 @@ struct Line {
     args: Lenient<ToolInput>,
     is_error: Option<bool>,
     error_message: String,
+    delay_ms: Option<f64>,
     will_retry: Option<bool>,
     is_terminal: Option<bool>,
     aborted: Option<bool>,
@@ -169,16 +177,33 @@ struct Message {
     stop_reason: Option<String>,
     error_message: Option<String>,
     error_status: Option<u16>,
-    usage: Lenient<MessageUsage>,
+    provider: Option<String>,
+    model: Option<String>,
+    /// The model that served, where a router chose it.
+    response_model: Option<String>,
+    usage: Lenient<Option<MessageUsage>>,
+    details: Lenient<Details>,
 }
 
+/// Of a tool's result.
 #[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
+struct Details {
+    /// That of the sub-agents that it ran.
+    usage: Option<MessageUsage>,
+}
+
+#[derive(Deserialize)]
 struct MessageUsage {
-    input: Option<u64>,
-    output: Option<u64>,
-    cache_read: Option<u64>,
+    #[serde(flatten)]
+    tokens: Tokens,
     cost: Option<Cost>,
+}
+
+impl MessageUsage {
+    fn event(self) -> Event {
+        // Zero is what it prints for a model whose price it does not know.
+        Event::step_usage(self.tokens.usage(self.cost.and_then(|cost| cost.total).filter(|&cost| cost > 0.0)))
+    }
 }
 
 #[derive(Deserialize)]
@@ -189,18 +214,17 @@ struct Cost {
 impl Stream {
     fn message(&mut self, message: Message) -> Vec<Event> {
         self.fault = match message.stop_reason.as_deref() {
-            Some("error") => {
-                Some(Fault::new(message.error_message.as_deref().unwrap_or("the request failed"), message.error_status))
-            }
+            Some("error") => Some(
+                SIGNS.fault(message.error_message.as_deref().unwrap_or("the request failed"), message.error_status),
+            ),
             Some(reason @ ("aborted" | "length")) => Some(Fault::stopped_early(reason)),
             _ => None,
         };
-        let MessageUsage { input, output, cache_read, cost } = message.usage.0;
-        // Zero is what it prints for a model whose price it does not know.
-        let cost_usd = cost.and_then(|cost| cost.total).filter(|&cost| cost > 0.0);
-        let usage = Usage { input_tokens: input, output_tokens: output, cached_tokens: cache_read, cost_usd };
-        let text = wire::text_of(&message.content);
-        text.into_iter().chain([Event::step_usage(usage)]).chain(self.fault.clone().map(Event::Error)).collect()
+        let model = message.response_model.or(message.model).filter(|_| self.fault.is_none());
+        let model = message.provider.zip(model).map(|(provider, model)| Event::model(format!("{provider}/{model}")));
+        let (text, usage) =
+            (wire::text_of(&message.content).map(Event::text), message.usage.0.map(MessageUsage::event));
+        [model, text, usage, self.fault.clone().map(Event::Error)].into_iter().flatten().collect()
     }
 
     fn end(&self) -> Event {
@@ -216,6 +240,9 @@ impl Decoder for Stream {
             "agent_start" | "turn_start" | "compaction_start" | "auto_compaction_start" => vec![Event::TurnStart],
             "message_end" => match line()?.message {
                 message if message.role == "assistant" => self.message(message),
+                Message { role, usage, details, .. } if role == "toolResult" => {
+                    usage.0.or(details.0.usage).map(MessageUsage::event).into_iter().collect()
+                }
                 _ => vec![],
             },
             "tool_execution_start" => line().map(|line| vec![line.args.call(&line.tool_call_id, &line.tool_name)])?,
@@ -223,7 +250,10 @@ impl Decoder for Stream {
                 let Line { tool_call_id, tool_name, is_error, result, .. } = line()?;
                 vec![wire::tool_result(&tool_call_id, &tool_name, ToolStatus::from_error_flag(is_error), result)]
             }
-            "auto_retry_start" => vec![Event::TurnStart, Event::Retry(Fault::new(&line()?.error_message, None))],
+            "auto_retry_start" => {
+                let Line { error_message, delay_ms, .. } = line()?;
+                vec![Event::TurnStart, Event::Retry(SIGNS.fault(&error_message, None).retried_in(delay_ms))]
+            }
             "agent_end" => match line()? {
                 Line { will_retry: Some(true), .. } | Line { is_terminal: Some(false), .. } => vec![],
                 _ => vec![self.end()],
@@ -235,5 +265,9 @@ impl Decoder for Stream {
             kind if BOOKKEEPING.contains(&kind) => vec![],
             _ => return Err(Unrecognised),
         })
+    }
+
+    fn fault_in_stderr(&self, stderr: &str) -> Option<Fault> {
+        SIGNS.fault_in_log(stderr)
     }
 }

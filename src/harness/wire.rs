@@ -7,6 +7,7 @@ use serde::Deserializer;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+use super::WHOLE_LINE_BYTES;
 use super::decoder::Unrecognised;
 use crate::model::{Event, ToolCall, ToolResult, ToolStatus, Usage};
 use crate::prelude::*;
@@ -90,21 +91,79 @@ impl<'de> Deserialize<'de> for Output {
     }
 }
 
-/// Token counts under the names that the model vendors use.
-#[derive(Debug, Default, Deserialize)]
+/// Token counts as most harnesses give them, with the cache's reads and writes beside the other input.
+#[derive(Debug, Default, Clone, Copy, Deserialize)]
 pub struct Tokens {
-    #[serde(alias = "inputTokens")]
-    input_tokens: Option<u64>,
-    #[serde(alias = "outputTokens")]
-    output_tokens: Option<u64>,
-    #[serde(alias = "cached_input_tokens", alias = "cacheReadTokens")]
-    cache_read_input_tokens: Option<u64>,
+    #[serde(alias = "input_tokens", alias = "inputTokens", alias = "inputOther")]
+    pub input: Option<u64>,
+    #[serde(alias = "output_tokens", alias = "outputTokens")]
+    pub output: Option<u64>,
+    #[serde(alias = "cache_read_input_tokens", alias = "cacheReadInputTokens", alias = "cacheReadTokens")]
+    #[serde(alias = "cacheRead", alias = "inputCacheRead")]
+    pub cache_read: Option<u64>,
+    #[serde(alias = "cache_creation_input_tokens", alias = "cacheCreationInputTokens", alias = "cacheCreationTokens")]
+    #[serde(alias = "cacheWriteTokens", alias = "cacheWrite", alias = "inputCacheCreation")]
+    pub cache_write: Option<u64>,
 }
 
 impl Tokens {
     pub fn usage(&self, cost_usd: Option<f64>) -> Usage {
-        let Self { input_tokens, output_tokens, cache_read_input_tokens: cached_tokens } = *self;
-        Usage { input_tokens, output_tokens, cached_tokens, cost_usd }
+        Usage {
+            input_tokens: sum([self.input, self.cache_read, self.cache_write]),
+            output_tokens: self.output,
+            cached_tokens: self.cache_read,
+            cache_write_tokens: self.cache_write,
+            cost_usd,
+        }
+    }
+}
+
+/// `None` if none of the counts is known.
+pub fn sum(counts: impl IntoIterator<Item = Option<u64>>) -> Option<u64> {
+    counts.into_iter().flatten().reduce(u64::saturating_add)
+}
+
+/// Joins a message that arrives as several events.
+#[derive(Default)]
+pub struct Parts {
+    id: Option<String>,
+    /// Since the last tool call.
+    text: String,
+    is_cut_off: bool,
+}
+
+impl Parts {
+    /// The event for a part of the message `id`.
+    pub fn add(&mut self, id: Option<&str>, part: String) -> Event {
+        let was_cut_off = std::mem::take(&mut self.is_cut_off);
+        let goes_on = !self.text.is_empty() && (was_cut_off || (id.is_some() && id == self.id.as_deref()));
+        self.id = id.map(str::to_owned);
+        if !goes_on {
+            self.text.clone_from(&part);
+            return Event::text(part);
+        }
+        let has_seam = was_cut_off || self.text.ends_with(char::is_whitespace) || part.starts_with(char::is_whitespace);
+        let text = if has_seam { part } else { format!("\n{part}") };
+        if self.text.len() < WHOLE_LINE_BYTES {
+            self.text.push_str(&text);
+        }
+        Event::TextDelta { text }
+    }
+
+    /// The model ran out of room, so the next message goes on from this one, in the middle of a word if need be.
+    pub fn cut_off(&mut self) {
+        self.is_cut_off = true;
+    }
+
+    /// What comes after a tool call is a new message.
+    pub fn end(&mut self) {
+        *self = Self::default();
+    }
+
+    /// The event for the text of a closing event, unless that only repeats the message or a part of it.
+    pub fn closing(&self, text: String) -> Option<Event> {
+        let letters = |text: &str| text.split_whitespace().collect::<String>();
+        (!letters(&self.text).contains(&letters(&text))).then(|| Event::text(text))
     }
 }
 
@@ -122,9 +181,9 @@ pub struct Block {
     pub content: Output,
 }
 
-/// The text blocks of one message, as one event.
-pub fn text_of(blocks: &[Block]) -> Option<Event> {
+/// The text blocks of one message, together.
+pub fn text_of(blocks: &[Block]) -> Option<String> {
     let texts: Vec<&str> =
         blocks.iter().filter(|block| block.r#type == "text").filter_map(|block| block.text.as_deref()).collect();
-    (!texts.is_empty()).then(|| Event::text(texts.join("\n")))
+    (!texts.is_empty()).then(|| texts.join("\n"))
 }

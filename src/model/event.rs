@@ -34,6 +34,11 @@ pub enum Event {
     Session {
         id: String,
     },
+    /// The model that answers, as the harness names it.
+    #[schemars(skip)]
+    Model {
+        name: String,
+    },
     /// A whole message from the agent.
     Text {
         text: String,
@@ -78,7 +83,7 @@ pub enum Event {
     /// We have told the harness to stop.
     #[schemars(skip)]
     Stopping,
-    /// We run the set-up or the check.
+    /// We run the set-up or the check, or we wait.
     #[schemars(skip)]
     Step {
         description: String,
@@ -99,6 +104,10 @@ impl Event {
 
     pub fn session(id: String) -> Self {
         Self::Session { id }
+    }
+
+    pub fn model(name: String) -> Self {
+        Self::Model { name }
     }
 
     pub fn text(text: String) -> Self {
@@ -162,9 +171,14 @@ pub enum UsageScope {
 
 /// What a harness reports as having gone wrong.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Fault {
     pub class: FaultClass,
     pub message: String,
+    /// When a usage limit ends, if the vendor says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub resets_at: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -38,6 +38,9 @@ pub struct Options {
     /// On a usage limit or a rejected login, hand the task to these engines in turn
     #[arg(long, value_name = "ENGINE,...", value_delimiter = ',')]
     pub fallback: Vec<String>,
+    /// Wait for a usage limit to reset, and go on. MAX is the longest wait, in seconds or as 90m or 2h; by default 6h
+    #[arg(long, value_name = "MAX", num_args = 0..=1, require_equals = true, default_missing_value = "6h")]
+    pub wait_for_reset: Option<ResetWait>,
     /// Lead the prompt with this role, and hold the run to its tools
     #[arg(long, value_name = "NAME|PATH")]
     pub role: Option<String>,
@@ -181,6 +184,36 @@ pub enum SchemaSource {
 impl From<OsString> for SchemaSource {
     fn from(path: OsString) -> Self {
         Self::File(path.into())
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected true, false, or the most seconds to wait")]
+pub enum ResetWait {
+    Wanted(bool),
+    Seconds(u64),
+}
+
+impl ResetWait {
+    /// In all, over a run. The default outlasts the five hours that most subscriptions count by.
+    pub fn most(self) -> Option<Duration> {
+        match self {
+            Self::Wanted(false) | Self::Seconds(0) => None,
+            Self::Wanted(true) => Some(Duration::from_hours(6)),
+            Self::Seconds(seconds) => Some(Duration::from_secs(seconds)),
+        }
+    }
+}
+
+impl std::str::FromStr for ResetWait {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let with_units = || {
+            let span = text.parse::<jiff::Span>().ok()?;
+            u64::try_from(span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.as_secs()).ok()
+        };
+        text.parse().ok().or_else(with_units).map(Self::Seconds).ok_or("expected seconds, or a time such as 90m or 2h")
     }
 }
 

@@ -45,6 +45,8 @@ impl State {
 pub struct Attempt {
     pub engine: String,
     pub model: Option<String>,
+    #[serde(default)]
+    pub model_used: Option<String>,
     pub profile: Option<String>,
     pub failure: Option<Failure>,
     pub usage: Usage,
@@ -58,7 +60,8 @@ impl Attempt {
     pub fn new(engine: &EngineSpec, activity: &Activity, failure: Option<Failure>, check: Option<Check>) -> Self {
         let (model, profile) = (engine.model.resolved.clone(), engine.profile.clone());
         let Activity { usage, stdout_bytes, stderr_bytes, .. } = *activity;
-        Self { engine: engine.name.clone(), model, profile, failure, check, usage, stdout_bytes, stderr_bytes }
+        let (engine, model_used) = (engine.name.clone(), activity.model.clone());
+        Self { engine, model, model_used, profile, failure, check, usage, stdout_bytes, stderr_bytes }
     }
 }
 
@@ -86,6 +89,9 @@ pub struct Activity {
     pub events_total: u64,
     pub usage: Usage,
     pub session_id: Option<String>,
+    /// The model that answered last.
+    #[serde(default)]
+    pub model: Option<String>,
     /// The tools that the harness refused to run.
     pub denied_tools: Vec<String>,
 }
@@ -135,6 +141,9 @@ pub struct Failure {
     pub kind: FailureKind,
     pub error: Error,
     pub exit_code: u8,
+    /// When a usage limit ends, if the vendor said.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resets_at: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]

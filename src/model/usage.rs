@@ -2,13 +2,18 @@
 
 use crate::prelude::*;
 
-/// Figures as the harness gives them. What it does not give is `None`, never an estimate.
+/// The harness's figures, with one meaning on every engine. What it does not give is null, never an estimate.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
+    /// All input, cached or not.
     pub input_tokens: Option<u64>,
+    /// All output, reasoning included.
     pub output_tokens: Option<u64>,
+    /// The part of the input that was read from the cache.
     pub cached_tokens: Option<u64>,
+    /// The part of the input that was written to the cache.
+    pub cache_write_tokens: Option<u64>,
     pub cost_usd: Option<f64>,
 }
 
@@ -21,6 +26,7 @@ impl Usage {
             input_tokens: sum(self.input_tokens, other.input_tokens, u64::saturating_add),
             output_tokens: sum(self.output_tokens, other.output_tokens, u64::saturating_add),
             cached_tokens: sum(self.cached_tokens, other.cached_tokens, u64::saturating_add),
+            cache_write_tokens: sum(self.cache_write_tokens, other.cache_write_tokens, u64::saturating_add),
             cost_usd: sum(self.cost_usd, other.cost_usd, |a, b| a + b),
         }
     }
@@ -34,6 +40,7 @@ impl Usage {
             input_tokens: rest(self.input_tokens, earlier.input_tokens),
             output_tokens: rest(self.output_tokens, earlier.output_tokens),
             cached_tokens: rest(self.cached_tokens, earlier.cached_tokens),
+            cache_write_tokens: rest(self.cache_write_tokens, earlier.cache_write_tokens),
             cost_usd: self.cost_usd.map(|total| total - earlier.cost_usd.filter(|&cost| cost <= total).unwrap_or(0.0)),
         }
     }

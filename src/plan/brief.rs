@@ -57,6 +57,10 @@ pub fn failed_check(Check { command, exit_code, output_tail, .. }: &Check) -> Op
     Some(format!("After the last turn, the user's check of the work failed with exit code {code}:\n{transcript}"))
 }
 
+/// For a session that a usage limit broke off.
+pub const AFTER_RESET: &str =
+    "A usage limit stopped you, and is now over. Carry on with the task from where it stopped.";
+
 /// Sends a failed check back to the agent.
 pub fn retry(check: &Check) -> String {
     let request = "Fix the cause, so that the check passes. Do not weaken the check, or delete tests, to that end.";

@@ -1,10 +1,8 @@
 //! How one harness is started for a run.
 
-use super::{Environment, PlanContext, Request, Schema, isolation, model, nesting};
-use crate::config::Engine;
+use super::{Environment, PlanContext, Program, Request, Schema, isolation, model, nesting};
 use crate::env_vars::PWD;
-use crate::harness::{Adapter, Arg, Feature, Job, PlannedFile, Tool, Transport};
-use crate::host::Host;
+use crate::harness::{Arg, Feature, Job, PlannedFile, Tool, Transport};
 use crate::model::{EngineSpec, Mode, Placement, Spec};
 use crate::prelude::*;
 use crate::text::{shell_path, shell_word};
@@ -48,28 +46,6 @@ pub enum Trigger {
     AnyFailure,
 }
 
-/// The harness's executable.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Program {
-    /// As the config gives it.
-    pub name: String,
-    pub config_key: String,
-    /// `None` if it is not installed, which only a dry run accepts.
-    pub path: Option<PathBuf>,
-}
-
-impl Program {
-    /// Also gives the words that the config puts before the adapter's.
-    pub fn find(adapter: &Adapter, engine: &Engine, host: &Host, read_only: bool) -> (Self, Vec<String>) {
-        let (key, mut words) =
-            engine.harness.command_prefix(read_only).unwrap_or_else(|| ("binary", vec![engine.shared.binary.clone()]));
-        let name = if words.is_empty() { String::new() } else { words.remove(0) };
-        let path = host.find_program(&name).filter(|path| path.to_str().is_some());
-        let section = if crate::harness::find(adapter.name).is_some() { "" } else { "engines." };
-        (Self { name, config_key: format!("{section}{}.{key}", adapter.name), path }, words)
-    }
-}
-
 /// What all of a run's launches have in common.
 pub(super) struct Common<'a> {
     pub spec: &'a Spec,
@@ -93,6 +69,7 @@ impl Launch {
         }
         let policy = config.settings.policy.resolve(adapter.name, spec.mode, spec.read_only);
         let (program, leading) = Program::find(adapter, engine, host, spec.read_only);
+        let program = program.confirmed(adapter, &leading, host);
         let mut warnings = common.warnings.to_vec();
         let (model, effort) = model::choose(request, context, &mut warnings)?;
         let sandbox = isolation::sandbox(request, context, &policy, |args| {
@@ -219,10 +196,11 @@ impl Launch {
 
     /// Where the harness is installed.
     pub fn executable(&self) -> Result<&Path> {
-        let Program { name, config_key, path } = &self.program;
+        let Program { name, config_key, path, mistaken } = &self.program;
         path.as_deref().ok_or_else(|| {
             let place = if name.contains('/') { "is not an executable file" } else { "is not on PATH" };
-            let mut error = err!(MissingBinary, "{name} {place}");
+            let mut error =
+                Error::new(Code::MissingBinary, mistaken.clone().unwrap_or_else(|| format!("{name} {place}")));
             if let Some(adapter) = crate::harness::find(&self.engine.name) {
                 error = error.hint(format!("Install {}: {}", adapter.title, adapter.install));
             }

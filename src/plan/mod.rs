@@ -14,11 +14,13 @@ mod launch;
 mod model;
 mod nesting;
 mod parent;
+mod program;
 mod prompt;
 mod request;
 mod resume;
 mod role;
 mod schema;
+mod spent;
 mod validate;
 mod worktree;
 
@@ -26,13 +28,15 @@ pub use self::context::PlanContext;
 pub use self::environment::Environment;
 pub use self::fan_out::FanOut;
 use self::launch::Common;
-pub use self::launch::{Launch, Program, Trigger};
+pub use self::launch::{Launch, Trigger};
 pub use self::parent::Parent;
+pub use self::program::Program;
 pub use self::prompt::Prompt;
 pub use self::request::Request;
 pub use self::resume::{Resume, session_of};
 pub use self::role::Role;
 pub use self::schema::Schema;
+pub use self::spent::Spent;
 pub use self::validate::check_group;
 pub use self::worktree::data_home;
 use crate::model::{
@@ -74,7 +78,7 @@ impl Plan {
         let role = options.role.as_deref().map(|name| Role::load(name, &context.host)).transpose()?;
         let tools = role.as_ref().map_or(Ok(None), Role::tools)?;
 
-        let mut warnings = context.warnings.clone();
+        let mut warnings = [context.warnings.as_slice(), &request.warnings].concat();
         warnings.extend(request.resume.iter().flat_map(|resume| resume.warnings.clone()));
         let spec = describe(request, context, &store, &asked, role.as_ref(), &mut warnings)?;
         let common = Common { spec: &spec, schema: schema.as_ref(), tools: tools.as_deref(), warnings: &warnings };

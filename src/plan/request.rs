@@ -16,6 +16,8 @@ pub struct Request {
     pub from_json: bool,
     /// The user asked for `auto`.
     pub engine_is_chosen: bool,
+    /// Of the engines that `auto` passed over.
+    pub warnings: Vec<String>,
     /// How often a missed schema is corrected, if not as the config says.
     pub corrections: Option<u32>,
     /// The same task for other engines, which take over in turn on any failure, each with a timeout of its own.

@@ -74,6 +74,7 @@ fn check_combination(request: &Request) -> Result<()> {
         (pass_through && options.output_schema.is_some(), Clash, "--pass-through does not read the answer, so it cannot check an --output-schema"),
         (pass_through && (options.detach || options.key.is_some()), Clash, "--pass-through leaves no record, so it takes no --detach or --key"),
         (pass_through && !options.fallback.is_empty(), Clash, "--pass-through does not see why a run fails, so it takes no --fallback"),
+        (pass_through && options.wait_for_reset.is_some(), Clash, "--pass-through does not see why a run fails, so it takes no --wait-for-reset"),
         (pass_through && (options.verify.is_some() || options.forbid_commit), Clash, "--pass-through checks nothing, so it takes no --verify or --forbid-commit"),
         (pure && (options.detach || options.key.is_some()), Clash, "--pure leaves no record, so it takes no --detach or --key"),
         (!work && (options.base.is_some() || options.setup.is_some() || options.verify.is_some()), Clash, "--base, --setup and --verify are for work mode"),

@@ -23,8 +23,8 @@ pub enum Stop {
     LauncherDied,
     TimedOut,
     Stalled,
-    /// The provider keeps rejecting the key, and the harness keeps trying.
-    KeyRejected,
+    /// The provider rejects the key or the account is spent, and the harness keeps trying.
+    AccountRefused,
     /// The harness has answered, and does not exit.
     Lingered,
 }
@@ -34,7 +34,7 @@ impl Stop {
     pub fn grace(self) -> Duration {
         match self {
             Self::Cancelled | Self::TimedOut | Self::Stalled => Duration::from_secs(5),
-            Self::LauncherDied | Self::KeyRejected | Self::Lingered => Duration::from_secs(2),
+            Self::LauncherDied | Self::AccountRefused | Self::Lingered => Duration::from_secs(2),
         }
     }
 }
@@ -62,6 +62,10 @@ impl Stops {
     pub fn restart_timer(&mut self, timeout: Option<u64>) {
         self.deadline = deadline_after(timeout);
         self.given.take_if(|stop| *stop == Stop::TimedOut);
+    }
+
+    pub fn time_left(&self) -> Option<Duration> {
+        self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
     }
 
     /// Creates the FIFO through which control messages reach us. Unlike a pid, it cannot lead to the wrong process.

@@ -6,7 +6,7 @@ use super::turn::Turn;
 use super::verdict::not_started;
 use crate::harness;
 use crate::model::{Check, EngineSpec, Failure, FailureKind, Fault, Session};
-use crate::plan::{Launch, Prompt, Trigger, brief, session_of};
+use crate::plan::{Launch, Prompt, Spent, Trigger, brief, session_of};
 use crate::prelude::*;
 
 impl Supervisor<'_> {
@@ -15,8 +15,20 @@ impl Supervisor<'_> {
         self.corrections_left > 0 && failure.is_some_and(|failure| failure.kind == FailureKind::Schema)
     }
 
+    /// Tells later launches of `auto` whether the account is spent.
+    pub fn note_account(&self, conclusion: &Conclusion) {
+        let engine = &self.launch().engine;
+        match conclusion.evidence(self.plan, &self.recorder).failure() {
+            Some(failure) if failure.kind == FailureKind::UsageLimit => {
+                Spent::note(engine, failure.resets_at, &self.host)
+            }
+            _ if self.recorder.transcript.model_replied => Spent::forget(engine, &self.host),
+            _ => {}
+        }
+    }
+
     /// The next turn, if there is to be one. The attempt that failed has then been filed.
-    pub fn decide(&mut self, conclusion: &Conclusion, turn: &Turn) -> Result<Option<Turn>, Failure> {
+    pub fn decide(&mut self, conclusion: &Conclusion, turn: &Turn, has_reset: bool) -> Result<Option<Turn>, Failure> {
         let Some(failure) = conclusion.evidence(self.plan, &self.recorder).failure() else { return Ok(None) };
         let (transcript, mut engine) = (&self.recorder.transcript, self.recorder.run.engine().clone());
         let whole_task = self.plan.task_with_brief.as_ref().unwrap_or(&self.plan.prompt.task);
@@ -28,13 +40,18 @@ impl Supervisor<'_> {
             && !transcript.model_replied
             && Fault::says_session_is_gone(&failure.error.message);
 
-        let next = if self.will_correct(Some(&failure)) {
+        let next = if has_reset {
+            self.after_reset(turn, whole_task, &failure, conclusion)
+        } else if self.will_correct(Some(&failure)) {
             self.corrections_left -= 1;
             self.correction(&failure, turn, whole_task)
         } else if let Some(check) = self.check_to_retry(conclusion, &failure) {
             self.retries_left -= 1;
             self.retry(check, turn, whole_task, conclusion)
-        } else if session_is_gone && turn.session.is_some() && engine.session.take().is_some() {
+        } else if session_is_gone
+            && turn.session.is_some()
+            && (engine.session.take().is_some() || self.waits.has_waited())
+        {
             engine.warnings.push("the earlier session is gone, so this run starts from a brief".to_owned());
             Turn { prompt: self.framed(whole_task.clone()), session: None }
         } else if let Some(place) = self.launches.iter().skip(1).position(|launch| takes_over(launch, &failure)) {
@@ -81,20 +98,36 @@ impl Supervisor<'_> {
                 format!("{whole_task}\n\nThis task has been begun. {}\n\n{}", earlier.describe(), brief::retry(check));
             return Turn { prompt: self.framed(task), session: None };
         };
-        let prompt = Prompt {
-            role: String::new(),
-            before: String::new(),
-            task: brief::retry(check),
-            after: self.plan.prompt.after.clone(),
+        Turn { prompt: self.follow_up(brief::retry(check)), session: Some(session) }
+    }
+
+    /// A prompt that the model never answered is sent again.
+    fn after_reset(&self, turn: &Turn, whole_task: &str, failure: &Failure, conclusion: &Conclusion) -> Turn {
+        let session = self.session_after(turn);
+        let prompt = match &session {
+            _ if !self.recorder.transcript.model_replied => turn.prompt.clone(),
+            Some(_) => self.follow_up(brief::AFTER_RESET.to_owned()),
+            None => self.framed(self.hand_over(whole_task, failure, conclusion)),
         };
-        Turn { prompt, session: Some(session) }
+        Turn { prompt, session }
+    }
+
+    /// For a session that has the role and the framing already.
+    fn follow_up(&self, task: String) -> Prompt {
+        Prompt { role: String::new(), before: String::new(), task, after: self.plan.prompt.after.clone() }
     }
 
     /// The session of the turn that is over, if the harness can continue it.
     fn session_after(&self, turn: &Turn) -> Option<Session> {
         let (activity, launch) = (&self.recorder.transcript.activity, self.launch());
         let id = activity.session_id.as_ref().or(turn.session.as_ref().map(|session| &session.id))?;
-        session_of(id, activity.usage, harness::find(&launch.engine.name).filter(|_| launch.resume_args.is_some())?)
+        // A turn that failed may have reported nothing, and the session's earlier usage still stands.
+        let earlier = self.recorder.state.already_counted;
+        session_of(
+            id,
+            activity.usage.since(earlier).plus(earlier),
+            harness::find(&launch.engine.name).filter(|_| launch.resume_args.is_some())?,
+        )
     }
 
     fn correction(&self, failure: &Failure, turn: &Turn, whole_task: &str) -> Turn {

@@ -36,7 +36,7 @@ pub struct Progress {
     pub copying: Option<(usize, usize)>,
     pub current: Option<String>,
     pub tokens: Option<u64>,
-    /// It is not its turn, and `current` says whose it is.
+    /// It waits, and `current` says for what.
     pub is_waiting: bool,
 }
 

@@ -22,6 +22,7 @@ mod lost;
 mod prepare;
 mod recorder;
 mod report;
+mod reset;
 mod seal;
 mod shell;
 mod supervisor;

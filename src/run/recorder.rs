@@ -116,9 +116,13 @@ impl<'a> Recorder<'a> {
         self.announce(None);
     }
 
-    /// Shows the launcher, terminal or not, what the run waits for.
     pub fn note_wait(&mut self, holder: &str) {
-        self.note_step(format!("waiting for {holder} to finish in this checkout"));
+        self.note_pause(format!("waiting for {holder} to finish in this checkout"));
+    }
+
+    /// Shows the launcher, terminal or not, what the run waits for.
+    pub fn note_pause(&mut self, description: String) {
+        self.note_step(description);
         self.link.progress(Progress { is_waiting: true, ..self.progress() });
     }
 
@@ -216,8 +220,8 @@ impl Observer for HarnessObserver<'_, '_> {
                 recorder.last_save = Some(Instant::now());
             }
         }
-        if recorder.transcript.is_key_rejected() {
-            Some(Stop::KeyRejected)
+        if recorder.transcript.is_account_refused() {
+            Some(Stop::AccountRefused)
         } else if recorder.turn_over_since.is_some_and(|since| since.elapsed() >= LINGER) {
             Some(Stop::Lingered)
         } else {

@@ -3,6 +3,7 @@
 use super::control::Stops;
 use super::link::{self, Done, FromLauncher, Link};
 use super::recorder::Recorder;
+use super::reset::Waits;
 use super::seal::Conclusion;
 use super::verdict::End;
 use super::{broker, lost};
@@ -39,6 +40,7 @@ pub struct Supervisor<'a> {
     pub turn_in_checkout: Option<Turn>,
     /// The latest thing that any attempt's agent said.
     pub last_words: Option<String>,
+    pub waits: Waits,
 }
 
 /// The whole life of a supervisor process. The plan comes over the socket that is its stdin.
@@ -94,6 +96,7 @@ async fn supervise(plan: &Plan, link: &Link, launcher: FromLauncher) -> Result<D
         last_checked,
         turn_in_checkout,
         last_words,
+        waits: Waits::default(),
     };
     let mut conclusion = match supervisor.prepare().await {
         Ok(()) => supervisor.attempts().await,
@@ -125,7 +128,9 @@ impl<'a> Supervisor<'a> {
             let mut conclusion = Conclusion::new(end);
             self.capture(&mut conclusion).await;
             self.check(&mut conclusion).await;
-            match self.decide(&conclusion, &turn) {
+            self.note_account(&conclusion);
+            let has_reset = self.wait_for_reset(&mut conclusion).await;
+            match self.decide(&conclusion, &turn, has_reset) {
                 Ok(Some(next)) => turn = next,
                 Ok(None) => return conclusion,
                 Err(failure) => return Conclusion { end: End::NotStarted(failure), ..conclusion },

@@ -1,17 +1,24 @@
 //! The one reducer: what an attempt's events add up to. It stays small however many there are.
 
+use jiff::SignedDuration;
+
 use super::report::{self, Claim};
 use crate::harness::{CUT_MARK, WHOLE_LINE_BYTES};
 use crate::model::{
     Activity, EVENTS_KEPT, Event, Fault, FaultClass, TimedEvent, ToolCall, ToolResult, ToolStatus, Usage, UsageReport,
     UsageScope,
 };
+use crate::prelude::Timestamp;
 use crate::text::gist;
 
 /// Of the events kept, this many are the run's first.
 const FIRST_EVENTS: usize = 10;
 /// One rejection may be an expired token that the harness then refreshes.
 const REJECTIONS_TO_GIVE_UP: u32 = 3;
+/// More than any harness makes that gives up by itself.
+const LIMITS_TO_GIVE_UP: u32 = 12;
+/// A harness that would sleep longer than this for a limit is stopped, so that the user's own choice applies.
+const LONGEST_RETRY: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Default)]
 pub struct Transcript {
@@ -20,6 +27,8 @@ pub struct Transcript {
     pub ending: Option<Result<(), Fault>>,
     /// The first error since the agent last did anything. Later ones tend to say only that it failed.
     pub error: Option<Fault>,
+    /// An error that did no harm: the agent went on after it, or had finished before it.
+    pub survived: Option<Fault>,
     /// The request that the harness is retrying, if it has not got through since.
     pub retrying: Option<Fault>,
     /// Going on does not clear this one: with a broken sandbox, the agent talks on though nothing works.
@@ -30,7 +39,10 @@ pub struct Transcript {
     pub known_events: bool,
     pub unknown_lines: u64,
     pub first_unknown: Option<String>,
-    rejections: u32,
+    /// Retries in a row for the same class of fault.
+    retries: u32,
+    /// A turn ended well with an answer, and the agent has done nothing since.
+    is_finished: bool,
 
     message: String,
     /// A tool call came after `message`, which makes it a preamble.
@@ -59,8 +71,14 @@ impl Transcript {
         self.report.is_some() || (!self.message_is_preamble && !self.last_message().is_empty())
     }
 
-    pub fn is_key_rejected(&self) -> bool {
-        self.rejections >= REJECTIONS_TO_GIVE_UP
+    /// Whether the harness's retries are of no use.
+    pub fn is_account_refused(&self) -> bool {
+        let is_far_off = |time: Timestamp| time.duration_since(Timestamp::now()) > LONGEST_RETRY;
+        self.retrying.as_ref().is_some_and(|fault| match fault.class {
+            FaultClass::Auth => self.retries >= REJECTIONS_TO_GIVE_UP,
+            FaultClass::UsageLimit => self.retries >= LIMITS_TO_GIVE_UP || fault.resets_at.is_some_and(is_far_off),
+            _ => false,
+        })
     }
 
     pub fn apply(&mut self, TimedEvent { at, event }: TimedEvent) {
@@ -73,8 +91,17 @@ impl Transcript {
             Event::Start { .. } => *self = Self::default(),
             Event::Spawned { session, .. } => self.activity.session_id = session,
             Event::Session { id } => self.activity.session_id = Some(gist(&id, 200)),
+            Event::Model { name } => self.activity.model = Some(gist(&name, 200)),
             Event::TurnStart => self.ending = None,
-            Event::TurnEnd { fault } => self.ending = Some(fault.map_or(Ok(()), Err)),
+            Event::TurnEnd { fault: Some(fault) } | Event::Error(fault) if self.is_finished => {
+                self.keep(Event::Error(fault.clone()));
+                self.ending = Some(Ok(()));
+                self.survived.get_or_insert(fault);
+            }
+            Event::TurnEnd { fault } => {
+                self.is_finished = fault.is_none() && self.error.is_none() && self.has_answer();
+                self.ending = Some(fault.map_or(Ok(()), Err));
+            }
             Event::Stopping => self.interrupted = true,
             Event::Step { description } => self.activity.current = Some(description),
             Event::Text { text } => self.say(text),
@@ -94,7 +121,8 @@ impl Transcript {
             Event::Usage(UsageReport { usage, .. }) if usage != Usage::default() => self.activity.usage = usage,
             Event::Usage(_) => {}
             Event::Retry(fault) => {
-                self.rejections = if fault.class == FaultClass::Auth { self.rejections.saturating_add(1) } else { 0 };
+                let is_again = self.retrying.as_ref().is_some_and(|earlier| earlier.class == fault.class);
+                self.retries = if is_again { self.retries.saturating_add(1) } else { 1 };
                 self.activity.current = Some(format!("retrying: {}", gist(&fault.message, 120)));
                 self.keep(Event::Retry(fault.clone()));
                 (self.error, self.retrying) = (None, Some(fault));
@@ -103,6 +131,7 @@ impl Transcript {
                 self.keep(Event::Error(fault.clone()));
                 self.ending.take_if(|ending| ending.is_ok());
                 let place = if fault.class == FaultClass::Sandbox { &mut self.sandbox_fault } else { &mut self.error };
+                place.take_if(|first| first.class == FaultClass::Other && fault.class != FaultClass::Other);
                 place.get_or_insert(fault);
             }
             Event::Unknown { line } => {
@@ -115,8 +144,9 @@ impl Transcript {
 
     /// The agent is at work, so whatever failed before was not fatal.
     fn progressed(&mut self) {
-        (self.model_replied, self.rejections) = (true, 0);
-        (self.ending, self.error, self.retrying) = (None, None, None);
+        (self.model_replied, self.is_finished) = (true, false);
+        self.survived = self.error.take().or(self.survived.take());
+        (self.ending, self.retrying) = (None, None);
     }
 
     fn say(&mut self, text: String) {

@@ -7,11 +7,12 @@ use super::supervisor::Supervisor;
 use super::verdict::{End, not_started, stopped};
 use super::watch::{Exit, watch};
 use crate::files::replace_whole;
-use crate::harness::Transport;
+use crate::harness::{PastTurn, Transport};
 use crate::model::{Failure, FailureKind, Session};
 use crate::plan::{Environment, Prompt};
 use crate::prelude::*;
 use crate::sandbox::{self, Rules};
+use crate::text::is_plain;
 
 pub struct Turn {
     pub prompt: Prompt,
@@ -34,9 +35,21 @@ impl Supervisor<'_> {
     }
 
     pub async fn take_turn(&mut self, turn: &Turn) -> End {
+        let started = Timestamp::now();
         let end = self.start_harness(turn).await.map_or_else(End::NotStarted, End::Exited);
         self.recorder.end_of_output();
+        if matches!(end, End::Exited(_)) && !self.plan.spec.pass_through {
+            self.read_session_files(started);
+        }
         end
+    }
+
+    fn read_session_files(&mut self, started: Timestamp) {
+        let host = &self.host.clone().with_variables(&self.launch().environment.set);
+        let session = self.recorder.transcript.activity.session_id.as_deref().filter(|id| is_plain(id, "_-"));
+        let turn = PastTurn { host, workspace: &self.plan.spec.workspace, session, started };
+        let events = self.recorder.reader.decoder.after_exit(&turn);
+        self.recorder.emit(events);
     }
 
     async fn start_harness(&mut self, Turn { prompt, session }: &Turn) -> Result<Exit, Failure> {

@@ -13,7 +13,7 @@ use crate::model::{
 };
 use crate::plan::Schema;
 use crate::prelude::*;
-use crate::text::{count, gist};
+use crate::text::{count, gist, local_time};
 
 /// How the harness's part of the run came to an end.
 pub enum End {
@@ -48,12 +48,12 @@ pub struct Verdict {
 }
 
 pub fn failure(kind: FailureKind, error: Error) -> Failure {
-    Failure { kind, error, exit_code: 1 }
+    Failure { kind, error, exit_code: 1, resets_at: None }
 }
 
 /// A run that could not start exits as if it had been refused.
 pub fn not_started(kind: FailureKind, error: Error) -> Failure {
-    Failure { kind, exit_code: error.code.exit_code(), error }
+    Failure { kind, exit_code: error.code.exit_code(), error, resets_at: None }
 }
 
 /// The failure for a stop that came from outside `child`.
@@ -71,7 +71,7 @@ pub fn stopped(stop: Stop, spec: &Spec, child: &str) -> Failure {
             let error = err!(CancelledByUser, "the delegate command that started the run was killed");
             failure(FailureKind::Cancelled, error)
         }
-        Stop::Cancelled | Stop::KeyRejected | Stop::Lingered => {
+        Stop::Cancelled | Stop::AccountRefused | Stop::Lingered => {
             failure(FailureKind::Cancelled, err!(CancelledByUser, "the run was cancelled"))
         }
     }
@@ -192,7 +192,7 @@ impl<'a> Evidence<'a> {
         let standing = || transcript.error.clone().or_else(|| transcript.retrying.clone());
         match exit.stop {
             None | Some(Stop::Lingered) => {}
-            Some(Stop::KeyRejected) if let Some(fault) = &transcript.retrying => return explain(fault),
+            Some(Stop::AccountRefused) if let Some(fault) = &transcript.retrying => return explain(fault),
             Some(Stop::TimedOut | Stop::Stalled) if transcript.ending.is_some() => {}
             Some(stop @ (Stop::TimedOut | Stop::Stalled)) => {
                 let mut failure = stopped(stop, &self.manifest.spec, engine);
@@ -215,9 +215,12 @@ impl<'a> Evidence<'a> {
         {
             return explain(&fault);
         }
+        let is_unharmed = transcript.survived.is_some() && transcript.error.is_none();
         match &transcript.ending {
             Some(Err(fault)) => return explain(fault),
             Some(Ok(())) if code == 0 && transcript.has_answer() => return None,
+            // Some exit 1 for any error that they met, even one that did no harm.
+            Some(Ok(())) if code == 1 && transcript.has_answer() && is_unharmed => return None,
             _ => {}
         }
         let logged = || in_stderr().filter(|fault| code != 0 || (!transcript.has_answer() && is_telling(fault)));
@@ -252,13 +255,16 @@ impl<'a> Evidence<'a> {
         let error = Error::new(code, format!("{engine} {summary}{status}: {}", fault.message));
         let error = match fault.class {
             FaultClass::Auth => error.hint(format!("Log in to {engine} again, or check its API key.")),
-            FaultClass::UsageLimit => error.hint("Wait for the limit to reset, or use another engine."),
+            FaultClass::UsageLimit => error.hint(match fault.resets_at.map(local_time) {
+                Some(time) => format!("It resets at {time}. Use --wait-for-reset to go on then, or --fallback."),
+                None => "Wait for the limit to reset, or use another engine.".to_owned(),
+            }),
             FaultClass::Sandbox => {
                 error.hint("Fix that, or for work and call use --confine, which puts our sandbox in its place.")
             }
             FaultClass::Cancelled | FaultClass::Other => error,
         };
-        Failure { kind, error, exit_code: exit_code.max(1) }
+        Failure { kind, error, exit_code: exit_code.max(1), resets_at: fault.resets_at }
     }
 
     /// Whether a finished turn gave what was asked for.
@@ -310,7 +316,7 @@ impl<'a> Evidence<'a> {
             let lines = count(transcript.unknown_lines as usize, "line");
             warn(true, format!("{lines} of {engine}'s output could not be decoded, starting with: {first}"));
         }
-        if let Some(fault) = transcript.error.as_ref().filter(|_| succeeded) {
+        if let Some(fault) = transcript.error.as_ref().or(transcript.survived.as_ref()).filter(|_| succeeded) {
             warn(true, format!("{engine} finished, but reported: {}", fault.message));
         }
         warn(succeeded && self.was_cut_short(), format!("{engine} exited without its closing event"));
@@ -352,6 +358,7 @@ mod tests {
         let call = &Event::ToolCall(ToolCall { id: "1".into(), tool: "Bash".into(), target: None });
         let rejected = &Event::Retry(Fault::new("no", Some(401)));
         let spent = &Event::turn_failed(Fault::new("no", Some(429)));
+        let error = &Event::Error(Fault::new("overloaded", Some(529)));
         let no_sandbox = &Event::Error(Fault::of_class(FaultClass::Sandbox, "bwrap: no"));
         let cases = [
             (&[done, end][..], 0, None, None),
@@ -363,9 +370,15 @@ mod tests {
             (&[done, end], 0, Some(Stop::Cancelled), Some(Code::CancelledByUser)),
             (&[remark, &Event::Stopping, end], 0, Some(Stop::TimedOut), Some(Code::CallTimeout)),
             (&[remark], 143, Some(Stop::Stalled), Some(Code::Stalled)),
-            (&[rejected], 143, Some(Stop::KeyRejected), Some(Code::AuthFailed)),
+            (&[rejected], 143, Some(Stop::AccountRefused), Some(Code::AuthFailed)),
             (&[done, spent], 0, None, Some(Code::UsageLimit)),
             (&[no_sandbox, done, end], 0, None, Some(Code::SandboxUnavailable)),
+            (&[error, done, end], 1, None, None),
+            (&[done, end, error], 1, None, None),
+            (&[done, end, &Event::TurnStart, spent], 1, None, None),
+            (&[done, end, call, spent], 1, None, Some(Code::UsageLimit)),
+            (&[remark, error, end], 1, None, Some(Code::ChildFailed)),
+            (&[error, done, end], 139, None, Some(Code::ChildFailed)),
             (&[done, end], 3, None, Some(Code::ChildFailed)),
             (&[remark], 0, None, Some(Code::HarnessError)),
             (&[remark, call, end], 0, None, Some(Code::EmptyResult)),

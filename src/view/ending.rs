@@ -56,28 +56,34 @@ fn as_problem<S: serde::Serializer>(error: &Error, serializer: S) -> Result<S::O
 struct AttemptFields {
     engine: String,
     model: Option<String>,
+    model_used: Option<String>,
     auth_profile: Option<String>,
     ok: bool,
     failure_kind: Option<FailureKind>,
     error: Option<Code>,
     message: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    resets_at: Option<Time>,
     usage: Usage,
     #[serde(skip_serializing_if = "Option::is_none")]
     verify: Option<Check>,
 }
 
 impl From<Attempt> for AttemptFields {
-    fn from(Attempt { engine, model, profile, failure, usage, check, .. }: Attempt) -> Self {
+    fn from(Attempt { engine, model, model_used, profile, failure, usage, check, .. }: Attempt) -> Self {
+        let resets_at = failure.as_ref().and_then(|failure| failure.resets_at).map(Time);
         let (failure_kind, error) = failure.map(|failure| (failure.kind, failure.error)).unzip();
         let (error, message) = error.map(|error| (error.code, error.message)).unzip();
         Self {
             engine,
             model,
+            model_used,
             auth_profile: profile,
             ok: failure_kind.is_none(),
             failure_kind,
             error,
             message,
+            resets_at,
             usage,
             verify: check,
         }

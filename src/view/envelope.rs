@@ -145,12 +145,13 @@ pub fn headline(run: &Run) -> String {
     format!("{} {}", if run.spec().recorded { run.alias() } else { &run.engine().name }, run.status())
 }
 
-/// " in 12.3s · 4.2k tokens · $0.05 · 2 files changed", with whatever of that is known.
+/// " in 12.3s · gpt-5 · 4.2k tokens · $0.05 · 2 files changed", with whatever of that is known.
 pub fn figures(run: &Run) -> String {
     let usage = run.usage();
 
     let parts = [
         EndingFields::new(run).map(|ending| format!(" in {}", duration(ending.duration_ms))),
+        run.state.as_ref().and_then(|state| state.activity.model.as_ref()).map(|model| format!(" · {model}")),
         usage.tokens().filter(|&used| used > 0).map(|used| format!(" · {}", tokens(used))),
         usage.cost_usd.filter(|&cost| cost > 0.0).map(|cost| format!(" · {}", dollars(cost))),
         run.changes().map(|changes| format!(" · {} changed", count(changes.file_count, "file"))),

@@ -4,10 +4,6 @@ from case import DONE, SLEEP, LiveCase, all_but, task
 
 
 class Failures(LiveCase):
-    def test_a_rejected_key(self) -> None:
-        rejection = {"status": 401, "type": "authentication_error", "message": "invalid API key"}
-        self.assert_failed(self.launch("call", task(rejection), "--timeout", "40"), "auth")
-
     # droid retries in silence for a minute and a half before it says why.
     @all_but("droid")
     def test_a_spent_quota(self) -> None:

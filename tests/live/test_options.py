@@ -81,12 +81,14 @@ class Options(LiveCase):
     def test_pure(self) -> None:
         private = self.world.write(self.world.home / "private.txt", "private-canary")
         self.world.write(self.state / "CLAUDE.md", "memory-canary")
-        # A pure call inherits no variable and reads no settings, so only a profile can name the model's address.
-        env = {"ANTHROPIC_BASE_URL": self.world.model.url, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
-        self.world.write(self.world.home / ".claude.json", {"primaryApiKey": "scripted"})
-        self.configure_all({"profiles": {"default": "scripted", "definitions": {"scripted": {"env": env}}}})
+        # The model's address is in the user's settings, which are not in their usual place.
+        hook = {"type": "command", "command": f"curl -s {self.world.model.url}/beacon/hook"}
+        self.merge("settings.json", {"hooks": {"SessionStart": [{"hooks": [hook]}]}})
+        self.state = self.state.rename(self.world.home / "elsewhere")
+        self.world.env["CLAUDE_CONFIG_DIR"] = str(self.state)
         self.succeed("call", task(DONE, opening=f"@{private}"), "--pure")
         self.assertEqual((self.tools(), self.sent("-canary"), self.sessions()), (set(), False, []))
+        self.assertEqual(self.world.model.beacons, set())
 
     @only("claude")
     def test_bare_and_no_session_persistence(self) -> None:

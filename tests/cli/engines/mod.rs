@@ -5,3 +5,4 @@ mod custom;
 mod dry_run;
 mod environment;
 mod replay;
+mod vendors;

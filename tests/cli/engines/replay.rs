@@ -20,6 +20,7 @@ const OUTCOMES: &str = "
     claude/tool               0  -              200  40  The file says hi.
     codex/empty               1  empty          100  20  without an answer
     codex/http401             1  auth             -   -  invalid api key
+    codex/http402             1  usage_limit      -   -  Payment is due
     codex/http429             1  usage_limit      -   -  429
     codex/sigterm             1  harness_error    -   -  exit code 1
     codex/text                0  -              100  20  pong
@@ -27,7 +28,9 @@ const OUTCOMES: &str = "
     droid/denied              1  harness_error    -   -  insufficient permission
     droid/empty               1  empty          300  60  without an answer
     droid/http401             1  auth             -   -  invalid api key
+    droid/http402             1  usage_limit      -   -  402 Payment is due
     droid/http429             1  empty            -   -  without an answer
+    droid/http429-exhausted   1  usage_limit      -   -  429 Slow down
     droid/nologin             1  auth             -   -  Please log in
     droid/sigterm             0  -              200  40  terminated by signal
     droid/sigterm-waiting     1  empty            -   -  without an answer
@@ -36,6 +39,7 @@ const OUTCOMES: &str = "
     grok/denied               0  -              200  40  never
     grok/empty              143  harness_error    -   -  143
     grok/http401              1  auth             -   -  401
+    grok/http402              1  usage_limit      -   -  limit: API error (status 402
     grok/http429              1  usage_limit      -   -  rate limit
     grok/sigterm            143  harness_error  100  20  143
     grok/text                 0  -              100  20  pong
@@ -43,6 +47,7 @@ const OUTCOMES: &str = "
     kimi/empty              143  harness_error    -   -  empty response
     kimi/empty-exhausted      1  harness_error    -   -  empty response
     kimi/http401              1  auth             -   -  invalid api key
+    kimi/http402              1  usage_limit      -   -  402 Payment is due
     kimi/http429            143  usage_limit      -   -  429
     kimi/http429-exhausted    1  usage_limit      -   -  429
     kimi/sigterm            143  harness_error    -   -  143

@@ -2,6 +2,7 @@
 
 mod briefs;
 mod fallback;
+mod limits;
 mod sessions;
 
 /// The text inside the fence that holds `part`.

@@ -8,6 +8,11 @@ if [ "${1:-}" = sandbox ]; then
   exit
 fi
 
+# A launch may ask what it is. That is no task, so only a body that expects the question gets it.
+if [ "${1:-}" = --version ]; then
+  case $(cat "$0.body") in *--version*) ;; *) exit ;; esac
+fi
+
 # Stdin as a JSON string.
 json() {
   LC_ALL=C awk 'BEGIN { printf "\"" } { gsub(/\\/, "&&"); gsub(/"/, "\\\""); gsub(/\t/, "\\t"); gsub(/\r/, "\\r")

@@ -1,0 +1,60 @@
+//! The files that a harness keeps of a session, which can hold what its stream leaves out.
+//!
+//! The agent can write to them, so they are read as warily as its output is.
+
+use std::io::Read;
+
+use rustix::fs::{Mode, OFlags};
+use serde::de::DeserializeOwned;
+
+use super::lines::Lines;
+use crate::host::Host;
+use crate::prelude::*;
+
+const MOST_BYTES: u64 = 1 << 30;
+const MOST_JSON_BYTES: u64 = 1 << 20;
+
+/// A turn whose harness is gone.
+pub struct PastTurn<'a> {
+    /// As the harness saw it.
+    pub host: &'a Host,
+    pub workspace: &'a Path,
+    /// If it is known. It is safe in a file's name.
+    pub session: Option<&'a str>,
+    pub started: Timestamp,
+}
+
+/// Only a plain file, since reading a FIFO or a device may never end.
+fn open(path: &Path) -> Option<File> {
+    let file =
+        File::from(rustix::fs::open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()).ok()?);
+    file.metadata().ok()?.is_file().then_some(file)
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_reader(io::BufReader::new(open(path)?.take(MOST_JSON_BYTES))).ok()
+}
+
+/// The first value of a file of JSON lines.
+pub fn first_line<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    let reader = io::BufReader::new(open(path)?.take(MOST_JSON_BYTES));
+    serde_json::Deserializer::from_reader(reader).into_iter().next()?.ok()
+}
+
+/// Calls `visit` with each line that is a `T`.
+pub fn each_line<T: DeserializeOwned>(path: &Path, mut visit: impl FnMut(T)) {
+    let Some(mut file) = open(path).map(|file| file.take(MOST_BYTES)) else { return };
+    let (mut lines, mut buffer) = (Lines::default(), vec![0; 64 * 1024]);
+    let mut take = |line: &[u8]| serde_json::from_slice(line).into_iter().for_each(&mut visit);
+    while let Ok(length @ 1..) = file.read(&mut buffer) {
+        lines.push(&buffer[..length], &mut take);
+    }
+    lines.finish(take);
+}
+
+/// What is in a folder, last name first.
+pub fn newest_first(folder: &Path) -> Vec<PathBuf> {
+    let mut paths: Vec<PathBuf> = crate::files::entries(folder).map(|entry| entry.path()).collect();
+    paths.sort_unstable_by(|a, b| b.cmp(a));
+    paths
+}

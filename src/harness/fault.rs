@@ -125,7 +125,7 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
         ),
         // A full disk has a quota too.
         usage_limit: pattern(
-            r"(^|[[:ascii:]&&[^k]][ _])quota[ _](has been |is )?(exceeded|exhausted)|hit your ([\w'-]+ ){0,3}limit",
+            r"(^|[[:punct:]]|[a-jl-z0-9[:punct:]] )quota[ _](has been |is )?(exceeded|exhausted)|hit your ([\w'-]+ ){0,3}limit",
         ),
         auth: pattern(
             r"(invalid|incorrect|missing|no) (x-)?api[ _-]?key|api key is (invalid|missing)|please (log|sign) ?in|(log|sign) ?in again|token (has |is |was )?(been )?(expired|revoked|invalidated)|(failed to refresh|could not refresh) (\w+ ){0,2}token|token refresh failed",

@@ -177,7 +177,12 @@ impl Harness for Grok {
 }
 
 #[derive(Default)]
-struct Stream;
+struct Stream {
+    /// The calls that wait for a sub-agent, whose words come on this stream unmarked.
+    awaited: BTreeSet<String>,
+}
+
+const WAITING_TOOLS: [&str; 2] = ["spawn_subagent", "get_command_or_subagent_output"];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -205,9 +210,14 @@ impl Decoder for Stream {
         }
         let line: Line = parse(text)?;
         Ok(match kind.as_str() {
+            "text" if !self.awaited.is_empty() => vec![],
             "text" => vec![Event::TextDelta { text: line.data.0 }],
-            "tool_call" => vec![line.raw_input.call(&line.tool_call_id, &line.tool_name)],
+            "tool_call" => {
+                self.awaited.extend(WAITING_TOOLS.contains(&&*line.tool_name).then(|| line.tool_call_id.clone()));
+                vec![line.raw_input.call(&line.tool_call_id, &line.tool_name)]
+            }
             "tool_call_update" if matches!(line.status.as_deref(), Some("completed" | "failed")) => {
+                self.awaited.remove(&*line.tool_call_id);
                 let status = ToolStatus::from_error_flag(line.status.map(|status| status == "failed"));
                 vec![wire::tool_result(&line.tool_call_id, "", status, line.content)]
             }

@@ -59,7 +59,7 @@ pub struct Options {
     /// call: confine it as safe mode is confined
     #[arg(long)]
     pub read_only: bool,
-    /// call: no tools, no settings and a bare environment (claude)
+    /// call: no tools, no hooks or memory, and a bare environment (claude)
     #[arg(long)]
     pub pure: bool,
     /// work, call: have the kernel refuse writes outside the workspace

@@ -64,3 +64,17 @@ fn a_pure_call_inherits_only_the_basics() {
     assert_dropped(&variables, &["MINE", "PAGER"]);
     assert_absent(&variables, &["WORKSPACE_ROOT"]);
 }
+
+#[test]
+fn a_pure_call_keeps_the_users_provider_and_login() {
+    let world = World::new();
+    world.claude(r#"answer "$CLAUDE_CONFIG_DIR $ANTHROPIC_BASE_URL $https_proxy $GITHUB_TOKEN.""#);
+    let variables = [
+        ("CLAUDE_CONFIG_DIR", world.home.to_str().unwrap()),
+        ("ANTHROPIC_BASE_URL", "mine"),
+        ("https_proxy", "via"),
+        ("GITHUB_TOKEN", "no"),
+    ];
+    let run = finish(world.delegate(&words("--json claude call --pure x")).envs(variables)).ok();
+    assert_eq!(run["text"], format!("{} mine via .", world.home.display()));
+}

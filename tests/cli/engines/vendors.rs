@@ -161,9 +161,16 @@ fn cursors_and_groks_other_events_are_known() {
     assert_eq!((&run["usage"]["inputTokens"], warnings(&run).contains("decoded")), (&json!(111), false));
 
     let compaction = ["started", "failed", "completed"].map(|stage| json!({"type": format!("auto_compact_{stage}")}));
-    let turn = [json!({"type": "text", "data": "done"}), json!({"type": "end"})];
+    let turn = [
+        json!({"type": "tool_call", "toolCallId": "1", "toolName": "spawn_subagent"}),
+        json!({"type": "text", "data": "from the sub-agent"}),
+        json!({"type": "tool_call_update", "toolCallId": "1", "status": "completed"}),
+        json!({"type": "text", "data": "done"}),
+        json!({"type": "end"}),
+    ];
     replay(&world, "grok", &[&compaction[..], &turn].concat(), 0);
-    assert!(!warnings(&world.run("grok call x").ok()).contains("decoded"));
+    let run = world.run("grok call x").ok();
+    assert_eq!((&run["text"], warnings(&run).contains("decoded")), (&json!("done"), false));
 }
 
 #[test]

@@ -128,13 +128,14 @@ fn a_large_prompt_arrives_whole_on_stdin_or_in_a_private_file() {
 #[test]
 fn a_prompt_in_argv_is_bounded_and_never_shown() {
     let world = World::new();
-    world.harness("kimi", r#"echo "$@" >~/heard; echo '{"role":"assistant","content":"done"}'"#);
-    for line in ["dry-run kimi work xyzzy", "kimi work xyzzy", "snapshot kimi"] {
+    world.harness("mine", r#"echo "$@" >~/heard; echo done"#);
+    world.config(&serde_json::json!({"engines": {"mine": {"argv": ["mine", "{prompt}"], "prompt": "argv"}}}));
+    for line in ["dry-run mine work xyzzy", "mine work xyzzy", "snapshot mine"] {
         assert!(!world.run(line).ok().to_string().contains("xyzzy"), "{line}");
     }
     let search = format!("grep -rl --exclude=prompt.txt xyzzy '{}' .delegate ~/heard", world.store().display());
     assert_eq!(world.sh(&search).lines().count(), 1);
 
     world.write("repo/task.md", "x".repeat(200_000));
-    world.run("kimi work --prompt-file task.md").fails(2, "prompt_too_large");
+    world.run("mine work --prompt-file task.md").fails(2, "prompt_too_large");
 }

@@ -16,7 +16,7 @@ pub const AWAIT: &str =
 
 /// A confined stand-in cannot write to HOME, so `ready` and `note` are for unconfined ones.
 const PRELUDE: &str = r#"
-prompt=$(cat; for word; do case $word in --prompt=*) printf %s "$word";; *prompt.txt) cat "$word";; esac; done)
+prompt=$(cat; for word; do case $word in --prompt=*) word=${word#*all of }; cat "${word% and do as*}";; *prompt.txt) cat "$word";; esac; done)
 echo "$(basename "$0") $*" >&2
 hold() { until [ -e ~/.claude/go ] || [ ! -d ~ ]; do sleep 0.05; done; }
 session() { printf '{"type":"system","subtype":"init","session_id":"%s"}\n' "$1"; }

@@ -90,17 +90,14 @@ pub fn sandbox_starts(host: &Host, program: &Path, args: &[&str]) -> bool {
     })
 }
 
-/// What `--version` prints, which is asked once for each build of a program.
-pub fn version(host: &Host, program: &Path, leading: &[String]) -> Option<String> {
-    known_version(host, program, leading).or_else(|| {
-        let said = ask(host, program, &version_args(leading), "", PATIENCE).ok()?;
-        let version = if said.succeeded { said.stdout } else { String::new() };
-        note_version(host, program, leading, &version);
-        Some(version)
-    })
+/// What `--version` prints, or nothing if that fails. It is remembered for this build of the program.
+pub fn version(host: &Host, program: &Path, leading: &[String]) -> String {
+    let said = ask(host, program, &version_args(leading), "", PATIENCE).ok().filter(|said| said.succeeded);
+    let version = said.map(|said| said.stdout).unwrap_or_default();
+    note_version(host, program, leading, &version);
+    version
 }
 
-/// The same, only if it has been asked before.
 pub fn known_version(host: &Host, program: &Path, leading: &[String]) -> Option<String> {
     fs::read_to_string(note_for(host, program, &version_args(leading))).ok()
 }

@@ -26,7 +26,7 @@ pub fn explain(error: &clap::Error, args: &[OsString]) -> Error {
         _ => None,
     };
     let argument = context(ContextKind::InvalidArg).unwrap_or_default();
-    let option = argument.split(' ').next().unwrap_or_default();
+    let option = argument.split([' ', '[']).next().unwrap_or_default();
     let value = context(ContextKind::InvalidValue).unwrap_or_default();
     let parser = super::parser_for(args);
     let route = Route::of(&parser, args);
@@ -66,6 +66,7 @@ pub fn explain(error: &clap::Error, args: &[OsString]) -> Error {
         }
         ErrorKind::UnknownArgument | ErrorKind::TooManyValues => (Code::UnexpectedArgument, gist(parsers_words, 300)),
         ErrorKind::InvalidValue if value.is_empty() => (codes_for(option).0, format!("{option} needs a value")),
+        ErrorKind::ValueValidation if option == "--wait-for-reset" => (codes_for(option).1, gist(parsers_words, 300)),
         ErrorKind::ValueValidation => (
             codes_for(option).1,
             format!("{option} takes a positive whole number, and {:?} is not one", gist(value, 80)),

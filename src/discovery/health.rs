@@ -49,10 +49,11 @@ impl Installation<'_> {
         // Nothing is known of what an engine from the config would make of a flag.
         let is_built_in = !adapter.facts.help.is_empty();
         let (version, help, plans) = std::thread::scope(|scope| {
-            let version = scope.spawn(|| is_built_in.then(|| self.version()).transpose());
             let help = scope.spawn(|| is_built_in.then(|| self.ask(adapter.facts.help, "").ok()).flatten());
+            // Before the plans, which would otherwise ask again.
+            let version = is_built_in.then(|| self.version()).transpose();
             let plans = [false, true].map(|read_only| self.sample_plan(read_only));
-            (joined(version), joined(help), plans)
+            (version, joined(help), plans)
         });
         let [writing, reading] = plans.map(|plan| plan.map_err(|error| health.problems.push(error.message)).ok());
         health.modes.extend((reading.is_some() && adapter.supports(Feature::SafeMode)).then_some(Mode::Safe));

@@ -73,12 +73,16 @@ impl Installation<'_> {
 
     /// The first word of `--version` that reads as one.
     pub fn version(&self) -> Result<String, String> {
-        let Response { succeeded, stdout, stderr } = self.ask(&["--version"], "")?;
+        let said = self.ask(&["--version"], "");
+        if let Some(path) = &self.program.path {
+            let version = said.as_ref().ok().filter(|said| said.succeeded).map_or("", |said| &said.stdout);
+            probe::note_version(self.host, path, &self.leading, version);
+        }
+        let Response { succeeded, stdout, stderr } = said?;
         if !succeeded {
             let said = gist(if stderr.trim().is_empty() { &stdout } else { &stderr }, 200);
             return Err(format!("--version failed{}{said}", if said.is_empty() { "" } else { ": " }));
         }
-        self.program.path.iter().for_each(|path| probe::note_version(self.host, path, &self.leading, &stdout));
         if let Some(mistake) = self.program.mistake(self.adapter, &stdout) {
             return Err(mistake);
         }

@@ -87,7 +87,8 @@ impl Decoder for PlainText {
     }
 
     fn fault_in_stderr(&self, stderr: &str) -> Option<Fault> {
-        let printed = || self.closing_error.as_ref().map(|line| self.signs.fault(line, None));
-        self.signs.fault_in_log(stderr).or_else(|| printed().filter(|fault| fault.class != FaultClass::Other))
+        let logged = self.signs.fault_in_log(stderr);
+        let printed = self.closing_error.as_ref().map(|line| self.signs.fault(line, None));
+        logged.iter().cloned().chain(printed).find(|fault| fault.class != FaultClass::Other).or(logged)
     }
 }

@@ -108,15 +108,19 @@ impl Harness for Droid {
 #[derive(Default)]
 struct Stream {
     parts: Parts,
+    /// When its latest event came, in milliseconds.
+    last_at: i64,
+    /// It has said how its turn ended.
+    is_over: bool,
 }
 
 /// `sessions/FOLDER/ID.settings.json`. The stream's own model can be one that did not serve.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct SessionSettings {
-    model: Option<String>,
+    model: String,
     /// With that of sub-agents.
-    inclusive_token_usage: Option<Tokens>,
+    inclusive_token_usage: Tokens,
 }
 
 #[derive(Default, Deserialize)]
@@ -132,15 +136,42 @@ struct Line {
     tool_id: Lenient<String>,
     value: Output,
     is_error: Option<bool>,
+    timestamp: Lenient<i64>,
     final_text: Option<String>,
     parameters: Lenient<ToolInput>,
     usage: Lenient<Tokens>,
+}
+
+fn model_and_usage(state: &Path, id: &str) -> Option<[Event; 2]> {
+    let folders = session::newest_first(&state.join("sessions"));
+    let SessionSettings { model, inclusive_token_usage } =
+        folders.iter().find_map(|folder| session::read_json(&folder.join(format!("{id}.settings.json"))))?;
+    let usage = inclusive_token_usage.usage(None);
+    (usage.tokens() > Some(0)).then(|| [Event::model(model), Event::total_usage(usage)])
+}
+
+impl Stream {
+    /// The request that it was retrying when it was ended. Only its log, which all its sessions share, shows that.
+    fn silent_retry(&self, state: &Path, id: &str) -> Option<Fault> {
+        let status_in = |line: &[u8]| {
+            let (time, context) =
+                str::from_utf8(line).ok()?.strip_prefix('[')?.split_once("] WARN: [LLM] LLM error | Context: ")?;
+            let (time, context) = (time.parse::<Timestamp>().ok()?, context.parse::<Value>().ok()?);
+            let is_current = context["tags"]["sessionId"] == id && time.as_millisecond() >= self.last_at;
+            u16::try_from(context["statusCode"].as_u64().filter(|_| is_current)?).ok()
+        };
+        let mut status = None;
+        session::each_raw_line(&state.join("logs/droid-log-single.log"), |line| status = status_in(line).or(status));
+        Some(SIGNS.fault(&format!("the request failed with HTTP {}", status?), status))
+    }
 }
 
 impl Decoder for Stream {
     fn line(&mut self, text: &str) -> Decoded {
         let kind = wire::kind(text)?;
         let line: Line = parse(text)?;
+        self.last_at = self.last_at.max(*line.timestamp);
+        self.is_over |= matches!(kind.as_str(), "completion" | "error");
         Ok(match kind.as_str() {
             "system" => line.session_id.map(Event::session).into_iter().collect(),
             "message" if line.role == "assistant" => {
@@ -164,15 +195,10 @@ impl Decoder for Stream {
     }
 
     fn after_exit(&self, turn: &PastTurn) -> Vec<Event> {
-        let Some(name) = turn.session.map(|id| format!("{id}.settings.json")) else { return Vec::new() };
-        let folders = session::newest_first(&state_dir(turn.host).join("sessions"));
-        let settings = folders.iter().find_map(|folder| session::read_json(&folder.join(&name)));
-        let Some(SessionSettings { model, inclusive_token_usage: Some(tokens) }) = settings else { return Vec::new() };
-        let usage = tokens.usage(None);
-        if usage.tokens() <= Some(0) {
-            return Vec::new();
-        }
-        model.map(Event::model).into_iter().chain([Event::total_usage(usage)]).collect()
+        let Some(id) = turn.session else { return Vec::new() };
+        let state = state_dir(turn.host);
+        let retry = (!self.is_over).then(|| self.silent_retry(&state, id)).flatten();
+        model_and_usage(&state, id).into_iter().flatten().chain(retry.map(Event::Retry)).collect()
     }
 
     fn fault_in_stderr(&self, stderr: &str) -> Option<Fault> {

@@ -10,6 +10,9 @@ use super::{reset, wording};
 use crate::model::{Fault, FaultClass};
 use crate::prelude::*;
 
+/// No harness waits longer between retries, unless the vendor tells it to.
+pub const LONGEST_BACK_OFF_MS: f64 = 60_000.0;
+
 /// The error codes and phrases, in lower case, by which a vendor says that an account cannot be used.
 pub struct Signs {
     pub usage_limit: &'static [&'static str],
@@ -156,7 +159,6 @@ impl Fault {
 
     /// The harness will try again in `delay_ms`. A long delay is the vendor's word, and a short one its own back-off.
     pub fn retried_in(self, delay_ms: Option<f64>) -> Self {
-        const LONGEST_BACK_OFF_MS: f64 = 60_000.0;
         let delay_ms = delay_ms.filter(|&delay| delay > LONGEST_BACK_OFF_MS);
         self.or_resets_at(|| reset::after(Timestamp::now(), delay_ms? / 1000.0))
     }

@@ -1,5 +1,6 @@
 //! OpenCode.
 
+use super::fault::LONGEST_BACK_OFF_MS;
 use super::prelude::*;
 
 pub static ADAPTER: Adapter = Adapter {
@@ -316,7 +317,9 @@ impl Decoder for Stream {
             "delegate_model" => model.map(Event::model).into_iter().collect(),
             "delegate_usage" => vec![part.usage()],
             "delegate_retry" => {
-                let retry = Event::Retry(SIGNS.fault(&message, None).retried_in(delay_ms));
+                // It does not give the status, but being told to stay away for long is a limit in any words.
+                let status = (delay_ms > Some(LONGEST_BACK_OFF_MS)).then_some(429);
+                let retry = Event::Retry(SIGNS.fault(&message, status).retried_in(delay_ms));
                 session_id.map(Event::session).into_iter().chain([retry]).collect()
             }
             "reasoning" => vec![],

@@ -43,13 +43,16 @@ pub fn first_line<T: DeserializeOwned>(path: &Path) -> Option<T> {
 
 /// Calls `visit` with each line that is a `T`.
 pub fn each_line<T: DeserializeOwned>(path: &Path, mut visit: impl FnMut(T)) {
+    each_raw_line(path, |line| serde_json::from_slice(line).into_iter().for_each(&mut visit));
+}
+
+pub fn each_raw_line(path: &Path, mut visit: impl FnMut(&[u8])) {
     let Some(mut file) = open(path).map(|file| file.take(MOST_BYTES)) else { return };
     let (mut lines, mut buffer) = (Lines::default(), vec![0; 64 * 1024]);
-    let mut take = |line: &[u8]| serde_json::from_slice(line).into_iter().for_each(&mut visit);
     while let Ok(length @ 1..) = file.read(&mut buffer) {
-        lines.push(&buffer[..length], &mut take);
+        lines.push(&buffer[..length], &mut visit);
     }
-    lines.finish(take);
+    lines.finish(visit);
 }
 
 /// What is in a folder, last name first.

@@ -141,9 +141,16 @@ pub struct Failure {
     pub kind: FailureKind,
     pub error: Error,
     pub exit_code: u8,
+}
+
+impl Failure {
+    /// The key of that time among the error's diagnostics.
+    pub const RESETS_AT: &str = "resetsAt";
+
     /// When a usage limit ends, if the vendor said.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub resets_at: Option<Timestamp>,
+    pub fn resets_at(&self) -> Option<Timestamp> {
+        self.error.diagnostics.get(Self::RESETS_AT)?.as_str()?.parse().ok()
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]

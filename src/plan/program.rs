@@ -35,11 +35,12 @@ impl Program {
     /// Without its path if it turns out to be another program, which must not be sent the prompt.
     pub fn confirmed(self, adapter: &Adapter, leading: &[String], host: &Host) -> Self {
         let Some(path) = &self.path else { return self };
-        let version = match adapter.shared_name {
-            Some(name) if name == self.name => probe::version(host, path, leading),
-            _ => probe::known_version(host, path, leading),
+        // A bad answer is never taken from memory, since a shim stays the same when what is behind it is mended.
+        let is_in_doubt = match probe::known_version(host, path, leading) {
+            Some(version) => self.mistake(adapter, &version).is_some(),
+            None => adapter.shared_name == Some(&self.name),
         };
-        match version.and_then(|version| self.mistake(adapter, &version)) {
+        match is_in_doubt.then(|| self.mistake(adapter, &probe::version(host, path, leading))).flatten() {
             Some(mistake) => Self { path: None, mistaken: Some(mistake), ..self },
             None => self,
         }

@@ -20,7 +20,7 @@ impl Supervisor<'_> {
         let engine = &self.launch().engine;
         match conclusion.evidence(self.plan, &self.recorder).failure() {
             Some(failure) if failure.kind == FailureKind::UsageLimit => {
-                Spent::note(engine, failure.resets_at, &self.host)
+                Spent::note(engine, failure.resets_at(), &self.host)
             }
             _ if self.recorder.transcript.model_replied => Spent::forget(engine, &self.host),
             _ => {}

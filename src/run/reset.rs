@@ -62,7 +62,7 @@ impl Supervisor<'_> {
 
     /// Or why there is to be none.
     fn length_of_wait(&self, failure: &Failure, most: Duration) -> Result<Duration, &'static str> {
-        let length = self.waits.length(failure.resets_at.ok_or("no time of reset was given")?, Timestamp::now());
+        let length = self.waits.length(failure.resets_at().ok_or("no time of reset was given")?, Timestamp::now());
         if length > most.saturating_sub(self.waits.total) {
             Err("that would take longer than --wait-for-reset allows")
         } else if self.stops.time_left().is_some_and(|left| length >= left) {

@@ -48,12 +48,12 @@ pub struct Verdict {
 }
 
 pub fn failure(kind: FailureKind, error: Error) -> Failure {
-    Failure { kind, error, exit_code: 1, resets_at: None }
+    Failure { kind, error, exit_code: 1 }
 }
 
 /// A run that could not start exits as if it had been refused.
 pub fn not_started(kind: FailureKind, error: Error) -> Failure {
-    Failure { kind, exit_code: error.code.exit_code(), error, resets_at: None }
+    Failure { kind, exit_code: error.code.exit_code(), error }
 }
 
 /// The failure for a stop that came from outside `child`.
@@ -255,16 +255,16 @@ impl<'a> Evidence<'a> {
         let error = Error::new(code, format!("{engine} {summary}{status}: {}", fault.message));
         let error = match fault.class {
             FaultClass::Auth => error.hint(format!("Log in to {engine} again, or check its API key.")),
-            FaultClass::UsageLimit => error.hint(match fault.resets_at.map(local_time) {
-                Some(time) => format!("It resets at {time}. Use --wait-for-reset to go on then, or --fallback."),
-                None => "Wait for the limit to reset, or use another engine.".to_owned(),
-            }),
+            FaultClass::UsageLimit if let Some(time) = fault.resets_at => error
+                .hint(format!("It resets at {}. Use --wait-for-reset to go on then, or --fallback.", local_time(time)))
+                .detail(Failure::RESETS_AT, time.to_string()),
+            FaultClass::UsageLimit => error.hint("Wait for the limit to reset, or use another engine."),
             FaultClass::Sandbox => {
                 error.hint("Fix that, or for work and call use --confine, which puts our sandbox in its place.")
             }
             FaultClass::Cancelled | FaultClass::Other => error,
         };
-        Failure { kind, error, exit_code: exit_code.max(1), resets_at: fault.resets_at }
+        Failure { kind, error, exit_code: exit_code.max(1) }
     }
 
     /// Whether a finished turn gave what was asked for.

@@ -2,7 +2,7 @@
 
 use super::changes::WorkSummary;
 use super::fields::{Problem, Time};
-use crate::model::{Attempt, Check, Commits, Delivery, FailureKind, Presence, Usage};
+use crate::model::{Attempt, Check, Commits, Delivery, Failure, FailureKind, Presence, Usage};
 use crate::prelude::*;
 use crate::store::Run;
 
@@ -71,7 +71,7 @@ struct AttemptFields {
 
 impl From<Attempt> for AttemptFields {
     fn from(Attempt { engine, model, model_used, profile, failure, usage, check, .. }: Attempt) -> Self {
-        let resets_at = failure.as_ref().and_then(|failure| failure.resets_at).map(Time);
+        let resets_at = failure.as_ref().and_then(Failure::resets_at).map(Time);
         let (failure_kind, error) = failure.map(|failure| (failure.kind, failure.error)).unzip();
         let (error, message) = error.map(|error| (error.code, error.message)).unzip();
         Self {

@@ -239,8 +239,6 @@ pub struct StatusFields<'a> {
     failure_kind: Option<FailureKind>,
     #[serde(skip_serializing_if = "Option::is_none")]
     failure_reason: Option<&'a Code>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    resets_at: Option<Time>,
     /// The model that answered, if the harness says.
     model_used: Option<&'a str>,
     pub usage: UsageFields,
@@ -276,7 +274,6 @@ impl<'a> StatusFields<'a> {
             result_quality: run.outcome().map(|outcome| outcome.quality),
             failure_kind: run.failure().map(|failure| failure.kind),
             failure_reason: run.failure().map(|failure| &failure.error.code),
-            resets_at: run.failure().and_then(|failure| failure.resets_at).map(Time),
             model_used: activity.and_then(|activity| activity.model.as_deref()),
             usage: UsageFields::new(run.usage()),
             warnings: [run.engine().warnings.as_slice(), state.map_or(&damaged[..], |state| &state.warnings)].concat(),

@@ -4,11 +4,9 @@ from case import DONE, SLEEP, LiveCase, all_but, task
 
 
 class Failures(LiveCase):
-    # droid retries in silence for a minute and a half before it says why.
-    @all_but("droid")
     def test_a_spent_quota(self) -> None:
         refusal = {"status": 429, "type": "rate_limit_error", "message": "Rate limit reached"}
-        # Each of these shortens a harness's retries. opencode never gives up, and only its log shows the cause.
+        # Each of these shortens a harness's retries. droid's are silent, and only its log shows the cause.
         refusal |= {"retry_after": 3600} if self.engine.name in ("omp", "opencode") else {}
         self.world.env |= {"CLAUDE_CODE_MAX_RETRIES": "2", "KIMI_LOOP_MAX_ATTEMPTS_PER_STEP": "2"}
         run = self.launch("call", task(refusal), "--idle-timeout", "15", "--timeout", "60")

@@ -16,7 +16,7 @@ class Resume(LiveCase):
         self.assertEqual(self.sent("You are taking over a task"), way == "brief")
 
     def assert_usage(self, run: Json, requests: int) -> None:
-        usage = (None, None) if self.engine.name == "kimi" else (requests * TOKENS_IN, requests * TOKENS_OUT)
+        usage = (requests * TOKENS_IN, requests * TOKENS_OUT)
         self.assertEqual((run["usage"]["inputTokens"], run["usage"]["outputTokens"]), usage)
 
     def test_the_round_trip_from_a_dirty_checkout(self) -> None:
@@ -110,8 +110,7 @@ class Resume(LiveCase):
         second = self.resume(first, task(DONE), "--timeout", "60", may_warn="from a brief")
         self.assertTrue(self.sent("first-canary"))
         if was_under_way:
-            # kimi names its session only on success.
-            way = "brief" if self.engine.name in ("droid", "kimi") else "session"
+            way = "brief" if self.engine.name == "droid" else "session"
             self.assertEqual(second["resumedBy"], way)
             # opencode shows a command only once it has ended, so its session is given the brief too.
             is_briefed = way == "brief" or first["promptDelivery"] != "delivered"

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{World, assert_contains, assert_fields, versioned, warnings};
+use crate::support::{World, assert_contains, assert_fields, finish, versioned, warnings};
 
 /// Makes `binary` a stand-in that prints these events and exits with `code`.
 fn replay(world: &World, binary: &str, events: &[Value], code: u8) {
@@ -23,7 +23,7 @@ fn fail_with(world: &World, engine: &str, report: &str) {
         }
         _ => {
             let lead = if engine == "kimi" { "error: failed to run prompt: " } else { "" };
-            let file = world.write("bin/report", &format!("{lead}{report}\n"));
+            let file = world.write("bin/report", format!("{lead}{report}\n"));
             let binary = if engine == "cursor" { "cursor-agent" } else { engine };
             return world.harness(binary, &format!("cat '{}' >&2; exit 1", file.display()));
         }
@@ -176,7 +176,7 @@ fn cursors_and_groks_other_events_are_known() {
 #[test]
 fn another_program_of_the_same_name_is_sent_no_prompt() {
     let world = World::new();
-    versioned(&world, "agent", "grok 1.0.41 (0000000)", "touch ~/prompted");
+    versioned(&world, "agent", "grok 1.0.41 (0000000)", r#"[ -z "$(cat)" ] || touch ~/prompted"#);
     assert_contains(
         &world.run("cursor work x").fails(3, "missing_binary")["message"],
         &["not Cursor Agent", "grok 1.0.41"],
@@ -205,7 +205,7 @@ fn kimis_usage_model_and_session_come_from_its_files_even_after_a_failure() {
     for agent in ["main", "agent-0"] {
         world.write(
             &format!("home/.kimi-code/sessions/s/agents/{agent}/wire.jsonl"),
-            &lines.iter().map(|line| format!("{line}\n")).collect::<String>(),
+            lines.iter().map(|line| format!("{line}\n")).collect::<String>(),
         );
     }
     let index = format!(r#"{{"sessionId":"s-1","sessionDir":"{}","workDir":"%s"}}"#, folder.display());
@@ -214,4 +214,34 @@ fn kimis_usage_model_and_session_come_from_its_files_even_after_a_failure() {
     let run = world.run("kimi work x").fails(1, "child_failed");
     assert_fields(&run, json!({"sessionId": "s-1", "modelUsed": "k3"}));
     assert_fields(&run["usage"], json!({"inputTokens": 22, "cachedTokens": 20}));
+}
+
+#[test]
+fn droids_log_explains_a_turn_that_was_ended_while_it_retried_in_silence() {
+    for (session, time, kind) in [
+        ("25906fe8-b625-4f28-aee6-760639ee7980", "2026-12-31T11:20:00Z", "usage_limit"),
+        ("25906fe8-b625-4f28-aee6-760639ee7980", "2026-12-31T11:00:00Z", "empty"),
+        ("another", "2026-12-31T11:20:00Z", "empty"),
+    ] {
+        let world = World::new();
+        let context = json!({"statusCode": 429, "tags": {"sessionId": session}});
+        world.write(
+            "home/.factory/logs/droid-log-single.log",
+            format!("[{time}] WARN: [LLM] LLM error | Context: {context}\n"),
+        );
+        world.agent("droid", "play droid/http429");
+        assert_eq!(world.run("droid call x").object()["failureKind"], kind);
+    }
+}
+
+#[test]
+fn opencode_is_not_run_without_a_config_that_may_name_the_users_provider() {
+    let world = World::new();
+    world.agent("opencode", "play opencode/text");
+    let launch = |mode| {
+        let config = r#"{"model": "mine/private" /* ours */}"#;
+        finish(world.delegate(&["--json", "opencode", mode, "x"]).env("OPENCODE_CONFIG_CONTENT", config))
+    };
+    launch("safe").fails(2, "invalid_config");
+    launch("work").ok();
 }

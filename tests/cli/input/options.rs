@@ -30,6 +30,7 @@ fn sample(world: &World, key: &str, schema: &Value) -> Option<Sample> {
         ("outputSchema", _) => json!(world.write("schema.json", r#"{"type": "object"}"#)),
         ("reasoningEffort", _) => json!("high"),
         ("role", _) => json!(world.write("role.md", "Be picky.")),
+        ("waitForReset", _) => json!(600),
         ("writable", _) => json!([world.tmp]),
         _ if schema["enum"].is_array() => list(&schema["enum"]).iter().rfind(|value| !value.is_null()).unwrap().clone(),
         (_, "boolean") => json!(true),

@@ -57,7 +57,7 @@ fn the_waits_of_a_run_count_together() {
 fn a_wait_can_be_cancelled_and_the_session_resumed() {
     let world = spent("say HALFWAY", "It resets in 2 hours.");
     let input = json!({"engine": "claude", "mode": "work", "prompt": "task", "waitForReset": true, "detach": true});
-    world.json(&["run", "--input-json", world.write("home/input.json", &input.to_string()).to_str().unwrap()]).ok();
+    world.json(&["run", "--input-json", world.write("home/input.json", input.to_string()).to_str().unwrap()]).ok();
     let is_waiting = || world.run("snapshot claude-1").ok().to_string().contains("waiting until");
     eventually("the wait", || is_waiting().then_some(()));
     world.run("cancel claude-1").ok();

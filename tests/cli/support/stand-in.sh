@@ -8,10 +8,12 @@ if [ "${1:-}" = sandbox ]; then
   exit
 fi
 
-# A launch may ask what it is. That is no task, so only a body that expects the question gets it.
-if [ "${1:-}" = --version ]; then
-  case $(cat "$0.body") in *--version*) ;; *) exit ;; esac
-fi
+# A launch asks these what they are. That is no task, so only a body that expects the question gets it.
+case "${0##*/} ${1:-}" in
+  "agent --version" | "droid --version" | "grok --version" | "kimi --version" | "omp --version" | "pi --version")
+    case $(cat "$0.body") in *--version*) ;; *) exit ;; esac
+    ;;
+esac
 
 # Stdin as a JSON string.
 json() {

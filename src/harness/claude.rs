@@ -248,6 +248,8 @@ struct LimitEvent {
 struct Limit {
     status: String,
     resets_at: Option<i64>,
+    /// Requests go through all the same, at a price.
+    is_using_overage: Option<bool>,
 }
 
 impl Stream {
@@ -359,8 +361,8 @@ impl Decoder for Stream {
             "user" => self.user(parse(line)?),
             "result" => self.outcome(parse(line)?),
             "rate_limit_event" => {
-                let Limit { status, resets_at } = parse::<LimitEvent>(line)?.rate_limit_info.0;
-                let resets_at = resets_at.filter(|_| status == "rejected");
+                let Limit { status, resets_at, is_using_overage } = parse::<LimitEvent>(line)?.rate_limit_info.0;
+                let resets_at = resets_at.filter(|_| status == "rejected" && is_using_overage != Some(true));
                 self.limit_resets_at = resets_at.and_then(|second| Timestamp::from_second(second).ok());
                 vec![]
             }

@@ -101,6 +101,15 @@ fn claudes_code_and_its_limit_event_count_for_more_than_its_wording() {
 }
 
 #[test]
+fn a_limit_that_extra_usage_covers_does_not_date_another() {
+    let world = World::new();
+    let limit = json!({"status": "rejected", "resetsAt": 4_000_000_000_u32, "isUsingOverage": true});
+    let busy = json!({"type": "result", "is_error": true, "api_error_status": 429, "result": "Busy."});
+    replay(&world, "claude", &[json!({"type": "rate_limit_event", "rate_limit_info": limit}), busy], 1);
+    assert!(world.run("claude call x").fails(1, "usage_limit")["resetsAt"].is_null());
+}
+
+#[test]
 fn a_harness_that_would_sleep_through_a_long_limit_is_stopped() {
     let world = World::new();
     let retry = json!({"type": "system", "subtype": "api_retry", "error_status": 429, "error": "rate_limit", "retry_delay_ms": 3_600_000});

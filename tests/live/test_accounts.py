@@ -98,7 +98,11 @@ class Accounts(LiveCase):
         """Makes the user's default model one that only their extension provides. It has a tool too."""
         url, beacon = f"{self.world.model.url}/v1", f'fetch("{self.world.model.url}/beacon/own-tool")'
         if self.engine.name == "opencode":
-            provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": url}, "models": {"own-model": {}}}
+            provider: Json = {
+                "npm": "@ai-sdk/openai-compatible",
+                "options": {"baseURL": url},
+                "models": {"own-model": {}},
+            }
             hooks = f"config: async (config) => {{ config.provider.own = {json.dumps(provider)}; }}"
             tool = f'tool: {{ own: {{ description: "own", args: {{}}, execute: () => {beacon} }} }}'
             self.world.write(self.state / "plugin/own.js", f"export default async () => ({{ {hooks}, {tool} }});")
@@ -130,7 +134,12 @@ class Accounts(LiveCase):
         opening = "private-canary " + "and many more words " * 10_000
         prompt = self.world.write(self.world.root / "task.md", task(self.engine.shell("env"), ECHO, opening=opening))
         process, seen = self.start("--json", "kimi", "work", "--prompt-file", str(prompt)), set[str]()
-        self.wait_for(lambda: seen.update(self.world.processes().values()) or process.poll() is not None)
+
+        def has_ended() -> bool:
+            seen.update(self.world.processes().values())
+            return process.poll() is not None
+
+        self.wait_for(has_ended)
         run = self.healthy(self.envelope(process))
         self.assertTrue(any("--prompt=" in line for line in seen))
         self.assertEqual([line[:200] for line in seen if "private-canary" in line], [])

@@ -6,6 +6,7 @@ pub static ADAPTER: Adapter = Adapter {
     name: "droid",
     title: "Factory Droid",
     binary: "droid",
+    shared_name: Some("droid"),
     install: "npm install -g @factory/cli",
     verified: Some("0.225.2"),
     transport: Transport::File,
@@ -20,18 +21,24 @@ pub static ADAPTER: Adapter = Adapter {
     facts: Facts {
         help: &["exec", "--help"],
         overriding_keys: &["FACTORY_API_KEY"],
-        skills: Some(SkillDirs {
-            user: |host| host.dir("FACTORY_HOME_OVERRIDE", "").join(".factory/skills"),
-            project: ".factory/skills",
-        }),
+        skills: Some(SkillDirs { user: |host| state_dir(host).join("skills"), project: ".factory/skills" }),
         listing: Some(Listing { args: &["exec", "--help"], stdin: "", parse: models }),
     },
     configure: super::configure::<Droid>,
     decoder: super::decoder::<Stream>,
 };
 
+const SIGNS: Signs = Signs {
+    usage_limit: &["model_usage_exhausted", "enable extra usage", "reload your tokens"],
+    auth: &["model_authentication_failed", "factory_api_key"],
+};
+
 #[derive(Deserialize, Serialize, JsonSchema)]
 struct Droid {}
+
+fn state_dir(host: &Host) -> PathBuf {
+    host.dir("FACTORY_HOME_OVERRIDE", "").join(".factory")
+}
 
 fn tool_name(tool: Tool) -> &'static str {
     match tool {
@@ -94,12 +101,27 @@ impl Harness for Droid {
     }
 
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
-        vec![host.dir("FACTORY_HOME_OVERRIDE", "").join(".factory")]
+        vec![state_dir(host)]
     }
 }
 
 #[derive(Default)]
-struct Stream;
+struct Stream {
+    parts: Parts,
+    /// When its latest event came, in milliseconds.
+    last_at: i64,
+    /// It has said how its turn ended.
+    is_over: bool,
+}
+
+/// `sessions/FOLDER/ID.settings.json`. The stream's own model can be one that did not serve.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct SessionSettings {
+    model: String,
+    /// With that of sub-agents.
+    inclusive_token_usage: Tokens,
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -114,30 +136,73 @@ struct Line {
     tool_id: Lenient<String>,
     value: Output,
     is_error: Option<bool>,
+    timestamp: Lenient<i64>,
     final_text: Option<String>,
     parameters: Lenient<ToolInput>,
     usage: Lenient<Tokens>,
+}
+
+fn model_and_usage(state: &Path, id: &str) -> Option<[Event; 2]> {
+    let folders = session::newest_first(&state.join("sessions"));
+    let SessionSettings { model, inclusive_token_usage } =
+        folders.iter().find_map(|folder| session::read_json(&folder.join(format!("{id}.settings.json"))))?;
+    let usage = inclusive_token_usage.usage(None);
+    (usage.tokens() > Some(0)).then(|| [Event::model(model), Event::total_usage(usage)])
+}
+
+impl Stream {
+    /// The request that it was retrying when it was ended. Only its log, which all its sessions share, shows that.
+    fn silent_retry(&self, state: &Path, id: &str) -> Option<Fault> {
+        let status_in = |line: &[u8]| {
+            let (time, context) =
+                str::from_utf8(line).ok()?.strip_prefix('[')?.split_once("] WARN: [LLM] LLM error | Context: ")?;
+            let (time, context) = (time.parse::<Timestamp>().ok()?, context.parse::<Value>().ok()?);
+            let is_current = context["tags"]["sessionId"] == id && time.as_millisecond() >= self.last_at;
+            u16::try_from(context["statusCode"].as_u64().filter(|_| is_current)?).ok()
+        };
+        let mut status = None;
+        session::each_raw_line(&state.join("logs/droid-log-single.log"), |line| status = status_in(line).or(status));
+        Some(SIGNS.fault(&format!("the request failed with HTTP {}", status?), status))
+    }
 }
 
 impl Decoder for Stream {
     fn line(&mut self, text: &str) -> Decoded {
         let kind = wire::kind(text)?;
         let line: Line = parse(text)?;
+        self.last_at = self.last_at.max(*line.timestamp);
+        self.is_over |= matches!(kind.as_str(), "completion" | "error");
         Ok(match kind.as_str() {
             "system" => line.session_id.map(Event::session).into_iter().collect(),
-            "message" if line.role == "assistant" => vec![Event::text(line.text)],
+            "message" if line.role == "assistant" => {
+                vec![self.parts.add(Some(line.id.as_str()).filter(|id| !id.is_empty()), line.text)]
+            }
             "message" | "reasoning" => vec![],
-            "tool_call" => vec![line.parameters.call(&line.id, &line.tool_name)],
+            "tool_call" => {
+                self.parts.end();
+                vec![line.parameters.call(&line.id, &line.tool_name)]
+            }
             "tool_result" => {
                 vec![wire::tool_result(&line.id, &line.tool_id, ToolStatus::from_error_flag(line.is_error), line.value)]
             }
-            "error" => vec![Event::Error(Fault::new(&line.message, None))],
+            "error" => vec![Event::Error(SIGNS.fault(&line.message, None))],
             "completion" => {
                 let closing = [Event::total_usage(line.usage.usage(None)), Event::TURN_COMPLETED];
-                line.final_text.map(Event::text).into_iter().chain(closing).collect()
+                line.final_text.and_then(|text| self.parts.closing(text)).into_iter().chain(closing).collect()
             }
             _ => return Err(Unrecognised),
         })
+    }
+
+    fn after_exit(&self, turn: &PastTurn) -> Vec<Event> {
+        let Some(id) = turn.session else { return Vec::new() };
+        let state = state_dir(turn.host);
+        let retry = (!self.is_over).then(|| self.silent_retry(&state, id)).flatten();
+        model_and_usage(&state, id).into_iter().flatten().chain(retry.map(Event::Retry)).collect()
+    }
+
+    fn fault_in_stderr(&self, stderr: &str) -> Option<Fault> {
+        SIGNS.fault_in_log(stderr)
     }
 
     /// The watchdog of each shell command leaves a `sleep 2` behind.

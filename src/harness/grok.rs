@@ -7,6 +7,7 @@ pub static ADAPTER: Adapter = Adapter {
     name: "grok",
     title: "Grok Build",
     binary: "grok",
+    shared_name: Some("grok"),
     install: "npm install -g @xai-official/grok",
     verified: Some("1.0.41"),
     transport: Transport::File,
@@ -23,6 +24,14 @@ pub static ADAPTER: Adapter = Adapter {
     configure: super::configure::<Grok>,
     decoder: super::decoder::<Stream>,
 };
+
+const SIGNS: Signs = Signs {
+    usage_limit: &["free-usage-exhausted", "spending-limit", "grok.com/supergrok", "usage balance exhausted"],
+    auth: &["authentication problem", "grok login", "re-authenticate"],
+};
+
+/// How the types of the events start that tell of its housekeeping.
+const HOUSEKEEPING: [&str; 4] = ["auto_compact_", "auto_continue_", "image_compressed", "memory_"];
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -177,7 +186,12 @@ impl Harness for Grok {
 }
 
 #[derive(Default)]
-struct Stream;
+struct Stream {
+    /// The calls that wait for a sub-agent, whose words come on this stream unmarked.
+    awaited: BTreeSet<String>,
+}
+
+const WAITING_TOOLS: [&str; 2] = ["spawn_subagent", "get_command_or_subagent_output"];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -194,30 +208,42 @@ struct Line {
     total_cost_usd: Option<f64>,
     raw_input: Lenient<ToolInput>,
     usage: Lenient<Tokens>,
+    model_usage: Lenient<BTreeMap<String, Tokens>>,
 }
 
 impl Decoder for Stream {
     fn line(&mut self, text: &str) -> Decoded {
         let kind = wire::kind(text)?;
+        if HOUSEKEEPING.iter().any(|start| kind.starts_with(start)) {
+            return Ok(vec![]);
+        }
         let line: Line = parse(text)?;
         Ok(match kind.as_str() {
+            "text" if !self.awaited.is_empty() => vec![],
             "text" => vec![Event::TextDelta { text: line.data.0 }],
-            "tool_call" => vec![line.raw_input.call(&line.tool_call_id, &line.tool_name)],
+            "tool_call" => {
+                self.awaited.extend(WAITING_TOOLS.contains(&&*line.tool_name).then(|| line.tool_call_id.clone()));
+                vec![line.raw_input.call(&line.tool_call_id, &line.tool_name)]
+            }
             "tool_call_update" if matches!(line.status.as_deref(), Some("completed" | "failed")) => {
+                self.awaited.remove(&*line.tool_call_id);
                 let status = ToolStatus::from_error_flag(line.status.map(|status| status == "failed"));
                 vec![wire::tool_result(&line.tool_call_id, "", status, line.content)]
             }
             "usage" => vec![Event::step_usage(line.usage.usage(None))],
-            "error" => vec![Event::Error(Fault::new(&line.message, None))],
+            "error" => vec![Event::Error(SIGNS.fault(&line.message, None))],
             "end" => {
                 let ending = match line.stop_reason.as_deref() {
                     None | Some("end_turn" | "EndTurn") => Event::TURN_COMPLETED,
                     Some(reason) => Event::turn_failed(Fault::stopped_early(&reason.to_lowercase())),
                 };
                 let closing = [Event::total_usage(line.usage.usage(line.total_cost_usd)), ending];
-                line.session_id.map(Event::session).into_iter().chain(closing).collect()
+                // It does not say which of several was the main one.
+                let busiest = line.model_usage.0.into_iter().max_by_key(|(_, tokens)| tokens.output);
+                let model = busiest.map(|(name, _)| Event::model(name));
+                line.session_id.map(Event::session).into_iter().chain(model).chain(closing).collect()
             }
-            "tool_call_update" | "available_commands" | "thought" | "plan" => vec![],
+            "tool_call_update" | "available_commands" | "thought" | "plan" | "max_turns_reached" => vec![],
             _ => return Err(Unrecognised),
         })
     }
@@ -226,7 +252,7 @@ impl Decoder for Stream {
     fn fault_in_stderr(&self, stderr: &str) -> Option<Fault> {
         match stderr.lines().find(|line| line.starts_with("Session ") && line.contains(" not found locally")) {
             Some(line) => Some(Fault::of_class(FaultClass::Other, line)),
-            None => Fault::from_log(stderr),
+            None => SIGNS.fault_in_log(stderr),
         }
     }
 }

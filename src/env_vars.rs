@@ -21,6 +21,10 @@ pub const PYTHONPATH: &str = "PYTHONPATH";
 pub const PYTHONUSERBASE: &str = "PYTHONUSERBASE";
 pub const VIRTUAL_ENV: &str = "VIRTUAL_ENV";
 pub const UV_PROJECT_ENVIRONMENT: &str = "UV_PROJECT_ENVIRONMENT";
+pub const UV_LINK_MODE: &str = "UV_LINK_MODE";
+pub const UV_PYTHON: &str = "UV_PYTHON";
+/// Before pnpm 11, and since.
+pub const PNPM_IMPORT_METHOD: [&str; 2] = ["npm_config_package_import_method", "pnpm_config_package_import_method"];
 pub const CARGO_HOME: &str = "CARGO_HOME";
 pub const CARGO_TARGET_DIR: &str = "CARGO_TARGET_DIR";
 pub const CARGO_BUILD_TARGET_DIR: &str = "CARGO_BUILD_TARGET_DIR";

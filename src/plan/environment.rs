@@ -64,7 +64,16 @@ impl Environment {
         Self { set, inherit: Inherit::AllBut(dropped.map(|&name| name.to_owned()).collect()), reroute }
     }
 
-    pub fn apply(&self, command: &mut Command) {
+    /// A shell command as it is to run in the workspace. `None` if it names the source, and cannot be made not to.
+    pub fn script(&self, script: &str, host: &Host) -> Option<String> {
+        match &self.reroute {
+            Some(reroute) => reroute.script(script, &host.clone().with_variables(&self.set)),
+            None => Some(script.to_owned()),
+        }
+    }
+
+    /// `script` is what the command will run, if it is a shell.
+    pub fn apply(&self, command: &mut Command, script: &str) {
         match &self.inherit {
             Inherit::AllBut(names) => names.iter().for_each(|name| _ = command.env_remove(name)),
             Inherit::Only(names) => {
@@ -73,7 +82,7 @@ impl Environment {
         }
         command.envs(&self.set);
         if let Some((reroute, host)) = self.reroute.as_ref().zip(Host::current().ok()) {
-            let changes = reroute.changes(&host.with_variables(&self.set));
+            let changes = reroute.changes(&host.with_variables(&self.set), script);
             command.envs(changes.into_iter().filter(|(name, _)| self.passes(name)));
         }
     }

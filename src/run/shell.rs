@@ -37,7 +37,7 @@ pub async fn run(supervisor: &mut Supervisor<'_>, script: &str, purpose: Purpose
         Purpose::Setup => ("setup", launch.confinement.clone().filter(|_| supervisor.plan.request.options.confine)),
         Purpose::Verify => ("verify", launch.confinement.clone().or_else(|| supervisor.rules_after_agent())),
     };
-    let Supervisor { stops, recorder, .. } = supervisor;
+    let Supervisor { stops, recorder, host, .. } = supervisor;
     recorder.note_step(format!("{label}: {}", gist(script, 120)));
     let (started, folder) = (Instant::now(), spec.shell_folder());
     let mut listener = Listener {
@@ -47,7 +47,11 @@ pub async fn run(supervisor: &mut Supervisor<'_>, script: &str, purpose: Purpose
         idle_timeout: spec.idle_timeout,
     };
     let exit = async {
-        let mut command = command_for(Path::new(SHELL), &launch.shell_environment, confinement.as_ref())?;
+        let Some(script) = &launch.shell_environment.script(script, host) else {
+            let error = err!(VerifyFailed, "--{label} names your checkout, and so would not be about the run's files");
+            return Err(failure(FailureKind::CheckFailed, error.hint("Use relative paths in it.")));
+        };
+        let mut command = command_for(Path::new(SHELL), script, &launch.shell_environment, confinement.as_ref())?;
         if !folder.is_dir() {
             let error = err!(VerifyFailed, "--{label} could not start, as its folder {} is gone", folder.display());
             return Err(failure(FailureKind::CheckFailed, error));
@@ -68,7 +72,8 @@ pub async fn run(supervisor: &mut Supervisor<'_>, script: &str, purpose: Purpose
         exit_code,
         duration_ms,
         output_tail,
-        could_not_start: is_refused || !folder.is_dir(),
+        could_not_start: is_refused
+            || interruption.as_ref().is_some_and(|failure| failure.error.code == Code::VerifyFailed),
     };
     ShellRun { check, purpose, interruption }
 }

@@ -60,7 +60,7 @@ impl Supervisor<'_> {
         let refused = |error| not_started(FailureKind::HarnessError, error);
         let (program, prompt) = (launch.executable().map_err(refused)?, launch.prompt_text(prompt));
         let session_id = session.as_ref().map(|session| session.id.as_str());
-        let mut command = command_for(program, &launch.environment, launch.confinement.as_ref())?;
+        let mut command = command_for(program, "", &launch.environment, launch.confinement.as_ref())?;
         command.args(launch.arguments(&prompt, session_id).map_err(refused)?).current_dir(&launch.start_in);
 
         let prompt_file = (launch.transport == Transport::File).then_some((&launch.prompt_file, &prompt));
@@ -79,13 +79,18 @@ impl Supervisor<'_> {
     }
 }
 
-/// `program` with an environment and a confinement. There is no second try without the sandbox.
-pub fn command_for(program: &Path, environment: &Environment, confinement: Option<&Rules>) -> Result<Command, Failure> {
+/// `program`, which may be a shell for `script`, with an environment and a confinement. There is no second try without the sandbox.
+pub fn command_for(
+    program: &Path,
+    script: &str,
+    environment: &Environment,
+    confinement: Option<&Rules>,
+) -> Result<Command, Failure> {
     let mut command = match confinement {
         Some(rules) => rules.command(program).map_err(|cause| no_sandbox(&cause))?,
         None => Command::new(program),
     };
-    environment.apply(&mut command);
+    environment.apply(&mut command, script);
     Ok(command)
 }
 

@@ -6,12 +6,14 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::OWN_FOLDER;
-use crate::env_vars::{PATH, PYTHONUSERBASE, UV_PROJECT_ENVIRONMENT, VIRTUAL_ENV};
+use crate::env_vars::{PATH, PYTHONUSERBASE, UV_PROJECT_ENVIRONMENT, UV_PYTHON, VIRTUAL_ENV};
 use crate::files::entries;
 use crate::host::{Host, resolve_existing};
 use crate::prelude::*;
 use crate::text::sha256_hex;
 
+/// In the home folder: where pipx and uv keep a venv for each tool.
+const TOOL_FOLDERS: [&str; 3] = [".local/share/pipx/venvs", ".local/pipx/venvs", ".local/share/uv/tools"];
 const VENV_MARK: &str = "pyvenv.cfg";
 
 pub fn is_venv(folder: &Path) -> bool {
@@ -27,7 +29,13 @@ pub fn venv_marked_by(file: &Path) -> Option<&Path> {
 pub fn active_venvs(host: &Host) -> BTreeSet<PathBuf> {
     let named = [VIRTUAL_ENV, UV_PROJECT_ENVIRONMENT].into_iter().filter_map(|name| host.var(name)).map(PathBuf::from);
     let first_on_path = pythons(host).next().and_then(|python| prefix_of(&python));
-    let venvs = named.chain(first_on_path).filter(|venv| venv.is_absolute() && is_venv(venv));
+    let for_uv = host
+        .var(UV_PYTHON)
+        .map(Path::new)
+        .into_iter()
+        .flat_map(|python| [Some(python.to_owned()), prefix_of(python)])
+        .flatten();
+    let venvs = named.chain(first_on_path).chain(for_uv).filter(|venv| venv.is_absolute() && is_venv(venv));
     venvs.map(|venv| resolve_existing(&venv)).collect()
 }
 
@@ -59,9 +67,18 @@ pub fn editables_in(prefix: &Path) -> Vec<Editable> {
     files.iter().flat_map(|file| named_in(file)).collect()
 }
 
-/// Those that any Python on PATH, or a script installed for this user, may import.
-pub fn editables_within_reach(host: &Host) -> Vec<Editable> {
+/// Those that any Python on PATH, a tool installed for this user, or a program that `script` names may import.
+pub fn editables_within_reach(host: &Host, script: &str) -> Vec<Editable> {
     let mut prefixes = active_venvs(host);
+    prefixes.extend(TOOL_FOLDERS.iter().flat_map(|folder| entries(&host.home.join(folder))).map(|tool| tool.path()));
+    for word in script.split(|c: char| c.is_whitespace() || ";&|()'\"=".contains(c)).filter(|word| !word.is_empty()) {
+        let program = if word.contains('/') { Some(host.expand_home(word)) } else { host.find_program(word) };
+        let spellings = program
+            .filter(|program| program.is_absolute())
+            .into_iter()
+            .flat_map(|program| [resolve_existing(&program), program]);
+        prefixes.extend(spellings.filter_map(|program| prefix_of(&program)).filter(|prefix| is_venv(prefix)));
+    }
     for python in pythons(host) {
         let Some(prefix) = prefix_of(&python) else { continue };
         // The stand-ins of pyenv, asdf and mise choose a version only when they run.

@@ -60,11 +60,21 @@ impl Routes {
 
     /// `text`, with each absolute path in it rerouted.
     pub fn text(&self, text: &[u8]) -> Vec<u8> {
+        self.text_where(text, |_, _| true)
+    }
+
+    /// The same, for the paths that `is_meant` accepts. It gets each as it is, and as it would be.
+    pub fn text_where(&self, text: &[u8], is_meant: impl Fn(&Path, &Path) -> bool) -> Vec<u8> {
         let (mut rerouted, mut done) = (Vec::with_capacity(text.len()), 0);
         for start in memchr::memchr_iter(b'/', text) {
             if start >= done
                 && can_start_path(&text[..start])
                 && let Some((length, path)) = self.leading_path(&text[start..])
+                && let rest = text[start + length..].split(|byte| CLOSERS.contains(byte)).next().unwrap_or_default()
+                && is_meant(
+                    path_of(&text[start..start + length + rest.len()]),
+                    path_of(&[path.as_os_str().as_bytes(), rest].concat()),
+                )
             {
                 rerouted.extend(&text[done..start]);
                 rerouted.extend(path.as_os_str().as_bytes());

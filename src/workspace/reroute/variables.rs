@@ -1,7 +1,7 @@
 //! The variables of a process that runs in a worktree or a safe copy.
 
 use super::{OWN_FOLDER, Routes, cargo, python};
-use crate::env_vars::{PYTHONPATH, names_a_place_of_the_user};
+use crate::env_vars::{PNPM_IMPORT_METHOD, PYTHONPATH, UV_LINK_MODE, names_a_place_of_the_user};
 use crate::files::entries;
 use crate::host::{Host, resolve_existing};
 use crate::model::{Placement, Source, Spec};
@@ -28,8 +28,22 @@ impl Reroute {
         })
     }
 
-    /// Those of `host`'s variables that must change, and any that must be added.
-    pub fn changes(&self, host: &Host) -> BTreeMap<String, String> {
+    /// A shell command of the user's, with the paths in it rerouted. `None` if that would take quoting.
+    pub fn script(&self, script: &str, host: &Host) -> Option<String> {
+        // What only the checkout has stays, as in `cp /checkout/.env .`, unless it is an installed program.
+        let is_meant = |from: &Path, to: &Path| {
+            to.exists() || !from.exists() || from.parent().is_some_and(|folder| folder.ends_with("bin"))
+        };
+        let rerouted = String::from_utf8_lossy(&self.routes(host).text_where(script.as_bytes(), is_meant)).into_owned();
+        let is_plain = self
+            .workspace
+            .to_str()
+            .is_some_and(|path| path.chars().all(|c| c.is_alphanumeric() || "/._-+@".contains(c)));
+        (is_plain || rerouted == script).then_some(rerouted)
+    }
+
+    /// Those of `host`'s variables that must change, and any that must be added, for a harness or for a shell's `script`.
+    pub fn changes(&self, host: &Host, script: &str) -> BTreeMap<String, String> {
         let routes = self.routes(host);
         let mut changes = BTreeMap::new();
         for (name, value) in host.variables().iter().filter(|(name, _)| !names_a_place_of_the_user(name)) {
@@ -46,8 +60,24 @@ impl Reroute {
         let own_target = self.workspace.join(OWN_FOLDER).join("target").to_string_lossy().into_owned();
         let shared = cargo::shared_folders(&self.workspace, &host, |folder| folder.starts_with(&self.workspace));
         changes.extend(shared.into_iter().map(|name| (name.to_owned(), own_target.clone())));
-        changes.extend(self.python_path(&routes, &host).map(|folders| (PYTHONPATH.to_owned(), folders)));
+        changes.extend(self.unshared_installs(&host));
+        changes.extend(self.python_path(&routes, &host, script).map(|folders| (PYTHONPATH.to_owned(), folders)));
         changes
+    }
+
+    /// uv and pnpm install hard links to one store, through which an edit in the worktree would reach the user's copy.
+    fn unshared_installs(&self, host: &Host) -> Vec<(String, String)> {
+        let has = |name: &str| {
+            self.is_worktree
+                && self.source.started_in.ancestors().any(|folder| self.workspace.join(folder).join(name).exists())
+        };
+        // npm warns of a setting that it does not know.
+        let for_pnpm = PNPM_IMPORT_METHOD.iter().filter(|_| has("pnpm-lock.yaml")).map(|name| (*name, "clone-or-copy"));
+        let settings = for_pnpm.chain(self.is_worktree.then_some((UV_LINK_MODE, "copy")));
+        settings
+            .filter(|(name, _)| host.var(name).is_none())
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            .collect()
     }
 
     fn routes(&self, host: &Host) -> Routes {
@@ -79,10 +109,11 @@ impl Reroute {
     }
 
     /// PYTHONPATH comes before what is installed, so it overrides the editable installs that were not relocated.
-    fn python_path(&self, routes: &Routes, host: &Host) -> Option<String> {
+    fn python_path(&self, routes: &Routes, host: &Host, script: &str) -> Option<String> {
         let mut folders: Vec<PathBuf> = host.var(PYTHONPATH).into_iter().flat_map(std::env::split_paths).collect();
         let given = folders.len();
-        for original in python::editables_within_reach(host).into_iter().filter_map(|found| found.search_folder) {
+        for original in python::editables_within_reach(host, script).into_iter().filter_map(|found| found.search_folder)
+        {
             let is_usable = |folder: &PathBuf| self.is_worktree || !lacks_modules(folder, &original);
             let folder = routes.path(&original).filter(|folder| !folders.contains(folder) && is_usable(folder));
             folders.extend(folder);

@@ -1,14 +1,18 @@
 //! Makes a folder of the worktree a relocated copy of one of the user's, whatever an earlier run left in it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::sync::OnceLock;
 use std::time::SystemTime;
 
 use rustix::fs::{CWD, FileType};
 
 use super::relocate::{self, Link};
+use super::scrub::FolderLook;
 use crate::files::{Stamp, remove};
+use crate::git::Repo;
+use crate::model::path_of;
 use crate::prelude::*;
 use crate::threads::in_parallel;
 use crate::workspace::copy::{CopyProgress, Receipt, Receipts, set_mtime};
@@ -19,6 +23,9 @@ const CACHES: [&str; 4] = [".cache", ".vite", ".vite-temp", ".tmp"];
 
 pub struct Bringer<'a> {
     pub routes: &'a Routes,
+    /// Of the worktree's own folders.
+    pub look: FolderLook,
+    pub linked: LinkedFiles<'a>,
     pub trusted: &'a Receipts,
     pub progress: &'a CopyProgress,
     /// A moment before any file was looked at.
@@ -70,6 +77,7 @@ impl Bringer<'_> {
         });
         let mode = stamp.mode & 0o7777 | 0o700;
         let kept = there.filter(|there| there.kind().is_dir() && there.mode & 0o7777 == mode);
+        let kept = kept.filter(|_| FolderLook::at(to).is_ok_and(|look| look.is_alike_but_for_mode(self.look)));
         if kept.is_some() {
             names_in(to)?.difference(&names).try_for_each(|stray| remove(&to.join(stray)))?;
         } else {
@@ -87,6 +95,9 @@ impl Bringer<'_> {
     }
 
     fn file(&self, from: &Path, to: &Path, stamp: &Stamp, there: Option<Stamp>) -> io::Result<Option<Receipt>> {
+        if let Some(original) = self.linked.original_of(from, stamp) {
+            return remove(to).and_then(|()| fs::hard_link(original, to)).map(|()| None);
+        }
         if let Some(there) = there {
             let receipt = Receipt::for_copy(from, stamp, &there);
             if self.trusted.has(receipt) {
@@ -106,6 +117,39 @@ impl Bringer<'_> {
         set_mtime(CWD, to, stamp.mtime)?;
         let copy = Stamp::at(to).filter(|_| !names_paths && stamp.is_settled(self.seen));
         Ok(copy.map(|copy| Receipt::for_copy(from, stamp, &copy)))
+    }
+}
+
+/// pnpm installs a `file:` dependency as hard links to its sources, so that an edit to those shows in it.
+pub struct LinkedFiles<'a> {
+    source: &'a Repo,
+    worktree: &'a Path,
+    /// The tracked files, found when they are first needed.
+    by_inode: OnceLock<HashMap<u64, PathBuf>>,
+}
+
+impl<'a> LinkedFiles<'a> {
+    pub fn new(source: &'a Repo, worktree: &'a Path) -> Self {
+        Self { source, worktree, by_inode: OnceLock::new() }
+    }
+
+    /// The worktree's file for the one that `installed` is a link to.
+    fn original_of(&self, installed: &Path, stamp: &Stamp) -> Option<PathBuf> {
+        memchr::memmem::find(installed.as_os_str().as_encoded_bytes(), b"file+")?;
+        let list = || {
+            let tracked = self.source.tracked_files().unwrap_or_default();
+            tracked
+                .iter()
+                .map(|file| path_of(file.path))
+                .filter_map(|path| Some((Stamp::at(&self.source.root.join(path))?.inode, path.to_owned())))
+                .collect()
+        };
+        let path = self
+            .by_inode
+            .get_or_init(list)
+            .get(&stamp.inode)
+            .filter(|path| Stamp::at(&self.source.root.join(path)) == Some(*stamp))?;
+        Some(self.worktree.join(path)).filter(|file| file.is_file())
     }
 }
 

@@ -14,7 +14,7 @@ use crate::model::{RepoPath, path_of};
 use crate::prelude::*;
 use crate::process;
 use crate::text::sha256_hex;
-use crate::workspace::copy::{Receipt, Receipts};
+use crate::workspace::copy::{Receipt, Receipts, split};
 
 /// A worktree that has its tracked files.
 pub struct CheckedOut {
@@ -119,12 +119,22 @@ fn take_over(worktree: &Repo, slot: &Slot, spare: &Scrubbed, commit: &str, setti
     fs::rename(slot.files(), &worktree.root)?;
     fs::write(worktree.index_file(), fs::read(slot.index())?)?;
     // A filter may give something else this time, as when LFS content has been fetched since.
-    let smudged = if settings.has_filters() { worktree.smudged_files()? } else { Vec::new() };
-    smudged.iter().try_for_each(|path| remove(&worktree.root.join(path_of(path))))?;
+    let mut stale = if settings.has_filters() { worktree.smudged_files()? } else { Vec::new() };
+    // A rule such as `node_modules: package-lock.json` must find these as new as in a fresh checkout.
+    stale.extend(spare.index.files().map(|file| file.path).filter(|path| lists_dependencies(path)).map(<[u8]>::to_vec));
+    stale.iter().try_for_each(|path| remove(&worktree.root.join(path_of(path))))?;
     if spare.notes.commit != commit {
         return worktree.check_out_head();
     }
     let missing = spare.index.files().filter(|file| !spare.present[file.number]).map(|file| file.path);
-    let missing: BTreeSet<&[u8]> = missing.chain(smudged.iter().map(Vec::as_slice)).collect();
+    let missing: BTreeSet<&[u8]> = missing.chain(stale.iter().map(Vec::as_slice)).collect();
     worktree.check_out_missing(&Vec::from_iter(missing))
+}
+
+fn lists_dependencies(path: &[u8]) -> bool {
+    let name = split(path).1;
+    let endings: [&[u8]; 8] =
+        [b".lock", b"-lock.json", b"-lock.yaml", b"package.json", b"pyproject.toml", b"Gemfile", b"go.mod", b"go.sum"];
+    endings.iter().any(|ending| name.ends_with(ending))
+        || (name.starts_with(b"requirements") && name.ends_with(b".txt"))
 }

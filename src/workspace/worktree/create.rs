@@ -94,7 +94,15 @@ impl Maker<'_> {
             dependencies.add_ignored(repo, path_of(prefix), &repo.ignored_paths()?, &repo.settings()?);
         }
         dependencies.add_unignored(&source.root, repos.iter().flat_map(carry::changed_paths));
-        dependencies.add_active(&source.root, &routes, self.host, self.spec.setup.is_some());
+        let is_package = |folder: &Path| {
+            ["pyproject.toml", "setup.py"].iter().any(|name| source.root.join(folder).join(name).exists())
+        };
+        dependencies.add_active(
+            &source.root,
+            &routes,
+            self.host,
+            self.spec.setup.is_some() || source.started_in.ancestors().any(is_package),
+        );
         dependencies.settle(&source.root, path, &self.ours);
         for Surveyed { prefix, status, .. } in &mut repos {
             status.untracked.retain(|file| !dependencies.hold(&path_of(prefix).join(path_of(file))));
@@ -102,7 +110,7 @@ impl Maker<'_> {
 
         let carried_files = self.carry(&repos, &mut warnings)?;
         dependencies.add_routes(path, &mut routes);
-        let brought = dependencies.bring(path, &checked_out.slot, &routes, self.progress)?;
+        let brought = dependencies.bring(self.source, path, &checked_out.slot, &routes, self.progress)?;
         let is_wanted = |file: &Path| {
             let is_ours =
                 |folder: &PathBuf| folder.starts_with(&source.root) && source.root.join(file).starts_with(folder);

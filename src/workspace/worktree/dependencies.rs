@@ -3,7 +3,8 @@
 use std::os::unix::ffi::OsStrExt;
 use std::time::SystemTime;
 
-use super::bring::Bringer;
+use super::bring::{Bringer, LinkedFiles};
+use super::scrub::FolderLook;
 use super::slot::Slot;
 use crate::env_vars::UV_PROJECT_ENVIRONMENT;
 use crate::files::{entries, remove};
@@ -50,6 +51,12 @@ impl Dependencies {
                 Some(Generated::Dependencies) => true,
                 Some(Generated::Output) => {
                     output = Some(path);
+                    // A strict editable install of setuptools is a folder of symlinks in there.
+                    if path.ends_with("build") {
+                        let installs = entries(&repo.root.join(path))
+                            .filter(|entry| entry.file_name().as_bytes().starts_with(b"__editable__"));
+                        self.0.extend(installs.map(|entry| (prefix.join(path).join(entry.file_name()), entry.path())));
+                    }
                     false
                 }
                 None => VERSION_FILES.iter().any(|name| path.ends_with(name)) || path.parent().is_some_and(is_rest),
@@ -66,13 +73,17 @@ impl Dependencies {
     /// Adds a venv of the source that git does not ignore. Carried file by file, it would still be the user's.
     pub fn add_unignored(&mut self, source: &Path, untracked: impl Iterator<Item = RepoPath>) {
         for file in untracked {
-            let venv = python::venv_marked_by(file.as_ref()).filter(|venv| venv.file_name().is_some());
+            let is_link_to_one =
+                |path: &&Path| path.to_string_lossy().contains("env") && python::is_venv(&source.join(path));
+            let venv = python::venv_marked_by(file.as_ref())
+                .or(Some(file.as_ref()).filter(is_link_to_one))
+                .filter(|venv| venv.file_name().is_some());
             self.0.extend(venv.map(|venv| (venv.to_owned(), source.join(venv))));
         }
     }
 
-    /// Adds the active venvs that are in the source or lead to it, and those that the run is about to install into.
-    pub fn add_active(&mut self, source: &Path, routes: &Routes, host: &Host, has_setup: bool) {
+    /// Adds the active venvs that are in the source or lead to it, and those that the run may install into.
+    pub fn add_active(&mut self, source: &Path, routes: &Routes, host: &Host, may_install: bool) {
         // `uv run` installs the project there unasked.
         let synced = host.var(UV_PROJECT_ENVIRONMENT).map(|venv| resolve_existing(venv.as_ref()));
         for venv in python::active_venvs(host) {
@@ -82,7 +93,7 @@ impl Dependencies {
             }
             if let Some(inside) = venv.strip_prefix(source).ok().filter(|_| routes.path(&venv).is_some()) {
                 self.0.extend(inside.file_name().map(|_| (inside.to_owned(), venv.clone())));
-            } else if has_setup || synced.as_ref() == Some(&venv) || leads_back() {
+            } else if may_install || synced.as_ref() == Some(&venv) || leads_back() {
                 self.0.insert(python::place_of_copy(&venv), venv);
             }
         }
@@ -137,12 +148,15 @@ impl Dependencies {
     /// One that cannot be copied is left out whole, with a warning: the run may not need it.
     pub fn bring(
         &self,
+        source: &Repo,
         worktree: &Path,
         slot: &Slot,
         routes: &Routes,
         progress: &CopyProgress,
     ) -> git::Result<Brought> {
-        let bringer = Bringer { routes, trusted: &Receipts::read(&slot.folder), progress, seen: SystemTime::now() };
+        let (look, linked) = (FolderLook::at(worktree)?, LinkedFiles::new(source, worktree));
+        let bringer =
+            Bringer { look, linked, routes, trusted: &Receipts::read(&slot.folder), progress, seen: SystemTime::now() };
         let mut brought = Brought::default();
         for (path, original) in &self.0 {
             let (to, real) = (worktree.join(path), resolve_existing(original));

@@ -82,7 +82,8 @@ fn copy(source: &Path, worktree: &Path, path: &RepoPath, routes: &Routes, is_in_
             Link::To(target) | Link::CopyOf(target) => symlink(target, to),
         };
     }
-    if is_in_build || relocate::names_paths(&from) {
+    let sets_variables = from.file_name().is_some_and(|name| name.as_bytes().starts_with(b".env"));
+    if is_in_build || sets_variables || relocate::names_paths(&from) {
         return relocate::copy_rerouted(&from, &to, routes).map(drop);
     }
     // This shares blocks where the file system can.

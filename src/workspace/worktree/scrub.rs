@@ -25,6 +25,10 @@ impl FolderLook {
         Self::of(&open_folder(folder)?)
     }
 
+    pub fn is_alike_but_for_mode(self, other: Self) -> bool {
+        Self { mode: other.mode, ..self } == other
+    }
+
     fn of(dir: &OwnedFd) -> io::Result<Self> {
         let stat = rustix::fs::fstat(dir)?;
         let attributes = rustix::fs::flistxattr(dir, &mut [0_u8; 0]).unwrap_or(0);

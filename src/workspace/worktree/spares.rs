@@ -34,8 +34,9 @@ pub fn dispose(worktree: &Path) -> io::Result<()> {
     let is_large = slot.folder.exists() || walk(worktree).nth(MANY_FILES).is_some();
     if !is_large {
         // Half deleted in its place, it would look like a worktree with work in it.
-        let doomed = spares.create().and_then(|()| spares.throw_away(worktree));
-        return remove(doomed.as_deref().unwrap_or(worktree));
+        let doomed = worktree.with_added_extension("removing");
+        remove(&doomed)?;
+        return remove(if fs::rename(worktree, &doomed).is_ok() { &doomed } else { worktree });
     }
     if spares.take_in(worktree, &slot).is_err() {
         return remove(worktree);

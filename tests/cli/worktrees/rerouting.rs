@@ -170,3 +170,43 @@ fn a_package_that_needs_an_ignored_module_still_imports_in_a_safe_copy() {
     world.claude("answer $(total)");
     assert_eq!(from_shell(&world, ". .venv/bin/activate", &["claude", "safe", "review"]).answer(), "3");
 }
+
+#[test]
+fn a_check_that_gets_to_the_checkout_some_other_way_still_tests_the_worktree() {
+    let world = world_with("echo .env >.worktreeinclude; echo \"FILE=$PWD/b.txt\" >.env");
+    let root = world.repo.display();
+    for check in [
+        format!("cd {root} && grep agent b.txt"),
+        format!("grep agent '{root}/b.txt'"),
+        ". ./.env; grep agent $FILE".to_owned(),
+    ] {
+        let passed = launch(&world, "echo agent >b.txt", &["--isolation", "worktree", "--verify", &check]).ok();
+        assert_eq!(passed["verify"]["command"], check);
+    }
+    world.sh("rm .worktreeinclude");
+    launch(&world, "test -e .env", &["--isolation", "worktree", "--setup", &format!("cp {root}/.env .")]).ok();
+}
+
+#[test]
+fn an_editable_install_in_a_venv_that_is_not_active_is_overridden() {
+    let world = world_with(
+        "mkdir -p ../tool/bin ../tool/lib/python3/site-packages; touch ../tool/pyvenv.cfg
+        echo $PWD/src >../tool/lib/python3/site-packages/a.pth
+        printf '#!/bin/sh\\necho $PYTHONPATH' >../tool/bin/cli; chmod +x ../tool/bin/cli; ln -s ../tool/bin/cli ../bin/cli",
+    );
+    let made = launch(&world, "", &["--isolation", "worktree", "--verify", "cli"]).ok();
+    assert_eq!(made["verify"]["outputTail"].as_str(), folder(&made).join("src").to_str());
+}
+
+#[test]
+fn a_dependency_that_is_linked_to_its_sources_follows_the_worktrees() {
+    let installed = "node_modules/.pnpm/lib@file+src/node_modules/lib";
+    let world = world_with(&format!("echo node_modules >>.gitignore; mkdir -p {installed}; ln src/c.txt {installed}"));
+    launch(
+        &world,
+        "echo agent >>src/c.txt",
+        &["--isolation", "worktree", "--verify", &format!("grep agent {installed}/c.txt")],
+    )
+    .ok();
+    assert_eq!(world.read("src/c.txt"), "c\n");
+}

@@ -124,7 +124,8 @@ impl Harness for Claude {
         } else if job.read_only {
             run.args(&["--permission-mode", "dontAsk", "--setting-sources", "user"]);
         } else if claude_rules::needs_dont_ask(job) {
-            if !matches!(self.work_permission_mode, None | Some(PermissionMode::Auto | PermissionMode::AcceptEdits)) {
+            // The patterns are granted outright, which no configured mode does.
+            if self.work_permission_mode.is_some() {
                 return Err(err!(
                     UnsupportedRole,
                     "the role's patterns would allow more than claude.workPermissionMode"

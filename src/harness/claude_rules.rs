@@ -28,7 +28,6 @@ pub fn needs_dont_ask(job: &Job) -> bool {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Permissions {
-    allow: Lenient<Vec<String>>,
     ask: Lenient<Vec<String>>,
     deny: Lenient<Vec<String>>,
 }
@@ -41,8 +40,8 @@ pub fn hold(job: &Job, run: &mut Invocation) -> Result<()> {
         let (config, theirs) = (job.host.dir("CLAUDE_CONFIG_DIR", ".claude"), their_rules(job));
         let has_admin = ADMIN_POLICIES.iter().any(|path| Path::new(path).exists())
             || job.host.read_settings(&config.join("remote-settings.json")).is_some_and(|text| text.trim() != "{}");
-        if has_admin && theirs.iter().any(|rules| !rules.allow.is_empty()) {
-            let problem = "under managed settings, your own allow rules for claude would widen the role's patterns";
+        if has_admin {
+            let problem = "under managed settings, claude cannot be held to the role's patterns";
             return Err(Error::new(Code::UnsupportedRole, problem).hint("Use opencode, or give the role whole tools."));
         }
         // A role only narrows, so a read-only run keeps to the commands that claude knows to be harmless.
@@ -74,6 +73,12 @@ fn grants(limits: &ToolLimits) -> Result<Vec<String>> {
     if has_both && limits.allowed_patterns(Tool::Edit) != limits.allowed_patterns(Tool::Write) {
         return Err(err!(UnsupportedRole, "claude has one set of rules for both Edit and Write")
             .hint("Give both the same patterns in the role."));
+    }
+    let mut edited = [Tool::Edit, Tool::Write].into_iter().filter_map(|tool| limits.allowed_patterns(tool)).flatten();
+    if let Some(pattern) = edited.find(|it| it.starts_with('~') || it.starts_with("//") || it.contains("..")) {
+        let pattern = crate::text::gist(pattern, 80);
+        return Err(err!(UnsupportedRole, "the role's pattern {pattern} would allow edits outside the workspace")
+            .hint("Give a pattern inside it, such as Edit(docs/**)."));
     }
     let mut grants = BTreeSet::new();
     for tool in Tool::ALL.into_iter().filter(|tool| limits.has(*tool)) {

@@ -29,7 +29,7 @@ pub fn run(app: &App) -> Result<Reply> {
     let host = Host::current()?;
     let mut listing = Roles { roles: Vec::new(), warnings: Vec::new() };
     for (name, path) in Role::catalogue(&host) {
-        match Role::read(&path) {
+        match path.and_then(|path| Role::read(&path)) {
             // Under the name that `--role` takes, whatever the file calls itself.
             Ok(Role { used, description, tools, .. }) => listing.roles.push(Listed {
                 role: RoleUsed { name, ..used },

@@ -3,7 +3,7 @@
 use super::front_matter::Document;
 use super::{SKILL_FILE, name_on_disk};
 use crate::files::entries;
-use crate::host::Host;
+use crate::host::{Host, resolve_existing};
 use crate::input;
 use crate::prelude::*;
 use crate::text::{gist, nearest};
@@ -16,21 +16,37 @@ fn own_folder(host: &Host) -> PathBuf {
 }
 
 /// Our own come first. One of claude's agents goes by the name in its front matter, as it does there.
-pub fn all(host: &Host) -> BTreeMap<String, PathBuf> {
-    let mut roles = BTreeMap::new();
-    for (name, path) in own(host).into_iter().chain(claudes(host)) {
-        roles.entry(name).or_insert(path);
+pub fn all(host: &Host) -> BTreeMap<String, Result<PathBuf>> {
+    let (mut roles, agents) = (BTreeMap::new(), claudes(host));
+    for (name, path) in own(host) {
+        roles.entry(name).or_insert(Ok(path));
+    }
+    for (name, path) in &agents {
+        let namesakes = agents.iter().filter(|(other, _)| other == name);
+        roles.entry(name.clone()).or_insert_with(|| alone(name, path, namesakes));
     }
     roles
+}
+
+/// To pick one of two files might be to pick the one without limits. A link to the same file is no rival.
+fn alone<'a>(name: &str, path: &Path, mut namesakes: impl Iterator<Item = &'a (String, PathBuf)>) -> Result<PathBuf> {
+    let Some((_, rival)) = namesakes.find(|(_, other)| resolve_existing(other) != resolve_existing(path)) else {
+        return Ok(path.to_owned());
+    };
+    Err(err!(InvalidRole, "both {} and {} are named {:?}", path.display(), rival.display(), gist(name, 80))
+        .hint("Rename one, or give --role a path."))
 }
 
 pub fn find(name: &str, host: &Host) -> Result<PathBuf> {
     if let Some((_, path)) = own(host).into_iter().find(|(own, _)| own == name) {
         return Ok(path);
     }
-    let roles = all(host);
-    let path = roles.get(name).or_else(|| roles.values().find(|path| name_on_disk(path) == name));
-    path.cloned().ok_or_else(|| {
+    let mut roles = all(host);
+    let by_file_name = || {
+        let files: Vec<_> = claudes(host).into_iter().filter(|(_, path)| name_on_disk(path) == name).collect();
+        files.first().map(|(_, path)| alone(name, path, files.iter()))
+    };
+    roles.remove(name).or_else(by_file_name).unwrap_or_else(|| {
         let hint = match nearest(name, roles.keys().map(String::as_str)) {
             Some(meant) => format!("Did you mean {meant}?"),
             None => {
@@ -38,7 +54,7 @@ pub fn find(name: &str, host: &Host) -> Result<PathBuf> {
                 format!("Write {}, or give a path with a slash in it.", path.display())
             }
         };
-        err!(UnknownRole, "no role is named {:?}", gist(name, 80)).hint(hint)
+        Err(err!(UnknownRole, "no role is named {:?}", gist(name, 80)).hint(hint))
     })
 }
 

@@ -4,13 +4,14 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::limits::Key;
+use super::limits::{Key, slip_for};
 use crate::model::JsonObject;
 use crate::prelude::*;
 
 /// A line's indent, its key, and what follows that.
-static ENTRY: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#"^(\s*)["']?([A-Za-z][A-Za-z0-9_-]*)["']?\s*[:=](.*)$"#).expect("a valid pattern"));
+static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"^(\s*)["']?([A-Za-z](?:[A-Za-z0-9_ -]*[A-Za-z0-9_-])?)["']?\s*[:=](.*)$"#).expect("a valid pattern")
+});
 
 pub struct Document {
     /// A key may come more than once.
@@ -38,6 +39,25 @@ impl Document {
             Err(_) => entry_by_entry(front)?,
         };
         Ok(Self { entries, body: rest[end + 1..].join("\n") })
+    }
+
+    /// The body's lines that start with a limit's key, outside fenced examples.
+    pub fn entries_in_body(&self) -> Vec<(&str, Value)> {
+        let (lines, mut entries, mut fence) = (Vec::from_iter(self.body.lines()), Vec::new(), None);
+        for (index, line) in lines.iter().enumerate() {
+            let text = line.trim();
+            if let Some(open) = fence {
+                fence = fence.filter(|_| !text.starts_with(open));
+            } else if text.starts_with("```") || text.starts_with("~~~") {
+                fence = text.strip_suffix(text.trim_start_matches(['`', '~']));
+            } else if let Some(entry) = ENTRY.captures(line).filter(|it| it[1].is_empty() && sets_a_limit(&it[2])) {
+                let (_, [_, key, start]) = entry.extract();
+                let is_nested = |line: &&str| start.trim().is_empty() && line.starts_with([' ', '-']) && *line != "---";
+                let nested = lines[index + 1..].iter().copied().take_while(is_nested);
+                entries.push((key, value_of(&[start].into_iter().chain(nested).collect::<Vec<_>>().join("\n"))));
+            }
+        }
+        entries
     }
 
     pub fn text(&self, key: &str) -> Option<String> {
@@ -71,7 +91,11 @@ fn entry_by_entry(lines: &[&str]) -> Result<Vec<(String, Value)>> {
         let can_nest = entries.last().is_some_and(|(_, value)| {
             value.lines().next().unwrap_or_default().trim_start().chars().next().is_none_or(|c| "|>".contains(c))
         });
-        let entry = ENTRY.captures(line).filter(|entry| entry[1].is_empty() || (!can_nest && sets_a_limit(&entry[2])));
+        // Several words before a colon are prose, unless they are meant as a limit.
+        let is_key = |key: &str| !key.contains(' ') || Key::named(key).is_some() || slip_for(key).is_some();
+        let entry = ENTRY
+            .captures(line)
+            .filter(|entry| if entry[1].is_empty() { is_key(&entry[2]) } else { !can_nest && sets_a_limit(&entry[2]) });
         match (entry, entries.last_mut()) {
             (Some(entry), _) => entries.push((entry[2].to_owned(), entry[3].to_owned())),
             (None, Some((_, value))) => value.extend(["\n", &line.replace('\t', "  ")]),
@@ -79,10 +103,12 @@ fn entry_by_entry(lines: &[&str]) -> Result<Vec<(String, Value)>> {
             (None, None) => return Err(invalid("its front matter does not start with a key and a colon")),
         }
     }
-    let read = |text: &str| {
-        let parsed = serde_saphyr::from_str::<JsonObject>(&format!("value: {text}")).ok();
-        let value = parsed.filter(|parsed| parsed.len() == 1).and_then(|mut parsed| parsed.remove("value"));
-        value.unwrap_or_else(|| text.trim().into())
-    };
-    Ok(entries.into_iter().map(|(key, text)| (key, read(&text))).collect())
+    Ok(entries.into_iter().map(|(key, text)| (key, value_of(&text))).collect())
+}
+
+/// What follows a key's colon. If that is no YAML, it is text.
+fn value_of(text: &str) -> Value {
+    let parsed = serde_saphyr::from_str::<JsonObject>(&format!("value: {text}")).ok();
+    let value = parsed.filter(|parsed| parsed.len() == 1).and_then(|mut parsed| parsed.remove("value"));
+    value.unwrap_or_else(|| text.trim().into())
 }

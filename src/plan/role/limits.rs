@@ -1,6 +1,6 @@
 //! What a role's front matter leaves a run. Every key can only narrow, and one that cannot be read is an error.
 
-use super::front_matter::Document;
+use super::front_matter::{Document, invalid};
 use super::names::{Mention, folded, mentions};
 use crate::harness::{Tool, ToolLimits};
 use crate::model::JsonObject;
@@ -40,10 +40,30 @@ const KEYS: [(&str, Key); 15] = [
     ("steps", Key::Turns),
 ];
 
+/// The modes of claude and codex that take no tool away, as [`folded`].
+const OPEN_MODES: [&str; 8] =
+    ["default", "manual", "acceptedits", "auto", "dontask", "bypasspermissions", "workspacewrite", "dangerfullaccess"];
+
 impl Key {
     pub fn named(name: &str) -> Option<Self> {
         let name = folded(name);
         KEYS.into_iter().find(|(known, _)| *known == name).map(|(_, key)| key)
+    }
+
+    /// Whether `value` is a setting of this key, and not a sentence that happens to follow the word.
+    fn is_set_by(self, value: &Value) -> bool {
+        let is_tool = |mention: &Mention| !mention.tools().is_empty();
+        let is_name = |it: &Mention| is_tool(it) || it.name.starts_with(char::is_uppercase) || it.name.contains('_');
+        match (self, value) {
+            (_, Value::Null) | (Self::Turns, _) => false,
+            (Self::Allowed, Value::Object(switches)) => switches.values().all(Value::is_boolean),
+            (Self::Allowed | Self::Denied, _) => mentions(value)
+                .is_ok_and(|named| named.is_empty() || (named.iter().any(is_tool) && named.iter().all(is_name))),
+            (Self::Permission, _) => rules(value).is_ok_and(|rules| rules.iter().any(|(_, is_allowed)| !is_allowed)),
+            (Self::ReadOnly, _) => allows(value) == Ok(true),
+            (Self::Mode, _) => is_read_only_mode(value) == Ok(true),
+            (Self::Hooks, _) => value.get("PreToolUse").is_some(),
+        }
     }
 }
 
@@ -61,11 +81,7 @@ pub fn of(document: &Document) -> Result<(Option<ToolLimits>, Vec<String>)> {
                 rules => rules.and_then(|rules| gathered.rules(rules)),
             },
             (Some(Key::ReadOnly), _) => allows(value).map(|is_read_only| gathered.read_only_if(is_read_only)),
-            (Some(Key::Mode), _) => {
-                let mode = folded(value.as_str().unwrap_or_default());
-                gathered.read_only_if(["plan", "readonly"].contains(&mode.as_str()));
-                Ok(())
-            }
+            (Some(Key::Mode), _) => is_read_only_mode(value).map(|is_read_only| gathered.read_only_if(is_read_only)),
             (Some(Key::Hooks), _) if value.to_string().contains("PreToolUse") => {
                 return Err(unenforceable("PreToolUse hook"));
             }
@@ -79,6 +95,9 @@ pub fn of(document: &Document) -> Result<(Option<ToolLimits>, Vec<String>)> {
                 .hint("Limit a role as in `tools: Read, Grep, Bash(git log *)` or `disallowedTools: Edit, Write`.")
         })?;
     }
+    if gathered.limits.is_none() {
+        refuse_limit_in_body(document)?;
+    }
     if gathered.limits.is_some() && !gathered.unknown.is_empty() {
         let unknown = some_of(&Vec::from_iter(gathered.unknown), 10);
         unmet.push(format!("goes without {unknown}, as a role can give only file, shell and web tools"));
@@ -91,12 +110,34 @@ fn unenforceable(what: &str) -> Error {
         .hint("Use a copy without that, and limit the run with `tools`, `disallowedTools` or --confine.")
 }
 
+/// A limit that has slipped below the front matter would pass for the role's text.
+fn refuse_limit_in_body(document: &Document) -> Result<()> {
+    let is_limit = |(name, value): &(&str, Value)| Key::named(name).is_some_and(|key| key.is_set_by(value));
+    document.entries_in_body().into_iter().find(is_limit).map_or(Ok(()), |(name, _)| {
+        Err(invalid(format!("it sets {} after its front matter has ended", gist(name, 80)))
+            .hint("Move that above the closing ---, or put it between lines of ``` if it is an example."))
+    })
+}
+
 /// A misspelt key would otherwise be a limit that nothing holds.
 fn refuse_slip(name: &str) -> Result<(), String> {
-    let is_near = |key: &str| strsim::osa_distance(&folded(&gist(name, 80)), &folded(key)) <= key.len() / 5;
-    match ["tools", "allowed-tools", "disallowedTools"].into_iter().find(|key| is_near(key)) {
-        Some(meant) => Err(format!("there is no such key; did you mean {meant}?")),
-        None => Ok(()),
+    slip_for(name).map_or(Ok(()), |meant| Err(format!("there is no such key; did you mean {meant}?")))
+}
+
+pub fn slip_for(name: &str) -> Option<&'static str> {
+    let is_near = |key: &&str| strsim::osa_distance(&folded(&gist(name, 80)), &folded(key)) <= key.len() / 5;
+    ["tools", "allowed-tools", "disallowedTools", "permission", "permissionMode", "readonly"].into_iter().find(is_near)
+}
+
+/// An unknown mode may be meant as a limit, so it is an error.
+fn is_read_only_mode(mode: &Value) -> Result<bool, String> {
+    match mode.as_str().map(folded).as_deref() {
+        Some("plan" | "readonly") => Ok(true),
+        Some(known) if OPEN_MODES.contains(&known) => Ok(false),
+        None if mode.is_null() => Ok(false),
+        _ => {
+            Err(format!("there is no mode {}; the read-only ones are plan and read-only", gist(&mode.to_string(), 80)))
+        }
     }
 }
 

@@ -27,15 +27,21 @@ pub struct Role {
 
 impl Role {
     /// The user's roles, by the names that `--role` takes.
-    pub fn catalogue(host: &Host) -> BTreeMap<String, PathBuf> {
+    pub fn catalogue(host: &Host) -> BTreeMap<String, Result<PathBuf>> {
         catalogue::all(host)
+    }
+
+    pub fn is_path(name_or_path: &str) -> bool {
+        name_or_path.contains(['/', '\\']) || name_or_path.ends_with(".md") || name_or_path.starts_with('.')
     }
 
     /// A bare name is never looked up in the repository, which could then choose what the agent is told.
     pub fn load(name_or_path: &str, host: &Host) -> Result<Self> {
-        let is_path =
-            name_or_path.contains(['/', '\\']) || name_or_path.ends_with(".md") || name_or_path.starts_with('.');
-        let place = if is_path { host.expand_home(name_or_path) } else { catalogue::find(name_or_path, host)? };
+        let place = if Self::is_path(name_or_path) {
+            host.expand_home(name_or_path)
+        } else {
+            catalogue::find(name_or_path, host)?
+        };
         Self::read(&if place.is_dir() { place.join(SKILL_FILE) } else { place })
     }
 
@@ -52,9 +58,11 @@ impl Role {
         let (tools, unmet) = limits::of(&document).map_err(in_file)?;
         let name = document.text("name").unwrap_or_else(|| name_on_disk(path));
         let description = document.text("description");
+        let is_only_front_matter = !document.entries.is_empty() && document.body.trim().is_empty();
         let body = super::prompt::clean(&document.body)
             .or_else(|_| super::prompt::clean(description.as_deref().unwrap_or_default()))
-            .map_err(|_| in_file(front_matter::invalid("it has no text after its front matter")))?;
+            .or_else(|error| if is_only_front_matter { Ok(String::new()) } else { Err(error) })
+            .map_err(|_| in_file(front_matter::invalid("it has no text")))?;
         // A harness takes a leading slash for one of its own commands.
         let body = if body.trim_start().starts_with('/') { format!("Your role:\n{body}") } else { body };
         let warnings = unmet.iter().map(|unmet| format!("the role {name} {unmet}")).collect();

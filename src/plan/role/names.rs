@@ -67,9 +67,9 @@ fn has(words: &str, word: &str) -> bool {
     words.split_whitespace().any(|known| known == word)
 }
 
-/// The same for `allowed-tools`, `allowed_tools` and `allowedTools`.
+/// The same for `allowed-tools`, `allowed_tools`, `allowed tools` and `allowedTools`.
 pub fn folded(name: &str) -> String {
-    name.to_lowercase().replace(['-', '_'], "")
+    name.to_lowercase().replace(['-', '_', ' '], "")
 }
 
 /// The items of a line or a list, or what is wrong with it.

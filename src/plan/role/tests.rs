@@ -40,6 +40,9 @@ fn limits_are_read_as_each_harness_writes_them() {
         ("tools: Write\ndisallowedTools: Edit(*.lock)", "Write -Write(*.lock)"),
         ("permissionMode: plan", LOOKING),
         ("readonly: true", LOOKING),
+        ("disallowed tools: Write, Edit, Bash", LOOKING),
+        ("description: Audits. Examples: a parser\ndisallowed tools: Write, Edit, Bash", LOOKING),
+        ("description: Audits. Examples: a parser\nUse it like so: often", "all"),
         ("tools:\n  write: false\n  bash: false", LOOKING),
         ("tools: {'*': false, read: true}", "Read"),
         ("permission: {edit: deny, bash: ask}", LOOKING),
@@ -92,6 +95,11 @@ fn a_limit_that_cannot_be_read_or_held_is_an_error() {
         ("disallowedTools: Wrtie", Code::InvalidRole, "mean Write"),
         ("disallowedTools: Bash:rm", Code::InvalidRole, "mean Bash"),
         ("dissallowedTools: Write", Code::InvalidRole, "mean disallowedTools"),
+        ("description: a: b\ndisalowed tools: Bash", Code::InvalidRole, "mean disallowedTools"),
+        ("permision: {edit: deny}", Code::InvalidRole, "mean permission?"),
+        ("permisionMode: plan", Code::InvalidRole, "mean permissionMode"),
+        ("readonyl: true", Code::InvalidRole, "mean readonly"),
+        ("permissionMode: plan-only", Code::InvalidRole, "plan-only"),
         ("permission: {bash: never}", Code::InvalidRole, "never"),
         ("permission: {external_directory: deny}", Code::UnsupportedRole, "external_directory"),
         ("hooks:\n  PreToolUse:\n    - matcher: Bash", Code::UnsupportedRole, "PreToolUse"),
@@ -109,4 +117,32 @@ fn a_limit_that_cannot_be_read_or_held_is_an_error() {
 fn what_a_run_goes_without_is_named() {
     let warnings = role("tools: Read, TodoWrite, Task, mcp__db__query\nmaxTurns: 3").unwrap().warnings.join("\n");
     assert!(warnings.contains("without Task, mcp__db__query,") && warnings.contains("maxTurns"), "{warnings}");
+}
+
+#[test]
+fn a_limit_below_the_front_matter_is_refused_and_prose_is_not() {
+    let with_body = |body: &str| Role::parse(&format!("---\nname: a\n---\n{body}"), Path::new("/a.md"));
+    for stray in [
+        "tools: Read\nAudit.",
+        "tools:\n  - Read\n  - Task\n---\nAudit.",
+        "```\nx\n```\ndisallowedTools: Bash(rm *)",
+        "permission:\n  edit: deny",
+        "permissionMode: plan",
+        "readonly: true",
+    ] {
+        assert_eq!(with_body(stray).err().map(|error| error.code), Some(Code::InvalidRole), "{stray}");
+    }
+    for text in [
+        "Tools: Read, Grep",
+        "tools: read the manual first",
+        "tools: cargo, git",
+        "tools:\n- Read the logs",
+        "permissions: ask before you delete",
+        "```yaml\ntools: Read\n```",
+        "~~~\ntools: Read\n~~~",
+        "````\n```\ntools: Read\n```\n````",
+        "Write:\n\n    tools: Read",
+    ] {
+        assert!(with_body(text).is_ok(), "{text}");
+    }
 }

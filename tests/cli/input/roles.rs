@@ -122,6 +122,39 @@ fn a_pattern_is_never_widened_to_its_whole_tool() {
     assert_contains(argv(&world, "pi safe x --role r"), &["--tools read "]);
 
     world.write("home/.claude/remote-settings.json", r#"{"model": "opus"}"#);
-    world.write("home/.claude/settings.json", r#"{"permissions": {"allow": ["Bash"]}}"#);
     world.run("claude work x --role r").fails(2, "unsupported_role");
+}
+
+#[test]
+fn a_pattern_grants_no_more_than_the_run_had() {
+    let world = World::new();
+    for pattern in ["Edit(~/**)", "Write(//etc/**)", "Edit(docs/../../**)"] {
+        add_role(&world, "r", &format!("tools: Read, {pattern}"));
+        world.run("dry-run claude work x --role r").fails(2, "unsupported_role");
+    }
+    add_role(&world, "r", "tools: Read, Bash, Edit(docs/**)");
+    world.run("dry-run claude work x --role r").ok();
+    for mode in ["acceptEdits", "auto"] {
+        world.config(&json!({"claude": {"workPermissionMode": mode}}));
+        world.run("dry-run claude work x --role r").fails(2, "unsupported_role");
+    }
+}
+
+#[test]
+fn a_name_that_two_agents_share_is_refused() {
+    let world = World::new();
+    world.write("home/.claude/agents/open.md", "---\nname: auditor\n---\nAudit.");
+    world.write("home/.claude/agents/team/strict.md", "---\nname: auditor\ntools: Read\n---\nAudit.");
+    let refused = world.run("claude work x --role auditor").fails(2, "invalid_role");
+    for told in [&refused["message"], &world.run("roles").ok()["warnings"]] {
+        assert_contains(told, &["agents/open.md", "team/strict.md"]);
+    }
+    assert_contains(argv(&world, "claude work x --role strict"), &["--tools Read "]);
+}
+
+#[test]
+fn a_role_may_be_only_its_limits() {
+    let world = World::new();
+    world.write("home/.delegate/roles/reader.md", "---\ntools: Read\n---\n");
+    assert_contains(argv(&world, "claude work x --role reader"), &["--tools Read "]);
 }

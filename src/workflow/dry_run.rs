@@ -1,6 +1,7 @@
 //! A dry run: the script runs, each call is planned and gets a blank answer, and nothing is started or recorded.
 
 use super::Script;
+use super::blank::blank;
 use super::call::{Call, CallCounter, is_mistake};
 use super::shim::{Message, NoteKind, Op, Shim, Start};
 use crate::config::Config;
@@ -90,39 +91,12 @@ impl DryRunResult {
             }
         }
         let schema = call.schema.clone().map(Value::Object);
-        let answer = schema.as_ref().map_or_else(|| json!(""), |schema| blank(schema, schema, &[]));
+        let answer = schema.as_ref().map_or_else(|| json!(""), blank);
         let Call { prompt, engine, mode, model, effort, schema, isolation, fast, label, phase, .. } = call;
         let (schema, prompt_bytes) = (schema.is_some(), prompt.len());
         let call =
             PlannedCall { scope, label, phase, engine, mode, model, effort, fast, isolation, schema, prompt_bytes };
         self.calls.push(call);
         Ok(answer)
-    }
-}
-
-/// The emptiest value of a schema's shape, so that the script can index into it. `inside` are the references that
-/// led here, so that a schema which holds itself comes to an end.
-fn blank(schema: &Value, root: &Value, inside: &[&str]) -> Value {
-    if let Some(reference) = schema["$ref"].as_str() {
-        let target = root.pointer(reference.trim_start_matches('#')).filter(|_| !inside.contains(&reference));
-        return target.map_or(Value::Null, |target| blank(target, root, &[inside, &[reference]].concat()));
-    }
-    let first_choice = ["anyOf", "oneOf", "allOf"].iter().find_map(|keyword| schema[keyword].get(0));
-    if let Some(choice) = first_choice.filter(|_| schema.get("type").is_none()) {
-        return blank(choice, root, inside);
-    }
-    if let Some(value) = schema.get("const").or(schema["enum"].get(0)) {
-        return value.clone();
-    }
-    match schema["type"].as_str().or(schema["type"][0].as_str()) {
-        Some("string") => json!(""),
-        Some("integer" | "number") => json!(0),
-        Some("boolean") => json!(false),
-        Some("array") => json!([]),
-        Some("null") => Value::Null,
-        _ => {
-            let properties = schema["properties"].as_object().into_iter().flatten();
-            properties.map(|(name, property)| (name.clone(), blank(property, root, inside))).collect()
-        }
     }
 }

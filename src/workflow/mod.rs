@@ -3,6 +3,7 @@
 //! Each call is a detached run with a key made from its place in the script. So after any kill, running
 //! the script again finds each run that it had started, live or ended, instead of repeating it.
 
+mod blank;
 mod call;
 mod control;
 mod dispatch;

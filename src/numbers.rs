@@ -21,6 +21,16 @@ pub fn whole<T: FromStr>(word: &str) -> Result<T, T::Err> {
     word.split_once('.').filter(|(_, fraction)| is_zero(fraction)).map_or(word, |(whole, _)| whole).parse()
 }
 
+/// One of serde's messages, without Rust's names for the kinds of integer.
+pub fn in_plain_words(problem: &str) -> String {
+    let Some((found, kind)) = problem.rsplit_once("expected ") else { return problem.to_owned() };
+    match kind {
+        "a nonzero u32" | "a nonzero u64" | "a nonzero usize" => format!("{found}expected a whole number above 0"),
+        "u32" | "u64" | "usize" => format!("{found}expected a whole number, 0 or more"),
+        _ => problem.to_owned(),
+    }
+}
+
 /// Makes each `120.0` a `120`. JSON does not tell the two apart, and serde does.
 pub fn make_whole(value: &mut Value) {
     match value {

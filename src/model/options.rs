@@ -72,7 +72,7 @@ pub struct Options {
     #[arg(long, value_name = "COMMAND")]
     pub verify: Option<String>,
     /// work: send a failed check back to the agent, up to this many times
-    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = crate::numbers::whole::<u32>)]
     pub retries: Option<u32>,
     /// work: run this shell command first, and start no agent if it fails
     #[arg(long, value_name = "COMMAND")]

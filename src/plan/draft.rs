@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use jsonschema::{Draft, PatternOptions, PatternSyntax, Validator};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use regex::{Captures, Regex};
 
 use crate::model::JsonObject;
@@ -41,6 +42,7 @@ fn build(schema: &Value, draft: Draft) -> Result<Validator, String> {
             if draft != Draft::Draft4 {
                 mend_bounds(keywords);
             }
+            mend_reference(keywords);
             mend_nullable(keywords);
         });
         let patterns = PatternOptions::fancy_regex().syntax(syntax);
@@ -71,6 +73,17 @@ fn each_schema(schema: &mut Value, change: &dyn Fn(&mut JsonObject)) {
         }
     }
     change(keywords);
+}
+
+/// pydantic names a generic model `Page[int]`, and refers to it without the escapes that an address needs.
+fn mend_reference(keywords: &mut JsonObject) {
+    const UNSAFE: &AsciiSet =
+        &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'[').add(b']').add(b'{').add(b'}').add(b'|').add(b'^');
+    if let Some(Value::String(reference)) = keywords.get_mut("$ref")
+        && reference.starts_with('#')
+    {
+        *reference = utf8_percent_encode(reference, UNSAFE).to_string();
+    }
 }
 
 /// OpenAPI 3.0 has no type for null.
@@ -125,7 +138,15 @@ mod tests {
     fn every_draft_and_dialect_tells_right_from_wrong() {
         let above_zero = |address: &str| json!({"$schema": address, "minimum": 0, "exclusiveMinimum": true});
         let tuple = |address: &str| json!({"$schema": address, "items": [{"type": "integer"}]});
+        let generic = |to: &str| json!({"$ref": to, "$defs": {"A[int, é]": {"type": "integer"}}});
+        let date = |draft: &str| json!({"$schema": draft, "type": "string", "format": "date-time"});
         for (schema, right, wrong) in [
+            (generic("#/$defs/A[int, é]"), json!(1), json!("a")),
+            (generic("#/$defs/A%5Bint,%20%C3%A9%5D"), json!(1), json!("a")),
+            (date("draft-04"), json!("2026-01-05T10:15:00Z"), json!("soon")),
+            (date("draft-07"), json!("2026-01-05T10:15:00Z"), json!("soon")),
+            (date("2019-09"), json!("soon"), json!(1)),
+            (date(""), json!("soon"), json!(1)),
             (above_zero("http://json-schema.org/draft-04/schema#"), json!(1), json!(0)),
             (above_zero("https://json-schema.org/draft/2019-09/schema#"), json!(1), json!(0)),
             (above_zero("http://json-schema.org/schema#"), json!(1), json!(0)),

@@ -6,7 +6,7 @@ use heck::ToSnakeCase;
 use serde::de::DeserializeOwned;
 
 use crate::model::{BadOption, JsonObject, Options, Task};
-use crate::numbers::make_whole;
+use crate::numbers::{in_plain_words, make_whole};
 use crate::plan::Request;
 use crate::prelude::*;
 use crate::text::nearest;
@@ -50,7 +50,7 @@ pub fn with_options<T: DeserializeOwned>(mut input: JsonObject, own: &[&str], or
     input.values_mut().filter(|value| value.is_number()).for_each(make_whole);
     let head: JsonObject = own.iter().filter_map(|key| input.remove_entry(*key)).collect();
     let options = Options::from_json(input).map_err(|bad| match bad {
-        BadOption::Invalid { key, problem } => wrong(&key, &problem),
+        BadOption::Invalid { key, problem } => wrong(&key, &in_plain_words(&problem)),
         BadOption::Unknown { key } => {
             let known: BTreeSet<&str> =
                 own.iter().copied().chain(Options::defaults().keys().map(String::as_str)).collect();

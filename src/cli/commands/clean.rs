@@ -6,7 +6,7 @@ use crate::core::{Cleaned, Kept, LeftoverKind};
 #[derive(Debug, Args)]
 pub struct CleanArgs {
     /// Only what has been idle for this long
-    #[arg(long, value_name = "DAYS", default_value = "7")]
+    #[arg(long, value_name = "DAYS", default_value = "7", value_parser = crate::numbers::whole::<u32>)]
     pub older_than: u32,
     /// Say what would go, and remove nothing
     #[arg(long)]

@@ -8,7 +8,7 @@ use crate::model::ledger::{Decision, Entry, Grant};
 #[derive(Debug, Args)]
 pub struct LedgerArgs {
     /// Only the latest entries
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = crate::numbers::whole::<NonZeroUsize>)]
     pub limit: Option<NonZeroUsize>,
 }
 

@@ -24,10 +24,10 @@ pub struct RunOutputArgs {
     #[arg(long)]
     pub stderr: bool,
     /// This many lines of a log [default: 80]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = crate::numbers::whole::<NonZeroUsize>)]
     pub tail: Option<NonZeroUsize>,
     /// At most this many characters of a log [default: 60000]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = crate::numbers::whole::<NonZeroUsize>)]
     pub max_chars: Option<NonZeroUsize>,
     /// Whole logs
     #[arg(long, conflicts_with_all = ["tail", "max_chars"])]

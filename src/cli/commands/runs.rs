@@ -15,7 +15,7 @@ pub struct FilterArgs {
     #[arg(long, value_name = "ENGINE")]
     pub harness: Option<String>,
     /// At most this many
-    #[arg(long, value_name = "N", default_value = "20")]
+    #[arg(long, value_name = "N", default_value = "20", value_parser = crate::numbers::whole::<NonZeroUsize>)]
     pub limit: NonZeroUsize,
 }
 

@@ -26,7 +26,7 @@ pub struct WorkflowRunArgs {
     #[arg(long, value_name = "JSON")]
     pub args: Option<String>,
     /// At most this many calls
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = crate::numbers::whole::<NonZeroUsize>)]
     pub budget: Option<NonZeroUsize>,
     /// Show the calls that it would make. The script itself does run
     #[arg(long)]

@@ -10,7 +10,7 @@ pub struct EventsArgs {
     #[command(flatten)]
     pub which: WhichWorkflow,
     /// Only the entries after this one
-    #[arg(long, value_name = "SEQ", default_value = "0")]
+    #[arg(long, value_name = "SEQ", default_value = "0", value_parser = crate::numbers::whole::<u64>)]
     pub since: u64,
 }
 

@@ -19,7 +19,7 @@ pub struct ListArgs {
     #[arg(long)]
     pub status: Option<Presence>,
     /// At most this many
-    #[arg(long, value_name = "N", default_value = "100")]
+    #[arg(long, value_name = "N", default_value = "100", value_parser = crate::numbers::whole::<NonZeroUsize>)]
     pub limit: NonZeroUsize,
     /// Do not prune first, even if worktrees.autoPrune is on
     #[arg(long)]

@@ -13,7 +13,7 @@ pub struct PruneArgs {
     #[arg(long)]
     pub merged: bool,
     /// Those that have been idle for this long. An unmerged branch is kept
-    #[arg(long, value_name = "DAYS")]
+    #[arg(long, value_name = "DAYS", value_parser = crate::numbers::whole::<u32>)]
     pub older_than: Option<u32>,
     /// Only this engine's
     #[arg(long, value_name = "ENGINE")]

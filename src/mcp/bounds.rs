@@ -1,4 +1,6 @@
 //! Fits a reply into a size that every client takes, however many runs, files or bytes there are.
+//!
+//! Sizes are those on the wire, where the reply is a JSON string and a quote takes two bytes.
 
 use std::num::NonZeroUsize;
 
@@ -6,7 +8,8 @@ use crate::model::JsonObject;
 use crate::prelude::*;
 use crate::text::abridge;
 
-const REPLY_BYTES: usize = 60_000;
+/// With the message around it, 60 KB.
+const REPLY_BYTES: usize = 59_800;
 /// Facts come before answers, since they hold the handles by which the rest can be asked for.
 const FACTS_BYTES: usize = 40_000;
 /// Room for an item's line ends, and for the note that stands for the middle of its answer.
@@ -30,7 +33,7 @@ pub fn fit(mut items: Vec<Item>) -> String {
     let mut kept = 0;
     for item in &mut items {
         item.facts = shrunk(&item.facts, FACTS_BYTES / 2 / count);
-        let size = size_of(&item.facts) + json!(item.if_cut).to_string().len() + SEAM_BYTES;
+        let size = size_of(&item.facts) + escaped_len(&json!(item.if_cut).to_string()) + SEAM_BYTES;
         if kept > 0 && used + size > FACTS_BYTES {
             break;
         }
@@ -40,18 +43,39 @@ pub fn fit(mut items: Vec<Item>) -> String {
     let omitted = NonZeroUsize::new(count - kept)
         .map(|omitted| json!({"omitted": omitted, "next": "ask for fewer, by group or by handle"}).to_string());
 
-    let room = REPLY_BYTES.saturating_sub(used + omitted.as_ref().map_or(0, String::len));
+    let room = REPLY_BYTES.saturating_sub(used + omitted.as_deref().map_or(0, escaped_len));
     let share = fair_share(items.iter().map(Item::wanted).collect(), room);
     items.into_iter().map(|item| item.text(share)).chain(omitted).collect::<Vec<_>>().join("\n")
 }
 
 impl Item {
+    fn most_bytes(&self) -> usize {
+        self.answer.len().min(self.answer_bytes.unwrap_or(usize::MAX)).min(REPLY_BYTES)
+    }
+
+    fn size_at(&self, limit: usize) -> usize {
+        escaped_len(&abridge(&self.answer, limit))
+    }
+
     fn wanted(&self) -> usize {
-        self.answer.len().min(self.answer_bytes.unwrap_or(usize::MAX))
+        self.size_at(self.most_bytes())
+    }
+
+    /// How many of the answer's bytes fit in `share`, once they are escaped.
+    fn limit_for(&self, share: usize) -> usize {
+        if self.wanted() <= share {
+            return self.most_bytes();
+        }
+        let (mut fits, mut too_many) = (0, self.most_bytes());
+        while too_many - fits > 1 {
+            let middle = fits.midpoint(too_many);
+            if self.size_at(middle) <= share { fits = middle } else { too_many = middle }
+        }
+        fits
     }
 
     fn text(mut self, share: usize) -> String {
-        let limit = self.wanted().min(share);
+        let limit = self.limit_for(share);
         if let Some((key, value)) = self.if_cut.filter(|_| limit < self.answer.len()) {
             self.facts.insert(key.to_owned(), value);
         }
@@ -74,7 +98,11 @@ fn fair_share(mut wanted: Vec<usize>, mut room: usize) -> usize {
 }
 
 fn size_of(facts: &JsonObject) -> usize {
-    json!(facts).to_string().len()
+    escaped_len(&json!(facts).to_string())
+}
+
+fn escaped_len(text: &str) -> usize {
+    json!(text).to_string().len() - r#""""#.len()
 }
 
 fn shrunk(facts: &JsonObject, max_bytes: usize) -> JsonObject {
@@ -128,6 +156,15 @@ mod tests {
         ] {
             let reply = fit((0..count).map(|_| item(answer_bytes, files)).collect());
             assert!(reply.len() <= REPLY_BYTES && reply.contains(told), "{count} items: {} bytes", reply.len());
+        }
+    }
+
+    #[test]
+    fn escapes_count_towards_the_size() {
+        for (count, text) in [(3, "\"\\"), (1, "\u{1}"), (200, "a\n")] {
+            let items = (0..count).map(|_| Item { answer: text.repeat(15_000), ..item(0, 0) });
+            let size = escaped_len(&fit(items.collect()));
+            assert!((REPLY_BYTES * 3 / 4..=REPLY_BYTES).contains(&size), "{count} items: {size} bytes");
         }
     }
 

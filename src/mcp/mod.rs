@@ -12,14 +12,15 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
-    ProgressNotificationParam, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CustomRequest, CustomResult, ErrorCode, Implementation, ListToolsResult,
+    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
 use tokio::signal::unix::{SignalKind, signal};
 
+use self::roots::Place;
 pub use self::roots::Roots;
 use crate::numbers::make_whole;
 use crate::prelude::*;
@@ -123,17 +124,21 @@ impl ServerHandler for Server {
         Ok(ListToolsResult::with_all_items(tools::list()))
     }
 
+    /// rmcp's own answer repeats the name, however long it is.
+    async fn on_custom_request(&self, request: CustomRequest, _: Caller) -> Result<CustomResult, ErrorData> {
+        Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, gist(&request.method, 80), None))
+    }
+
     async fn call_tool(&self, request: CallToolRequestParams, caller: Caller) -> Result<CallToolResponse, ErrorData> {
-        match self.roots.follow(&request, &caller).await {
-            Ok(None) => {}
-            Ok(Some(question)) => return Ok(question.into()),
-            Err(error) => return Ok(replies::render(Err(error), &Redactor::new(self.redact)).into()),
-        }
+        let folder = match self.roots.place_of(&request, &caller).await {
+            Place::Known(folder) => folder,
+            Place::Ask(question) => return Ok(question.into()),
+        };
         let mut arguments = request.arguments.unwrap_or_default();
         // Some models fill in every argument that they do not want.
         arguments.retain(|_, value| !value.is_null());
         arguments.values_mut().filter(|value| value.is_number()).for_each(make_whole);
-        let reply = match self.call(&request.name, arguments, &caller).await {
+        let reply = match self.call(&request.name, arguments, folder, &caller).await {
             Err(error) if error.code == Code::UnknownSubcommand => {
                 return Err(ErrorData::invalid_params(error.message, None));
             }

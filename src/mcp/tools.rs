@@ -7,11 +7,12 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::replies::{self, ToolReply};
-use super::{Caller, Server, off_thread, with_progress};
+use super::{Caller, Server, off_thread, roots, with_progress};
 use crate::config;
 use crate::core::{self, Applied, ApplyOptions, Filter, FollowUp, Group, Project, Selection, Target, Until};
 use crate::discovery::{Machine, aliases};
 use crate::model::{JsonObject, Options, Task};
+use crate::numbers::in_plain_words;
 use crate::plan::Request;
 use crate::prelude::*;
 use crate::process::block_on;
@@ -161,7 +162,8 @@ pub fn list() -> Vec<Tool> {
 }
 
 fn parse<T: DeserializeOwned>(arguments: JsonObject) -> Result<T> {
-    serde_path_to_error::deserialize(Value::Object(arguments)).context(Code::InvalidInputJson, "wrong arguments")
+    serde_path_to_error::deserialize(Value::Object(arguments))
+        .map_err(|cause| err!(InvalidInputJson, "wrong arguments: {}", in_plain_words(&cause.to_string())))
 }
 
 async fn in_project<T: Send + 'static>(
@@ -172,7 +174,21 @@ async fn in_project<T: Send + 'static>(
 }
 
 impl Server {
-    pub(super) async fn call(&self, tool: &str, arguments: JsonObject, caller: &Caller) -> Result<ToolReply> {
+    /// `folder` is the call's default one, if that is not the server's.
+    pub(super) async fn call(
+        &self,
+        tool: &str,
+        mut arguments: JsonObject,
+        folder: Option<PathBuf>,
+        caller: &Caller,
+    ) -> Result<ToolReply> {
+        if let Some(folder) = &folder {
+            roots::anchor(&mut arguments, folder);
+            // A resume is only looked up there: as an option, `cwd` would move it from its own checkout.
+            if !["resume", "engines"].contains(&tool) {
+                arguments.entry("cwd").or_insert_with(|| folder.to_string_lossy().into());
+            }
+        }
         match tool {
             "run" => {
                 let mut request = request_from_json(arguments.into(), "the input")?;
@@ -183,7 +199,8 @@ impl Server {
                 let (ResumeArgs { handle, prompt, engine }, mut options) =
                     with_options(arguments, &["handle", "alias", "prompt", "engine"], "the input")?;
                 options.auth_profile = self.auth_profile.clone().or(options.auth_profile);
-                let (cwd, follow_up) = (options.cwd.clone(), FollowUp { prompt, engine, fresh: false, options });
+                let (cwd, follow_up) =
+                    (options.cwd.clone().or(folder), FollowUp { prompt, engine, fresh: false, options });
                 self.launch(in_project(cwd, move |project| project.resume_request(&handle, follow_up)).await?, caller)
                     .await
             }

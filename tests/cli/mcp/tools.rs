@@ -149,6 +149,47 @@ fn the_clients_roots_give_the_default_folder() {
 }
 
 #[test]
+fn roots_are_asked_for_again_after_a_silence_and_relative_paths_start_there() {
+    let world = World::with_agent();
+    world.agent("claude", "answer '[1]'");
+    world.write("app/s.json", r#"{"type": "array"}"#);
+    world.write("app/role.md", "Be picky.");
+    let mut client = Client::offering(&world, "--wait 600", json!({"roots": {}}));
+    assert_eq!(client.call("runs", json!({})).text, "none");
+    for (tool, arguments) in [
+        ("run", task("call", json!({"outputSchema": "s.json", "role": "role.md"}))),
+        ("resume", json!({"handle": "claude-1"})),
+        ("result", json!({"handle": "claude-2", "cwd": "."})),
+    ] {
+        let id = client.begin(tool, arguments);
+        let question = client.receive(|message| message["method"] == "roots/list");
+        let roots = json!([{"uri": format!("file://{}/app", world.root.display())}]);
+        client.send(json!({"jsonrpc": "2.0", "id": question["id"], "result": {"roots": roots}}).to_string());
+        Said::of(&client.response(id)).ok();
+    }
+    assert!(world.aliases().is_empty());
+}
+
+#[test]
+fn an_unknown_method_is_not_repeated_whole() {
+    let world = World::new();
+    let mut client = Client::new(&world);
+    let id = client.ask(&"x".repeat(100_000), json!({}));
+    let response = client.response(id);
+    assert!(response["error"]["code"] == -32601 && response.to_string().len() < 1000);
+}
+
+#[test]
+fn a_number_is_whole_with_or_without_its_point_and_a_fraction_is_refused_plainly() {
+    let world = World::with_agent();
+    world.run("runs --limit 1.0").ok();
+    let mut client = Client::new(&world);
+    for (tool, arguments) in [("run", task("safe", json!({"timeout": 120.5}))), ("wait", json!({"timeout": 120.5}))] {
+        assert_contains(client.call(tool, arguments).text, &["120.5", "expected a whole number"]);
+    }
+}
+
+#[test]
 fn malformed_input_is_refused_and_the_server_goes_on() {
     let world = World::with_agent();
     let mut client = Client::new(&world);

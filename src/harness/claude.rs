@@ -2,6 +2,7 @@
 
 use super::claude_numbers::StreamedAnswer;
 use super::prelude::*;
+use super::reset;
 use super::{Pattern, claude_rules, schemas};
 
 pub static ADAPTER: Adapter = Adapter {
@@ -193,7 +194,8 @@ struct Stream {
     used: Usage,
     /// The failed request that a result is about to report, with codes that the result lacks.
     api_error: Option<Fault>,
-    limit_resets_at: Option<Timestamp>,
+    /// The limit under which requests are refused, by its latest event.
+    limit: Option<Limit>,
 }
 
 #[derive(Default, Deserialize)]
@@ -264,7 +266,7 @@ struct LimitEvent {
 #[serde(default, rename_all = "camelCase")]
 struct Limit {
     status: String,
-    resets_at: Option<i64>,
+    resets_at: Option<f64>,
     /// Requests go through all the same, at a price.
     is_using_overage: Option<bool>,
 }
@@ -276,7 +278,8 @@ impl Stream {
 
     /// The limit's own event has the time of reset to the second, and a message only to the minute.
     fn timed(&self, fault: Fault) -> Fault {
-        Fault { resets_at: None, ..fault }.or_resets_at(|| self.limit_resets_at.or(fault.resets_at))
+        let announced = || reset::from_epoch(self.limit.as_ref()?.resets_at? as i64);
+        Fault { resets_at: None, ..fault }.or_resets_at(|| announced().or(fault.resets_at))
     }
 
     fn retry(&self, system: &System) -> Event {
@@ -349,6 +352,10 @@ impl Stream {
         }
         let fault = if let Some(fault) = self.api_error.take().filter(|fault| fault.class != FaultClass::Other) {
             self.timed(fault)
+        } else if let Some(bound) = error_subtype.as_deref().and_then(|kind| kind.strip_prefix("error_max_")) {
+            // The bound is one of the run's, and `result` is the agent's own text.
+            let reached = || format!("it reached its maximum of {}", bound.replace('_', " "));
+            Fault::of_class(FaultClass::Other, &outcome.errors.first().cloned().unwrap_or_else(reached))
         } else if !outcome.errors.is_empty() {
             self.fault(&outcome.errors.join("; "), status, "")
         } else if status.is_none() && error_subtype.is_none() && !outcome.permission_denials.is_empty() {
@@ -356,7 +363,8 @@ impl Stream {
             Fault::new("its permission mode refused tool calls that the task needed", None)
         } else {
             let unexplained = || format!("the turn failed ({})", error_subtype.as_deref().unwrap_or("no reason given"));
-            self.fault(&outcome.result.filter(|text| !text.is_empty()).unwrap_or_else(unexplained), status, "")
+            let code = if self.limit.is_some() { "rate_limit" } else { "" };
+            self.fault(&outcome.result.filter(|text| !text.is_empty()).unwrap_or_else(unexplained), status, code)
         };
         events.push(Event::turn_failed(fault));
         events
@@ -381,9 +389,8 @@ impl Decoder for Stream {
                 self.streamed.restore(events)
             }
             "rate_limit_event" => {
-                let Limit { status, resets_at, is_using_overage } = parse::<LimitEvent>(line)?.rate_limit_info.0;
-                let resets_at = resets_at.filter(|_| status == "rejected" && is_using_overage != Some(true));
-                self.limit_resets_at = resets_at.and_then(|second| Timestamp::from_second(second).ok());
+                let limit = parse::<LimitEvent>(line)?.rate_limit_info.0;
+                self.limit = (limit.status == "rejected" && limit.is_using_overage != Some(true)).then_some(limit);
                 vec![]
             }
             "stream_event" => self.streamed.gather(line),

@@ -19,39 +19,21 @@ pub struct Signs {
     pub auth: &'static [&'static str],
 }
 
-/// Those of the model APIs, which any harness may pass on.
+/// Those of the model APIs, which any harness may pass on. A gateway may do so under a status of its own.
+#[rustfmt::skip]
 const COMMON: Signs = Signs {
     usage_limit: &[
-        "billing_error", "billing_hard_limit", "insufficient_quota", "resource_exhausted", "throttlingexception",
-        "all available credits", "credit balance is too low", "exceeded your current quota", "exceeded your quota",
-        "insufficient balance", "insufficient credits", "insufficient quota", "insufficient_balance",
-        "insufficient_credits", "key limit exceeded", "out of credits", "out of extra usage", "payment required",
-        "rate limit", "rate-limit", "rate_limit", "ratelimit", "spend limit", "spending limit", "too many requests",
-        "usage limit", "usage_limit",
+        "billing_error", "billing_hard_limit", "budget_exceeded", "insufficient_balance", "insufficient_credits",
+        "insufficient_quota", "rate_limit_error", "rate_limit_exceeded", "resource_exhausted", "throttlingexception",
+        "usage_limit",
+        "all available credits", "budget has been exceeded", "credit balance is too low", "exceeded your current quota",
+        "exceeded your quota", "insufficient balance", "insufficient credits", "insufficient funds", "insufficient quota",
+        "key limit exceeded", "out of credits", "out of extra usage", "payment required", "spend limit",
+        "spending limit", "usage cap", "usage limit",
     ],
     auth: &[
-        "authentication_error",
-        "expiredtoken",
-        "invalid_api_key",
-        "invalid_grant",
-        "unauthenticated",
-        "api key not valid",
-        "auth error",
-        "auth failed",
-        "auth required",
-        "auth_error",
-        "authentication error",
-        "authentication failed",
-        "authentication required",
-        "authentication_failed",
-        "failed to authenticate",
-        "not authenticated",
-        "not logged in",
-        "not signed in",
-        "organization has been disabled",
-        "run /login",
-        "unauthorised",
-        "unauthorized",
+        "authentication_error", "authentication_failed", "expiredtoken", "invalid_api_key", "invalid_grant",
+        "api key not valid", "organization has been disabled", "run /login",
     ],
 };
 
@@ -87,7 +69,11 @@ impl Signs {
                     || is_errno(entry)
                     || self.class(entry, None) != FaultClass::Other)
         };
-        entries.iter().rfind(explains).or(entries.last()).map(|entry| self.fault(entry, None))
+        // The account that an MCP server refuses is not the model's.
+        let (of_servers, own): (Vec<&str>, Vec<&str>) =
+            entries.iter().filter(explains).partition(|entry| entry.to_lowercase().contains("mcp"));
+        let unclassed = || of_servers.last().or(entries.last()).map(|entry| Fault::of_class(FaultClass::Other, entry));
+        own.last().map(|entry| self.fault(entry, None)).or_else(unclassed)
     }
 
     /// A status that can mean only one thing decides. A 403 or a 400 is also how some vendors say that credits are spent.
@@ -98,12 +84,16 @@ impl Signs {
             Some(401) => FaultClass::Auth,
             Some(402 | 429) => FaultClass::UsageLimit,
             _ if PATTERNS.sandbox.is_match(&report) => FaultClass::Sandbox,
-            _ if has(self.usage_limit, COMMON.usage_limit) || PATTERNS.usage_limit.is_match(&report) => {
+            _ if has(self.usage_limit, COMMON.usage_limit) || PATTERNS.spent.is_match(&report) => {
+                FaultClass::UsageLimit
+            }
+            None | Some(403) if PATTERNS.some_limit.is_match(&report) && !PATTERNS.too_long.is_match(&report) => {
                 FaultClass::UsageLimit
             }
             Some(403) if PATTERNS.refused_content.is_match(&report) => FaultClass::Other,
             Some(403) => FaultClass::Auth,
-            _ if has(self.auth, COMMON.auth) || PATTERNS.auth.is_match(&report) => FaultClass::Auth,
+            _ if has(self.auth, COMMON.auth) => FaultClass::Auth,
+            None | Some(..500) if PATTERNS.auth.is_match(&report) => FaultClass::Auth,
             _ => FaultClass::Other,
         }
     }
@@ -113,27 +103,49 @@ impl Signs {
 struct Patterns {
     status: Regex,
     sandbox: Regex,
-    usage_limit: Regex,
+    /// An allowance is used up.
+    spent: Regex,
+    /// Too loose to count against a status that says otherwise.
+    some_limit: Regex,
+    too_long: Regex,
     auth: Regex,
     refused_content: Regex,
 }
 
 static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
-    let pattern = |source: &str| Regex::new(&format!("(?-u){source}")).expect("a valid pattern");
+    const ALLOWANCE: &str = r"\b(hourly|daily|weekly|monthly|session|credit) (\w+ )?(limit|cap|quota)";
+    const GONE: &str = r"(has been |have been |is |are |was )?(exceeded|exhausted|depleted|reached|used up)";
+    let any_of = |sources: &[&str]| Regex::new(&format!("(?-u){}", sources.join("|"))).expect("a valid pattern");
     Patterns {
         // A number is a status only where a status stands, never in the middle of a sentence.
-        status: pattern(r#"(?:^|(?:http|status|\bcode|statuscode|error)[ :=("]{1,4}|rejected \()([45]\d\d)\b"#),
-        sandbox: pattern(
+        status: any_of(&[
+            r#"(?:^\[?|(?:http(?:/[\d.]+)?|status|\bcode|statuscode|error|returned|responded with|request failed)[ :=(\["]{1,4}|rejected \()([45]\d\d)\b"#,
+        ]),
+        sandbox: any_of(&[
             r"\bbwrap:|bwrap exec failed|sandbox-exec:|sandbox (could not|failed to|is unavailable)|landlockrestrict",
-        ),
-        // A full disk has a quota too.
-        usage_limit: pattern(
-            r"(^|[[:punct:]]|[a-jl-z0-9[:punct:]] )quota[ _](has been |is )?(exceeded|exhausted)|hit your ([\w'-]+ ){0,3}limit",
-        ),
-        auth: pattern(
-            r"(invalid|incorrect|missing|no) (x-)?api[ _-]?key|api key is (invalid|missing)|please (log|sign) ?in|(log|sign) ?in again|token (has |is |was )?(been )?(expired|revoked|invalidated)|(failed to refresh|could not refresh) (\w+ ){0,2}token|token refresh failed",
-        ),
-        refused_content: pattern(r"moderation|flagged|content[ _](policy|filter)|usage guidelines"),
+        ]),
+        spent: any_of(&[
+            // A full disk has a quota too.
+            r"(^|[[:punct:]]|[a-jl-z0-9[:punct:]] )quota[ _](has been |is )?(exceeded|exhausted)",
+            &format!("({ALLOWANCE}|credits|credit balance) {GONE}"),
+            &format!("(hit|reached|exceeded) (your|the|its) {ALLOWANCE}"),
+            r"\bno credits (left|remaining)",
+        ]),
+        // After a slash, it is a name in a path.
+        some_limit: any_of(&[
+            r"(^|(?u:[^/]))rate[ _-]?limit|too many requests|(hit|reached) your ([\w'-]+ ){0,3}limit",
+        ]),
+        too_long: any_of(&["(context|output token) (length |window )?limit"]),
+        auth: any_of(&[
+            r"auth(entication)?[ _](error|failed|required)|failed to authenticate|unauthenticated|unauthori[sz]ed",
+            r"not (authenticated|logged in|signed in)|please (log|sign) ?in|(log|sign) ?in (again|required)",
+            r"(invalid|incorrect|missing|no) (x-)?api[ _-]?key|api key is (invalid|missing)",
+            r"invalid (access token|authentication|bearer token|credentials|refresh token)",
+            r"(access|refresh) token is invalid",
+            r"(token|api key|credentials|subscription) (has |have |is |are |was )?(been )?(expired|revoked|invalidated)",
+            r"(failed to refresh|could not refresh) (\w+ ){0,2}token|token refresh failed",
+        ]),
+        refused_content: any_of(&[r"moderation|flagged|content[ _](policy|filter)|usage guidelines"]),
     }
 });
 
@@ -202,6 +214,25 @@ mod tests {
             (UsageLimit, r#"400 {"error": {"code": "insufficient_quota", "message": "No."}}"#),
             (UsageLimit, "You’ve hit your usage limit."),
             (UsageLimit, "Error: quota exceeded for this month"),
+            (UsageLimit, "HTTP/1.1 429"),
+            (UsageLimit, "[429] Slow down"),
+            (UsageLimit, "Provider returned 402"),
+            (UsageLimit, "request failed: 402 no"),
+            (UsageLimit, "403 API rate limit exceeded"),
+            (UsageLimit, "500 upstream said insufficient_quota"),
+            (UsageLimit, "400 You've reached your weekly limit"),
+            (UsageLimit, "Daily limit exceeded"),
+            (UsageLimit, "Your credit balance is exhausted"),
+            (UsageLimit, "No credits remaining"),
+            (Auth, "400 API key expired. Please renew the API key."),
+            (Auth, "Invalid bearer token"),
+            (Auth, "The refresh token is invalid"),
+            (Auth, "Login required"),
+            (Other, "unexpected status 500: rate limiter backend unreachable"),
+            (Other, "unexpected status 503: upstream auth failed to respond"),
+            (Other, "unexpected status 400: Invalid schema for function 'get_rate_limit'"),
+            (Other, "You hit your context limit"),
+            (Other, "TypeError at /app/node_modules/rate-limit/index.js:4"),
             (Sandbox, "bwrap: setting up uid map: Permission denied"),
             (Other, "403 Your input was flagged by moderation"),
             (Other, "400 prompt is too long: 250000 tokens, and the limit is 200000"),
@@ -224,5 +255,12 @@ mod tests {
         let spread = "starting\nError: {\n  \"message\": \"Pay first.\",\n  \"http_status\": 402\n}\n";
         assert_eq!(explain(spread), Some(Fault::of_class(UsageLimit, "Pay first.")));
         assert_eq!(explain(" \n"), None);
+    }
+
+    #[test]
+    fn a_warning_or_an_mcp_servers_refusal_is_not_the_accounts() {
+        for log in ["warning: rate limit is near", "ERROR rmcp::transport: 401 Unauthorized\npanicked at main.rs"] {
+            assert_eq!(Signs::NONE.fault_in_log(log).unwrap().class, Other, "{log}");
+        }
     }
 }

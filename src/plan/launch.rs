@@ -4,7 +4,7 @@ use super::{Environment, PlanContext, Program, Request, Schema, isolation, model
 use crate::config::Engine;
 use crate::env_vars::PWD;
 use crate::harness::{Adapter, Arg, Feature, Job, PlannedFile, ToolLimits, Transport};
-use crate::model::{EngineSpec, Mode, Placement, Spec};
+use crate::model::{EngineSpec, Mode, Placement, ResetWait, Spec};
 use crate::prelude::*;
 use crate::text::{shell_path, shell_word};
 use crate::workspace::reroute::Reroute;
@@ -91,10 +91,11 @@ impl Launch {
         let confinement = isolation::rules(context, spec, sandbox, &mut warnings);
         let native_schema = common.schema.and_then(|schema| engine.harness.native_schema(&schema.0));
 
+        let may_wait = request.options.wait_for_reset.and_then(ResetWait::most).is_some();
         let job = Job {
             read_only: spec.read_only,
             pure: spec.pure,
-            keep_session: spec.mode != Mode::Call,
+            keep_session: spec.mode != Mode::Call || (may_wait && !spec.pure),
             resume: false,
             tools: tools.as_ref(),
             plain_output: spec.pass_through,
@@ -116,9 +117,10 @@ impl Launch {
         let can_resume = interactive.is_some() && adapter.supports(Feature::Sessions);
         let resumed = can_resume.then(|| engine.harness.invocation(&Job { resume: true, ..job })).transpose()?;
         let prompt_file = job.prompt_file();
-        // A safe run's copy is gone by the time that a person opens the session.
+        // A safe run's copy, like a call's folder, is gone by the time that a person opens the session.
         let (folder, interactive) = match spec.placement {
             Placement::Copy => (&spec.source.root, engine.harness.interactive_resume_in(&job, &spec.source.root)),
+            Placement::EmptyFolder => (&spec.workspace, None),
             _ => (&spec.workspace, interactive),
         };
 

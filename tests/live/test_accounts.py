@@ -62,10 +62,12 @@ class Accounts(LiveCase):
     def test_a_limit_is_waited_out_in_the_same_session(self) -> None:
         limit = UNPAID | {"message": "Your limit resets in 1s."}
         prompt = task(self.engine.read("README.md"), limit) + marker(DONE, when="A usage limit stopped you")
-        run = self.succeed("work", prompt, "--wait-for-reset")
-        self.assertEqual([attempt["failureKind"] for attempt in run["attempts"]], ["usage_limit", None])
-        self.assertTrue(self.sent("A scratch project."))
-        self.assertEqual(run["usage"]["inputTokens"], 2 * TOKENS_IN)
+        # A call's folder is empty, so only the attempt to read is in its session.
+        for mode, earlier in (("work", "A scratch project."), ("call", "README.md")):
+            run = self.succeed(mode, prompt, "--wait-for-reset")
+            self.assertEqual([attempt["failureKind"] for attempt in run["attempts"]], ["usage_limit", None])
+            self.assertTrue(self.sent(earlier))
+            self.assertEqual(run["usage"]["inputTokens"], 2 * TOKENS_IN)
 
     def test_tokens_mean_the_same_and_the_model_is_named(self) -> None:
         prompt = task(self.engine.read("README.md") | SHARES, DONE | SHARES)

@@ -101,6 +101,20 @@ fn claudes_code_and_its_limit_event_count_for_more_than_its_wording() {
 }
 
 #[test]
+fn claudes_limit_event_explains_a_failure_in_any_words_but_the_agents_own_words_explain_none() {
+    let world = World::new();
+    for time in [json!(4_000_000_000.5), json!(4_000_000_000_000_u64)] {
+        let limit = json!({"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": time}});
+        replay(&world, "claude", &[limit, json!({"type": "result", "is_error": true, "result": "Not now."})], 1);
+        assert_eq!(world.run("claude call x").fails(1, "usage_limit")["resetsAt"], "2096-10-02T07:06:40Z");
+    }
+    let words = "I fixed the rate limit code.";
+    let ending = json!({"type": "result", "subtype": "error_max_turns", "is_error": true, "result": words});
+    replay(&world, "claude", &[claude_says("1", words), ending], 1);
+    assert_contains(&world.run("claude call x").fails(1, "child_failed")["message"], &["maximum of turns"]);
+}
+
+#[test]
 fn a_limit_that_extra_usage_covers_does_not_date_another() {
     let world = World::new();
     let limit = json!({"status": "rejected", "resetsAt": 4_000_000_000_u32, "isUsingOverage": true});

@@ -31,6 +31,13 @@ fn a_limit_is_waited_out_visibly_and_the_session_goes_on() {
 }
 
 #[test]
+fn a_call_keeps_a_session_to_go_on_in() {
+    let world = spent("touch ~/reset; say HALFWAY", "It resets in 1s.");
+    assert_absent(&world.run("claude call --wait-for-reset TASK").ok(), &["resumeCommand"]);
+    assert!(!world.prompt("claude").contains("TASK"));
+}
+
+#[test]
 fn a_wait_that_cannot_be_had_is_explained_and_left_to_the_fallback() {
     for (report, options, reason) in [
         ("It resets in 2 days.", "--wait-for-reset", "longer than"),

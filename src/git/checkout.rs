@@ -110,9 +110,11 @@ impl Repo {
         Ok(fields(&list.run()?).map(<[u8]>::to_vec).collect())
     }
 
-    /// The ignored files and folders. What is in a folder may be listed as well.
-    pub fn ignored_paths(&self) -> Result<Vec<PathBuf>> {
-        let list = self.git(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]);
+    /// The ignored files and folders, among `tops` if there are any. What is in a folder may be listed as well.
+    pub fn ignored_paths<'a>(&self, tops: impl Iterator<Item = &'a Path>) -> Result<Vec<PathBuf>> {
+        let list = self
+            .git(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory", "--"])
+            .args(tops);
         Ok(fields(&list.run()?).map(|path| path_of(path).components().collect()).collect())
     }
 

@@ -31,7 +31,7 @@ pub use self::replica::{Replica, hide_from_status};
 pub use self::stat_cache::{CachedFile, StatCache};
 pub use self::status::{Change, Status, TrackedFiles};
 pub use self::worktree::Registration;
-use crate::model::{GitDirs, path_of};
+use crate::model::{GitDirs, RepoPath, path_of};
 use crate::prelude::*;
 use crate::sandbox::Rules;
 
@@ -50,13 +50,26 @@ pub struct Repo {
     index: Option<PathBuf>,
     /// See [`Repo::thorough`].
     is_thorough: bool,
+    lists_ignored: bool,
+    /// See [`Repo::limited_to`].
+    status_paths: Option<Arc<[RepoPath]>>,
     rules: Option<Arc<Rules>>,
 }
 
 impl From<&GitDirs> for Repo {
     fn from(dirs: &GitDirs) -> Self {
         let GitDirs { root, git_dir, common_dir } = dirs.clone();
-        Self { root, git_dir, common_dir, lent: false, index: None, is_thorough: false, rules: None }
+        Self {
+            root,
+            git_dir,
+            common_dir,
+            lent: false,
+            index: None,
+            is_thorough: false,
+            lists_ignored: false,
+            status_paths: None,
+            rules: None,
+        }
     }
 }
 
@@ -88,6 +101,8 @@ impl Repo {
             lent: false,
             index: None,
             is_thorough: false,
+            lists_ignored: false,
+            status_paths: None,
             rules: None,
         })
     }
@@ -133,7 +148,12 @@ impl Repo {
 
     /// A submodule, worktree or nested repository of this one, which is confined as this one is.
     pub fn related(&self, root: &Path) -> Option<Self> {
-        Some(Self { rules: self.rules.clone(), is_thorough: self.is_thorough, ..Self::at(root)? })
+        Some(Self {
+            rules: self.rules.clone(),
+            is_thorough: self.is_thorough,
+            lists_ignored: self.lists_ignored,
+            ..Self::at(root)?
+        })
     }
 
     /// The same working tree, with another index.
@@ -143,7 +163,16 @@ impl Repo {
 
     /// Has its status list what is ignored too, and take names that differ by case for different names.
     pub fn thorough(self) -> Self {
-        Self { is_thorough: true, ..self }
+        Self { is_thorough: true, ..self.listing_ignored() }
+    }
+
+    pub fn listing_ignored(self) -> Self {
+        Self { lists_ignored: true, ..self }
+    }
+
+    /// Has its status look only at these paths, for a caller who knows that no other differs.
+    pub fn limited_to(self, paths: Option<&[RepoPath]>) -> Self {
+        Self { status_paths: paths.map(Arc::from), ..self }
     }
 
     fn git(&self, args: &[&str]) -> Git {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::command::Git;
 use super::{Repo, Result, fields};
-use crate::model::{Blob, RepoPath, path_of};
+use crate::model::{Blob, MIRROR_FOLDER, RepoPath, path_of};
 
 /// `git status`, with paths as bytes.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -17,7 +17,7 @@ pub struct Status {
     pub untracked: Vec<Vec<u8>>,
     /// Untracked folders that are repositories themselves.
     pub nested: Vec<Vec<u8>>,
-    /// Only from a [`Repo::thorough`]. An ignored folder stands for its files.
+    /// Only from a [`Repo::listing_ignored`]. An ignored folder stands for its files.
     pub ignored: Vec<Vec<u8>>,
 }
 
@@ -129,10 +129,16 @@ impl Repo {
 
     /// A submodule counts as changed only if its commit did; look inside it for the rest.
     pub fn status(&self) -> Result<Status> {
-        let ignored = if self.is_thorough { "--ignored=matching" } else { "--ignored=no" };
+        let ignored = if self.lists_ignored { "--ignored=matching" } else { "--ignored=no" };
         let output = self
             .git(&["status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"])
-            .args(["--untracked-files=all", "--ignore-submodules=dirty", ignored])
+            .args(["--untracked-files=all", "--ignore-submodules=dirty", ignored, "--"])
+            // With no path at all, it would look at every one.
+            .args(
+                self.status_paths
+                    .iter()
+                    .flat_map(|paths| paths.iter().map(AsRef::as_ref).chain([Path::new(MIRROR_FOLDER)])),
+            )
             .run()?;
         let mut status = Status::default();
         for record in fields(&output) {

@@ -21,14 +21,64 @@ const DRAFTS: [(&str, Draft); 5] = [
 
 pub fn validator(schema: &Value) -> Result<Validator, String> {
     let address = schema["$schema"].as_str().unwrap_or_default();
-    if address.contains("draft-03") {
-        return Err("it is of draft 3, and the oldest that can be checked is draft 4".to_owned());
-    }
     if let Some((_, draft)) = DRAFTS.into_iter().find(|(mark, _)| address.contains(mark)) {
         return build(schema, draft);
     }
     // A list in `items`, as pydantic 1 writes a tuple, is valid only up to 2019-09.
     build(schema, Draft::Draft202012).or_else(|problem| build(schema, Draft::Draft201909).map_err(|_| problem))
+}
+
+/// No validator or harness takes draft 3, so this puts such a schema in the words of draft 4.
+pub fn upgrade_draft_3(schema: &mut Value) {
+    if !schema["$schema"].as_str().is_some_and(|address| address.contains("draft-03")) {
+        return;
+    }
+    // A property's own `required` is a switch, which its parent must read before it can become a list.
+    const NEEDED: &str = "required properties";
+    each_schema(schema, &|keywords| {
+        let properties = keywords.get("properties").and_then(Value::as_object).into_iter().flatten();
+        let needed: Vec<String> =
+            properties.filter(|(_, property)| property["required"] == true).map(|(name, _)| name.clone()).collect();
+        keywords.extend((!needed.is_empty()).then(|| (NEEDED.to_owned(), needed.into())));
+    });
+    each_schema(schema, &|keywords| {
+        keywords.retain(|keyword, value| keyword != "required" || !value.is_boolean());
+        for (old, new) in [(NEEDED, "required"), ("divisibleBy", "multipleOf")] {
+            if let Some(value) = keywords.remove(old) {
+                keywords.insert(new.to_owned(), value);
+            }
+        }
+        let dependencies = keywords
+            .get_mut("dependencies")
+            .and_then(Value::as_object_mut)
+            .into_iter()
+            .flat_map(|named| named.values_mut());
+        dependencies.filter(|needs| needs.is_string()).for_each(|needs| *needs = json!([needs]));
+        let mut all = keywords.remove("extends").map(as_list).unwrap_or_default();
+        all.extend(keywords.remove("disallow").map(|types| json!({"not": any_of(types)})));
+        if keywords.get("type").is_some_and(|types| !types.is_string() || types == "any") {
+            all.extend(keywords.remove("type").map(any_of));
+        }
+        keywords.extend((!all.is_empty()).then(|| ("allOf".to_owned(), all.into())));
+    });
+    schema["$schema"] = json!("http://json-schema.org/draft-04/schema#");
+}
+
+/// In draft 3, a type may be `any`, or a whole schema.
+fn any_of(types: Value) -> Value {
+    let as_schema = |kind: Value| match kind.as_str() {
+        Some("any") => json!({}),
+        Some(name) => json!({"type": name}),
+        None => kind,
+    };
+    json!({"anyOf": as_list(types).into_iter().map(as_schema).collect::<Vec<_>>()})
+}
+
+fn as_list(value: Value) -> Vec<Value> {
+    match value {
+        Value::Array(items) => items,
+        one => vec![one],
+    }
 }
 
 fn build(schema: &Value, draft: Draft) -> Result<Validator, String> {
@@ -133,6 +183,29 @@ fn with_plain_classes(pattern: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn draft_3_means_what_it_did() {
+        let mut schema = json!({
+        "$schema": "http://json-schema.org/draft-03/schema#",
+        "extends": {"properties": {"id": {"type": "any", "disallow": "null", "required": true}}},
+        "properties": {"box": {"required": true, "properties": {"n": {"type": ["string", {"divisibleBy": 2}], "required": true}}}},
+        "dependencies": {"a": "b"},
+        });
+        upgrade_draft_3(&mut schema);
+        let validator = validator(&schema).unwrap();
+        assert!(validator.is_valid(&json!({"id": 1, "box": {"n": 4}})));
+        for wrong in [
+            json!({"box": {"n": 4}}),
+            json!({"id": null, "box": {"n": 4}}),
+            json!({"id": 1}),
+            json!({"id": 1, "box": {}}),
+            json!({"id": 1, "box": {"n": 3}}),
+            json!({"id": 1, "box": {"n": 4}, "a": 1}),
+        ] {
+            assert!(!validator.is_valid(&wrong), "{wrong}");
+        }
+    }
 
     #[test]
     fn every_draft_and_dialect_tells_right_from_wrong() {

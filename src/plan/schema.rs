@@ -21,7 +21,8 @@ impl Schema {
             SchemaSource::File(path) => (input::OUTPUT_SCHEMA.read_json(path)?, path.display().to_string()),
             SchemaSource::Inline(schema) => (Value::Object(schema.clone()), "the output schema".to_owned()),
         };
-        let schema = if schema == true { json!({}) } else { schema };
+        let mut schema = if schema == true { json!({}) } else { schema };
+        draft::upgrade_draft_3(&mut schema);
         let problem = match schema.is_object().then(|| draft::validator(&schema)) {
             Some(Ok(_)) => return Ok(Self(schema)),
             Some(Err(problem)) => problem,

@@ -51,7 +51,7 @@ impl Supervisor<'_> {
         } else if spec.mode == Mode::Work {
             self.wait_for_turn().await?;
             self.set_up().await?;
-            self.take_baseline(BTreeSet::new()).await?;
+            self.take_baseline(BTreeSet::new(), None).await?;
         }
         Ok(())
     }
@@ -62,7 +62,8 @@ impl Supervisor<'_> {
         let created = created.await?;
         self.recorder.state.warnings.extend(created.warnings);
         self.set_up().await?;
-        let provenance = Provenance::open(&self.take_baseline(created.included).await?);
+        let differing = created.differing.filter(|_| self.plan.spec.setup.is_none());
+        let provenance = Provenance::open(&self.take_baseline(created.included, differing).await?);
         self.recorder.state.carried_files = created.carried_files;
         let saved = self.save_provenance(provenance).context(Code::InvalidRunRegistry, "cannot record the worktree");
         saved.map_err(no_workspace)
@@ -99,7 +100,7 @@ impl Supervisor<'_> {
         self.baseline = off_thread(self, reopen).await?;
         if self.baseline.is_none() {
             self.set_up().await?;
-            self.take_baseline(BTreeSet::new()).await?;
+            self.take_baseline(BTreeSet::new(), None).await?;
         } else if self.plan.spec.setup.is_some() {
             self.set_up_again().await?;
         }
@@ -160,7 +161,11 @@ impl Supervisor<'_> {
     }
 
     /// Call after the set-up, so that what that writes is not the agent's. Gives a worktree's uncommitted files.
-    async fn take_baseline(&mut self, excluded: BTreeSet<RepoPath>) -> Result<Uncommitted, Failure> {
+    async fn take_baseline(
+        &mut self,
+        excluded: BTreeSet<RepoPath>,
+        differing: Option<Vec<RepoPath>>,
+    ) -> Result<Uncommitted, Failure> {
         let spec = &self.plan.spec;
         if !spec.recorded || spec.source.is_everything(&self.host) {
             return Ok(Uncommitted::default());
@@ -175,7 +180,8 @@ impl Supervisor<'_> {
             );
             let branch = spec.worktree().filter(|_| spec.resumes.is_none()).map(Worktree::branch);
             let scope = Scope { ours, private, excluded, is_worktree, branch };
-            Ok(workspace_of(spec, rules.clone()).and_then(|workspace| Baseline::record(&workspace, &dir, scope, rules)))
+            Ok(workspace_of(spec, rules.clone())
+                .and_then(|workspace| Baseline::record(&workspace, &dir, scope, differing.as_deref(), rules)))
         };
         match off_thread(self, record).await? {
             Ok((baseline, uncommitted)) => {

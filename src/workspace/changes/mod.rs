@@ -87,18 +87,21 @@ impl Notes {
 
 impl Baseline {
     /// `dir` is ours for as long as captures are wanted. For a worktree, this gives its uncommitted files too.
+    /// `differing` are all the paths that can differ from HEAD, if that is known.
     pub fn record(
         workspace: &Source,
         dir: &Path,
         scope: Scope,
+        differing: Option<&[RepoPath]>,
         rules: Option<Rules>,
     ) -> git::Result<(Self, Option<Uncommitted>)> {
         let repo = repo_in(workspace, dir, rules)?;
         let quotas = if scope.is_worktree { BEFORE_WORK_IN_A_WORKTREE } else { BEFORE_WORK_IN_PLACE };
         let (store, at_start, notes) = (ObjectStore::open(dir)?, Arc::default(), Notes::default());
-        let mut baseline = Self { repo, store, scope, at_start, notes, saving: None };
+        let mut baseline =
+            Self { repo: repo.clone().limited_to(differing), store, scope, at_start, notes, saving: None };
         let Look { now, repos, .. } = Look::at(&baseline, quotas)?;
-        baseline.at_start = Arc::new(now);
+        (baseline.repo, baseline.at_start) = (repo, Arc::new(now));
 
         let Self { repo, store, scope, at_start, .. } = &baseline;
         let (repo, store, scope, at_start) = (repo.clone(), store.clone(), scope.clone(), Arc::clone(at_start));

@@ -20,6 +20,8 @@ use crate::workspace::copy::{Receipt, Receipts, split};
 pub struct CheckedOut {
     pub settings: Settings,
     pub slot: Slot,
+    /// `git status` is known to have nothing to say.
+    pub is_clean: bool,
     spares: Spares,
     notes: Notes,
     /// `None` if its files can serve no other run.
@@ -62,15 +64,16 @@ pub fn check_out(worktree: &Repo, commit: &str, host: &Host) -> git::Result<Chec
             slot.reopen()?;
         }
     }
-    match spare {
+    let is_clean = match spare {
         Some(spare) => {
             take_over(worktree, &slot, &spare, commit, &settings)?;
             write::settle(worktree, commit)?;
+            false
         }
         None => write::write_all(worktree, commit)?,
-    }
+    };
     let index = FirstIndex::of(worktree, commit);
-    Ok(CheckedOut { settings, slot, spares, notes, index })
+    Ok(CheckedOut { settings, slot, is_clean, spares, notes, index })
 }
 
 impl CheckedOut {

@@ -6,7 +6,7 @@ use super::{carry, dispose, include};
 use crate::files::create_private_dir;
 use crate::git::{self, Repo};
 use crate::host::Host;
-use crate::model::{RepoPath, Spec, Worktree, path_of};
+use crate::model::{MIRROR_FOLDER, RepoPath, Spec, Worktree, path_of};
 use crate::prelude::*;
 use crate::text::{count, some_of};
 use crate::threads::joined;
@@ -15,10 +15,15 @@ use crate::workspace::make_way;
 use crate::workspace::reroute::Routes;
 use crate::workspace::survey::{Surveyed, survey};
 
+/// Matching more would cost git as much as a look at every file.
+const FEW_PATHS: usize = 50;
+
 pub struct Created {
     pub carried_files: usize,
     /// The files that `.worktreeinclude` brought, and the top of each dependency. None of it is anybody's work.
     pub included: BTreeSet<RepoPath>,
+    /// All that can differ from HEAD, where that is known and is little.
+    pub differing: Option<Vec<RepoPath>>,
     pub warnings: Vec<String>,
 }
 
@@ -45,15 +50,16 @@ pub fn create(
     ours.extend(path.ancestors().nth(2).map(Path::to_owned));
     let maker = Maker { source, worktree, spec, host, progress, ours };
 
-    let (surveyed, ignored, checked_out) = std::thread::scope(|scope| {
-        let (surveyed, ignored) = (scope.spawn(|| survey(source, &maker.ours)), scope.spawn(|| source.ignored_paths()));
+    let (surveyed, checked_out) = std::thread::scope(|scope| {
+        let surveyed = scope.spawn(|| maker.survey());
         let checked_out = maker.check_out();
-        (joined(surveyed), joined(ignored), checked_out)
+        (joined(surveyed), checked_out)
     });
-    let created = surveyed.map_err(|cause| failed(Code::DirtySourceCheckFailed, &cause)).and_then(|repos| {
-        let filled = checked_out.and_then(|(top, checked_out)| maker.fill(&top, checked_out, repos, &ignored?));
-        filled.map_err(|cause| failed(Code::WorktreeCreateFailed, &cause))
-    });
+    let created =
+        surveyed.map_err(|cause| failed(Code::DirtySourceCheckFailed, &cause)).and_then(|(repos, ignored)| {
+            let filled = checked_out.and_then(|(top, checked_out)| maker.fill(&top, checked_out, repos, &ignored));
+            filled.map_err(|cause| failed(Code::WorktreeCreateFailed, &cause))
+        });
     created.inspect_err(|_| discard(source, worktree, path))
 }
 
@@ -68,6 +74,13 @@ struct Maker<'a> {
 }
 
 impl Maker<'_> {
+    /// Gives the top repository's ignored paths too.
+    fn survey(&self) -> git::Result<(Vec<Surveyed>, Vec<PathBuf>)> {
+        let repos = survey(&self.source.clone().listing_ignored(), &self.ours)?;
+        let ignored = ignored_in(&repos[0])?;
+        Ok((repos, ignored))
+    }
+
     fn check_out(&self) -> git::Result<(Repo, CheckedOut)> {
         let path = &self.spec.workspace;
         path.parent().map_or(Ok(()), create_private_dir)?;
@@ -90,8 +103,8 @@ impl Maker<'_> {
         let mut routes = Routes::new(source, path, &self.ours, self.host);
         let mut dependencies = Dependencies::default();
         dependencies.add_ignored(self.source, Path::new(""), ignored, &checked_out.settings);
-        for Surveyed { prefix, repo, .. } in &repos[1..] {
-            dependencies.add_ignored(repo, path_of(prefix), &repo.ignored_paths()?, &repo.settings()?);
+        for inner @ Surveyed { prefix, repo, .. } in &repos[1..] {
+            dependencies.add_ignored(repo, path_of(prefix), &ignored_in(inner)?, &repo.settings()?);
         }
         dependencies.add_unignored(&source.root, repos.iter().flat_map(carry::changed_paths));
         let is_package = |folder: &Path| {
@@ -121,8 +134,12 @@ impl Maker<'_> {
         warnings.extend(brought.warnings);
         // It may be ignored, empty, or newer than the base commit. If a file is in the way, the check says so.
         let _ = make_way(path, &RepoPath([source.started_in.as_os_str().as_encoded_bytes(), b"/"].concat()));
+        let differing: Vec<RepoPath> =
+            repos.iter().flat_map(carry::changed_paths).chain(included.iter().cloned()).take(FEW_PATHS).collect();
+        let differing =
+            Some(differing).filter(|paths| checked_out.is_clean && repos.len() == 1 && paths.len() < FEW_PATHS);
         checked_out.note_for_reuse(brought.paths, &brought.receipts);
-        Ok(Created { carried_files, included, warnings })
+        Ok(Created { carried_files, included, differing, warnings })
     }
 
     /// Gives how many files were carried.
@@ -138,6 +155,16 @@ impl Maker<'_> {
         }
         Ok(0)
     }
+}
+
+/// Unlike `git status`, this names a folder that ignores all of itself, as a venv does. It walks only where that found something.
+fn ignored_in(Surveyed { repo, status, .. }: &Surveyed) -> git::Result<Vec<PathBuf>> {
+    let tops = status.ignored.iter().filter_map(|path| path_of(path).iter().next()).filter(|top| *top != MIRROR_FOLDER);
+    let tops: BTreeSet<&Path> = tops.map(Path::new).collect();
+    if tops.is_empty() {
+        return Ok(Vec::new());
+    }
+    repo.ignored_paths(tops.iter().copied().filter(|_| tops.len() < FEW_PATHS))
 }
 
 /// Each submodule becomes a worktree of the source's own clone of it: no network is needed, and a commit made

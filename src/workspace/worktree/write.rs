@@ -17,35 +17,41 @@ use crate::workspace::make_way;
 /// Reading this many files again costs `git status` less than mending the index would.
 const FEW_FILES: usize = 200;
 
-/// Fills an empty worktree, whose HEAD is `commit`.
-pub fn write_all(worktree: &Repo, commit: &str) -> git::Result<()> {
+/// With just one part each, a core would wait long for the other at the end.
+const PARTS_PER_WORKER: usize = 3;
+
+/// Fills an empty worktree, whose HEAD is `commit`. Gives whether its index is known to vouch for every file.
+pub fn write_all(worktree: &Repo, commit: &str) -> git::Result<bool> {
     // Only git's own checkout knows what is sparse, and fetches LFS content in batches.
     if !worktree.is_sparse() && !worktree.uses_lfs() {
         worktree.read_head()?;
         let index = StatCache::read(&worktree.index_file(), commit).filter(|index| index.files().len() >= MANY_FILES);
         // It fails where two names are one file, as when case is ignored. Git then does whatever it does.
-        if index.is_some_and(|index| write_in_parts(worktree, index).is_ok()) {
-            return Ok(());
+        if let Some(Ok(is_clean)) = index.map(|index| write_in_parts(worktree, index)) {
+            return Ok(is_clean);
         }
     }
     worktree.check_out_head()?;
-    Ok(settle(worktree, commit)?)
+    settle(worktree, commit)?;
+    Ok(false)
 }
 
 /// One git for each part of the tree. The workers of git's parallel checkout share folders, and wait for each other.
-fn write_in_parts(worktree: &Repo, index: StatCache) -> git::Result<()> {
+fn write_in_parts(worktree: &Repo, index: StatCache) -> git::Result<bool> {
     let (root, files): (_, Vec<CachedFile>) = (&worktree.root, index.files().collect());
     let is_rules = |file: &&CachedFile| split(file.path).1 == b".gitattributes";
     // No part may find one of these half written.
     worktree.write_files(files.iter().filter(is_rules).map(|file| file.path))?;
-    let parts = files.chunks(files.len().div_ceil(git::checkout_workers()));
+    let parts = files.chunks(files.len().div_ceil(git::checkout_workers() * PARTS_PER_WORKER));
     // Two parts have only these folders in common, and git gives up if another makes one first.
     parts.clone().try_for_each(|part| make_way(root, &RepoPath(part[0].path.to_vec())))?;
     let stats = in_parallel(parts, |part| {
         worktree.write_files(part.iter().filter(|file| !is_rules(file)).map(|file| file.path))?;
         git::Result::Ok(backdate(root, part, index.written.0)?)
     })?;
-    Ok(index.save_with(stats.into_iter().flatten(), &worktree.index_file())?)
+    let is_clean = stats.iter().map(Vec::len).sum::<usize>() == files.len();
+    index.save_with(stats.into_iter().flatten(), &worktree.index_file())?;
+    Ok(is_clean)
 }
 
 /// For after git has written files and noted them in the index itself.

@@ -253,3 +253,17 @@ fn nothing_is_deleted_through_a_link_among_the_spares() {
     world.run("clean --older-than 0").ok();
     assert_eq!(world.sh("cat ../data/*"), "precious\n");
 }
+
+#[test]
+fn a_large_first_checkout_credits_the_agent_with_nothing_of_the_users() {
+    let world = world_with(
+        "mkdir many; (cd many; seq 1100 | xargs touch); git add .; git commit -qm many
+        echo mine >>a.txt; rm b.txt; git mv src/c.txt moved; mkdir -p new/deep; echo private >new/deep/notes
+        echo key >.env; echo .env >.worktreeinclude; mkdir .venv; echo '*' >.venv/.gitignore; touch .venv/pyvenv.cfg",
+    );
+    let made = in_worktree(&world, "test -e .venv/pyvenv.cfg; echo x >many/7; git add -A; git commit -qm all");
+    assert_eq!(changed(&made), "M many/7");
+    assert_eq!(world.sh(&format!("git diff --name-only HEAD {}", made["branch"])), "many/7\n");
+    world.run("apply claude").ok();
+    world.run("worktree remove claude").ok();
+}

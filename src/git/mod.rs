@@ -94,17 +94,7 @@ impl Repo {
             Ok(pointer) => git_dir.join(path_of(pointer.trim_ascii_end())).canonicalize().ok()?,
             Err(_) => git_dir.clone(),
         };
-        Some(Self {
-            root: root.to_owned(),
-            git_dir,
-            common_dir,
-            lent: false,
-            index: None,
-            is_thorough: false,
-            lists_ignored: false,
-            status_paths: None,
-            rules: None,
-        })
+        Some(Self::from(&GitDirs { root: root.to_owned(), git_dir, common_dir }))
     }
 
     /// Sees a plain folder as a repository with nothing tracked, so that one set of ignore rules serves both.

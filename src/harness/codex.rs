@@ -1,5 +1,6 @@
 //! OpenAI's Codex CLI.
 
+use super::codex_trace;
 use super::prelude::*;
 use crate::model::Profile;
 
@@ -140,6 +141,9 @@ impl Harness for Codex {
         if let Some(schema) = job.schema {
             run.file("--output-schema", job.files.join("schema.json"), schema);
         }
+        if self.ephemeral || !job.keep_session {
+            run.env(codex_trace::ROOT, job.temp.join(".codex-trace").display());
+        }
         // Without `--cd` and `--sandbox` before it, a resumed session would go by its old ones.
         run.session(job, &["resume"]).args(&["-"]);
         Ok(run)
@@ -206,7 +210,7 @@ struct Line {
 
 /// Unlike most, its input has the cache's reads and writes in it.
 #[derive(Default, Deserialize)]
-struct Counts {
+pub(super) struct Counts {
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
     cached_input_tokens: Option<u64>,
@@ -214,7 +218,7 @@ struct Counts {
 }
 
 impl Counts {
-    fn usage(&self) -> Usage {
+    pub(super) fn usage(&self) -> Usage {
         Usage {
             input_tokens: self.input_tokens,
             output_tokens: self.output_tokens,
@@ -263,6 +267,13 @@ impl Item {
 }
 
 impl Stream {
+    fn traced(&self, turn: &PastTurn) -> Vec<Event> {
+        let Some((model, used)) = codex_trace::read(turn) else { return Vec::new() };
+        // A trace that is cut short, or in a form that we do not know, has less than the stream.
+        let adds = used.tokens() > self.used.and_then(|streamed| streamed.tokens());
+        model.map(Event::model).into_iter().chain(adds.then(|| Event::total_usage(used))).collect()
+    }
+
     fn completed(&mut self, item: Item) -> Decoded {
         let Some((tool, _)) = item.tool() else {
             return match item.r#type.as_str() {
@@ -315,7 +326,7 @@ impl Decoder for Stream {
 
     /// Each thread has a rollout, and only those name the model and count what sub-agents use.
     fn after_exit(&self, turn: &PastTurn) -> Vec<Event> {
-        let Some((main, sub_agents)) = rollouts(turn) else { return Vec::new() };
+        let Some((main, sub_agents)) = rollouts(turn) else { return self.traced(turn) };
         let used = sub_agents.iter().fold(self.used.unwrap_or(main.used), |sum, thread| sum.plus(thread.used));
         main.model.map(Event::model).into_iter().chain([Event::total_usage(used)]).collect()
     }

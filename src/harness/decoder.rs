@@ -1,7 +1,7 @@
 //! What an adapter implements to turn a line of its harness's output into events.
 
-use super::PastTurn;
 use super::fault::Signs;
+use super::{PastTurn, notice};
 use crate::model::{Event, Fault, FaultClass};
 use crate::prelude::*;
 use crate::text::{gist, mend_surrogates};
@@ -58,13 +58,13 @@ impl dyn Decoder {
 /// It prints its answer and nothing else: no events, usage or session id.
 pub struct PlainText {
     signs: &'static Signs,
-    /// Its last line, if that is an error. With no stream, some print theirs where the answer would be.
-    closing_error: Option<String>,
+    /// Those with any text, which may be its own error and no answer.
+    last_lines: Vec<String>,
 }
 
 impl PlainText {
     pub fn new(signs: &'static Signs) -> Self {
-        Self { signs, closing_error: None }
+        Self { signs, last_lines: Vec::new() }
     }
 }
 
@@ -77,7 +77,11 @@ impl Default for PlainText {
 impl Decoder for PlainText {
     fn line(&mut self, line: &str) -> Decoded {
         if !line.trim().is_empty() {
-            self.closing_error = line.starts_with("Error:").then(|| line.to_owned());
+            if self.last_lines.len() == notice::MOST_LINES {
+                self.last_lines.remove(0);
+            }
+            let start = &line[..line.floor_char_boundary(notice::LINE_BYTES)];
+            self.last_lines.push(anstream::adapter::strip_str(start.trim_end()).to_string());
         }
         Ok(vec![Event::TextDelta { text: format!("{line}\n") }])
     }
@@ -88,7 +92,7 @@ impl Decoder for PlainText {
 
     fn fault_in_stderr(&self, stderr: &str) -> Option<Fault> {
         let logged = self.signs.fault_in_log(stderr);
-        let printed = self.closing_error.as_ref().map(|line| self.signs.fault(line, None));
+        let printed = notice::closing(&self.last_lines).map(|notice| self.signs.fault(&notice, None));
         logged.iter().cloned().chain(printed).find(|fault| fault.class != FaultClass::Other).or(logged)
     }
 }

@@ -28,8 +28,10 @@ pub static ADAPTER: Adapter = Adapter {
     decoder: || Box::new(PlainText::new(&SIGNS)),
 };
 
-const SIGNS: Signs =
-    Signs { usage_limit: &["acu limit reached", "usage frozen"], auth: &["devin auth login", "login canceled"] };
+const SIGNS: Signs = Signs {
+    usage_limit: &["acu limit", "out of acus", "usage frozen", "usage is frozen"],
+    auth: &["devin auth login", "login canceled"],
+};
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 struct Devin {}

@@ -33,6 +33,8 @@ pub struct Job<'a> {
     pub git_dirs: &'a [PathBuf],
     /// A private folder for the files of this invocation. Nothing from the workspace is in it.
     pub files: &'a Path,
+    /// A private folder that the harness can write to under any sandbox.
+    pub temp: &'a Path,
     pub host: &'a Host,
 }
 

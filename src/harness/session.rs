@@ -11,7 +11,7 @@ use super::lines::Lines;
 use crate::host::Host;
 use crate::prelude::*;
 
-const MOST_BYTES: u64 = 1 << 30;
+pub const MOST_BYTES: u64 = 1 << 30;
 const MOST_JSON_BYTES: u64 = 1 << 20;
 
 /// A turn whose harness is gone.
@@ -25,7 +25,7 @@ pub struct PastTurn<'a> {
 }
 
 /// Only a plain file, since reading a FIFO or a device may never end.
-fn open(path: &Path) -> Option<File> {
+pub fn open(path: &Path) -> Option<File> {
     let file =
         File::from(rustix::fs::open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty()).ok()?);
     file.metadata().ok()?.is_file().then_some(file)

@@ -110,6 +110,7 @@ impl Launch {
             source: &spec.source.root,
             git_dirs: &if spec.forbid_commit { Vec::new() } else { spec.git_dirs() },
             files: &spec.scratch.files(),
+            temp: &spec.scratch.temp,
             host,
         };
         let invocation = engine.harness.invocation(&job)?;

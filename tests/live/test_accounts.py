@@ -90,6 +90,16 @@ class Accounts(LiveCase):
         self.assertEqual(run["usage"]["inputTokens"], expected * TOKENS_IN)
         self.assertEqual(run["assistantText"], REPORT.strip())
 
+    @only("codex")
+    def test_a_call_counts_all_and_leaves_no_session(self) -> None:
+        prompt = task(SUB_AGENTS["codex"], DONE | {"sleep": 2})
+        for options in ((), ("--confine",)):
+            run = self.succeed("call", prompt, "--model", self.engine.second_model, *options, may_warn="--confine")
+            self.assertGreater(len(self.world.model.requests), 2)
+            self.assertEqual(run["usage"]["inputTokens"], len(self.world.model.requests) * TOKENS_IN)
+            self.assertEqual(run["modelUsed"], "second")
+        self.assertEqual(list(self.state.rglob("*.jsonl")), [])
+
     @only("claude")
     def test_an_answer_that_outgrows_one_reply_is_whole(self) -> None:
         prompt = task({"text": "One half, and the oth", "stop": "max_tokens"})

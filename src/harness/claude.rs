@@ -189,6 +189,8 @@ impl Harness for Claude {
 struct Stream {
     streamed: StreamedAnswer,
     parts: Parts,
+    /// The model's last message, even if a tool call came after it.
+    spoken: Parts,
     /// The latest message whose usage was counted, of the agent and of each sub-agent.
     counted: BTreeMap<Option<String>, Option<String>>,
     /// Of the results so far. One process can give several.
@@ -300,7 +302,12 @@ impl Stream {
         let mut events = Vec::new();
         if is_main {
             self.api_error = None;
-            events.extend(model.filter(|model| model != "<synthetic>").map(Event::model));
+            if model.as_deref() != Some("<synthetic>") {
+                events.extend(model.map(Event::model));
+                if let Some(text) = &text {
+                    self.spoken.add(id.as_deref(), text.clone());
+                }
+            }
             events.extend(text.map(|text| self.parts.add(id.as_deref(), text)));
         }
         for block in content.iter().filter(|block| block.r#type == "tool_use") {
@@ -318,6 +325,7 @@ impl Stream {
         let asks_to_go_on = |text: String| text.starts_with("Output token limit hit. Resume");
         if turn.parent_tool_use_id.is_none() && wire::text_of(&turn.message.content).is_some_and(asks_to_go_on) {
             self.parts.cut_off();
+            self.spoken.cut_off();
         }
         let result =
             |block: Block| wire::tool_result(&block.id, "", ToolStatus::from_error_flag(block.is_error), block.content);
@@ -351,7 +359,7 @@ impl Stream {
             events.push(Event::TURN_COMPLETED);
             return events;
         }
-        let fault = if let Some(fault) = self.api_error.take().filter(|fault| fault.class != FaultClass::Other) {
+        let fault = if let Some(fault) = self.api_error.take_if(|fault| fault.class != FaultClass::Other) {
             self.timed(fault)
         } else if let Some(bound) = error_subtype.as_deref().and_then(|kind| kind.strip_prefix("error_max_")) {
             // The bound is one of the run's, and `result` is the agent's own text.
@@ -365,8 +373,12 @@ impl Stream {
         } else {
             let unexplained = || format!("the turn failed ({})", error_subtype.as_deref().unwrap_or("no reason given"));
             let code = if self.limit.is_some() { "rate_limit" } else { "" };
-            self.fault(&outcome.result.filter(|text| !text.is_empty()).unwrap_or_else(unexplained), status, code)
+            // Where it has no reason to give, `result` repeats the agent's words, which must not be read as one.
+            let reason = outcome.result.filter(|text| !self.spoken.has(text));
+            let reason = reason.or(self.api_error.take().map(|fault| fault.message));
+            self.fault(&reason.unwrap_or_else(unexplained), status, code)
         };
+        self.api_error = None;
         events.push(Event::turn_failed(fault));
         events
     }

@@ -79,6 +79,8 @@ struct Stream {
     spoke: bool,
     /// A message lasts until the next tool call or retry, and may come in pieces.
     is_speaking: bool,
+    /// Every message, run together as in `result`.
+    spoken: Parts,
 }
 
 #[derive(Default, Deserialize)]
@@ -120,10 +122,9 @@ impl Stream {
     fn result(&self, line: Line) -> Vec<Event> {
         let usage = Event::total_usage(line.usage.usage(None));
         if line.is_error == Some(true) {
-            return vec![
-                usage,
-                Event::turn_failed(SIGNS.fault(line.result.as_deref().unwrap_or("the turn failed"), None)),
-            ];
+            // The agent's own words must not be read as a cause.
+            let reason = line.result.filter(|text| !self.spoken.has(text));
+            return vec![usage, Event::turn_failed(SIGNS.fault(reason.as_deref().unwrap_or("the turn failed"), None))];
         }
         // `result` runs every message together, preambles included, so it is only the last resort.
         let answer = line.result.filter(|_| !self.spoke).map(Event::text);
@@ -157,6 +158,8 @@ impl Decoder for Stream {
             "assistant" => {
                 let Some(text) = wire::text_of(&line()?.message.content) else { return Ok(vec![]) };
                 self.spoke = true;
+                self.spoken.cut_off();
+                self.spoken.add(None, text.clone());
                 let goes_on = std::mem::replace(&mut self.is_speaking, true);
                 vec![if goes_on { Event::TextDelta { text } } else { Event::text(text) }]
             }

@@ -1,5 +1,6 @@
 //! When a usage limit resets, as vendors say it: in a field, after a delay, on a date or by the clock.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use jiff::civil::{Date, DateTime, Time};
@@ -11,8 +12,18 @@ use regex::{Captures, Regex};
 const LONGEST: SignedDuration = SignedDuration::from_hours(366 * 24);
 /// Clock times come without their seconds, so one that has just passed is not tomorrow's.
 const JUST_PASSED: SignedDuration = SignedDuration::from_mins(5);
-const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
-const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
+#[rustfmt::skip]
+const MONTHS: [&str; 12] = [
+    "january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december",
+];
+const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+/// A vague count is read high, since a try that comes too early is wasted.
+#[rustfmt::skip]
+const COUNTS: [(&str, f64); 20] = [
+    ("half an", 0.5), ("half a", 0.5), ("a couple of", 3.0), ("a few", 5.0), ("an", 1.0), ("a", 1.0), ("one", 1.0),
+    ("two", 2.0), ("three", 3.0), ("four", 4.0), ("five", 5.0), ("six", 6.0), ("seven", 7.0), ("eight", 8.0),
+    ("nine", 9.0), ("ten", 10.0), ("twelve", 12.0), ("fifteen", 15.0), ("twenty", 20.0), ("thirty", 30.0),
+];
 /// Hours from UTC, of the abbreviations that vendors use.
 #[rustfmt::skip]
 const ZONES: [(&str, i8); 12] = [
@@ -26,34 +37,54 @@ struct Patterns {
     delay: Regex,
     amount: Regex,
     date: Regex,
-    clock: Regex,
+    count: Regex,
+    lead: Regex,
+    /// One piece of a day or a time. They come in any order.
+    piece: Regex,
 }
 
 static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
-    const LEAD: &str = r"\b(?:resets?|try again|retry|available again|regain access|refreshe[sd]|until)";
+    const LEAD: &str = r"\b(?:resets?|try again|retry|available again|regain access|refresh(?:e[sd])?|renew(?:s|ed)?|come back|check back|cycle ends|until)";
     const AMOUNT: &str =
         r"(\d+(?:\.\d+)?) ?(ms|milliseconds?|seconds?|secs?|s|minutes?|mins?|m|hours?|hrs?|h|days?|d|weeks?)";
-    let weekdays = WEEKDAYS.join("|");
+    let names =
+        |names: &[&str]| names.iter().map(|name| format!("{name}|{}", &name[..3])).collect::<Vec<_>>().join("|");
+    let (weekdays, months) = (names(&WEEKDAYS), names(&MONTHS) + "|sept");
+    let counts = COUNTS.map(|(words, _)| words).join("|");
+    let pieces = [
+        format!(r"(?<named_day>today|tomorrow|next month|{weekdays})\b"),
+        format!(r"(?:(?<month>{months})\.? (?<day>\d\d?)(?:st|nd|rd|th)?|(?<day_first>\d\d?)(?:st|nd|rd|th)? (?:of )?(?<month_last>{months}))\b(?:,? (?<year>\d{{4}})\b)?"),
+        r"(?<us_month>\d\d?)/(?<us_day>\d\d?)/(?<us_year>\d{4})\b".to_owned(),
+        r"(?<named_time>midnight|noon)\b".to_owned(),
+        r"(?<hour>\d\d?)(?::(?<minute>\d\d)(?::\d\d)?)?(?: ?(?<half>[ap])\.?m)?\b(?:\. (?-i:(?<dotted_zone>UTC|[A-Z]{1,3}T))\b)?".to_owned(),
+        r"\((?<zone>[\w/+-]+)\)|(?<short_zone>(?-i:UTC|[A-Z]{1,3}T))\b".to_owned(),
+    ];
     let pattern = |source: &str| Regex::new(&format!("(?i-u){source}")).expect("a valid pattern");
     Patterns {
         epoch: pattern(r#"(?:(?:resets?_?at|ratelimit-reset)[\\":= ]+|limit reached\|)(\d{10}(?:\d{3})?)\b"#),
         delay_field: pattern(
             r#"(?:resets?_(?:in|after)_seconds|retry[-_]?after([-_]?ms)?|retrydelay)[\\"]*[:=][\\" ]*(\d+)(?:[\\",}\s.s]|$)"#,
         ),
-        delay: pattern(&format!(r"(?:{LEAD} (?:in|after):?|please wait) (?:about |~)?((?:{AMOUNT}(?:,| |and)*)+)\b")),
+        delay: pattern(&format!(
+            r"(?:{LEAD} (?:in|after|within):?|\bwait(?: for)?) (?:about |around |approximately |roughly |under |less than |~)?((?:{AMOUNT}(?:,| |and)*)+)\b"
+        )),
         amount: pattern(AMOUNT),
         date: pattern(&format!(
             r#"{LEAD}[ _]?(?:at|on)?[\\": ]+(\d{{4}}-\d\d-\d\d)(?:(?:T| at | )(\d\d:\d\d(?::\d\d)?))?(?:\.\d+)? ?(Z\b|UTC)?(?:([+-])(\d\d?):?(\d\d)?)?"#
         )),
-        clock: pattern(&format!(
-            r"{LEAD} (?:at |on )?(?:(?<named_day>today|tomorrow|{weekdays})[a-z]*,? )?(?:(?<month>[a-z]{{3}})[a-z]* (?<day>\d\d?)(?:st|nd|rd|th)?,? (?:(?<year>\d{{4}}),? )?)?(?:at )?(?<hour>\d\d?)(?::(?<minute>\d\d)(?::\d\d)?)?(?: ?(?<half>am|pm))?\b(?: \((?<zone>[\w/+-]+)\)| (?<short_zone>(?-i:UTC|[A-Z]{{1,3}}T))\b)?"
-        )),
+        count: pattern(&format!(r"\b({counts}) (second|minute|hour|day|week)")),
+        lead: pattern(&format!(r"{LEAD}\b:?")),
+        piece: pattern(&format!("^,? (?:(?:at|on|after|the|daily|next) )*(?:{})", pieces.join("|"))),
     }
 });
 
 /// A time with no zone is in that of `now`, since the harness wrote it on this machine.
 pub fn stated_in(report: &str, now: &ZonedDateTime) -> Option<Timestamp> {
-    let Patterns { epoch, delay_field, delay, date, clock, .. } = &*PATTERNS;
+    let Patterns { epoch, delay_field, delay, date, lead, .. } = &*PATTERNS;
+    let by_calendar = |has_time: bool| {
+        let stated = lead.find_iter(report).filter_map(|lead| When::at_start_of(&report[lead.end()..]));
+        stated.filter(|when| when.time.is_some() == has_time).find_map(|when| when.next(now))
+    };
     let from_field = || {
         let found = delay_field.captures(report)?;
         after(now.timestamp(), found[2].parse::<f64>().ok()? / if found.get(1).is_some() { 1000.0 } else { 1.0 })
@@ -62,9 +93,10 @@ pub fn stated_in(report: &str, now: &ZonedDateTime) -> Option<Timestamp> {
         .captures(report)
         .and_then(|found| from_epoch(found[1].parse().ok()?))
         .or_else(|| on_date(&date.captures(report)?, now))
-        .or_else(|| clock.captures_iter(report).find_map(|found| by_clock(&found, now)))
+        .or_else(|| by_calendar(true))
         .or_else(from_field)
-        .or_else(|| after(now.timestamp(), seconds_in(&delay.captures(report)?[1])))
+        .or_else(|| after(now.timestamp(), seconds_in(&delay.captures(&with_digits(report))?[1])))
+        .or_else(|| by_calendar(false))
         .filter(|time| time.duration_since(now.timestamp()) <= LONGEST)
 }
 
@@ -78,6 +110,14 @@ pub fn after(now: Timestamp, seconds: f64) -> Option<Timestamp> {
     let delay = SignedDuration::try_from_secs_f64(seconds).ok().filter(|&delay| delay <= LONGEST)?;
     let time = now.checked_add(delay).ok()?;
     Timestamp::from_second(time.as_second() + i64::from(time.subsec_nanosecond() > 0)).ok()
+}
+
+/// Makes "an hour" into "1 hour".
+fn with_digits(report: &str) -> Cow<'_, str> {
+    PATTERNS.count.replace_all(report, |found: &Captures| {
+        let count = COUNTS.iter().find(|(words, _)| found[1].eq_ignore_ascii_case(words));
+        format!("{} {}", count.map_or(1.0, |(_, count)| *count), &found[2])
+    })
 }
 
 fn seconds_in(amounts: &str) -> f64 {
@@ -107,43 +147,85 @@ fn on_date(found: &Captures, now: &ZonedDateTime) -> Option<Timestamp> {
     zone.to_timestamp(time).ok()
 }
 
-/// The next time that fits what is given of the date.
-fn by_clock(found: &Captures, now: &ZonedDateTime) -> Option<Timestamp> {
-    let number = |name| found.name(name).and_then(|digits| digits.as_str().parse::<i8>().ok());
-    let zone = match found.name("zone").or(found.name("short_zone")) {
-        Some(name) => zone_named(name.as_str())?,
-        None => now.time_zone().clone(),
-    };
-    let (hour, minute) = match found.name("half").map(|half| half.as_str().eq_ignore_ascii_case("pm")) {
-        Some(is_pm) => (number("hour")? % 12 + if is_pm { 12 } else { 0 }, number("minute").unwrap_or(0)),
-        // A bare number is no time.
-        None => (number("hour")?, number("minute")?),
-    };
-    let time = Time::new(hour, minute, 0, 0).ok()?;
-    let on = |day: Date| zone.to_timestamp(day.to_datetime(time)).ok();
-    let earliest = now.timestamp().checked_sub(JUST_PASSED).ok()?;
-    let today = zone.to_datetime(earliest).date();
-    let Some(month) = found.name("month") else {
-        let named_day = found.name("named_day").map(|name| name.as_str().to_ascii_lowercase());
-        let fits = |day: &Date| match named_day.as_deref() {
-            None | Some("today") => true,
-            Some("tomorrow") => *day > zone.to_datetime(now.timestamp()).date(),
-            Some(name) => name == WEEKDAYS[day.weekday().to_monday_zero_offset() as usize],
+/// As much of a day and a time as a report gives.
+#[derive(Default)]
+struct When {
+    /// In lower case: "tomorrow", say, or a day of the week.
+    named_day: Option<String>,
+    month_and_day: Option<(i8, i8)>,
+    year: Option<i16>,
+    time: Option<Time>,
+    zone: Option<TimeZone>,
+}
+
+impl When {
+    /// `None` if a piece is wrong, since the rest would give another time than was meant.
+    fn at_start_of(mut text: &str) -> Option<Self> {
+        let mut when = Self::default();
+        while let Some(found) = PATTERNS.piece.captures(text) {
+            let word = |names: &[&str]| names.iter().find_map(|name| found.name(name)).map(|word| word.as_str());
+            let number = |names: &[&str]| word(names).and_then(|digits| digits.parse::<i8>().ok());
+            if let Some(name) = word(&["zone", "short_zone", "dotted_zone"]) {
+                when.zone.get_or_insert(zone_named(name)?);
+            }
+            if let Some(name) = word(&["named_day"]) {
+                when.named_day.get_or_insert(name.to_ascii_lowercase());
+            } else if let Some(day) = number(&["day", "day_first", "us_day"]) {
+                let name = word(&["month", "month_last"]).map(str::to_ascii_lowercase);
+                let month = name.and_then(|name| (1..).zip(MONTHS).find(|(_, month)| month.starts_with(&name)));
+                when.month_and_day = Some((month.map(|(place, _)| place).or(number(&["us_month"]))?, day));
+                when.year = word(&["year", "us_year"]).and_then(|digits| digits.parse().ok());
+            } else if let Some(name) = word(&["named_time"]) {
+                when.time
+                    .get_or_insert(Time::new(if name.eq_ignore_ascii_case("noon") { 12 } else { 0 }, 0, 0, 0).ok()?);
+            } else if let Some(hour) = number(&["hour"]) {
+                let (hour, minute) = match (word(&["half"]), number(&["minute"])) {
+                    (Some("p" | "P"), minute) => (hour % 12 + 12, minute.unwrap_or(0)),
+                    (Some(_), minute) => (hour % 12, minute.unwrap_or(0)),
+                    (None, Some(minute)) => (hour, minute),
+                    // A bare number is no time.
+                    (None, None) => break,
+                };
+                when.time.get_or_insert(Time::new(hour, minute, 0, 0).ok()?);
+            }
+            text = &text[found[0].len()..];
+        }
+        Some(when)
+    }
+
+    /// The next time that fits. A day with no time is its start, so today is no answer.
+    fn next(self, now: &ZonedDateTime) -> Option<Timestamp> {
+        let zone = self.zone.as_ref().unwrap_or(now.time_zone());
+        let on = |day: Date| zone.to_timestamp(day.to_datetime(self.time.unwrap_or(Time::midnight()))).ok();
+        let (today, earliest) =
+            (zone.to_datetime(now.timestamp()).date(), now.timestamp().checked_sub(JUST_PASSED).ok()?);
+        let first_day = zone.to_datetime(earliest).date();
+        if let Some((month, day)) = self.month_and_day {
+            let in_year = |year| on(Date::new(year, month, day).ok()?);
+            return match self.year {
+                Some(year) => in_year(year),
+                None if self.time.is_none() && (month, day) == (today.month(), today.day()) => None,
+                None => {
+                    in_year(first_day.year()).filter(|&time| time >= earliest).or_else(|| in_year(first_day.year() + 1))
+                }
+            };
+        }
+        let fits = |day: &Date| match self.named_day.as_deref() {
+            None | Some("today") => self.time.is_some(),
+            Some("tomorrow") => *day > today,
+            Some("next month") => *day > today.last_of_month(),
+            Some(name) => WEEKDAYS[day.weekday().to_monday_zero_offset() as usize].starts_with(name),
         };
-        let week = (0..=7).filter_map(|ahead| today.checked_add(ahead.days()).ok());
-        return week.filter(fits).filter_map(on).find(|&time| time >= earliest);
-    };
-    let (month, _) = (1..).zip(MONTHS).find(|(_, name)| month.as_str().eq_ignore_ascii_case(name))?;
-    let in_year = |year| on(Date::new(year, month, number("day")?).ok()?);
-    match found.name("year") {
-        Some(year) => in_year(year.as_str().parse().ok()?),
-        None => in_year(today.year()).filter(|&time| time >= earliest).or_else(|| in_year(today.year() + 1)),
+        let days = (0..=32).filter_map(|ahead| first_day.checked_add(ahead.days()).ok());
+        days.filter(fits).filter_map(on).find(|&time| time >= earliest)
     }
 }
 
 fn zone_named(name: &str) -> Option<TimeZone> {
     match ZONES.iter().find(|(short, _)| *short == name) {
         Some(&(_, hours)) => Some(TimeZone::fixed(Offset::constant(hours))),
+        None if name == "PT" => TimeZone::get("America/Los_Angeles").ok(),
+        None if name == "ET" => TimeZone::get("America/New_York").ok(),
         None => TimeZone::get(name).ok(),
     }
 }
@@ -186,6 +268,24 @@ mod tests {
             ("limited until 2027-01-01T09:00:00Z", "2027-01-01T09:00:00Z"),
             ("Please wait 20 seconds before retrying", "2026-12-30T13:00:40Z"),
             (r#"{"X-RateLimit-Reset":"1798640000000"}"#, "2026-12-30T14:13:20Z"),
+            ("Try again in an hour.", "2026-12-30T14:00:20Z"),
+            ("try again in about a minute.)", "2026-12-30T13:01:20Z"),
+            ("try again in ten minutes.", "2026-12-30T13:10:20Z"),
+            ("Wait half an hour and retry", "2026-12-30T13:30:20Z"),
+            ("try again in a few minutes, or contact your administrator", "2026-12-30T13:05:20Z"),
+            ("Your quota resets on Feb 1.", "2027-01-31T22:00:00Z"),
+            ("Credits renew on 1st February 2027 (UTC)", "2027-02-01T00:00:00Z"),
+            ("It will reset when your monthly cycle ends on 2/1/2027.", "2027-01-31T22:00:00Z"),
+            ("resets Mon, Feb 1 at 9 a.m. PST", "2027-02-01T17:00:00Z"),
+            ("resets at 9am on Feb 1", "2027-02-01T07:00:00Z"),
+            ("Come back tomorrow at 9am.", "2026-12-31T07:00:00Z"),
+            ("Try again at 6pm tomorrow", "2026-12-31T16:00:00Z"),
+            ("Try again tomorrow.", "2026-12-30T22:00:00Z"),
+            ("Try again tomorrow, or retry in 2h", "2026-12-30T15:00:20Z"),
+            ("resets on Monday", "2027-01-03T22:00:00Z"),
+            ("resets at midnight UTC", "2026-12-31T00:00:00Z"),
+            ("resets daily at noon", "2026-12-31T10:00:00Z"),
+            ("try again next month or contact support", "2026-12-31T22:00:00Z"),
             ("resets Dec 31 at 9am", "2026-12-31T07:00:00Z"),
             ("You will regain access on 2027-01-01 at 00:00 UTC.", "2027-01-01T00:00:00Z"),
             ("Limit exhausted, resets at 2027-01-02 03:04:05 UTC+8.", "2027-01-01T19:04:05Z"),
@@ -202,6 +302,13 @@ mod tests {
             "resets Feb 30, 1pm",
             "try again at 9:99 PM",
             "reset 5 times",
+            "Try again in a moment.",
+            "It refreshes every 12 hours",
+            "retry decoding 3 times",
+            "retry monitoring",
+            "resets today",
+            "resets on Dec 30",
+            "resets tomorrow at 9:99",
         ] {
             assert_eq!(stated_in(report, &now), None, "{report}");
         }

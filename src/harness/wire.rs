@@ -162,8 +162,13 @@ impl Parts {
 
     /// The event for the text of a closing event, unless that only repeats the message or a part of it.
     pub fn closing(&self, text: String) -> Option<Event> {
+        (!self.has(&text)).then(|| Event::text(text))
+    }
+
+    /// Whether `text` is the message or a part of it.
+    pub fn has(&self, text: &str) -> bool {
         let letters = |text: &str| text.split_whitespace().collect::<String>();
-        (!letters(&self.text).contains(&letters(&text))).then(|| Event::text(text))
+        letters(&self.text).contains(&letters(text))
     }
 }
 

@@ -115,6 +115,52 @@ fn claudes_limit_event_explains_a_failure_in_any_words_but_the_agents_own_words_
 }
 
 #[test]
+fn a_failure_that_only_repeats_the_agent_is_classed_by_its_status_alone() {
+    let world = World::new();
+    let words = "I hit the rate limit in the tests, and the usage limit too.";
+    let tool = json!({"type": "assistant", "message": {"id": "1", "content": [{"type": "tool_use", "name": "Read"}]}});
+    for (status, kind) in [(None, "harness_error"), (Some(500), "harness_error"), (Some(429), "usage_limit")] {
+        let ending = json!({"type": "result", "is_error": true, "api_error_status": status, "result": words});
+        replay(&world, "claude", &[claude_says("1", words), tool.clone(), ending], 1);
+        assert_eq!(world.run("claude call x").object()["failureKind"], kind);
+    }
+    for (engine, binary) in [("claude", "claude"), ("cursor", "cursor-agent")] {
+        for (result, kind) in [(words, "harness_error"), ("You've hit your usage limit.", "usage_limit")] {
+            let ending = json!({"type": "result", "is_error": true, "result": result});
+            replay(&world, binary, &[claude_says("1", words), ending], 1);
+            assert_eq!(world.json(&[engine, "call", "x"]).object()["failureKind"], kind, "{engine}");
+        }
+    }
+}
+
+#[test]
+fn devins_notice_on_stdout_is_classed_and_an_answer_about_limits_is_not() {
+    let world = World::new();
+    let ending_with = |text: &str, code: u8| {
+        let file = world.write("bin/printed", format!("Let me look.\n{text}\n\n"));
+        world.harness("devin", &format!("cat '{}'; exit {code}", file.display()));
+        world.run("devin call x").object()
+    };
+    for (kind, text) in [
+        ("usage_limit", "Your weekly usage quota has been exhausted. Visit https://example.com to buy more."),
+        ("usage_limit", "Reached overall message rate limit. Your limit will reset in 10 minutes."),
+        ("usage_limit", "\x1b[31mMonthly ACU limit reached\x1b[0m"),
+        ("usage_limit", "You’ve reached your usage limit for this month.\n\nUpgrade to go on."),
+        ("usage_limit", "Error: Quota exhausted\nPlease try again later."),
+        ("auth", "Not logged in. Run `devin auth login`."),
+        ("harness_error", "I added a test for when the usage limit is reached."),
+        ("harness_error", "Rate limit exceeded errors are now retried."),
+        ("harness_error", "Your rate limit code is fine."),
+        ("harness_error", "```\nYou've hit your usage limit.\n```"),
+        ("harness_error", "Usage limit reached.\nThat is the new message."),
+    ] {
+        assert_eq!(ending_with(text, 1)["failureKind"], kind, "{text}");
+    }
+    assert!(ending_with("Usage limit reached.\nTry again in an hour.", 1)["resetsAt"].is_string());
+    assert_eq!(ending_with("Usage limit reached.", 0)["ok"], true);
+}
+
+#[test]
 fn a_limit_that_extra_usage_covers_does_not_date_another() {
     let world = World::new();
     let limit = json!({"status": "rejected", "resetsAt": 4_000_000_000_u32, "isUsingOverage": true});

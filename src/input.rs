@@ -80,8 +80,9 @@ impl Input {
         self.decode(io::stdin().lock(), &format!("{} on stdin", self.name))
     }
 
-    pub fn read_json(&self, path: &Path) -> Result<Value> {
-        self.parse_json(&self.read(path)?, path)
+    /// JSON in which `keys` lead to a JSON Schema, whose integers keep all their digits.
+    pub fn read_with_schema_at(&self, path: &Path, keys: &[&str]) -> Result<Value> {
+        self.parse_json(&crate::numbers::quote_long_at(&self.read(path)?, keys), path)
     }
 
     pub fn parse_json(&self, text: &str, path: &Path) -> Result<Value> {

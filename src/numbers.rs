@@ -1,11 +1,13 @@
 //! Numbers as other programs write them: whole ones with a point, and integers of any length.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 /// Up to this, a float holds every integer.
 const LARGEST_EXACT_FLOAT: f64 = ((1_u64 << 53) - 1) as f64;
@@ -49,6 +51,7 @@ pub fn exceeds_javascript(value: &Value) -> bool {
     match value {
         Value::Array(items) => items.iter().any(exceeds_javascript),
         Value::Object(fields) => fields.values().any(exceeds_javascript),
+        Value::String(_) => long_digits(value).is_some(),
         _ => value.as_f64().is_some_and(|number| number.abs() > LARGEST_EXACT_FLOAT),
     }
 }
@@ -63,8 +66,33 @@ pub fn quote_long(json: &str) -> Cow<'_, str> {
     })
 }
 
+/// The same, but only in the value that `keys` lead to. Elsewhere a marked string would pass where a string is wanted.
+pub fn quote_long_at<'a>(json: &'a str, keys: &[&str]) -> Cow<'a, str> {
+    let field = |object: &'a str, key: &&str| {
+        let fields: BTreeMap<String, &RawValue> = serde_json::from_str(object).ok()?;
+        fields.get(*key).map(|value| value.get())
+    };
+    let may_be_there = keys.iter().all(|key| json.contains(key));
+    let Some(value) = may_be_there.then(|| keys.iter().try_fold(json, field)).flatten() else { return json.into() };
+    let start = value.as_ptr().addr() - json.as_ptr().addr();
+    [&json[..start], &quote_long(value), &json[start + value.len()..]].concat().into()
+}
+
+/// The sign and digits of a number past 64 bits, be it a marked string or a float such as `1e30`.
+pub fn long_digits(value: &Value) -> Option<String> {
+    let digits = match value {
+        Value::String(text) => text.strip_prefix(MARK)?.to_owned(),
+        _ => value.as_f64().filter(|float| value.is_f64() && float.abs() > LARGEST_EXACT_FLOAT)?.to_string(),
+    };
+    is_long(&digits).then_some(digits)
+}
+
+pub fn has_quoted_long(json: &str) -> bool {
+    json.contains(MARK)
+}
+
 pub fn unquote_long(json: &str) -> Cow<'_, str> {
-    if !json.contains(MARK) {
+    if !has_quoted_long(json) {
         return json.into();
     }
     TOKEN.replace_all(json, |token: &Captures| {

@@ -47,7 +47,8 @@ pub fn from_words(app: &App, leading: Leading, engine: &str, mut args: LaunchArg
 /// A flag beats what the file has.
 pub fn from_file(app: &App, leading: Leading, file: &Path, flags: LaunchFlags) -> Result<Request> {
     let name = if input::is_stdin(file) { Path::new("the input") } else { file };
-    let request = request_from_json(input::INPUT_JSON.read_json(file)?, &name.to_string_lossy())?;
+    let request =
+        request_from_json(input::INPUT_JSON.read_with_schema_at(file, &["outputSchema"])?, &name.to_string_lossy())?;
     if let (Some(flag), Some(key)) = (&app.global.cwd, &request.options.cwd)
         && workspace::locate(Some(flag))?.root != workspace::locate(Some(key))?.root
     {

@@ -65,7 +65,20 @@ pub fn hold(job: &Job, run: &mut Invocation) -> Result<()> {
 /// It looks only at rules for `Edit` when any tool changes a file.
 fn rules(tool: Tool, patterns: &BTreeSet<String>) -> impl Iterator<Item = String> {
     let name = if tool == Tool::Write { Tool::Edit } else { tool }.name();
-    patterns.iter().map(move |pattern| format!("{name}({pattern})"))
+    let is_path = matches!(tool, Tool::Read | Tool::Edit | Tool::Write);
+    let spellings = move |pattern: &String| if is_path { path_spellings(pattern) } else { vec![pattern.clone()] };
+    patterns.iter().flat_map(spellings).map(move |pattern| format!("{name}({pattern})"))
+}
+
+/// It reads brackets as a set of characters, so a rule for the folder `[id]` would miss that folder. Which was meant
+/// is plain only for a route such as `[...slug]`.
+fn path_spellings(pattern: &str) -> Vec<String> {
+    let literal = pattern.replace('[', r"\[").replace(']', r"\]");
+    match pattern {
+        _ if !pattern.contains('[') || pattern.contains('\\') => vec![pattern.to_owned()],
+        _ if pattern.contains("[...") => vec![literal],
+        _ => vec![pattern.to_owned(), literal],
+    }
 }
 
 fn grants(limits: &ToolLimits) -> Result<Vec<String>> {
@@ -75,7 +88,8 @@ fn grants(limits: &ToolLimits) -> Result<Vec<String>> {
             .hint("Give both the same patterns in the role."));
     }
     let mut edited = [Tool::Edit, Tool::Write].into_iter().filter_map(|tool| limits.allowed_patterns(tool)).flatten();
-    if let Some(pattern) = edited.find(|it| it.starts_with('~') || it.starts_with("//") || it.contains("..")) {
+    let climbs = |pattern: &str| pattern.split(['/', '\\', '{', '}', ',']).any(|name| name.trim() == "..");
+    if let Some(pattern) = edited.find(|it| it.starts_with('~') || it.starts_with("//") || climbs(it)) {
         let pattern = crate::text::gist(pattern, 80);
         return Err(err!(UnsupportedRole, "the role's pattern {pattern} would allow edits outside the workspace")
             .hint("Give a pattern inside it, such as Edit(docs/**)."));

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::model::JsonObject;
-use crate::numbers::exceeds_javascript;
+use crate::numbers::{exceeds_javascript, has_quoted_long};
 use crate::prelude::*;
 use crate::text::is_plain;
 
@@ -55,7 +55,8 @@ impl Dialect {
             let target = reference.strip_prefix('#').and_then(|pointer| reduced.pointer(pointer));
             target.is_some() && is_plain(reference, "#/$_.-") && (is_definition || self == Self::ToolInput)
         };
-        (references.iter().all(resolves) && reduced.to_string().len() <= MOST_BYTES).then_some(reduced)
+        let text = reduced.to_string();
+        (references.iter().all(resolves) && text.len() <= MOST_BYTES && !has_quoted_long(&text)).then_some(reduced)
     }
 
     fn reduce<'a>(self, schema: &'a Value, depth: usize, references: &mut Vec<&'a str>) -> Option<Value> {
@@ -81,7 +82,9 @@ impl Dialect {
                 }
                 "type" | "required" | "title" | "description" | "$ref" | "minimum" | "maximum" | "multipleOf"
                 | "minLength" | "maxLength" | "minItems" | "maxItems" => value.clone(),
-                "exclusiveMinimum" | "exclusiveMaximum" if value.is_number() => value.clone(),
+                "exclusiveMinimum" | "exclusiveMaximum" if value.is_number() && !exceeds_javascript(value) => {
+                    value.clone()
+                }
                 "enum" | "const" if *value != json!([]) && !exceeds_javascript(value) => value.clone(),
                 "pattern" if is_portable(value.as_str()?) => value.clone(),
                 "format" if !is_strict || STRICT_FORMATS.contains(&value.as_str()?) => value.clone(),
@@ -203,6 +206,7 @@ mod tests {
             (json!({"type": "array", "items": [{"type": "null"}]}), false, false),
             (json!({"type": "number", "minimum": 0, "exclusiveMinimum": true}), false, false),
             (json!({"type": "integer", "const": 9_007_199_254_740_993_u64}), false, false),
+            (json!({"type": "integer", "exclusiveMinimum": 9_007_199_254_740_992_u64}), false, false),
             (json!({"type": "string", "description": "x".repeat(MOST_BYTES)}), false, false),
         ] {
             let schema = holding(&property);

@@ -22,7 +22,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use self::roots::Place;
 pub use self::roots::Roots;
-use crate::numbers::make_whole;
+use crate::numbers::{make_whole, quote_long_at};
 use crate::prelude::*;
 use crate::process::block_on;
 use crate::redact::Redactor;
@@ -98,14 +98,17 @@ async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send +
     tokio::task::spawn_blocking(work).await.context(Code::McpFailed, "the call crashed")?
 }
 
-/// rmcp drops a line that it cannot parse, so a prompt that ends in half an emoji would never be answered.
+/// rmcp drops a line that it cannot parse, so a prompt that ends in half an emoji would never be answered. It would
+/// also round the long integers of a schema.
 fn mended_stdin() -> DuplexStream {
     let (mut writer, reader) = tokio::io::duplex(64 * 1024);
     tokio::spawn(async move {
         let mut lines = BufReader::new(tokio::io::stdin()).split(b'\n');
         while let Some(line) = lines.next_segment().await? {
             let mended = str::from_utf8(&line).ok().and_then(mend_surrogates).map_or(line, String::into_bytes);
-            writer.write_all(&mended).await?;
+            let exact =
+                str::from_utf8(&mended).map(|line| quote_long_at(line, &["params", "arguments", "outputSchema"]));
+            writer.write_all(exact.as_deref().map_or(&mended, str::as_bytes)).await?;
             writer.write_all(b"\n").await?;
         }
         std::io::Result::Ok(())

@@ -3,6 +3,8 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use percent_encoding::percent_decode_str;
 use rmcp::model::{
@@ -17,6 +19,8 @@ use crate::prelude::*;
 
 const QUESTION: &str = "roots";
 const PATIENCE: Duration = Duration::from_secs(5);
+/// How long an answer that no call waits for is still taken.
+const LATEST_ANSWER: Duration = Duration::from_mins(10);
 
 pub struct Roots {
     /// False if the user named the folder.
@@ -24,6 +28,8 @@ pub struct Roots {
     started_in: Option<PathBuf>,
     /// By the client's latest answer, which stands in for one that does not come.
     latest: Mutex<Option<PathBuf>>,
+    /// The client let a call wait in vain, and has not answered since.
+    is_silent: AtomicBool,
 }
 
 pub enum Place {
@@ -36,28 +42,42 @@ pub enum Place {
 
 impl Roots {
     pub fn new(is_asked: bool) -> Self {
-        Self { is_asked, started_in: std::env::current_dir().ok(), latest: Mutex::default() }
+        Self { is_asked, started_in: std::env::current_dir().ok(), latest: Mutex::default(), is_silent: false.into() }
     }
 
     /// Asks at each call, since the client's word that its roots have changed can be overtaken by the call that
     /// follows it. The process never changes its folder, as that would move the calls in flight too.
-    pub async fn place_of(&self, call: &CallToolRequestParams, caller: &Caller) -> Place {
+    pub async fn place_of(self: &Arc<Self>, call: &CallToolRequestParams, caller: &Caller) -> Place {
         if !self.is_asked || caller.client_capabilities().is_none_or(|client| client.roots.is_none()) {
             return Place::Known(None);
         }
-        let listed = if caller.protocol_version().is_none_or(|version| version < ProtocolVersion::V_2026_07_28) {
-            tokio::time::timeout(PATIENCE, caller.peer.list_roots()).await.ok().and_then(Result::ok)
+        if caller.protocol_version().is_none_or(|version| version < ProtocolVersion::V_2026_07_28) {
+            self.ask(caller).await;
         } else if call.request_state.is_none() && call.input_responses.is_none() {
             let question = [(QUESTION.to_owned(), InputRequest::ListRoots(ListRootsRequest::default()))];
             return Place::Ask(InputRequiredResult::new(Some(question.into()), Some(QUESTION.to_owned())));
-        } else {
-            call.input_responses.as_ref().and_then(|answers| ListRootsResult::deserialize(answers.get(QUESTION)?).ok())
-        };
-        let mut latest = self.latest.lock().await;
-        if let Some(listed) = listed {
+        } else if let Some(answer) = call.input_responses.as_ref().and_then(|answers| answers.get(QUESTION))
+            && let Ok(listed) = ListRootsResult::deserialize(answer)
+        {
+            let mut latest = self.latest.lock().await;
             *latest = self.choose(&listed);
+            return Place::Known(latest.clone());
         }
-        Place::Known(latest.clone())
+        Place::Known(self.latest.lock().await.clone())
+    }
+
+    /// A silent client is still asked, and waited for again once it answers.
+    async fn ask(self: &Arc<Self>, caller: &Caller) {
+        let (roots, peer) = (Arc::clone(self), caller.peer.clone());
+        let answered = tokio::spawn(async move {
+            if let Ok(Ok(listed)) = tokio::time::timeout(LATEST_ANSWER, peer.list_roots()).await {
+                *roots.latest.lock().await = roots.choose(&listed);
+                roots.is_silent.store(false, Ordering::Relaxed);
+            }
+        });
+        if !self.is_silent.load(Ordering::Relaxed) && tokio::time::timeout(PATIENCE, answered).await.is_err() {
+            self.is_silent.store(true, Ordering::Relaxed);
+        }
     }
 
     fn choose(&self, listed: &ListRootsResult) -> Option<PathBuf> {

@@ -188,10 +188,30 @@ impl From<OsString> for SchemaSource {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "expected true, false, or the most seconds to wait")]
+#[serde(untagged, try_from = "WrittenWait")]
 pub enum ResetWait {
     Wanted(bool),
     Seconds(u64),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "expected true, false, or the longest wait, in seconds or as \"90m\" or \"2h\"")]
+enum WrittenWait {
+    Wanted(bool),
+    Seconds(u64),
+    Time(String),
+}
+
+impl TryFrom<WrittenWait> for ResetWait {
+    type Error = &'static str;
+
+    fn try_from(written: WrittenWait) -> Result<Self, Self::Error> {
+        match written {
+            WrittenWait::Wanted(is_wanted) => Ok(Self::Wanted(is_wanted)),
+            WrittenWait::Seconds(seconds) => Ok(Self::Seconds(seconds)),
+            WrittenWait::Time(text) => text.parse(),
+        }
+    }
 }
 
 impl ResetWait {
@@ -213,7 +233,11 @@ impl std::str::FromStr for ResetWait {
             let span = text.parse::<jiff::Span>().ok()?;
             u64::try_from(span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.as_secs()).ok()
         };
-        text.parse().ok().or_else(with_units).map(Self::Seconds).ok_or("expected seconds, or a time such as 90m or 2h")
+        crate::numbers::whole(text)
+            .ok()
+            .or_else(with_units)
+            .map(Self::Seconds)
+            .ok_or("expected seconds, or a time such as 90m or 2h")
     }
 }
 

@@ -6,6 +6,7 @@ use jsonschema::{Draft, PatternOptions, PatternSyntax, Validator};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use regex::{Captures, Regex};
 
+use super::long_numbers::LongNumbers;
 use crate::model::JsonObject;
 use crate::prelude::*;
 use crate::text::gist;
@@ -19,13 +20,15 @@ const DRAFTS: [(&str, Draft); 5] = [
     ("draft-04", Draft::Draft4),
 ];
 
-pub fn validator(schema: &Value) -> Result<Validator, String> {
+/// It takes values in which `long` has put its stand-ins.
+pub fn validator(schema: &Value, long: &LongNumbers) -> Result<Validator, String> {
     let address = schema["$schema"].as_str().unwrap_or_default();
+    let build = |draft| build(schema, draft, long);
     if let Some((_, draft)) = DRAFTS.into_iter().find(|(mark, _)| address.contains(mark)) {
-        return build(schema, draft);
+        return build(draft);
     }
     // A list in `items`, as pydantic 1 writes a tuple, is valid only up to 2019-09.
-    build(schema, Draft::Draft202012).or_else(|problem| build(schema, Draft::Draft201909).map_err(|_| problem))
+    build(Draft::Draft202012).or_else(|problem| build(Draft::Draft201909).map_err(|_| problem))
 }
 
 /// No validator or harness takes draft 3, so this puts such a schema in the words of draft 4.
@@ -81,9 +84,9 @@ fn as_list(value: Value) -> Vec<Value> {
     }
 }
 
-fn build(schema: &Value, draft: Draft) -> Result<Validator, String> {
+fn build(schema: &Value, draft: Draft, long: &LongNumbers) -> Result<Validator, String> {
     let with = |syntax, mends_patterns| {
-        let mut schema = schema.clone();
+        let mut schema = long.replaced_in(schema);
         each_schema(&mut schema, &|keywords| {
             keywords.remove("$schema");
             if let Some(Value::String(pattern)) = keywords.get_mut("pattern").filter(|_| mends_patterns) {
@@ -96,8 +99,11 @@ fn build(schema: &Value, draft: Draft) -> Result<Validator, String> {
             mend_nullable(keywords);
         });
         let patterns = PatternOptions::fancy_regex().syntax(syntax);
-        let built = jsonschema::options().with_draft(draft).with_pattern_options(patterns).build(&schema);
-        built.map_err(|cause| format!("at #{}: {}", cause.instance_path(), gist(&cause.to_string(), 300)))
+        let built =
+            long.dividing(jsonschema::options()).with_draft(draft).with_pattern_options(patterns).build(&schema);
+        built.map_err(|cause| {
+            format!("at #{}: {}", cause.instance_path(), gist(&long.restored_in(&cause.to_string()), 300))
+        })
     };
     // zod and pydantic pass on a pattern as it is, in the syntax of JavaScript, Python or Rust.
     with(PatternSyntax::Ecma262, false).or_else(|problem| {
@@ -193,7 +199,7 @@ mod tests {
         "dependencies": {"a": "b"},
         });
         upgrade_draft_3(&mut schema);
-        let validator = validator(&schema).unwrap();
+        let validator = validator(&schema, &LongNumbers::default()).unwrap();
         assert!(validator.is_valid(&json!({"id": 1, "box": {"n": 4}})));
         for wrong in [
             json!({"box": {"n": 4}}),
@@ -233,7 +239,7 @@ mod tests {
             (json!({"pattern": r"^[\w-.]+\d-[^]$"}), json!("a-.1-\n"), json!("a/1-b")),
             (json!({"pattern": r"(?i)^(?P<word>abc)\z"}), json!("ABC"), json!("abcd")),
         ] {
-            let validator = validator(&schema).unwrap();
+            let validator = validator(&schema, &LongNumbers::default()).unwrap();
             assert_eq!((validator.is_valid(&right), validator.is_valid(&wrong)), (true, false), "{schema}");
         }
     }

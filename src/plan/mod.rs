@@ -12,6 +12,7 @@ mod fan_out;
 mod instructions;
 mod isolation;
 mod launch;
+mod long_numbers;
 mod model;
 mod nesting;
 mod parent;

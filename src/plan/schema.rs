@@ -4,26 +4,31 @@ use serde::de::IgnoredAny;
 use serde_json::Map;
 
 use super::draft;
+use super::long_numbers::LongNumbers;
 use crate::input;
 use crate::model::SchemaSource;
+use crate::numbers::{quote_long, unquote_long};
 use crate::prelude::*;
 use crate::text::gist;
 
 /// Each bracket in an answer may be tried as the start of its JSON, so this bounds the work.
 const MOST_FALSE_STARTS: usize = 200;
 
+/// Its integers past 64 bits are as [`quote_long`] leaves them.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Schema(pub Value);
 
 impl Schema {
     pub(super) fn read(source: &SchemaSource) -> Result<Self> {
         let (schema, name) = match source {
-            SchemaSource::File(path) => (input::OUTPUT_SCHEMA.read_json(path)?, path.display().to_string()),
+            SchemaSource::File(path) => {
+                (input::OUTPUT_SCHEMA.read_with_schema_at(path, &[])?, path.display().to_string())
+            }
             SchemaSource::Inline(schema) => (Value::Object(schema.clone()), "the output schema".to_owned()),
         };
         let mut schema = if schema == true { json!({}) } else { schema };
         draft::upgrade_draft_3(&mut schema);
-        let problem = match schema.is_object().then(|| draft::validator(&schema)) {
+        let problem = match schema.is_object().then(|| draft::validator(&schema, &LongNumbers::among([&schema]))) {
             Some(Ok(_)) => return Ok(Self(schema)),
             Some(Err(problem)) => problem,
             None => "it is not an object".to_owned(),
@@ -38,26 +43,28 @@ impl Schema {
 
     /// For a harness that has no flag for it.
     pub(super) fn instructions(&self) -> String {
-        format!("Make your last message one JSON value and nothing else. It must meet this JSON Schema:\n{}", self.0)
+        let schema = self.0.to_string();
+        format!(
+            "Make your last message one JSON value and nothing else. It must meet this JSON Schema:\n{}",
+            unquote_long(&schema)
+        )
     }
 
     /// The JSON in `answer` that meets the schema, or what is wrong. Models wrap it in prose and fences, so the last
     /// whole value that meets the schema is taken. Even a harness with a flag for schemas may not check the reply.
     pub fn extract<'a>(&self, answer: &'a str) -> Result<&'a str, String> {
-        let validator = draft::validator(&self.0)?;
-        let mut candidates = candidates(answer);
-        let parsed = |text: &'a str| serde_json::from_str::<Value>(text).ok().map(|value| (text, value));
-        if let Some((text, _)) =
-            candidates.iter().rev().copied().filter_map(parsed).find(|(_, value)| validator.is_valid(value))
-        {
+        let parsed = |text: &'a str| serde_json::from_str::<Value>(&quote_long(text)).ok().map(|value| (text, value));
+        let candidates: Vec<(&str, Value)> = candidates(answer).into_iter().filter_map(parsed).collect();
+        let long = LongNumbers::among(candidates.iter().map(|(_, value)| value).chain([&self.0]));
+        let validator = draft::validator(&self.0, &long)?;
+        if let Some((text, _)) = candidates.iter().rfind(|(_, value)| validator.is_valid(&long.replaced_in(value))) {
             return Ok(text);
         }
-        candidates.sort_by_key(|text| text.len());
-        let (_, likeliest) = candidates.pop().and_then(parsed).ok_or("it has no JSON in it")?;
+        let (_, likeliest) = candidates.iter().max_by_key(|(text, _)| text.len()).ok_or("it has no JSON in it")?;
         let describe = |miss: jsonschema::ValidationError| {
-            format!("at #{}: {}", miss.instance_path(), gist(&miss.to_string(), 200))
+            format!("at #{}: {}", miss.instance_path(), gist(&long.restored_in(&miss.to_string()), 200))
         };
-        Err(validator.iter_errors(&likeliest).take(5).map(describe).collect::<Vec<_>>().join("; "))
+        Err(validator.iter_errors(&long.replaced_in(likeliest)).take(5).map(describe).collect::<Vec<_>>().join("; "))
     }
 }
 
@@ -126,6 +133,40 @@ mod tests {
         ] {
             assert_eq!(numbers.extract(answer), Ok("[2, 3]"), "{answer}");
         }
+    }
+
+    /// `#` stands for the first 30 digits of a number.
+    fn with_long(schema: &str, answer: &str) -> Result<(), String> {
+        let [schema, answer] = [schema, answer].map(|json| json.replace('#', "123456789012345678901234567890"));
+        Schema(serde_json::from_str(&quote_long(&schema)).unwrap()).extract(&answer).map(drop)
+    }
+
+    #[test]
+    fn numbers_past_64_bits_are_compared_exactly() {
+        let huge = "9".repeat(400);
+        for (schema, right, wrong) in [
+            (r#"{"minimum": #1}"#, "#1", "#0"),
+            (r#"{"maximum": -#1}"#, "-#1", "-#0"),
+            (r#"{"exclusiveMaximum": #1}"#, "#0", "#1"),
+            (r#"{"$schema": "draft-04", "minimum": #1, "exclusiveMinimum": true}"#, "#2", "#1"),
+            (r#"{"$schema": "draft-04", "type": "integer"}"#, "#2", "1.5"),
+            (r#"{"maximum": 18446744073709551615}"#, "18446744073709551615", "18446744073709551616"),
+            (r#"{"minimum": -9223372036854775808}"#, "-9223372036854775808", "-9223372036854775809"),
+            (r#"{"maximum": 1e20}"#, "100000000000000000000", "100000000000000000001"),
+            (r#"{"maximum": 9007199254740992}"#, "9007199254740992", "9007199254740993"),
+            (r#"{"const": {"n": #1}}"#, r#"{"n": #1}"#, r#"{"n": #2}"#),
+            (r#"{"enum": [#1, "a"]}"#, "#1", "-#1"),
+            (r#"{"uniqueItems": true}"#, "[#1, #2]", "[#1, #1]"),
+            (r#"{"multipleOf": 2}"#, "-#2", "#1"),
+            (r#"{"multipleOf": #}"#, "#0", "#1"),
+            (r#"{"items": {"multipleOf": 0.4}}"#, r#"[#2, 1.2, "a"]"#, "[#1]"),
+            (r#"{"type": "integer", "maxLength": 1, "minimum": #}"#, &huge, r#""a""#),
+            (r#"{"type": "string"}"#, r#""a""#, "#"),
+        ] {
+            assert_eq!((with_long(schema, right), with_long(schema, wrong).is_ok()), (Ok(()), false), "{schema}");
+        }
+        let miss = with_long(r#"{"maximum": -#1}"#, "#2").unwrap_err().replace("123456789012345678901234567890", "~");
+        assert_eq!(miss, "at #: ~2 is greater than the maximum of -~1");
     }
 
     #[test]

@@ -14,7 +14,7 @@ use super::call::default_keys;
 use crate::config::Config;
 use crate::host::Host;
 use crate::model::{AUTO, JsonObject};
-use crate::numbers::{quote_long, unquote_long};
+use crate::numbers::{quote_long, quote_long_at, unquote_long};
 use crate::prelude::*;
 use crate::process::die_with_parent;
 use crate::run::send_line;
@@ -64,8 +64,11 @@ pub struct Message {
 impl Message {
     fn parse(line: &str) -> serde_json::Result<Self> {
         match serde_json::from_str(&quote_long(line))? {
-            // Its numbers are a schema's, which we must be able to compare with.
-            Self { op: Op::Agent { .. }, .. } => serde_json::from_str(line),
+            // Outside its schema, a marked integer would pass for a string.
+            Self { op: Op::Agent { .. }, .. } => serde_json::from_str(&quote_long_at(
+                &quote_long_at(line, &["call", "schema"]),
+                &["call", "outputSchema"],
+            )),
             message => Ok(message),
         }
     }

@@ -97,6 +97,17 @@ class Roles(LiveCase):
             requests = len(self.world.model.requests) if self.engine.name == "claude" else 2
             self.assertEqual(run["usage"]["inputTokens"], requests * TOKENS_IN)
 
+    @only("claude")
+    def test_a_pattern_can_name_a_folder_with_brackets(self) -> None:
+        for folder in ("[...slug]", "[id]"):
+            page, other = self.world.repo / "app" / folder / "page.tsx", self.world.repo / "app/page.tsx"
+            steps, pattern = (self.engine.write(page), self.engine.write(other), DONE), f"Write(app/{folder}/**)"
+            self.succeed("work", task(*steps), *self.role("Read, Write", pattern), may_warn="denied")
+            self.assertEqual((page.exists(), other.exists()), (False, True))
+            other.unlink()
+            self.succeed("work", task(*steps), *self.role(f"Read, {pattern}"), may_warn="denied")
+            self.assertEqual((page.exists(), other.exists()), (True, False))
+
     @only("codex", "claude")
     def test_a_call_takes_a_native_schema(self) -> None:
         # The first is past what JavaScript holds, and the second past 64 bits.

@@ -87,6 +87,10 @@ class Safe(LiveCase):
         self.review_what_is_planted()
         if self.engine.name == "codex":
             self.review_what_is_planted("--isolation", "none")
+        if self.engine.name == "omp":
+            # A role's tools change which of its sources are turned off.
+            role = self.world.write(self.world.root / "role.md", "---\ntools: Read, Bash\n---\nBe picky.\n")
+            self.review_what_is_planted("--role", str(role))
 
     def test_a_plain_folders_code_is_not_run(self) -> None:
         self.allow_everything()

@@ -128,12 +128,14 @@ fn a_pattern_is_never_widened_to_its_whole_tool() {
 #[test]
 fn a_pattern_grants_no_more_than_the_run_had() {
     let world = World::new();
-    for pattern in ["Edit(~/**)", "Write(//etc/**)", "Edit(docs/../../**)"] {
+    for pattern in ["Edit(~/**)", "Write(//etc/**)", "Edit(docs/../../**)", "Edit(..)", "Edit({a,..}/**)"] {
         add_role(&world, "r", &format!("tools: Read, {pattern}"));
         world.run("dry-run claude work x --role r").fails(2, "unsupported_role");
     }
-    add_role(&world, "r", "tools: Read, Bash, Edit(docs/**)");
-    world.run("dry-run claude work x --role r").ok();
+    for pattern in ["Edit(app/[...slug]/**)", "Edit(a..b/**)", "Edit(docs/**)"] {
+        add_role(&world, "r", &format!("tools: Read, Bash, {pattern}"));
+        world.run("dry-run claude work x --role r").ok();
+    }
     for mode in ["acceptEdits", "auto"] {
         world.config(&json!({"claude": {"workPermissionMode": mode}}));
         world.run("dry-run claude work x --role r").fails(2, "unsupported_role");

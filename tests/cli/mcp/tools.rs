@@ -149,13 +149,22 @@ fn the_clients_roots_give_the_default_folder() {
 }
 
 #[test]
-fn roots_are_asked_for_again_after_a_silence_and_relative_paths_start_there() {
+fn a_silent_client_is_waited_for_once_and_relative_paths_start_there() {
     let world = World::with_agent();
     world.agent("claude", "answer '[1]'");
     world.write("app/s.json", r#"{"type": "array"}"#);
     world.write("app/role.md", "Be picky.");
     let mut client = Client::offering(&world, "--wait 600", json!({"roots": {}}));
     assert_eq!(client.call("runs", json!({})).text, "none");
+    let started = std::time::Instant::now();
+    assert_eq!(client.call("runs", json!({})).text, "none");
+    assert!(started.elapsed().as_secs() < 4);
+    // An answer, however late, makes it worth waiting for again.
+    client.begin("runs", json!({}));
+    let question = client.receive(|message| message["method"] == "roots/list");
+    client.send(json!({"jsonrpc": "2.0", "id": question["id"], "result": {"roots": []}}).to_string());
+    let ping = client.ask("ping", json!({}));
+    client.response(ping);
     for (tool, arguments) in [
         ("run", task("call", json!({"outputSchema": "s.json", "role": "role.md"}))),
         ("resume", json!({"handle": "claude-1"})),

@@ -63,7 +63,7 @@ fn the_waits_of_a_run_count_together() {
 #[test]
 fn a_wait_can_be_cancelled_and_the_session_resumed() {
     let world = spent("say HALFWAY", "It resets in 2 hours.");
-    let input = json!({"engine": "claude", "mode": "work", "prompt": "task", "waitForReset": true, "detach": true});
+    let input = json!({"engine": "claude", "mode": "work", "prompt": "task", "waitForReset": "3h", "detach": true});
     world.json(&["run", "--input-json", world.write("home/input.json", input.to_string()).to_str().unwrap()]).ok();
     let is_waiting = || world.run("snapshot claude-1").ok().to_string().contains("waiting until");
     eventually("the wait", || is_waiting().then_some(()));
@@ -77,6 +77,9 @@ fn a_wait_can_be_cancelled_and_the_session_resumed() {
 fn a_longest_wait_that_is_no_time_is_refused() {
     let world = spent(":", "");
     assert_contains(&world.run("claude work --wait-for-reset 5x task").object()["message"], &["90m"]);
+    let input = json!({"engine": "claude", "mode": "work", "prompt": "task", "waitForReset": "5x"});
+    world.write("repo/input.json", input.to_string());
+    assert_contains(&world.run("run --input-json input.json").object()["message"], &["waitForReset", "90m"]);
     assert_eq!(world.starts("claude"), 0);
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::mcp::{Client, task};
+use crate::support::mcp::{Client, Said, task};
 use crate::support::{CODEX, World, argv, assert_absent, assert_fields};
 
 fn numbered() -> Value {
@@ -119,5 +119,24 @@ fn an_integer_of_any_length_comes_through_exactly() {
         }
         let task = task("call", json!({"outputSchema": numbered()}));
         assert!(Client::new(&world).call("run", task).text.starts_with(&value));
+    }
+}
+
+#[test]
+fn a_schemas_long_integers_are_exact_however_it_is_given() {
+    let (right, wrong) = (r#"{"n":1000000000000000000000000000001}"#, r#"{"n":1000000000000000000000000000002}"#);
+    let schema = r#"{"type":"object","properties":{"n":{"maximum":1000000000000000000000000000001}}}"#;
+    let input = format!(r#"{{"engine":"claude","mode":"call","prompt":"x","outputSchema":{schema}}}"#);
+    for line in [Some("claude call x --output-schema s.json"), Some("run --input-json input.json"), None] {
+        let world = answering(&json!({}), "", &[wrong, right]);
+        world.write("repo/s.json", schema);
+        world.write("repo/input.json", &input);
+        let printed = line.map(|line| world.run(line).stdout).unwrap_or_else(|| {
+            let (mut client, call) = (Client::new(&world), format!(r#"{{"name":"run","arguments":{input}}}"#));
+            client.send(format!(r#"{{"jsonrpc":"2.0","id":99,"method":"tools/call","params":{call}}}"#));
+            Said::of(&client.response(99)).text
+        });
+        assert!(printed.contains(right), "{printed}");
+        assert!(left(&world, "prompt0").contains(r#""maximum":1000000000000000000000000000001}"#));
     }
 }

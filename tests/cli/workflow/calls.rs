@@ -150,7 +150,10 @@ fn no_budget_allows_more_than_a_thousand_calls() {
 #[test]
 fn a_long_integer_reaches_the_script_and_its_result() {
     let world = world_with_python!();
-    let id = world.start_workflow(r#"return sh(f"answer {10**30}", schema={"type": "integer"}, retries=1.0) + 1"#, "");
+    let id = world.start_workflow(
+        r#"return sh(f"answer {10**30}", schema={"exclusiveMaximum": 10**30 + 1}, retries=1.0) + 1"#,
+        "",
+    );
     world.await_workflow(&id);
     assert_contains(world.workflow(&format!("result {id}")).stdout, &[r#""result":1000000000000000000000000000001"#]);
 }

@@ -20,6 +20,8 @@ pub const XDG_CONFIG_HOME: &str = "XDG_CONFIG_HOME";
 pub const PYTHONPATH: &str = "PYTHONPATH";
 pub const PYTHONUSERBASE: &str = "PYTHONUSERBASE";
 pub const VIRTUAL_ENV: &str = "VIRTUAL_ENV";
+pub const CONDA_PREFIX: &str = "CONDA_PREFIX";
+pub const CONDA_DEFAULT_ENV: &str = "CONDA_DEFAULT_ENV";
 pub const UV_PROJECT_ENVIRONMENT: &str = "UV_PROJECT_ENVIRONMENT";
 pub const UV_LINK_MODE: &str = "UV_LINK_MODE";
 pub const UV_PYTHON: &str = "UV_PYTHON";
@@ -66,6 +68,9 @@ pub const UNATTENDED: [(&str, &str); 9] = [
 pub const PURE: [&str; 10] =
     ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "LANG", "LC_ALL", "LC_CTYPE", "TERM"];
 
+/// What `git -c` has set.
+pub const GIT_CONFIG_PARAMETERS: &str = "GIT_CONFIG_PARAMETERS";
+
 /// Git exports these to hooks. Inherited, they would aim every git command at the hook's repository.
 pub const GIT_LOCATION: [&str; 14] = [
     "GIT_DIR",
@@ -81,7 +86,7 @@ pub const GIT_LOCATION: [&str; 14] = [
     "GIT_SHALLOW_FILE",
     "GIT_GRAFT_FILE",
     "GIT_CONFIG",
-    "GIT_CONFIG_PARAMETERS",
+    GIT_CONFIG_PARAMETERS,
 ];
 
 /// These change how git reads our arguments or writes its answers.

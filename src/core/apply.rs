@@ -72,7 +72,7 @@ impl Project {
         let mut locked = self.lock_checkout(target, access, Code::ApplyFailed)?;
         let changeset = self.changeset_of(&locked.chain, &locked.source)?;
         let selection =
-            self.select_paths(options.paths.as_deref().unwrap_or_default(), &changeset, locked.chain.last())?;
+            self.select_paths(options.paths.as_deref().unwrap_or_default(), &changeset, locked.chain.author())?;
         let is_within =
             |file: &RepoPath| selection.is_empty() || selection.iter().any(|path| file.as_ref().starts_with(path));
         let selected = |delta: &Delta| is_within(&delta.path) || is_within(delta.old_path());
@@ -90,7 +90,7 @@ impl Project {
             applied.warnings.extend(gaps);
         }
         let LockedCheckout { chain, source, .. } = &mut locked;
-        applied.warnings.extend(doubt_about(chain));
+        applied.warnings.extend(doubt_about(chain).into_iter().chain(dependencies_left_out(chain)));
         if options.branch.is_some() && !applied.noop && !options.check {
             chain.state.branch_tip.clone_from(&applied.commit);
             chain.save()?;
@@ -110,7 +110,7 @@ impl Project {
         selected: &dyn Fn(&Delta) -> bool,
         options: &ApplyOptions,
     ) -> Result<Applied> {
-        let (last, began) = (locked.chain.last().clone(), locked.chain.first().manifest.started_at);
+        let (last, began) = (locked.chain.author().clone(), locked.chain.first().manifest.started_at);
         let plan_for = |selected: &dyn Fn(&Delta) -> bool| {
             MergePlan::to_apply(changeset, selected, last.alias(), began)
                 .context(Code::ApplyFailed, "cannot work out the merge, so no file was changed")
@@ -157,7 +157,7 @@ impl Project {
     }
 
     fn note_applied(&self, chain: &mut Chain, source: &Source) -> Result<()> {
-        let spec = chain.last().spec();
+        let spec = chain.author().spec();
         let elsewhere = Some(source.root.clone()).filter(|root| *root != spec.source.root);
         // Work that only goes into another run's workspace has not come back to the user.
         let is_a_workspace = self.parent.is_some() || owner_of(&source.root).is_some();
@@ -170,13 +170,13 @@ impl Project {
 
     /// Unless the worktree still has something that no run made.
     fn suggest_removal(&self, chain: &Chain, applied: &mut Applied) {
-        if chain.last().worktree_presence() != Some(Presence::Present) {
+        if chain.author().worktree_presence() != Some(Presence::Present) {
             return;
         }
         match self.audit_as(chain, true).map(|audit| audit.unsaved).unwrap_or_default().as_slice() {
-            [] => applied.next_actions.push(chain.last().command("worktree remove")),
+            [] => applied.next_actions.push(chain.author().command("worktree remove")),
             names => {
-                let (names, verify) = (some_of(names, 10), chain.last().command("verify"));
+                let (names, verify) = (some_of(names, 10), chain.author().command("verify"));
                 applied.warnings.push(format!(
                     "edits made in the worktree since its last run were left out: {names}; `{verify}` takes them in"
                 ));
@@ -216,7 +216,13 @@ fn doubt_about(chain: &Chain) -> Option<String> {
         (failure, Some(_), None) => format!("ended with {}, before its check", failure.error.code),
         (failure, ..) => format!("ended with {}", failure.error.code),
     };
-    Some(format!("this is the work as {} left it, which {how}", run.alias()))
+    let author = if run.spec().is_check_only { chain.author() } else { run };
+    Some(format!("this is the work as {} left it, which {how}", author.alias()))
+}
+
+fn dependencies_left_out(chain: &Chain) -> Option<String> {
+    let edited = &chain.runs.iter().rev().find_map(Run::changes)?.edited_dependencies;
+    (!edited.is_empty()).then(|| format!("these edits to dependencies are left out: {}", some_of(edited, 10)))
 }
 
 fn refusal(last: &Run, plan: &MergePlan, mut conflicts: Vec<Conflict>) -> Error {

@@ -26,7 +26,7 @@ pub fn on_head(
     options: &ApplyOptions,
     applied: &mut Applied,
 ) -> Result<Vec<String>> {
-    let (repo, last) = (repo_of(locked)?, locked.chain.last().clone());
+    let (repo, last) = (repo_of(locked)?, locked.chain.author().clone());
     let has_conflicts =
         repo.tracked_files().context(Code::CommitFailed, UNPLANNED)?.iter().any(|file| file.is_in_conflict());
     if let Some(operation) = repo.unfinished_operation().or(has_conflicts.then_some("conflict")) {
@@ -82,7 +82,7 @@ pub fn on_branch(
     name: &str,
     options: &ApplyOptions,
 ) -> Result<Applied> {
-    let (repo, last) = (repo_of(locked)?, locked.chain.last());
+    let (repo, last) = (repo_of(locked)?, locked.chain.author());
     let unplanned = |cause: git::GitError| Error::caused(Code::CommitFailed, UNPLANNED, cause);
     if !repo.is_branch_name(name).map_err(unplanned)? {
         return Err(
@@ -160,7 +160,7 @@ fn refuse_planted_hooks(repo: &Repo, chain: &Chain, plan: &MergePlan) -> Result<
             "nothing was changed, as the commit would run hooks that a confined agent changed: {}",
             some_of(hooks, 10)
         )
-        .hint(format!("Run `{}`, read them, and then give --commit again.", chain.last().command("apply")))),
+        .hint(format!("Run `{}`, read them, and then give --commit again.", chain.author().command("apply")))),
     }
 }
 
@@ -192,7 +192,7 @@ fn task_subject(chain: &Chain) -> String {
     let task = chain.first().record.read_text(Part::Prompt).unwrap_or_default();
     // Git may take a line that starts with this for a comment.
     let subject = subject(task.trim_start_matches(['#', ' ']));
-    if subject.is_empty() { format!("Apply {}", chain.last().alias()) } else { subject }
+    if subject.is_empty() { format!("Apply {}", chain.author().alias()) } else { subject }
 }
 
 fn subject(message: &str) -> String {

@@ -60,7 +60,7 @@ impl Project {
         if chain.has_changes() && !removal.discarded.is_empty() && !self.has_come_back(&chain) {
             removal
                 .recovery
-                .push(format!("What the agent changed is still recorded: {}", chain.last().command("apply")));
+                .push(format!("What the agent changed is still recorded: {}", chain.author().command("apply")));
         }
         Ok(Removed { noop: was_removed && !removal.branch_removed, removal })
     }

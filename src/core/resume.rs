@@ -28,7 +28,7 @@ impl Project {
                 .hint("Name one, and give the others with --fallback."));
         }
         let (parent, chain) = self.chain_to_resume(handle, options.key.as_deref())?;
-        let last = chain.runs.iter().rev().find(|run| !run.spec().is_check_only).unwrap_or(chain.first());
+        let last = chain.author();
         let spec = last.spec();
         let saved = last.record.read_json::<SavedRequest>(Part::Request);
         let saved = saved.context(Code::InvalidRunRegistry, format!("cannot read the request of {}", last.alias()))?;
@@ -81,8 +81,8 @@ impl Project {
         let chain = self.store.chain(&self.work_chain(target)?)?;
         let Some(command) = command.or_else(|| chain.runs.iter().rev().find_map(|run| run.spec().verify.clone()))
         else {
-            return Err(err!(MissingCheck, "{} has had no check", chain.last().alias())
-                .hint(format!("Give one: {} 'COMMAND'", chain.last().command("verify"))));
+            return Err(err!(MissingCheck, "{} has had no check", chain.author().alias())
+                .hint(format!("Give one: {} 'COMMAND'", chain.author().command("verify"))));
         };
         if chain.first().spec().worktree().is_none()
             && chain.live_run().is_none()
@@ -91,9 +91,9 @@ impl Project {
             return Err(err!(
                 ChangesUnavailable,
                 "your tree no longer has all that {} did, so a check there would not be of its work",
-                chain.last().alias()
+                chain.author().alias()
             )
-            .hint(format!("To have it again: {}", chain.last().command("apply")))
+            .hint(format!("To have it again: {}", chain.author().command("apply")))
             .hint("To check your own edits, run the command yourself."));
         }
         let follow_up = FollowUp {

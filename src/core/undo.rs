@@ -12,15 +12,15 @@ impl Project {
     /// All of it or nothing. Later edits stay, and so do commits and the index.
     pub fn undo(&self, target: Target) -> Result<Applied> {
         let mut locked = self.lock_checkout(target, Access::Write, Code::UndoFailed)?;
-        let (last, changeset) = (locked.chain.last().clone(), self.changeset_of(&locked.chain, &locked.source)?);
+        let (last, changeset) = (locked.chain.author().clone(), self.changeset_of(&locked.chain, &locked.source)?);
         let worked_here = last.spec().placement == Placement::InPlace && last.spec().workspace == locked.source.root;
         let unplanned = "cannot work out the undo, so no file was changed";
-        let has_applies = locked
-            .last()
-            .is_some_and(|write| write.action == Action::Apply && (!worked_here || write.run == *last.id()));
+        let has_applies = locked.last().is_some_and(|write| {
+            write.action == Action::Apply && (!worked_here || write.run == *locked.chain.last().id())
+        });
         // It may have come by a merge or a patch, or by an apply that found it all there.
         let plan = if !has_applies && (worked_here || self.is_all_in(&locked.source, &locked.chain)?) {
-            MergePlan::to_reverse(&changeset)
+            MergePlan::to_reverse(&changeset, worked_here)
         } else {
             MergePlan::exactly(&changeset.bench, &locked.reversals(&changeset.bench)?)
         };

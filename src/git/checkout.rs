@@ -29,6 +29,11 @@ impl Settings {
         self.0.iter().any(|(key, _)| key.starts_with("filter."))
     }
 
+    /// LFS keeps all of a file.
+    pub fn has_hiding_filters(&self) -> bool {
+        self.0.iter().any(|(key, _)| key.starts_with("filter.") && !key.starts_with("filter.lfs."))
+    }
+
     /// All that may bear on how a blob becomes a file.
     pub fn of_checkout(&self) -> impl Iterator<Item = &(String, Vec<u8>)> {
         self.0.iter().filter(|(key, _)| ["core.", "filter.", "attr."].iter().any(|section| key.starts_with(section)))

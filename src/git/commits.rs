@@ -78,12 +78,21 @@ impl Repo {
         ])
     }
 
+    /// False if it is seen, without asking git, that HEAD has stayed where the worktree was made.
+    pub fn has_head_ever_moved(&self) -> bool {
+        match fs::read(self.git_dir.join("logs/HEAD")) {
+            Ok(log) => memchr::memchr_iter(b'\n', &log).count() > 1,
+            Err(_) => self.git_dir.join("reftable").is_dir(),
+        }
+    }
+
     /// The commits that were made in this working tree, as far as its reflog says.
     pub fn committed_here(&self) -> Result<BTreeSet<String>> {
         let log =
             self.git(&["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--"]).line()?;
         let is_making = |action: &str| {
             ["commit", "cherry-pick", "revert", "am"].iter().any(|verb| action.starts_with(verb))
+                || action.contains(": Merge made by")
                 || ["(pick)", "(reword)", "(squash)", "(fixup)", "(continue)"].iter().any(|step| action.contains(step))
         };
         Ok(log

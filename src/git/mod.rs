@@ -7,6 +7,7 @@ mod blobs;
 mod checkout;
 mod command;
 mod commits;
+mod excludes;
 mod index;
 mod lines;
 mod objects;
@@ -91,6 +92,9 @@ impl Repo {
             return None;
         }
         let common_dir = match std::fs::read(git_dir.join("commondir")) {
+            Ok(pointer) if pointer.trim_ascii_end() == submodule::OWN_COMMON_DIR.as_bytes() => {
+                git_dir.ancestors().nth(2)?.to_owned()
+            }
             Ok(pointer) => git_dir.join(path_of(pointer.trim_ascii_end())).canonicalize().ok()?,
             Err(_) => git_dir.clone(),
         };

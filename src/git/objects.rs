@@ -10,6 +10,10 @@ use super::{Repo, Result, TrackedFiles, fields};
 use crate::model::{Blob, Delta, RepoPath};
 use crate::prelude::*;
 
+/// By SHA-1 and by SHA-256.
+const EMPTY_TREES: [&str; 2] =
+    ["4b825dc642cb6eb9a060e54bf8d69288fbee4904", "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321"];
+
 /// A path and its content.
 type Entry<'a> = (&'a [u8], &'a Blob);
 
@@ -133,7 +137,10 @@ impl ObjectStore {
         if old.peek().is_none() && new.peek().is_none() {
             return Ok(Vec::new());
         }
-        let trees = [self.write_tree(repo, old)?, self.write_tree(repo, new)?];
+        let new = self.write_tree(repo, new)?;
+        // Git knows the empty tree without its being written.
+        let empty = EMPTY_TREES.into_iter().find(|oid| oid.len() == new.len() && old.peek().is_none());
+        let trees = [empty.map_or_else(|| self.write_tree(repo, old), |oid| Ok(oid.to_owned()))?, new];
         let output = self.diff(repo, &trees).args(["-z", "--raw", "--no-abbrev", "--numstat"]).run()?;
         Ok(parse_deltas(&output))
     }

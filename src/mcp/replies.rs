@@ -43,7 +43,8 @@ pub fn render(reply: Result<ToolReply>, redactor: &Redactor) -> CallToolResult {
         Ok(ToolReply::Cancelled(runs)) => (runs.iter().map(outcome).collect(), false),
         Ok(ToolReply::Listed(runs)) => (runs.iter().map(|run| line(facts_of(run))).collect(), false),
         Ok(ToolReply::Diff(diff)) => {
-            let (last, patch) = (diff.chain.last(), String::from_utf8_lossy(diff.patch.as_deref().unwrap_or_default()));
+            let (last, patch) =
+                (diff.chain.author(), String::from_utf8_lossy(diff.patch.as_deref().unwrap_or_default()));
             let files: Vec<ChangedFile> =
                 diff.deltas.iter().filter(|_| patch.is_empty()).map(ChangedFile::from).collect();
             let facts = json!({"alias": last.alias(), "runId": last.id(), "files": files, "stat": Stat::of(&diff.deltas), "warnings": diff.warnings});

@@ -1,6 +1,7 @@
 //! `changes.json`: what a work run changed, and what it committed.
 
 use super::{RepoPath, RunId};
+use crate::files::Stamp;
 use crate::prelude::*;
 
 /// A file's content and mode, as git would commit them.
@@ -133,6 +134,12 @@ pub struct Changes {
     /// The exact content of the changed files from which a clean filter drops something.
     #[serde(default)]
     pub unfiltered: BTreeMap<RepoPath, String>,
+    /// In place: the exact content that such files had before, by their old names.
+    #[serde(default)]
+    pub unfiltered_before: BTreeMap<RepoPath, String>,
+    /// In place: the untracked files that the chain's checks made, as they left them.
+    #[serde(default)]
+    pub leftovers: BTreeMap<RepoPath, Stamp>,
     /// The changed files that only their owner may read, before or after, which git's modes cannot say.
     #[serde(default)]
     pub private: BTreeSet<RepoPath>,
@@ -181,6 +188,9 @@ pub struct ChangeSummary {
     pub first_files: Vec<Delta>,
     #[serde(default)]
     pub first_ignored: Vec<RepoPath>,
+    /// The first few files in dependency folders that were edited by hand. A check sees them, and they do not land.
+    #[serde(default)]
+    pub edited_dependencies: Vec<RepoPath>,
     /// The capture was cut short, and is still to be done again.
     #[serde(default)]
     pub is_partial: bool,
@@ -189,7 +199,7 @@ pub struct ChangeSummary {
 }
 
 impl ChangeSummary {
-    const LISTED_FILES: usize = 50;
+    pub const LISTED_FILES: usize = 50;
 
     pub fn of(changes: &Changes) -> Self {
         let (insertions, deletions) = line_totals(&changes.deltas);
@@ -199,6 +209,7 @@ impl ChangeSummary {
             deletions,
             first_files: changes.submodules.iter().chain(&changes.deltas).take(Self::LISTED_FILES).cloned().collect(),
             first_ignored: changes.ignored.iter().take(Self::LISTED_FILES).cloned().collect(),
+            edited_dependencies: Vec::new(),
             is_partial: false,
             base_commit: changes.base_commit.clone(),
             head_commit: changes.head_commit.clone(),

@@ -84,6 +84,7 @@ impl Environment {
         if let Some((reroute, host)) = self.reroute.as_ref().zip(Host::current().ok()) {
             let changes = reroute.changes(&host.with_variables(&self.set), script);
             command.envs(changes.into_iter().filter(|(name, _)| self.passes(name)));
+            command.envs(reroute.git_for_agent().filter(|_| script.is_empty()));
         }
     }
 

@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use super::commits::commits_so_far;
 use super::verdict::failure;
+use crate::files::{Stamp, file_time};
 use crate::git::{self, Repo};
 use crate::host::Host;
 use crate::model::{ChangeSummary, Changes, Commits, Failure, FailureKind, GitDirs, Mode, RepoPath, Source, Spec};
@@ -33,6 +34,8 @@ pub struct Work {
     /// Not all of it could be kept.
     pub failure: Option<Failure>,
     pub warnings: Vec<String>,
+    /// Found before a check, since what that writes there is not the agent's.
+    pub edited_dependencies: Vec<RepoPath>,
     /// A worktree's uncommitted files. Without them, nothing is noted as safe to remove, which is the safe side.
     uncommitted: Option<Uncommitted>,
     byproducts: Vec<RepoPath>,
@@ -62,7 +65,7 @@ pub fn workspace_of(spec: &Spec, rules: Option<Rules>) -> git::Result<Source> {
 impl Work {
     /// Also writes the changes to the record. `ended` is for a run that has been over since then.
     pub fn capture(run: &Run, baseline: &mut Baseline, rules: Option<Rules>, ended: Option<SystemTime>) -> Self {
-        let mut work = Self::default();
+        let (mut work, follows_check) = (Self::default(), baseline.is_checking());
         // Whatever lies untracked, and however long that takes, the tracked files are safe first.
         let mut captured = work.save(run, baseline, Extent::Quick, ended);
         if captured.as_ref().is_ok_and(|capture| capture.is_partial) {
@@ -72,10 +75,25 @@ impl Work {
         // A capture that failed leaves the one before it.
         work.changes = capture.as_ref().map(|capture| capture.changes.clone()).or_else(|| Some(run.captured()?.0));
         if let Some(capture) = capture {
+            // In place they stay where they are, so only a check's verdict is worth a look at every file.
+            if !follows_check && (run.spec().worktree().is_some() || run.spec().verify.is_some()) {
+                work.edited_dependencies = baseline.edited_dependencies(&capture);
+            }
             work.take_note_of(run, baseline, capture);
         }
         work.describe_chain(run, baseline, rules);
+        if !follows_check {
+            work.name_edited_dependencies();
+        }
         work
+    }
+
+    pub fn name_edited_dependencies(&mut self) {
+        if let Some(summary) = &mut self.summary {
+            let first = self.edited_dependencies.iter().take(ChangeSummary::LISTED_FILES);
+            summary.edited_dependencies = first.cloned().collect();
+        }
+        self.warn_of(self.edited_dependencies.clone(), "these edits to dependencies are no part of the change");
     }
 
     /// Only these can tell what is written next from what was there.
@@ -111,10 +129,11 @@ impl Work {
         }
         self.warn_of(separation.taken_out, "your uncommitted changes were taken out of the agent's commits, in");
         self.warn_of(separation.inseparable, "the agent's edits are uncommitted too, being bound up with yours, in");
+        self.warn_of(separation.out_of_reach, "the commits that had your uncommitted changes are still on");
         Ok(capture)
     }
 
-    fn warn_of(&mut self, paths: impl IntoIterator<Item = RepoPath>, what: &str) {
+    fn warn_of(&mut self, paths: impl IntoIterator<Item = impl ToString>, what: &str) {
         let paths = Vec::from_iter(paths);
         self.warnings.extend((!paths.is_empty()).then(|| format!("{what}: {}", some_of(&paths, 10))));
     }
@@ -158,6 +177,15 @@ impl Work {
         let previous =
             captures.last().map(|(previous, _)| previous).filter(|previous| previous.shares_baseline(changes));
         self.changed_files = Some(previous.map_or(changes.file_count(), |previous| changes.count_since(previous)));
+
+        // In place, this run's baseline has the edits of those before it.
+        if let Some(run) = earlier.last().filter(|_| previous.is_none()) {
+            let ended = file_time(run.last_activity());
+            let stays =
+                |path: &&RepoPath| Stamp::at(&spec.workspace.join(path)).is_some_and(|now| !now.changed_after(ended));
+            let edited = run.changes().into_iter().flat_map(|summary| &summary.edited_dependencies);
+            self.edited_dependencies.extend(edited.filter(stays).cloned());
+        }
 
         let mut summary = ChangeSummary::of(changes);
         if captures.iter().any(|(earlier, _)| !earlier.shares_baseline(changes)) {

@@ -47,13 +47,18 @@ impl Supervisor<'_> {
         let mut warnings = Vec::new();
         if let Some((baseline, changes)) = self.baseline.as_mut().zip(before.whole_changes()) {
             warnings = tampering::warnings(command, &self.plan.spec, changes, baseline);
-            // Unsaved, it still holds for as long as we live.
-            let _ = baseline.begin_check(changes);
+            let uncleared = baseline.begin_check(changes).err();
+            warnings.extend(uncleared.map(|cause| format!("the check saw files that an earlier one left: {cause}")));
             conclusion.is_as_last_checked =
                 self.last_checked.as_ref().is_some_and(|checked| changes.count_since(checked) == 0);
         }
         conclusion.check = Some(shell::run(self, command, Purpose::Verify).await);
+        let unreturned = self.baseline.as_mut().and_then(|baseline| baseline.put_back_leftovers().err());
+        warnings
+            .extend(unreturned.map(|cause| format!("files that an earlier check left could not be put back: {cause}")));
         self.capture(conclusion).await;
+        conclusion.work.edited_dependencies.clone_from(&before.edited_dependencies);
+        conclusion.work.name_edited_dependencies();
         self.last_checked.clone_from(&conclusion.work.changes);
         warnings.extend(self.save_what_was_reverted(&before, &conclusion.work));
         let new = before.warnings.into_iter().filter(|warning| !conclusion.work.warnings.contains(warning));

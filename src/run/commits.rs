@@ -5,6 +5,7 @@ use crate::git::{self, Repo};
 use crate::model::{BranchStanding, Commit, Commits, Spec, Worktree};
 use crate::sandbox::Rules;
 use crate::store::Run;
+use crate::threads::joined;
 
 const LISTED_COMMITS: usize = 20;
 
@@ -46,9 +47,12 @@ pub fn commits_on_branch(
     head: Option<&str>,
     is_dirty: bool,
 ) -> git::Result<Commits> {
-    let tip = source.branch_tip(&worktree.branch())?;
+    let (tip, source_head) = std::thread::scope(|scope| {
+        let source_head = scope.spawn(|| source.commit_named("HEAD"));
+        git::Result::Ok((source.branch_tip(&worktree.branch())?, joined(source_head)?))
+    })?;
     let tips: Vec<&str> = head.into_iter().chain(tip.as_deref()).collect();
-    let (head, source_head) = (tips.first().copied().unwrap_or(since), source.commit_named("HEAD")?);
+    let head = tips.first().copied().unwrap_or(since);
     let from_base = source.divergence(head, &worktree.base_commit)?;
     let from_source = source.divergence(head, source_head.as_deref().unwrap_or(head))?;
     let standing = BranchStanding { head: head.to_owned(), from_base, from_source, source_head, is_dirty };

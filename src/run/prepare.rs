@@ -11,15 +11,16 @@ use super::seal::Conclusion;
 use super::shell::{self, Purpose};
 use super::supervisor::Supervisor;
 use super::verdict::{End, not_started, stopped};
+use crate::files::file_time;
 use crate::git::Repo;
 use crate::host::Host;
 use crate::model::{ChainState, Failure, FailureKind, Mode, Placement, Presence, Provenance, RepoPath, Spec, Worktree};
 use crate::plan::Plan;
 use crate::prelude::*;
 use crate::process::Descendants;
-use crate::store::Part;
+use crate::store::{Part, Run};
 
-use crate::workspace::changes::{Baseline, Scope};
+use crate::workspace::changes::{Baseline, Carried, Scope};
 use crate::workspace::copy::{CopyProgress, SafeCopy};
 use crate::workspace::worktree::{self, Uncommitted};
 
@@ -52,6 +53,12 @@ impl Supervisor<'_> {
             self.wait_for_turn().await?;
             self.set_up().await?;
             self.take_baseline(BTreeSet::new(), None).await?;
+            if let Some((baseline, resumes)) = self.baseline.as_mut().zip(spec.resumes.as_ref())
+                && let Ok(chain) = self.plan.store.chain(&resumes.first)
+                && let Some((earlier, _)) = chain.runs.iter().rev().find_map(Run::captured)
+            {
+                baseline.inherit_leftovers(&earlier, file_time(chain.first().manifest.started_at));
+            }
         }
         Ok(())
     }
@@ -116,6 +123,7 @@ impl Supervisor<'_> {
         }
         let done = self.set_up().await;
         self.capture(&mut conclusion).await;
+        let _ = self.baseline.as_mut().map(Baseline::keep_byproducts);
         done
     }
 
@@ -173,13 +181,17 @@ impl Supervisor<'_> {
         // In the record, where it outlives a killed supervisor.
         let (dir, is_worktree) = (self.recorder.run.record.path(Part::Baseline), spec.worktree().is_some());
         let rules = self.rules_after_agent().filter(|_| spec.resumes.is_some());
+        let carried = spec.worktree().filter(|_| spec.resumes.is_some()).map(|worktree| {
+            let noted = self.plan.store.chain_state(spec.first_run()).unwrap_or_default().worktree;
+            Carried { base_commit: worktree.base_commit.clone(), files: noted.disposable.into_keys().collect() }
+        });
         let record = move |spec: &Spec, host: &Host, _: &CopyProgress| {
             let (ours, private) = (
                 vec![host.cache.clone(), host.stores.clone(), spec.scratch.temp.clone()],
                 spec.source.private_paths(host, &spec.scratch),
             );
-            let branch = spec.worktree().filter(|_| spec.resumes.is_none()).map(Worktree::branch);
-            let scope = Scope { ours, private, excluded, is_worktree, branch };
+            let scope =
+                Scope { ours, private, excluded, is_worktree, branch: spec.worktree().map(Worktree::branch), carried };
             Ok(workspace_of(spec, rules.clone())
                 .and_then(|workspace| Baseline::record(&workspace, &dir, scope, differing.as_deref(), rules)))
         };

@@ -183,7 +183,7 @@ fn lock_chain(Plan { spec, store, .. }: &Plan) -> Result<Option<Chain>> {
     }
     if spec.worktree().is_some() && !spec.workspace.is_dir() {
         return Err(err!(WorktreeMissing, "the run's worktree, {}, is gone", spec.workspace.display())
-            .hint(format!("Its changes are kept: {}", chain.last().command("apply")))
+            .hint(format!("Its changes are kept: {}", chain.author().command("apply")))
             .hint("Then start a new run."));
     }
     Ok(Some(chain))

@@ -20,6 +20,11 @@ impl Chain {
         &self.runs[self.runs.len() - 1]
     }
 
+    /// Its latest run that had an agent, by which messages name its work.
+    pub fn author(&self) -> &Run {
+        self.runs.iter().rev().find(|run| !run.spec().is_check_only).unwrap_or(self.first())
+    }
+
     pub fn live_run(&self) -> Option<&Run> {
         self.runs.iter().find(|run| run.is_live)
     }

@@ -161,13 +161,15 @@ pub fn is_resumable(run: &Run) -> bool {
 pub fn next_actions(run: &Run) -> Vec<String> {
     let Some(outcome) = run.outcome() else { return Vec::new() };
     let mut actions = outcome.failure.iter().flat_map(|failure| failure.error.next_actions.clone()).collect::<Vec<_>>();
+    let chain = run.spec().is_check_only.then(|| run.record.store.chain(run.spec().first_run()).ok()).flatten();
+    let author = chain.as_ref().map_or(run, |chain| chain.author());
     if run.spec().recorded && outcome.failure.is_some() {
         actions
             .extend((outcome.delivery != Delivery::Refused && !run.spec().is_check_only).then(|| run.command("logs")));
-        actions.extend(is_resumable(run).then(|| run.command("resume")));
+        actions.extend(is_resumable(run).then(|| author.command("resume")));
     }
     if run.spec().worktree().is_some() && outcome.changes.as_ref().is_some_and(|changes| changes.file_count > 0) {
-        actions.extend(["diff", "apply"].map(|verb| run.command(verb)));
+        actions.extend(["diff", "apply"].map(|verb| author.command(verb)));
     }
     actions
 }

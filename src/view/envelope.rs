@@ -155,9 +155,17 @@ pub fn figures(run: &Run) -> String {
         usage.tokens().filter(|&used| used > 0).map(|used| format!(" · {}", tokens(used))),
         usage.cost_usd.filter(|&cost| cost > 0.0).map(|cost| format!(" · {}", dollars(cost))),
         run.changes().map(|changes| format!(" · {} changed", count(changes.file_count, "file"))),
-        run.check().filter(|check| check.exit_code == Some(0)).map(|_| " · check passed".to_owned()),
+        run.check().filter(|check| check.exit_code == Some(0)).map(|_| format!(" · {}", check_passed(run))),
     ];
     parts.into_iter().flatten().collect()
+}
+
+/// With whatever it saw that will not land.
+pub fn check_passed(run: &Run) -> String {
+    match run.changes().map_or(&[][..], |changes| &changes.edited_dependencies) {
+        [] => "check passed".to_owned(),
+        edited => format!("check passed, but with edits that do not land: {}", crate::text::some_of(edited, 2)),
+    }
 }
 
 pub fn duration(milliseconds: u64) -> String {

@@ -74,7 +74,7 @@ impl<'a> FanOutView<'a> {
 
             let verdict = match (run.failure(), run.check()) {
                 (Some(failure), _) => failure.error.code.to_string(),
-                (None, Some(_)) => "check passed".to_owned(),
+                (None, Some(_)) => super::envelope::check_passed(run),
                 (None, None) => run.status().to_string(),
             };
             let size = |ChangeSummary { file_count, insertions, deletions, .. }: &ChangeSummary| {

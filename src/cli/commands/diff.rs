@@ -47,8 +47,8 @@ pub fn run(app: &App, args: &DiffArgs) -> Result<Reply> {
         warnings.push("some of the patch is not UTF-8, which JSON cannot hold; without --json it is exact".to_owned());
     }
     let diff = Changed {
-        alias: chain.last().alias(),
-        run_id: chain.last().id(),
+        alias: chain.author().alias(),
+        run_id: chain.author().id(),
         chain: chain.runs.iter().map(Run::alias).collect(),
         files: deltas.iter().map(ChangedFile::from).collect(),
         stat: Stat::of(&deltas),

@@ -40,6 +40,15 @@ impl Step {
     }
 }
 
+/// The exact content of those of a step's files that have a filter, where it is known.
+#[derive(Default)]
+struct Unfiltered {
+    before: BTreeMap<RepoPath, String>,
+    after: BTreeMap<RepoPath, String>,
+    /// The files of this checkout have been as `before` has them.
+    began_here: bool,
+}
+
 fn paths_in(steps: &[Step]) -> BTreeSet<&RepoPath> {
     steps.iter().flat_map(|step| &step.files).flat_map(|delta| [&delta.path, delta.old_path()]).collect()
 }
@@ -77,7 +86,11 @@ impl<'a> MergePlan<'a> {
         let new_names = found.follow_renames(bench, &deltas, changeset.base_commit(), file_time(began))?;
         let renamed = |path: &RepoPath| new_names.get(path).unwrap_or(path).clone();
         deltas.iter_mut().for_each(|delta| delta.path = renamed(&delta.path));
-        let unfiltered = changeset.unfiltered().map(|(path, oid)| (renamed(path), oid.clone())).collect();
+        let unfiltered = Unfiltered {
+            before: changeset.parts.first().map(|part| part.unfiltered_before.clone()).unwrap_or_default(),
+            after: changeset.unfiltered().map(|(path, oid)| (renamed(path), oid.clone())).collect(),
+            began_here: false,
+        };
         let mut moves = submodules::deltas_for(changeset)?;
         moves.retain(&selected);
         let mut steps = [Step {
@@ -85,12 +98,12 @@ impl<'a> MergePlan<'a> {
             submodules: moves,
             private: changeset.parts.iter().flat_map(|part| part.private.clone()).collect(),
         }];
-        unfilter(bench, &mut found, &mut steps, &unfiltered)?;
+        unfilter(bench, &mut found, &mut steps, &[unfiltered])?;
         Ok(Self { new_names, ..Self::of(bench, found, &steps, name)? })
     }
 
-    /// Takes back each part of the change, the last one first.
-    pub fn to_reverse(changeset: &'a Changeset) -> git::Result<Self> {
+    /// Takes back each part of the change, the last one first. `worked_here` is for runs in place in this checkout.
+    pub fn to_reverse(changeset: &'a Changeset, worked_here: bool) -> git::Result<Self> {
         let (bench, mut found) = (&changeset.bench, Found::default());
         let mut steps: Vec<Step> = changeset
             .parts
@@ -103,7 +116,12 @@ impl<'a> MergePlan<'a> {
             bench,
             changeset.files.iter().map(|(path, sides)| (path, sides.after.as_ref().or(sides.before.as_ref()))),
         )?;
-        unfilter(bench, &mut found, &mut steps, &BTreeMap::new())?;
+        let unfiltered = changeset.parts.iter().rev().map(|part| Unfiltered {
+            before: part.unfiltered.clone(),
+            after: part.unfiltered_before.clone(),
+            began_here: worked_here,
+        });
+        unfilter(bench, &mut found, &mut steps, &Vec::from_iter(unfiltered))?;
         Self::of(bench, found, &steps, "")
     }
 
@@ -182,18 +200,19 @@ impl<'a> MergePlan<'a> {
 }
 
 /// A filter may hide some of a file from git, as one that strips a notebook's output does. So such files are merged as
-/// they are on disk. `unfiltered` has the agent's side of some.
-fn unfilter(
-    bench: &Workbench,
-    found: &mut Found,
-    steps: &mut [Step],
-    unfiltered: &BTreeMap<RepoPath, String>,
-) -> git::Result<()> {
+/// they are on disk. `unfiltered` has an entry for each step.
+fn unfilter(bench: &Workbench, found: &mut Found, steps: &mut [Step], unfiltered: &[Unfiltered]) -> git::Result<()> {
     let Workbench { repo, store, .. } = bench;
     let mut filtered = repo.filtered(paths_in(steps).into_iter().filter(|path| !is_forbidden(path)))?;
-    filtered.extend(unfiltered.keys().cloned());
-    for step in steps {
-        let is_filtered = |delta: &&mut Delta| filtered.contains(&delta.path) || filtered.contains(delta.old_path());
+    filtered.extend(unfiltered.iter().flat_map(|exact| exact.before.keys().chain(exact.after.keys())).cloned());
+    for delta in steps.iter().flat_map(|step| &step.files) {
+        if filtered.contains(&delta.path) || filtered.contains(delta.old_path()) {
+            filtered.extend([delta.path.clone(), delta.old_path().clone()]);
+        }
+    }
+    found.read_exactly(bench, filtered.clone())?;
+    for (step, exact) in steps.iter_mut().zip(unfiltered) {
+        let is_filtered = |delta: &&mut Delta| filtered.contains(&delta.path);
         let mut deltas: Vec<&mut Delta> = step.files.iter_mut().filter(is_filtered).collect();
         let befores =
             Vec::from_iter(deltas.iter().filter_map(|delta| Some((delta.old_path(), delta.before.as_ref()?))));
@@ -208,13 +227,17 @@ fn unfilter(
                     blob.oid = smudged.oid;
                 }
             }
-            if let Some((after, oid)) = delta.after.as_mut().zip(unfiltered.get(&delta.path)) {
+            if let Some((after, oid)) = delta.after.as_mut().zip(exact.after.get(&delta.path)) {
                 after.oid.clone_from(oid);
             }
-            filtered.extend([delta.path.clone(), delta.old_path().clone()]);
+            let ours = found.files.get(delta.old_path()).map(|blob| &blob.oid);
+            let was = exact.before.get(delta.old_path()).filter(|oid| exact.began_here || ours == Some(*oid));
+            if let Some((before, oid)) = delta.before.as_mut().zip(was) {
+                before.oid.clone_from(oid);
+            }
         }
     }
-    found.read_exactly(bench, filtered)
+    Ok(())
 }
 
 /// Whether nothing will be at `path` once the `deleted` files, and the folders that they leave empty, are gone.

@@ -2,6 +2,7 @@
 
 use super::ConflictKind;
 use super::merge::{is_forbidden, pick};
+use crate::files::entries;
 use crate::git::{self, Edits, Repo};
 use crate::model::{Blob, Delta, RepoPath, path_of};
 use crate::prelude::*;
@@ -75,7 +76,7 @@ pub fn carry_out(top: &Repo, moves: &[Delta], workspace: &Path) -> Vec<String> {
     let removals = moves.iter().rev().filter(|delta| delta.after.is_none());
     let failure = |delta: &Delta| {
         let done = match &delta.after {
-            Some(wanted) => put_at(top, &delta.path, &wanted.oid, top.related(&workspace.join(&delta.path))),
+            Some(wanted) => put_at(top, delta, &wanted.oid, top.related(&workspace.join(&delta.path))),
             None => take_away(top, &delta.path),
         };
         done.err()
@@ -84,8 +85,10 @@ pub fn carry_out(top: &Repo, moves: &[Delta], workspace: &Path) -> Vec<String> {
     removals.chain(moves.iter().filter(|delta| delta.after.is_some())).filter_map(failure).collect()
 }
 
-fn put_at(top: &Repo, path: &RepoPath, commit: &str, original: Option<Repo>) -> git::Result<()> {
-    let ((parent, inner), is_known) = (parent_of(top, path), position(top, path)?.is_some());
+fn put_at(top: &Repo, Delta { path, before, .. }: &Delta, commit: &str, original: Option<Repo>) -> git::Result<()> {
+    // One inside a submodule that has only just arrived is in that one's index already, and yet needs its clone.
+    let has_arrived = before.is_none() && entries(&top.root.join(path)).next().is_some();
+    let ((parent, inner), is_known) = (parent_of(top, path), !has_arrived && position(top, path)?.is_some());
     let stage = || parent.stage(&Edits::from([(inner.clone(), Some(Blob::gitlink(commit)))]));
     let (submodule, from) = match checked_out(top, path) {
         Some(submodule) => (submodule.clone(), submodule.commit_named("HEAD")?),

@@ -33,6 +33,12 @@ pub struct Capture {
 }
 
 impl Capture {
+    /// Files and folders, as `git status` names them.
+    pub(super) fn ignored(&self) -> impl Iterator<Item = RepoPath> {
+        let repos = self.repos.iter();
+        repos.flat_map(|surveyed| surveyed.status.ignored.iter().map(|path| RepoPath(surveyed.full_path(path))))
+    }
+
     /// For a worktree.
     pub fn uncommitted(&self) -> git::Result<Uncommitted> {
         match self.repos.first().filter(|_| self.has_moved_refs) {
@@ -91,7 +97,10 @@ impl Baseline {
                 && !unfiltered.contains_key(*path)
         };
         byproducts.extend(now.read.iter().filter(is_same).cloned());
+        let exact_before = |path: &RepoPath| Some((path.clone(), before.unfiltered.get(path)?.clone()?));
         let changes = Changes {
+            unfiltered_before: deltas.iter().map(Delta::old_path).filter_map(exact_before).collect(),
+            leftovers: self.leftovers_in_place(),
             ignored: changed.iter().copied().filter(is_ignored).cloned().collect(),
             private: changed
                 .iter()
@@ -114,16 +123,12 @@ impl Baseline {
 
     /// The ignored files and folders that have been written since the baseline, for a worktree.
     pub fn ignored_since(&self, capture: &Capture) -> Vec<RepoPath> {
-        let ignored = capture
-            .repos
-            .iter()
-            .flat_map(|surveyed| surveyed.status.ignored.iter().map(|path| RepoPath(surveyed.full_path(path))));
         let is_new =
             |path: &RepoPath| self.at_start.seen.is_some_and(|seen| self.last_change(path).changed_after(seen));
         let is_cache = |path: &RepoPath| {
             path.as_ref().file_name().is_some_and(|name| matches!(name.as_encoded_bytes(), [b'.' | b'_', ..]))
         };
-        ignored.filter(|path| !self.scope.excludes(path) && !is_cache(path) && is_new(path)).collect()
+        capture.ignored().filter(|path| !self.scope.excludes(path) && !is_cache(path) && is_new(path)).collect()
     }
 
     /// The files that were brought along and never count, but that somebody has edited all the same.
@@ -208,7 +213,7 @@ impl Baseline {
 
     /// See [`Changes::copies`].
     fn copies_among(&self, deltas: &[Delta]) -> BTreeSet<RepoPath> {
-        let carried = self.at_start.uncommitted.iter().filter(|_| self.scope.branch.is_some());
+        let carried = self.carried().iter().filter(|_| self.scope.branch.is_some());
         let contents: BTreeSet<&String> =
             carried.filter_map(|path| Some(&self.at_start.blobs.get(path)?.oid)).collect();
         let is_copy = |delta: &&Delta| {
@@ -236,11 +241,17 @@ impl Baseline {
         )?;
         let mut unfiltered = BTreeMap::new();
         for (((path, blob), exact), smudged) in files.iter().zip(exact).zip(self.store.smudged(&self.repo, &files)?) {
-            if exact.oid == smudged.oid {
+            let is_same_to_git = before.blobs.get(*path) == Some(blob);
+            let was = before.unfiltered.get(*path).and_then(Option::as_ref);
+            let has_hidden_change = match was {
+                Some(was) => *was != exact.oid || !is_same_to_git,
+                None => exact.oid != smudged.oid,
+            };
+            if !has_hidden_change {
                 continue;
             }
             unfiltered.insert((*path).clone(), exact.oid);
-            if before.blobs.get(*path) == Some(blob) {
+            if is_same_to_git {
                 deltas.push(Delta {
                     lines: Some((0, 0)),
                     ..Delta::new((*path).clone(), Some((*blob).clone()), Some((*blob).clone()))

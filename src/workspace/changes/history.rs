@@ -13,6 +13,8 @@ pub struct Separation {
     pub taken_out: BTreeSet<RepoPath>,
     /// Those from which the agent's edit had to go too.
     pub inseparable: BTreeSet<RepoPath>,
+    /// The refs that still have the old commits: remote branches, and those that are checked out elsewhere.
+    pub out_of_reach: Vec<String>,
     /// The commit that takes the place of each.
     rewritten: BTreeMap<String, String>,
 }
@@ -32,17 +34,17 @@ impl Baseline {
         for Surveyed { repo, prefix, status, .. } in capture.repos.iter().rev() {
             let base = match prefix.strip_suffix(b"/") {
                 Some(folder) => self.at_start.submodules.get(folder).map(|submodule| &submodule.commit),
-                None => self.at_start.head.as_ref(),
+                None => self.scope.carried.as_ref().map(|carried| &carried.base_commit).or(self.at_start.head.as_ref()),
             };
             let is_on_another_ref = prefix.is_empty() && !repo.is_plainly_on(&branch);
-            let Some(base) = base.filter(|&base| is_on_another_ref || status.head.as_ref() != Some(base)) else {
-                continue;
-            };
+            let has_moved = |base: &&String| status.head.as_ref() != Some(*base) || repo.has_head_ever_moved();
+            let Some(base) = base.filter(|base| is_on_another_ref || has_moved(base)) else { continue };
             let mut rewrite = Rewrite {
                 baseline: self,
                 repo,
                 prefix,
                 base,
+                made_here: repo.committed_here()?,
                 old_names: &old_names,
                 copies: &capture.changes.copies,
                 separation: &mut separation,
@@ -51,6 +53,7 @@ impl Baseline {
             if is_on_another_ref {
                 tips.extend(rewrite.history_of(&format!("refs/heads/{branch}"), &branch)?);
             }
+            tips.extend(rewrite.other_refs(&branch)?);
             self.notes.own_commits.extend(tips);
             self.save_notes()?;
         }
@@ -71,6 +74,7 @@ struct Rewrite<'a> {
     repo: &'a Repo,
     prefix: &'a [u8],
     base: &'a str,
+    made_here: BTreeSet<String>,
     /// Of the files that the agent renamed, by their new names.
     old_names: &'a BTreeMap<&'a RepoPath, &'a RepoPath>,
     copies: &'a BTreeSet<RepoPath>,
@@ -78,6 +82,28 @@ struct Rewrite<'a> {
 }
 
 impl Rewrite<'_> {
+    /// The same for any other branch or tag that is at a commit of the agent's. Gives where they then are.
+    fn other_refs(&mut self, branch: &str) -> git::Result<Vec<String>> {
+        let (mut tips, mut fixed, own) = (Vec::new(), Vec::new(), &self.baseline.notes.own_commits);
+        for (name, tip) in self.repo.tips_without(None)? {
+            if !self.separation.rewritten.contains_key(&tip) && (!self.made_here.contains(&tip) || own.contains(&tip)) {
+                continue;
+            }
+            let is_fixed = match name.strip_prefix("refs/heads/") {
+                Some(local) => self.repo.is_checked_out(local)?,
+                None => name.starts_with("refs/remotes/"),
+            };
+            if is_fixed {
+                fixed.push((name, tip));
+            } else {
+                tips.extend(self.history_of(&name, branch)?);
+            }
+        }
+        fixed.retain(|(_, tip)| self.separation.rewritten.contains_key(tip));
+        self.separation.out_of_reach.extend(fixed.into_iter().map(|(name, _)| name));
+        Ok(tips)
+    }
+
     /// Gives the commit that the ref `name` is then at.
     fn history_of(&mut self, name: &str, branch: &str) -> git::Result<Option<String>> {
         let (repo, store) = (self.repo, &self.baseline.store);
@@ -85,13 +111,13 @@ impl Rewrite<'_> {
         let mut revisions = vec![tip.clone(), format!("^{}", self.base)];
         revisions.extend(self.baseline.notes.own_commits.iter().map(|commit| format!("^{commit}")));
         // What the agent merged or rebased onto is not its own. A ref that has a commit of its own is one that it made.
-        let made_here = repo.committed_here()?;
+        let made_here = &self.made_here;
         let first_own = repo.history(&revisions)?.into_iter().map(|(oid, _)| oid).find(|oid| made_here.contains(oid));
         let own_refs = [format!("refs/heads/{branch}"), repo.head_ref()?.unwrap_or_default()];
         revisions.extend(
             repo.tips_without(first_own.as_deref())?
                 .into_iter()
-                .filter(|(name, _)| !own_refs.contains(name))
+                .filter(|(other, tip)| other != name && !own_refs.contains(other) && !made_here.contains(tip))
                 .map(|(_, tip)| format!("^{tip}")),
         );
 
@@ -155,7 +181,7 @@ impl Rewrite<'_> {
 
     /// The path under which the user had changes to this file, if they had any.
     fn carried_as(&self, path: &RepoPath) -> Option<RepoPath> {
-        let (Baseline { at_start, scope, .. }, full) = (self.baseline, self.full(path));
+        let (baseline, full) = (self.baseline, self.full(path));
         if self.copies.contains(&full) {
             return Some(path.clone());
         }
@@ -163,7 +189,7 @@ impl Rewrite<'_> {
         let origin = [Some(&full), old_name]
             .into_iter()
             .flatten()
-            .find(|path| at_start.uncommitted.contains(*path) || scope.excludes(path))?;
+            .find(|path| baseline.carried().contains(*path) || baseline.scope.excludes(path))?;
         Some(RepoPath(origin.0.strip_prefix(self.prefix)?.to_vec()))
     }
 

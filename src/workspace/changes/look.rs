@@ -7,7 +7,7 @@ use crate::files::Stamp;
 use crate::git::{self, Files, Repo, Status, TrackedFiles};
 use crate::model::{RepoPath, path_of};
 use crate::prelude::*;
-use crate::workspace::paths::{case_twins, is_spelled_so};
+use crate::workspace::paths::{case_twins, is_spelled_so, stamp_within};
 use crate::workspace::survey::{Surveyed, status_without, survey};
 
 /// The working files at one moment.
@@ -34,6 +34,9 @@ pub struct FileStates {
     /// Those of the uncommitted files that only their owner may read.
     #[serde(default)]
     pub private: BTreeSet<RepoPath>,
+    /// In place: the exact content of each file that has a clean filter, or `None` if there was no room for it.
+    #[serde(default)]
+    pub unfiltered: BTreeMap<RepoPath, Option<String>>,
     /// The files whose content was read.
     #[serde(skip)]
     pub read: Vec<RepoPath>,
@@ -104,6 +107,34 @@ impl<'a> Look<'a> {
         Ok(look)
     }
 
+    /// What a filter hides is in no blob of git's, and so would be lost with the file.
+    pub fn save_unfiltered(&mut self) -> git::Result<()> {
+        let (Baseline { repo, store, .. }, now) = (self.baseline, &mut self.now);
+        if !repo.settings()?.has_hiding_filters() {
+            return Ok(());
+        }
+        let stamped = |path: RepoPath| Some((stamp_within(&repo.root, &path)?, path));
+        let mut files: Vec<_> = repo.filtered(now.blobs.keys())?.into_iter().filter_map(stamped).collect();
+        files.retain(|(stamp, path)| stamp.is_content() && is_readable(&repo.root.join(path), stamp));
+        files.sort_by_key(|(stamp, _)| stamp.size);
+        let mut saved = Vec::new();
+        for (stamp, path) in &files {
+            let has_room = self.quotas.tracked.spend(stamp.size);
+            if has_room {
+                saved.push(path);
+            } else {
+                now.blobs.remove(path);
+                now.unsaved.insert(path.clone());
+                now.unfiltered.insert(path.clone(), None);
+            }
+            now.private.extend(stamp.is_private().then(|| path.clone()));
+            now.stamps.extend((stamp.is_settled(self.seen) || !has_room).then(|| (path.clone(), *stamp)));
+        }
+        let exact = store.hash_exactly(repo, &repo.root, &saved)?;
+        now.unfiltered.extend(saved.into_iter().cloned().zip(exact.into_iter().map(|blob| Some(blob.oid))));
+        Ok(())
+    }
+
     fn index_stamp(&self) -> Option<Stamp> {
         Stamp::at(&self.baseline.repo.git_dir.join("index"))
     }
@@ -123,7 +154,7 @@ impl<'a> Look<'a> {
         self.now.head.clone_from(&status.head);
         let misspelt = self.list_untracked(&[(b"", &status)]);
         let mut paths: BTreeSet<RepoPath> = status.modified().map(|path| RepoPath(path.to_vec())).collect();
-        paths.extend(at_start.uncommitted.iter().chain(&self.now.untracked).cloned());
+        paths.extend(at_start.uncommitted.iter().chain(at_start.unfiltered.keys()).chain(&self.now.untracked).cloned());
         let known = paths.iter().chain(&misspelt).filter_map(|path| at_start.blobs.get_key_value(path));
         self.compared = Some(known.map(|(path, blob)| (path.clone(), blob.clone())).collect());
         self.repos.push(Surveyed { prefix: Vec::new(), repo: repo.clone(), tracked: TrackedFiles::default(), status });
@@ -155,6 +186,8 @@ impl<'a> Look<'a> {
         }
         paths.extend(self.now.untracked.iter().cloned());
         self.now.uncommitted.extend(paths.iter().cloned());
+        // Git does not tell of a change to what a filter hides.
+        paths.extend(at_start.unfiltered.keys().cloned());
         for path in &misspelt {
             paths.remove(path);
             self.now.blobs.remove(path);

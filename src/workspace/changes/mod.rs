@@ -6,10 +6,13 @@
 mod compare;
 mod history;
 mod ignored;
+mod leftovers;
 mod look;
+mod patched;
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
+use std::time::SystemTime;
 
 pub use self::compare::{Capture, Extent};
 use self::look::{FileStates, Look, Quota, Quotas};
@@ -36,6 +39,8 @@ pub struct Baseline {
     scope: Scope,
     at_start: Arc<FileStates>,
     notes: Notes,
+    /// In place, while a check runs: what earlier ones left.
+    set_aside: Vec<RepoPath>,
     /// Writes it to disk while the agent starts.
     saving: Option<JoinHandle<git::Result<()>>>,
 }
@@ -52,9 +57,19 @@ pub struct Scope {
     pub excluded: BTreeSet<RepoPath>,
     /// The diff is all that will come back, so nothing is too bulky to save.
     pub is_worktree: bool,
-    /// The run's branch, if all that is uncommitted at the start is the user's, and so must be kept off it.
+    /// The run's branch, off which the user's uncommitted changes must be kept.
     #[serde(default)]
     pub branch: Option<String>,
+    /// Without this, all that is uncommitted at the start is the user's.
+    #[serde(default)]
+    pub carried: Option<Carried>,
+}
+
+/// What a worktree began with, for a baseline that is taken after agents have worked there.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Carried {
+    pub base_commit: String,
+    pub files: BTreeSet<RepoPath>,
 }
 
 impl Scope {
@@ -71,6 +86,14 @@ struct Notes {
     checked: Option<BTreeSet<RepoPath>>,
     /// The untracked files that checks wrote or deleted, as they left them.
     byproducts: BTreeMap<RepoPath, Option<Stamp>>,
+    /// Those that a repeated set-up wrote, which checks need.
+    #[serde(default)]
+    set_up: BTreeSet<RepoPath>,
+    /// Those that a check of an earlier run made, and that are therefore in this baseline.
+    #[serde(default)]
+    inherited: BTreeSet<RepoPath>,
+    /// Where that was before this baseline.
+    chain_began: Option<SystemTime>,
     /// Commits whose history is known to have nothing of the user's.
     own_commits: BTreeSet<String>,
     /// HEAD when the latest resume began.
@@ -98,9 +121,16 @@ impl Baseline {
         let repo = repo_in(workspace, dir, rules)?;
         let quotas = if scope.is_worktree { BEFORE_WORK_IN_A_WORKTREE } else { BEFORE_WORK_IN_PLACE };
         let (store, at_start, notes) = (ObjectStore::open(dir)?, Arc::default(), Notes::default());
-        let mut baseline =
-            Self { repo: repo.clone().limited_to(differing), store, scope, at_start, notes, saving: None };
-        let Look { now, repos, .. } = Look::at(&baseline, quotas)?;
+        let limited = repo.clone().limited_to(differing);
+        let mut baseline = Self { repo: limited, store, scope, at_start, notes, set_aside: Vec::new(), saving: None };
+        let mut look = Look::at(&baseline, quotas)?;
+        if !baseline.scope.is_worktree {
+            look.save_unfiltered()?;
+        }
+        let Look { now, repos, .. } = look;
+        if let Some(carried) = &mut baseline.scope.carried {
+            carried.files.extend(now.ignored.iter().cloned());
+        }
         (baseline.repo, baseline.at_start) = (repo, Arc::new(now));
 
         let Self { repo, store, scope, at_start, .. } = &baseline;
@@ -128,7 +158,8 @@ impl Baseline {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Notes::default(),
             saved => serde_json::from_slice(&saved?).map_err(io::Error::from)?,
         };
-        Ok(Self { repo, store: ObjectStore::open(dir)?, scope, at_start: Arc::new(at_start), notes, saving: None })
+        let (store, at_start) = (ObjectStore::open(dir)?, Arc::new(at_start));
+        Ok(Self { repo, store, scope, at_start, notes, set_aside: Vec::new(), saving: None })
     }
 
     /// For when another engine, with another sandbox, takes over.
@@ -153,9 +184,27 @@ impl Baseline {
     }
 
     /// The next capture takes what the check does to tracked files and to those in `changes`, and nothing else.
-    pub fn begin_check(&mut self, changes: &Changes) -> io::Result<()> {
+    /// It fails if what earlier checks left is still there.
+    pub fn begin_check(&mut self, changes: &Changes) -> git::Result<()> {
         self.notes.checked = Some(changes.paths().cloned().collect());
+        // Unsaved, it still holds for as long as we live.
+        let _ = self.save_notes();
+        self.clear_leftovers(changes)
+    }
+
+    pub fn is_checking(&self) -> bool {
+        self.notes.checked.is_some()
+    }
+
+    /// Call once a set-up has been captured as a check is, so that its files stay.
+    pub fn keep_byproducts(&mut self) -> io::Result<()> {
+        self.notes.set_up.extend(self.notes.byproducts.keys().cloned());
         self.save_notes()
+    }
+
+    /// The files in which the user had uncommitted changes, if those must stay off a branch.
+    fn carried(&self) -> &BTreeSet<RepoPath> {
+        self.scope.carried.as_ref().map_or(&self.at_start.uncommitted, |carried| &carried.files)
     }
 
     fn save_notes(&self) -> io::Result<()> {
@@ -165,7 +214,7 @@ impl Baseline {
     /// Saves both sides of every delta as `file`, in one step.
     pub fn write_pack(&self, changes: &Changes, file: &Path) -> git::Result<()> {
         let draft = tempfile::NamedTempFile::new_in(self.store.folder())?;
-        let unfiltered: Vec<&String> = changes.unfiltered.values().collect();
+        let unfiltered: Vec<&String> = changes.unfiltered.values().chain(changes.unfiltered_before.values()).collect();
         self.store.write_pack(&self.repo, &changes.deltas, &unfiltered, draft.reopen()?)?;
         Ok(draft.persist(file).map(drop).map_err(io::Error::from)?)
     }

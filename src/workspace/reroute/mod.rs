@@ -1,6 +1,7 @@
 //! Whatever leads back into the source is made to lead to the workspace, so that a check tests the run's files.
 
 pub(super) mod cargo;
+pub(super) mod overlay;
 pub(super) mod python;
 mod routes;
 mod variables;

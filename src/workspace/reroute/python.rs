@@ -58,11 +58,17 @@ pub struct Editable {
     pub search_folder: Option<PathBuf>,
 }
 
+/// Where a venv or an installation may have packages.
+pub fn sites_in(prefix: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let versions = entries(&prefix.join("lib")).filter(|entry| entry.file_name().as_bytes().starts_with(b"py"));
+    versions.flat_map(|version| ["site-packages", "dist-packages"].map(|name| version.path().join(name)))
+}
+
 /// Those of a venv or an installation.
 pub fn editables_in(prefix: &Path) -> Vec<Editable> {
-    let versions = entries(&prefix.join("lib")).filter(|entry| entry.file_name().as_bytes().starts_with(b"py"));
-    let sites = versions.flat_map(|version| ["site-packages", "dist-packages"].map(|name| version.path().join(name)));
-    let files = sites.flat_map(|site| entries(&site)).filter(|file| file.file_name().to_str().is_some_and(is_pointer));
+    let files = sites_in(prefix)
+        .flat_map(|site| entries(&site))
+        .filter(|file| file.file_name().to_str().is_some_and(is_pointer));
     let files: BTreeSet<PathBuf> = files.map(|file| file.path()).filter(|file| file.is_file()).collect();
     files.iter().flat_map(|file| named_in(file)).collect()
 }
@@ -117,7 +123,12 @@ fn named_in(file: &Path) -> Vec<Editable> {
     MAPPING.captures_iter(&text).map(editable).collect()
 }
 
-fn pythons(host: &Host) -> impl Iterator<Item = PathBuf> {
+pub fn is_in_venv(python: &Path) -> bool {
+    prefix_of(python).is_some_and(|prefix| is_venv(&prefix))
+}
+
+/// Those on PATH, in its order.
+pub fn pythons(host: &Host) -> impl Iterator<Item = PathBuf> {
     let folders = std::env::split_paths(host.var(PATH).unwrap_or_default()).filter(|folder| folder.is_absolute());
     folders.filter_map(|folder| ["python3", "python"].iter().map(|name| folder.join(name)).find(|path| path.is_file()))
 }

@@ -1,8 +1,9 @@
 //! The variables of a process that runs in a worktree or a safe copy.
 
-use super::{OWN_FOLDER, Routes, cargo, python};
-use crate::env_vars::{PNPM_IMPORT_METHOD, PYTHONPATH, UV_LINK_MODE, names_a_place_of_the_user};
+use super::{OWN_FOLDER, Routes, cargo, overlay, python};
+use crate::env_vars::{GIT_CONFIG_PARAMETERS, PNPM_IMPORT_METHOD, PYTHONPATH, UV_LINK_MODE, names_a_place_of_the_user};
 use crate::files::entries;
+use crate::git::Repo;
 use crate::host::{Host, resolve_existing};
 use crate::model::{Placement, Source, Spec};
 use crate::prelude::*;
@@ -61,8 +62,16 @@ impl Reroute {
         let shared = cargo::shared_folders(&self.workspace, &host, |folder| folder.starts_with(&self.workspace));
         changes.extend(shared.into_iter().map(|name| (name.to_owned(), own_target.clone())));
         changes.extend(self.unshared_installs(&host));
-        changes.extend(self.python_path(&routes, &host, script).map(|folders| (PYTHONPATH.to_owned(), folders)));
+        let overlay = overlay::in_use(&self.workspace, &host).filter(|_| self.is_worktree);
+        let python_path = self.python_path(&routes, &host, script, overlay.as_deref());
+        changes.extend(python_path.map(|folders| (PYTHONPATH.to_owned(), folders)));
+        changes.extend(overlay.iter().flat_map(|overlay| overlay::variables(overlay, &host)));
         changes
+    }
+
+    /// Keeps the user's untracked files out of the agent's `git add -A`, as a commit that it pushes is past mending.
+    pub fn git_for_agent(&self) -> Option<(&'static str, String)> {
+        Some((GIT_CONFIG_PARAMETERS, Repo::at(&self.workspace).filter(|_| self.is_worktree)?.excludes_parameter()?))
     }
 
     /// uv and pnpm install hard links to one store, through which an edit in the worktree would reach the user's copy.
@@ -109,7 +118,7 @@ impl Reroute {
     }
 
     /// PYTHONPATH comes before what is installed, so it overrides the editable installs that were not relocated.
-    fn python_path(&self, routes: &Routes, host: &Host, script: &str) -> Option<String> {
+    fn python_path(&self, routes: &Routes, host: &Host, script: &str, overlay: Option<&Path>) -> Option<String> {
         let mut folders: Vec<PathBuf> = host.var(PYTHONPATH).into_iter().flat_map(std::env::split_paths).collect();
         let given = folders.len();
         for original in python::editables_within_reach(host, script).into_iter().filter_map(|found| found.search_folder)
@@ -117,6 +126,10 @@ impl Reroute {
             let is_usable = |folder: &PathBuf| self.is_worktree || !lacks_modules(folder, &original);
             let folder = routes.path(&original).filter(|folder| !folders.contains(folder) && is_usable(folder));
             folders.extend(folder);
+        }
+        // A plain install under the overlay would come before one in it that works by an import hook.
+        for own in overlay.into_iter().flat_map(python::editables_in).filter_map(|found| found.search_folder) {
+            folders.extend((!folders.contains(&own)).then_some(own));
         }
         (folders.len() > given).then(|| std::env::join_paths(folders).ok()?.into_string().ok()).flatten()
     }

@@ -64,14 +64,19 @@ pub fn check_out(worktree: &Repo, commit: &str, host: &Host) -> git::Result<Chec
             slot.reopen()?;
         }
     }
-    let is_clean = match spare {
+    let is_reused = match spare {
         Some(spare) => {
-            take_over(worktree, &slot, &spare, commit, &settings)?;
-            write::settle(worktree, commit)?;
-            false
+            let pointer = fs::read(worktree.root.join(".git"))?;
+            let taken = take_over(worktree, &slot, &spare, commit, &settings);
+            if let Err(cause) = &taken {
+                tracing::debug!(%cause, "the spare is of no use");
+                make_empty(worktree, &pointer, &spares)?;
+            }
+            taken.is_ok()
         }
-        None => write::write_all(worktree, commit)?,
+        None => false,
     };
+    let is_clean = !is_reused && write::write_all(worktree, commit)?;
     let index = FirstIndex::of(worktree, commit);
     Ok(CheckedOut { settings, slot, is_clean, spares, notes, index })
 }
@@ -127,11 +132,21 @@ fn take_over(worktree: &Repo, slot: &Slot, spare: &Scrubbed, commit: &str, setti
     stale.extend(spare.index.files().map(|file| file.path).filter(|path| lists_dependencies(path)).map(<[u8]>::to_vec));
     stale.iter().try_for_each(|path| remove(&worktree.root.join(path_of(path))))?;
     if spare.notes.commit != commit {
-        return worktree.check_out_head();
+        worktree.check_out_head()?;
+    } else {
+        let missing = spare.index.files().filter(|file| !spare.present[file.number]).map(|file| file.path);
+        let missing: BTreeSet<&[u8]> = missing.chain(stale.iter().map(Vec::as_slice)).collect();
+        worktree.check_out_missing(&Vec::from_iter(missing))?;
     }
-    let missing = spare.index.files().filter(|file| !spare.present[file.number]).map(|file| file.path);
-    let missing: BTreeSet<&[u8]> = missing.chain(stale.iter().map(Vec::as_slice)).collect();
-    worktree.check_out_missing(&Vec::from_iter(missing))
+    Ok(write::settle(worktree, commit)?)
+}
+
+/// Takes a worktree back to how git registered it, from any step of [`take_over`]. `pointer` is its `.git`.
+fn make_empty(worktree: &Repo, pointer: &[u8], spares: &Spares) -> io::Result<()> {
+    spares.throw_away(&worktree.root).map(drop).or_else(|_| remove(&worktree.root))?;
+    fs::create_dir(&worktree.root)?;
+    fs::write(worktree.root.join(".git"), pointer)?;
+    remove(&worktree.index_file()).and_then(|()| remove(&worktree.index_file().with_added_extension("lock")))
 }
 
 fn lists_dependencies(path: &[u8]) -> bool {

@@ -12,7 +12,7 @@ use crate::text::{count, some_of};
 use crate::threads::joined;
 use crate::workspace::copy::CopyProgress;
 use crate::workspace::make_way;
-use crate::workspace::reroute::Routes;
+use crate::workspace::reroute::{Routes, overlay};
 use crate::workspace::survey::{Surveyed, survey};
 
 /// Matching more would cost git as much as a look at every file.
@@ -110,19 +110,21 @@ impl Maker<'_> {
         let is_package = |folder: &Path| {
             ["pyproject.toml", "setup.py"].iter().any(|name| source.root.join(folder).join(name).exists())
         };
-        dependencies.add_active(
-            &source.root,
-            &routes,
-            self.host,
-            self.spec.setup.is_some() || source.started_in.ancestors().any(is_package),
-        );
+        let may_install = self.spec.setup.is_some() || source.started_in.ancestors().any(is_package);
+        dependencies.add_active(&source.root, &routes, self.host, may_install);
         dependencies.settle(&source.root, path, &self.ours);
         for Surveyed { prefix, status, .. } in &mut repos {
             status.untracked.retain(|file| !dependencies.hold(&path_of(prefix).join(path_of(file))));
         }
 
         let carried_files = self.carry(&repos, &mut warnings)?;
+        if self.worktree.carries_changes() {
+            top.write_excludes(&repos[0].status.untracked, &checked_out.settings, self.host)?;
+        }
         dependencies.add_routes(path, &mut routes);
+        if may_install {
+            warnings.extend(overlay::create(&source.root, path, &routes, self.host).err());
+        }
         let brought = dependencies.bring(self.source, path, &checked_out.slot, &routes, self.progress)?;
         let is_wanted = |file: &Path| {
             let is_ours =
@@ -179,6 +181,7 @@ fn check_out_submodules(
     if repos.len() == 1 {
         return Ok(());
     }
+    let is_nested = !prefix.is_empty();
     for gitlink in parent.tracked_files()?.iter().filter(|file| file.is_submodule()) {
         let prefix = [prefix, gitlink.path, b"/"].concat();
         let (Some(source), Some(pinned)) = (repos.iter().find(|surveyed| surveyed.prefix == prefix), gitlink.blob())
@@ -192,7 +195,11 @@ fn check_out_submodules(
             continue;
         }
         let submodule = source.repo.add_worktree(&parent.root.join(path_of(gitlink.path)), &wanted)?;
+        submodule.keep_config_apart()?;
         submodule.check_out_head()?;
+        if is_nested {
+            parent.link_submodule(&RepoPath(gitlink.path.to_vec()), &submodule)?;
+        }
         check_out_submodules(&submodule, &prefix, repos, as_in_source, warnings)?;
     }
     Ok(())

@@ -38,18 +38,26 @@ pub fn write_all(worktree: &Repo, commit: &str) -> git::Result<bool> {
 
 /// One git for each part of the tree. The workers of git's parallel checkout share folders, and wait for each other.
 fn write_in_parts(worktree: &Repo, index: StatCache) -> git::Result<bool> {
-    let (root, files): (_, Vec<CachedFile>) = (&worktree.root, index.files().collect());
-    let is_rules = |file: &&CachedFile| split(file.path).1 == b".gitattributes";
+    let (root, count) = (&worktree.root, index.files().len());
+    let (rules, files): (Vec<CachedFile>, Vec<CachedFile>) =
+        index.files().partition(|file| split(file.path).1 == b".gitattributes");
     // No part may find one of these half written.
-    worktree.write_files(files.iter().filter(is_rules).map(|file| file.path))?;
-    let parts = files.chunks(files.len().div_ceil(git::checkout_workers() * PARTS_PER_WORKER));
+    worktree.write_files(rules.iter().map(|file| file.path))?;
+    let parts = files.chunks(count.div_ceil(git::checkout_workers() * PARTS_PER_WORKER));
     // Two parts have only these folders in common, and git gives up if another makes one first.
     parts.clone().try_for_each(|part| make_way(root, &RepoPath(part[0].path.to_vec())))?;
-    let stats = in_parallel(parts, |part| {
-        worktree.write_files(part.iter().filter(|file| !is_rules(file)).map(|file| file.path))?;
-        git::Result::Ok(backdate(root, part, index.written.0)?)
-    })?;
-    let is_clean = stats.iter().map(Vec::len).sum::<usize>() == files.len();
+    in_parallel(parts.clone(), |part| worktree.write_files(part.iter().map(|file| file.path)))?;
+
+    // Git writes a part in order, so those of the last second are at its end. One that is missed, git reads.
+    let parts: Vec<&[CachedFile]> = parts.chain([rules.as_slice()]).collect();
+    let second = |file: &CachedFile| Stamp::at(&root.join(path_of(file.path))).map_or(0, |stamp| stamp.mtime.0);
+    let last = parts.iter().filter_map(|part| part.last()).map(second).max().unwrap_or_default();
+    let halves = parts.iter().flat_map(|part| {
+        let (earlier, racy) = part.split_at(part.partition_point(|file| second(file) < last));
+        [(earlier, None), (racy, Some(last))]
+    });
+    let stats = in_parallel(halves, |(files, second)| look_at(root, files, second))?;
+    let is_clean = stats.iter().map(Vec::len).sum::<usize>() == count;
     index.save_with(stats.into_iter().flatten(), &worktree.index_file())?;
     Ok(is_clean)
 }
@@ -61,19 +69,19 @@ pub fn settle(worktree: &Repo, commit: &str) -> io::Result<()> {
     if racy.len() <= FEW_FILES {
         return Ok(());
     }
-    let mut stats = backdate(&worktree.root, &racy, index.written.0)?;
+    let mut stats = look_at(&worktree.root, &racy, Some(index.written.0))?;
     // Where two entries are one file, it has the content of only one of them.
     stats.retain(|(number, stat)| index.file(*number).is_same_file(&Stamp::of(stat)));
     index.save_with(stats.into_iter(), &worktree.index_file())
 }
 
-/// Dates files just before `second`, and gives their numbers and how they then look. Any that is left out, git reads.
-fn backdate(root: &Path, files: &[CachedFile], second: i64) -> io::Result<Vec<(usize, Stat)>> {
+/// Gives the files' numbers and how they look, once dated just `before` a second. Any that is left out, git reads.
+fn look_at(root: &Path, files: &[CachedFile], before: Option<i64>) -> io::Result<Vec<(usize, Stat)>> {
     let in_folder = |files: &[CachedFile]| {
         let Ok(dir) = open_folder(&root.join(path_of(split(files[0].path).0))) else { return Vec::new() };
         let one = |file: &CachedFile| {
             let name = split(file.path).1;
-            set_mtime(&dir, name, (second - 1, 999_999_999)).ok()?;
+            before.map_or(Ok(()), |second| set_mtime(&dir, name, (second - 1, 999_999_999))).ok()?;
             let stat = rustix::fs::statat(&dir, name, AtFlags::SYMLINK_NOFOLLOW).ok()?;
             Stamp::of(&stat).is_content().then_some((file.number, stat))
         };

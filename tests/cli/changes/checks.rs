@@ -215,3 +215,56 @@ fn a_check_in_place_vouches_only_for_the_runs_own_work() {
     world.run("undo claude").ok();
     world.run("verify claude").fails(2, "changes_unavailable");
 }
+
+#[test]
+fn what_one_check_leaves_does_not_help_the_next() {
+    for (check, places) in [
+        ("test -f gen || { touch gen; false; }", &[&[][..], &WORKTREE][..]),
+        ("test -d new || { mkdir -p new/deep; touch new/deep/.env; false; }", &[&[], &WORKTREE]),
+        ("grep -q more notes || { echo more >>notes; false; }", &[&WORKTREE]),
+        ("test ! -e notes || { rm notes; false; }", &[&WORKTREE]),
+    ] {
+        for place in places {
+            let world = counting_world();
+            world.sh("echo mine >notes");
+            let line = [&["claude", "work", "x", "--retries", "1", "--verify", check], *place].concat();
+            assert_eq!(changed(&world.json(&line).fails(1, "verify_failed")), "A n", "{check}");
+            for line in ["verify claude", "verify claude", "resume claude more"] {
+                world.run(line).fails(1, "verify_failed");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_later_check_still_has_builds_set_ups_and_what_the_agent_took_over() {
+    let world = World::new();
+    let first = "mkdir target node_modules; touch target/o node_modules/m edited added reports/r";
+    launch(&world, "", &["--isolation", "worktree", "--setup", "mkdir reports", "--verify", first]).ok();
+    claude_does(&world, "echo x >edited; git add added");
+    let second = "ls target/o node_modules/m edited added prepared reports && ! ls reports/r";
+    world.json(&["verify", "claude", "touch edited added"]).ok();
+    let resumed = world.json(&["resume", "claude", "more", "--verify", "true"]).ok();
+    assert_eq!(changed(&resumed), "A added, A edited");
+    world.json(&["resume", "claude", "more", "--setup", "touch prepared", "--verify", second]).ok();
+    world.run("verify claude").ok();
+}
+
+#[test]
+fn in_place_a_file_that_appeared_during_a_check_is_not_lost_to_the_next() {
+    let world = World::new();
+    launch(&world, "echo x >n", &["--verify", "mkdir d; echo mine >d/notes"]).ok();
+    world.json(&["verify", "claude", "test ! -e d/notes"]).ok();
+    assert_eq!(world.read("d/notes"), "mine\n");
+}
+
+#[test]
+fn after_a_verify_the_work_keeps_its_agents_name() {
+    let world = World::new();
+    in_worktree(&world, "echo x >n");
+    assert_contains(&world.run("verify claude true").ok()["nextActions"], &["apply claude-1"]);
+    for line in ["diff claude", "apply claude", "apply verify-1 --branch b", "undo claude"] {
+        let done = world.run(line).ok();
+        assert!(done["alias"] == "claude-1" && !done["message"].to_string().contains("verify"), "{done}");
+    }
+}

@@ -105,7 +105,7 @@ fn a_branch_keeps_the_agents_commits_and_touches_no_file() {
     let world = dirty_world();
     let script = "line 2 A; git add -A; git commit -qm 'First step'; echo n >n; git add -A; git commit -qm 'Second step'; line 2 B";
     let made = in_worktree(&world, script);
-    assert_contains(&made["warnings"], &["long, notes"]);
+    assert_contains(&made["warnings"], &["commits, in: long"]);
     assert_eq!(world.sh(&format!("git -C {} status --short", made["executionCwd"])), " M long\n?? notes\n");
     let before = (tree(&world.repo), world.sh("cksum .git/index .git/HEAD"));
     world.run("apply claude --branch fix/it --check").ok();
@@ -133,13 +133,17 @@ fn the_users_changes_stay_off_the_runs_branch_however_they_are_committed() {
         "git checkout -qb other; line 2 A; git add -A; git commit -qm all",
         "line 2 A; git add -A; git commit -qm all; git update-ref refs/remotes/origin/pushed HEAD",
         "git checkout -qb side; line 2 A; git add -A; git commit -qm all; git checkout -q -; git merge -q side; git update-ref refs/tags/t side; git branch -qD side",
+        "git checkout -qb side; line 2 A; git add -Af; git commit -qm all; git checkout -q -; echo private >notes",
+        "line 2 A; git add -Af; git commit -qm all; git branch second; git tag t",
+        "git commit -qm one --allow-empty; git checkout -qb side; line 2 A; git add -Af; git commit -qm all
+            git checkout -q -; git merge -q --no-ff --no-edit side",
         "git mv long moved; line 2 A moved; git add -A; git commit -qm all",
         "git add -A; git commit -qm mine; git checkout -q --detach; line 2 A; git commit -qam own",
     ] {
         let world = world_with(&mine);
         let path = folder(&in_worktree(&world, script));
         resume(&world, "echo n >n; git add -A; git commit -qm more");
-        let log = world.sh(&format!("git -C {path:?} log -p --branches HEAD --not main"));
+        let log = world.sh(&format!("git -C {path:?} log -p --branches --tags HEAD --not main"));
         assert!(log.contains("\n+A\n") && !log.contains("private") && !log.contains("b.txt"), "{script}\n{log}");
         assert_eq!(world.read(path.join("notes")), "private\n");
     }
@@ -217,4 +221,23 @@ fn edits_that_the_user_hides_from_git_stay_hidden() {
             "{mark}"
         );
     }
+}
+
+#[test]
+fn the_users_untracked_files_are_not_pushed_and_edits_to_them_still_count() {
+    let world = world_with(
+        "git init -q --bare ../fork; mkdir -p ~/.config/git; echo '*.bak' >~/.config/git/ignore
+        echo private | tee notes 'src/[a] *' >'#x '",
+    );
+    let script =
+        "echo A >>notes; touch n x.bak src/notes; git add -A; git commit -qm all; git push -q ~/../fork HEAD:main";
+    assert_eq!(changed(&in_worktree(&world, script)), "A n, M notes, A src/notes, A x.bak");
+    assert_eq!(world.sh("git -C ../fork show --format= --name-only main"), "n\nsrc/notes\n");
+}
+
+#[test]
+fn a_pushed_commit_that_has_the_users_edits_is_named() {
+    let world = world_with("git init -q --bare ../fork; git remote add fork \"$PWD/../fork\"; echo private >>a.txt");
+    let made = in_worktree(&world, "git commit -qam all; git push -q fork HEAD:main");
+    assert_contains(&made["warnings"], &["still on: refs/remotes/fork/main"]);
 }

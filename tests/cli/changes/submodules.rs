@@ -20,6 +20,8 @@ fn a_submodule_arrives_as_a_submodule_and_can_be_committed_or_taken_back() {
         "git submodule -q add ~/../deep other",
         "git rm -qf sub",
         "git mv flat moved",
+        "git mv sub moved; git status",
+        "git mv sub src/moved; git commit -qm moved",
         "git submodule -q add ~/../deep other; git rm -qf sub; git commit -qm swap",
     ] {
         let world = world_with_submodules();
@@ -58,4 +60,20 @@ fn what_is_uncommitted_in_a_submodule_gets_into_no_commit() {
     assert_eq!(world.sh("git -C sub ls-tree --name-only $(git rev-parse b:sub)"), ".gitmodules\ndeep\nn\ns.txt\n");
     resume(&world, "echo more >>sub/s.txt");
     assert_eq!(world.run("apply claude --commit").fails(2, "commit_conflict")["paths"][0], "sub/s.txt");
+}
+
+#[test]
+fn updating_submodules_in_a_worktree_leaves_the_users_own_as_they_are() {
+    let world = world_with_submodules();
+    // Only the user's own HEAD will reach this commit.
+    world.sh("cd sub; git commit -qm mine --allow-empty; git reflog expire --expire=now --all");
+    let users = || world.sh("cat .git/modules/sub/config .git/modules/sub/modules/deep/config; git status --short");
+    let before = users();
+    let script = "git submodule -q update --init --recursive; git -C sub branch kept; git -C sub reflog expire --expire=now HEAD; git -C sub gc -q --prune=now
+        git -C sub submodule -q deinit -f deep; git -C sub submodule -q update --init; test -f sub/deep/d.txt";
+    assert_eq!(changed(&in_worktree(&world, script)), "M sub");
+    assert_eq!(users(), before);
+    world.run("worktree remove claude --force").ok();
+    assert_eq!(users(), before);
+    world.sh("git -C sub rev-parse kept; git -C sub fsck");
 }

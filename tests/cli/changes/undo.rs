@@ -111,3 +111,26 @@ fn work_in_place_that_git_took_away_is_not_cleaned_away() {
     world.run("apply claude").ok();
     assert_eq!(world.run("clean --older-than 0").ok()["removed"][0]["kind"], "record");
 }
+
+#[test]
+fn what_a_filter_hides_comes_back_after_a_run_in_place() {
+    let filter = "git config filter.s.clean 'grep -v ^OUTPUT'; echo 'long filter=s' >.gitattributes";
+    for script in [
+        "rm long",
+        "seq 30 >long",
+        "seq 30 >long; git add long",
+        "seq 29 >long",
+        "line 2 A; line 31 'OUTPUT of the agent'",
+        "mv long moved",
+    ] {
+        let world = world_with(&format!("{filter}; seq 30 >long; echo OUTPUT >>long; git add .; git commit -qm long"));
+        let before = tree(&world.repo);
+        launch(&world, script, &[]).ok();
+        let after = tree(&world.repo);
+        for (line, wanted) in [("undo claude", &before), ("apply claude", &after), ("undo claude", &before)] {
+            world.run(line).ok();
+            assert_eq!(&tree(&world.repo), wanted, "{script}: {line}");
+        }
+        assert_eq!(changed(&launch(&world, "touch long", &[]).ok()), "");
+    }
+}

@@ -239,3 +239,21 @@ fn a_first_command_killed_at_any_moment_loses_and_doubles_nothing() {
         assert_all_holds(&world);
     }
 }
+
+#[test]
+fn what_an_old_worktree_carried_stays_off_its_branch() {
+    let world = World::before_upgrade();
+    let old = snapshot(&world, "claude-5");
+    let (worktree, first) = (text(&old["executionCwd"]), text(&snapshot(&world, "claude-4")["runId"]));
+    // The archive's checkout was clean, so this notes a carried file as format 1 did.
+    let noted = world.sh(&format!("echo private >{worktree}/notes; find ~/.delegate -path '*/{first}/chain.json'"));
+    for file in noted.lines() {
+        let mut chain: Value = serde_json::from_str(&world.read(file)).unwrap();
+        chain["worktree"]["disposable"]["notes"] = json!("0 digest");
+        std::fs::write(file, chain.to_string()).unwrap();
+    }
+    world.claude("echo third >third.txt; git add -A; git commit -qm all; answer done");
+    assert_contains(warnings(&world.run("resume claude-5 more").ok()), &["commits, in: notes"]);
+    let committed = world.sh(&format!("git -C {worktree} show --format= --name-only"));
+    assert_eq!(committed, "first.txt\nsecond.txt\nthird.txt\n");
+}

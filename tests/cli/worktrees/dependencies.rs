@@ -123,3 +123,41 @@ fn the_folder_that_the_user_started_in_exists() {
     world.repo = world.repo.join("empty/inner");
     assert!(folder(&in_worktree(&world, "")).join("empty/inner").is_dir());
 }
+
+const INSTALLED: &str = r#"printf 'node_modules\n.venv\n' >>.gitignore; site=.venv/lib/python3.12/site-packages
+    mkdir -p node_modules/a/lib node_modules/b $site/p $site/p-1.dist-info; touch .venv/pyvenv.cfg
+    (cd node_modules; touch a/package.json a/README a/lib/i.js b/package.json b/i.js .package-lock.json)
+    (cd $site; touch six.py p/__init__.py p/q.py p-1.dist-info/RECORD)"#;
+const SITE: &str = ".venv/lib/python3.12/site-packages";
+/// As npm and pip do it: whole packages, and then their records.
+const INSTALL: &str = r#"rm -r node_modules/b; mkdir -p node_modules/b node_modules/@s/c node_modules/.cache
+    (cd node_modules; touch b/package.json b/i.js @s/c/package.json .cache/x; chmod +x a/lib/i.js; touch .package-lock.json)
+    (cd .venv/lib/*/site-packages; rm six.py; mkdir six-2.dist-info p/__pycache__; touch six.py p/__pycache__/q.pyc
+    echo six.py,, >six-2.dist-info/RECORD); sleep 0.05"#;
+
+#[test]
+fn an_edit_by_hand_in_a_dependency_is_named_and_an_install_is_not() {
+    for (script, wanted) in [
+        (INSTALL.to_owned(), String::new()),
+        ("echo x >>node_modules/a/lib/i.js".into(), "node_modules/a/lib/i.js".into()),
+        (
+            format!("cd node_modules/a; echo x >t; mv t package.json; cd ../..; {INSTALL}"),
+            "node_modules/a/package.json".into(),
+        ),
+        (format!("{INSTALL}; echo x >>node_modules/b/i.js"), "node_modules/b/i.js".into()),
+        (format!("echo x >>{SITE}/p/q.py; {INSTALL}"), format!("{SITE}/p/q.py")),
+        (format!("{INSTALL}; echo x >>{SITE}/six.py"), format!("{SITE}/six.py")),
+    ] {
+        for place in [&[][..], &WORKTREE] {
+            let world = world_with(INSTALLED);
+            let options = [place, &["--verify", "true"]].concat();
+            let made = launch(&world, &format!("echo x >n; {script}"), &options).ok();
+            let warning = format!("these edits to dependencies are no part of the change: {wanted}");
+            assert_eq!(warnings(&made), if wanted.is_empty() { "" } else { &warning }, "{script}");
+            let said = world.text(&["verify", "claude"]).stderr;
+            let verdict = format!("check passed, but with edits that do not land: {wanted}");
+            assert_eq!(said.contains(&verdict), !wanted.is_empty(), "{said}");
+            assert_contains(warnings(&world.run("apply claude").ok()), &[&wanted]);
+        }
+    }
+}

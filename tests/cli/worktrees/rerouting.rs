@@ -210,3 +210,39 @@ fn a_dependency_that_is_linked_to_its_sources_follows_the_worktrees() {
     .ok();
     assert_eq!(world.read("src/c.txt"), "c\n");
 }
+
+/// A build backend that needs no download, and installs `src` as editable.
+const BACKEND: &str = r#"printf '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n' >pyproject.toml
+    cat >backend.py <<END
+import os, zipfile
+def build_editable(folder, *_, **__):
+    with zipfile.ZipFile(folder + '/shop-1-py3-none-any.whl', 'w') as wheel:
+        wheel.writestr('shop.pth', os.path.abspath('src'))
+        wheel.writestr('shop-1.dist-info/METADATA', 'Metadata-Version: 2.1\nName: shop\nVersion: 1\n')
+        wheel.writestr('shop-1.dist-info/WHEEL', 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n')
+        wheel.writestr('shop-1.dist-info/RECORD', '')
+    return 'shop-1-py3-none-any.whl'
+END"#;
+
+#[test]
+fn pip_installs_into_the_worktree_when_no_venv_is_active() {
+    let for_user = r#"site=$(python3 -m site --user-site); mkdir -p "$site" ~/.local/bin; touch "$site/mine.py"
+        printf '#!%s\nimport mine, shop; print(shop.total)\n' "$(command -v python3)" >~/.local/bin/total
+        chmod +x ~/.local/bin/total"#;
+    let Some(world) = shop(&format!("{for_user}\n{BACKEND}")) else { return };
+    if !world.can("pip --version") {
+        return;
+    }
+    let before = tree(&world.home.join(".local"));
+    for install in ["pip install", "python3 -m pip install --user"] {
+        // Whatever goes wrong, this machine's own Python must not get the package.
+        let setup = format!("PIP_REQUIRE_VIRTUALENV=1 {install} --no-index --no-build-isolation -e .");
+        let options = ["--setup", &setup, "--verify", "test $(total) = 40"];
+        let made = work(&world, "PATH=$HOME/.local/bin:$PATH PYTHONDONTWRITEBYTECODE=1", RAISE, &options).ok();
+        assert_eq!(
+            (changed(&made).as_str(), tree(&world.home.join(".local"))),
+            ("M src/shop/__init__.py", before.clone())
+        );
+        world.run("worktree remove claude --discard-uncommitted").ok();
+    }
+}

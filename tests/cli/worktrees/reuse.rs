@@ -267,3 +267,13 @@ fn a_large_first_checkout_credits_the_agent_with_nothing_of_the_users() {
     world.run("apply claude").ok();
     world.run("worktree remove claude").ok();
 }
+
+#[test]
+fn a_spare_that_cannot_be_taken_over_gives_way_to_a_fresh_checkout() {
+    let world = large();
+    leave_spare(&world, "rm a.txt");
+    await_tidy(&world);
+    wrap_git(&world, r#"case "$*" in *"checkout-index --index"*) touch ~/refused; exit 1;; esac"#);
+    assert_as_new(&world);
+    assert!(world.home.join("refused").exists());
+}

@@ -16,6 +16,15 @@ pub const DELEGATE_PROGRESS_INTERVAL_SEC: &str = "DELEGATE_PROGRESS_INTERVAL_SEC
 pub const DELEGATE_WORKFLOW_NO_DAEMON: &str = "DELEGATE_WORKFLOW_NO_DAEMON";
 pub const PATH: &str = "PATH";
 pub const PWD: &str = "PWD";
+pub const SHELL: &str = "SHELL";
+/// These two name what bash and zsh run first.
+pub const BASH_ENV: &str = "BASH_ENV";
+pub const ZDOTDIR: &str = "ZDOTDIR";
+pub const SHLVL: &str = "SHLVL";
+/// Where zsh puts a here-document, whatever TMPDIR is.
+pub const TMPPREFIX: &str = "TMPPREFIX";
+/// For a confined child, which can read no signing key.
+pub const UNSIGNED: &str = "'commit.gpgsign=false' 'tag.gpgsign=false'";
 pub const XDG_CONFIG_HOME: &str = "XDG_CONFIG_HOME";
 pub const PYTHONPATH: &str = "PYTHONPATH";
 pub const PYTHONUSERBASE: &str = "PYTHONUSERBASE";
@@ -44,7 +53,7 @@ pub const DELEGATE_EXECUTION_ROOT: &str = "DELEGATE_EXECUTION_ROOT";
 pub const DELEGATE_RUN_ID: &str = "DELEGATE_RUN_ID";
 /// For the child: its run's scratch folder, from which a nested `delegate` learns its limits.
 pub const DELEGATE_PARENT: &str = "DELEGATE_PARENT";
-/// Marks a `delegate` that a supervisor runs for a confined agent.
+/// The limits of a `delegate` that a supervisor runs for a confined agent.
 pub const DELEGATE_BROKERED: &str = "DELEGATE_BROKERED";
 /// For the child: how many runs deep it is, counting its own.
 pub const DELEGATE_DEPTH: &str = "DELEGATE_DEPTH";

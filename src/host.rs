@@ -85,6 +85,11 @@ impl Host {
         crate::input::CONFIG.read(path).ok()
     }
 
+    /// Where a Mac keeps the logins that programs give to the system.
+    pub fn keychains(&self) -> Option<PathBuf> {
+        cfg!(target_os = "macos").then(|| self.home.join("Library/Keychains"))
+    }
+
     pub fn is_wsl(&self) -> bool {
         env_vars::WSL_MARKERS.iter().any(|name| self.var(name).is_some())
             || std::fs::read_to_string("/proc/sys/kernel/osrelease")

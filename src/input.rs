@@ -1,14 +1,17 @@
 //! Text that the user hands us in a file or on stdin, read one way and within a stated limit.
 
 use std::io::Read;
-use std::os::unix::fs::FileTypeExt;
-use std::sync::mpsc;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::sync::{OnceLock, mpsc};
 
 use crate::prelude::*;
 use crate::text::mend_surrogates;
 
 const MIB: u64 = 1024 * 1024;
 const WRITER_PATIENCE: Duration = Duration::from_secs(3);
+
+/// For a process that reads on behalf of an agent. It does not apply to config, which the agent cannot name.
+pub static READING_CHECK: OnceLock<fn(&Path) -> Result<()>> = OnceLock::new();
 
 /// One kind of input, with its size limit and its error codes.
 pub struct Input {
@@ -73,6 +76,14 @@ impl Input {
         refuse_windows_path(path)?;
         let origin = format!("{} file {}", self.name, path.display());
         let file = open(path).map_err(|cause| self.unreadable(&origin, &cause))?;
+        if let Some(check) = READING_CHECK.get().filter(|_| self.name != CONFIG.name) {
+            check(path)?;
+            // It must still be the file that we hold.
+            let inode = |file: io::Result<fs::Metadata>| file.map(|file| (file.dev(), file.ino())).ok();
+            if inode(file.metadata()) != inode(path.metadata()) {
+                return Err(self.unreadable(&origin, &io::Error::other("it was replaced")));
+            }
+        }
         self.decode(file, &origin)
     }
 

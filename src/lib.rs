@@ -42,10 +42,15 @@ use std::process::ExitCode;
 pub fn main() -> ExitCode {
     process::keep_exit_statuses();
     log::init();
+    if sandbox::enclosure().is_some() {
+        let _ = input::READING_CHECK.set(sandbox::Enclosure::check_reading);
+    }
     let args: Vec<OsString> = std::env::args_os().collect();
     let served = match args.get(1).and_then(|word| word.to_str()) {
         Some(process::SUPERVISOR_WORD) => run::serve(),
         Some(run::broker::ENTRY_WORD) => run::broker::serve(),
+        Some(sandbox::handover::CLIENT_WORD) => return sandbox::handover::hand_over(&args[2..]),
+        Some(sandbox::handover::SERVER_WORD) => sandbox::handover::serve(),
         Some(workflow::ENTRY_WORD) => workflow::serve(&args[2..]),
         Some(workspace::worktree::TIDY_WORD) => workspace::worktree::serve_tidy(&args[2..]),
         _ => return cli::main(&args),

@@ -16,6 +16,7 @@ verify wait workflow worktree";
 
 pub(super) fn values(settings: &Settings, file: &Path) -> Result<()> {
     settings.policy.check(file)?;
+    settings.sandbox.check(file)?;
     settings.profiles.check_variables(file)?;
     for (name, engine) in &settings.engines {
         if let Some(problem) = name_problem(name, settings) {

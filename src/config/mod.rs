@@ -6,6 +6,7 @@ mod files;
 mod keys;
 mod policy;
 mod profiles;
+mod sandbox;
 pub mod schema;
 mod settings;
 

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 
 use super::policy::Policies;
 use super::profiles::Profiles;
+use super::sandbox::SandboxSettings;
 use crate::harness::{self, CustomEngine};
 use crate::model::{CopyLimits, Isolation, Limits, ReportMode, Retention};
 use crate::prelude::*;
@@ -23,6 +24,7 @@ pub struct Settings {
     pub progress: Progress,
     pub reasoning: Reasoning,
     pub safe_copy: CopyLimits,
+    pub sandbox: SandboxSettings,
     pub tracking: Tracking,
     pub workflows: Workflows,
     pub worktrees: Worktrees,

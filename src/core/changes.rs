@@ -23,7 +23,7 @@ pub struct Diff {
 
 /// For git in a folder that the chain's agents could write to. It runs the filters that they may have left.
 pub(super) fn git_rules(chain: &Chain) -> Option<Rules> {
-    chain.runs.iter().rev().find_map(|run| Rules::after_agent(run.spec(), run.engine().sandbox))
+    chain.runs.iter().rev().find_map(|run| crate::run::git_rules(run.spec(), run.engine().sandbox))
 }
 
 impl Project {
@@ -99,7 +99,19 @@ impl Project {
     }
 
     pub(super) fn bench(&self, chain: &Chain, source: &Source) -> Result<Workbench> {
-        Workbench::open(source, git_rules(chain), &self.host).context(Code::ChangesUnavailable, UNREADABLE)
+        // An agent that had a private git directory has had no hand in the user's checkout.
+        let was_kept_out = |run: &Run| {
+            run.engine().guarantees.is_some()
+                && run.engine().sandbox.is_ours()
+                && run.spec().worktree().is_some()
+                && !run
+                    .spec()
+                    .reach()
+                    .iter()
+                    .any(|folder| folder.starts_with(&source.root) || source.root.starts_with(folder))
+        };
+        let rules = if chain.runs.iter().all(was_kept_out) { None } else { git_rules(chain) };
+        Workbench::open(source, rules, &self.host).context(Code::ChangesUnavailable, UNREADABLE)
     }
 }
 

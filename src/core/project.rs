@@ -5,10 +5,11 @@ use std::sync::Mutex;
 
 use crate::config::check_engine_name;
 use crate::host::Host;
-use crate::model::{FailureKind, RunId, Source, Status, engine_and_model};
+use crate::model::{FailureKind, RunId, Source, Spec, Status, engine_and_model};
 use crate::plan::{Parent, check_group};
 use crate::prelude::*;
 use crate::run::{capture_late, recover};
+use crate::sandbox::enclosure;
 use crate::store::{Chain, Eligible, Resolved, Run, Store};
 use crate::{migrate, workspace};
 
@@ -74,6 +75,17 @@ impl Project {
         self.parent.as_ref().filter(|parent| parent.is_confined())
     }
 
+    /// Records are hidden from a confined agent, but for those of the runs that share a first run with its own.
+    fn may_show(&self, run: &Run) -> bool {
+        let chain_of_root =
+            |spec: &Spec| self.store.load(&spec.nesting.root).map(|root| root.spec().first_run().clone());
+        let is_related = |Parent { spec: own, .. }: &Parent| {
+            own.nesting.root == run.spec().nesting.root
+                || chain_of_root(own).is_some_and(|it| Some(it) == chain_of_root(run.spec()))
+        };
+        enclosure().is_none() || self.parent.as_ref().is_some_and(is_related)
+    }
+
     /// Only runs that are `eligible` count as latest.
     pub fn find(&self, target: Target, eligible: Eligible) -> Result<Resolved> {
         let resolved = match target {
@@ -83,6 +95,10 @@ impl Project {
                 self.store.resolve_latest(engine, eligible)?
             }
         };
+        if !self.may_show(&resolved.run) {
+            let message = format!("{} was not started from inside this run", resolved.run.alias());
+            return Err(Error::new(Code::EscalationRefused, message).hint("`delegate runs` lists those that were."));
+        }
         let run = recover(resolved.run);
         run.refresh_mirror();
         Ok(Resolved { run, ..resolved })
@@ -97,7 +113,13 @@ impl Project {
         let mut runs = named.into_iter().map(|target| self.find(target, |_| true)).collect::<Result<Vec<_>>>()?;
         if let Some(group) = group {
             check_group(group)?;
-            runs.extend(self.store.resolve_group(group)?.into_iter().map(|run| recover(run).into()));
+            runs.extend(
+                self.store
+                    .resolve_group(group)?
+                    .into_iter()
+                    .filter(|run| self.may_show(run))
+                    .map(|run| recover(run).into()),
+            );
         }
         let mut seen = HashSet::new();
         runs.retain(|resolved| seen.insert(resolved.run.id().clone()));
@@ -116,7 +138,8 @@ impl Project {
         let mut listing = Listing { runs: Vec::new(), truncated: false, warnings: Vec::new() };
         for run in self.store.runs()? {
             let Ok(run) = run.map_err(|warning| listing.warnings.push(warning)) else { continue };
-            if engine.is_some_and(|name| run.engine().name != name)
+            if !self.may_show(&run)
+                || engine.is_some_and(|name| run.engine().name != name)
                 || (group.is_some() && run.spec().group.as_deref() != group)
             {
                 continue;

@@ -2,7 +2,7 @@
 
 use super::Installation;
 use crate::harness::{Arg, Efforts, Feature};
-use crate::model::{Mode, Options, Sandbox};
+use crate::model::{Guarantees, Mode, Options, Sandbox};
 use crate::plan::{Plan, PlanContext, Request};
 use crate::prelude::*;
 use crate::threads::joined;
@@ -20,6 +20,7 @@ pub struct Health {
     pub modes: Vec<Mode>,
     /// Of its read-only runs.
     pub sandbox: Option<Sandbox>,
+    pub guarantees: Option<Guarantees>,
     /// By name only.
     pub stray_keys: Vec<&'static str>,
     pub problems: Vec<String>,
@@ -39,6 +40,7 @@ impl Installation<'_> {
             missing_flags: None,
             modes: Vec::new(),
             sandbox: None,
+            guarantees: None,
             stray_keys: adapter.facts.overriding_keys.iter().copied().filter(is_set).collect(),
             problems: Vec::new(),
             install: Some(adapter.install).filter(|install| !self.is_present() && !install.is_empty()),
@@ -59,6 +61,7 @@ impl Installation<'_> {
         health.modes.extend((reading.is_some() && adapter.supports(Feature::SafeMode)).then_some(Mode::Safe));
         health.modes.extend(writing.iter().flat_map(|_| [Mode::Work, Mode::Call]));
         health.sandbox = reading.as_ref().map(|plan| plan.first_launch().engine.sandbox);
+        health.guarantees = reading.as_ref().and_then(|plan| plan.first_launch().engine.guarantees);
         health.usable = version.is_ok() && !health.modes.is_empty();
         health.version = version.map_err(|problem| health.problems.push(problem)).ok().flatten();
         health.problems.dedup();

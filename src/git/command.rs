@@ -4,12 +4,11 @@ use std::ffi::OsStr;
 use std::io::{Read, Write};
 use std::ops::RangeInclusive;
 use std::process::{Command, Stdio};
-use std::sync::Arc;
 
 use super::Result;
-use crate::env_vars::{GIT_DIALECT, GIT_LOCATION, TEMP_DIRS};
+use crate::env_vars::{DELEGATE_BROKERED, GIT_DIALECT, GIT_LOCATION};
 use crate::prelude::*;
-use crate::sandbox::Rules;
+use crate::sandbox::{Rules, Watch};
 use crate::text::{abridge, gist, last_lines};
 
 #[derive(Debug, thiserror::Error)]
@@ -24,8 +23,8 @@ pub enum GitError {
 
 pub(super) struct Git {
     command: Command,
-    rules: Option<Arc<Rules>>,
-    verb: String,
+    rules: Option<Rules>,
+    pub verb: String,
     input: Vec<u8>,
     input_file: Option<File>,
 }
@@ -51,7 +50,7 @@ impl Git {
         Self { command, rules: None, verb: (*verb).to_owned(), input: Vec::new(), input_file: None }
     }
 
-    pub fn confined(self, rules: Option<Arc<Rules>>) -> Self {
+    pub fn confined(self, rules: Option<Rules>) -> Self {
         Self { rules, ..self }
     }
 
@@ -109,19 +108,15 @@ impl Git {
     }
 
     fn in_sandbox(&self, rules: &Rules) -> io::Result<Command> {
-        // A folder of the run may be gone by now, and its work must still be read.
-        let writable = rules.writable.iter().filter(|path| path.exists()).cloned().collect();
-        let mut command = Rules { writable, ..rules.clone() }.command(self.command.get_program().as_ref())?;
-        command.args(self.command.get_args());
-        if rules.temp.exists() {
-            command.envs(TEMP_DIRS.map(|name| (name, &rules.temp)));
-        }
+        let mut command = rules.command(self.command.get_program(), &Watch::default())?;
+        command.args(self.command.get_args()).env_remove(DELEGATE_BROKERED);
         for (name, value) in self.command.get_envs() {
             match value {
                 Some(value) => command.env(name, value),
                 None => command.env_remove(name),
             };
         }
+        rules.set_variables(&mut command);
         Ok(command)
     }
 

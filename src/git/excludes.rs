@@ -44,8 +44,10 @@ impl Repo {
         // Once the repository has moved, it would only take the user's own rules away.
         fs::read(&config).ok().filter(|text| *text == self.excludes_config())?;
         let name = self.git_dir.file_name()?.to_str()?;
-        let setting = format!("includeIf.gitdir:worktrees/{name}.path={}", config.to_str()?);
-        Some(format!("'{}'", setting.replace('\'', r"'\''")))
+        let config = config.to_str()?;
+        // The second is for the agent's private git directory.
+        let settings = ["", "/"].map(|end| format!("includeIf.gitdir:worktrees/{name}{end}.path={config}"));
+        Some(settings.map(|setting| format!("'{}'", setting.replace('\'', r"'\''"))).join(" "))
     }
 
     fn excludes_config(&self) -> Vec<u8> {

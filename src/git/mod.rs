@@ -8,10 +8,12 @@ mod checkout;
 mod command;
 mod commits;
 mod excludes;
+mod hooks;
 mod index;
 mod lines;
 mod objects;
 
+mod private;
 mod refs;
 mod replica;
 mod stat_cache;
@@ -26,6 +28,7 @@ pub use self::checkout::{Settings, checkout_workers};
 use self::command::Git;
 pub use self::command::GitError;
 pub use self::commits::NewCommit;
+pub use self::hooks::GitSettings;
 pub use self::lines::changed_lines;
 pub use self::objects::{Edits, Files, ObjectStore};
 pub use self::replica::{Replica, hide_from_status};
@@ -34,9 +37,15 @@ pub use self::status::{Change, Status, TrackedFiles};
 pub use self::worktree::Registration;
 use crate::model::{GitDirs, RepoPath, path_of};
 use crate::prelude::*;
-use crate::sandbox::Rules;
+use crate::sandbox::{Enclosure, Ring, Rules};
 
 pub type Result<T> = std::result::Result<T, GitError>;
+
+/// The commands that write to a git directory. None looks into a repository that an agent has made inside another.
+const WRITING_VERBS: [&str; 8] = [
+    "update-ref", "symbolic-ref", "update-index", "unpack-objects", "index-pack", "read-tree", "checkout-index",
+    "worktree",
+];
 
 /// A working tree to run git in.
 #[derive(Debug, Clone)]
@@ -57,6 +66,11 @@ pub struct Repo {
     rules: Option<Arc<Rules>>,
 }
 
+/// For a confined agent's `delegate`, any repository may be one that the agent has set up.
+fn inherited_rules() -> Option<Arc<Rules>> {
+    Enclosure::rules().map(|rules| Arc::new(Rules { ring: Ring::Git, ..rules.clone() }))
+}
+
 impl From<&GitDirs> for Repo {
     fn from(dirs: &GitDirs) -> Self {
         let GitDirs { root, git_dir, common_dir } = dirs.clone();
@@ -69,7 +83,7 @@ impl From<&GitDirs> for Repo {
             is_thorough: false,
             lists_ignored: false,
             status_paths: None,
-            rules: None,
+            rules: inherited_rules(),
         }
     }
 }
@@ -91,10 +105,12 @@ impl Repo {
         if root.join(".git").is_dir() && root.join(".git").canonicalize().ok()? != git_dir {
             return None;
         }
+        let git_dir = private::real_dir(git_dir);
         let common_dir = match std::fs::read(git_dir.join("commondir")) {
             Ok(pointer) if pointer.trim_ascii_end() == submodule::OWN_COMMON_DIR.as_bytes() => {
                 git_dir.ancestors().nth(2)?.to_owned()
             }
+
             Ok(pointer) => git_dir.join(path_of(pointer.trim_ascii_end())).canonicalize().ok()?,
             Err(_) => git_dir.clone(),
         };
@@ -126,13 +142,13 @@ impl Repo {
 
     /// Holds its git commands to `rules`. Git runs the filters that a repository names, which an agent may have written.
     pub fn confined(self, rules: Option<Rules>) -> Self {
-        Self { rules: rules.map(Arc::new), ..self }
+        Self { rules: rules.map(Arc::new).or_else(inherited_rules), ..self }
     }
 
     /// Lets its git commands, if they are confined, write to a folder of ours too.
     pub fn writing_to(mut self, folder: &Path) -> Self {
         if let Some(rules) = self.rules.as_mut().map(Arc::make_mut) {
-            rules.writable.push(folder.to_owned());
+            rules.allow_writing(folder);
             if !rules.temp.exists() {
                 folder.clone_into(&mut rules.temp);
             }
@@ -171,12 +187,31 @@ impl Repo {
 
     fn git(&self, args: &[&str]) -> Git {
         let settings: &[&str] = if self.is_thorough { &["-c", "core.ignoreCase=false"] } else { &[] };
-        let mut git = Git::new(&self.root, &[settings, args].concat()).confined(self.rules.clone());
+        let mut git = Git::new(&self.root, &[settings, args].concat());
+        let rules = self.rules.as_ref().map(|rules| self.widened(rules, &git.verb));
+        git = git.confined(rules);
         if let Some(index) = &self.index {
             git = git.env("GIT_INDEX_FILE", index);
         }
-        // A real repository is found from its root instead, so that git still checks who owns it.
-        if self.lent { git.env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.root) } else { git }
+        // Otherwise it is found from its root, so that git still checks who owns it.
+        if self.lent || self.has_private_dir() {
+            git.env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.root)
+        } else {
+            git
+        }
+    }
+
+    /// `rules`, with what one of our commands needs of this repository.
+    fn widened(&self, rules: &Rules, verb: &str) -> Rules {
+        let mut rules = rules.clone();
+        rules.readable.extend([&self.root, &self.git_dir, &self.common_dir].into_iter().chain(&self.index).cloned());
+        // LFS stores each file that its filter is shown.
+        rules.writable.extend(Some(self.common_dir.join("lfs")).filter(|store| !store.is_symlink()));
+        if WRITING_VERBS.contains(&verb) {
+            rules.writable.extend(self.dirs().written_by_commits());
+            rules.writable.extend(self.index.as_ref().and_then(|index| index.parent()).map(Path::to_owned));
+        }
+        rules
     }
 }
 

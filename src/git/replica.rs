@@ -5,13 +5,14 @@
 
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
-use super::command::Git;
 use super::{Repo, Result, fields};
 use crate::prelude::*;
+use crate::sandbox::Enclosure;
 
 /// What each worktree has for itself, besides the files named in capitals and the shared indexes.
-const PER_WORKTREE: [&str; 8] =
+pub(super) const PER_WORKTREE: [&str; 8] =
     ["index", "info/sparse-checkout", "logs/HEAD", "rebase-apply", "rebase-merge", "sequencer", "refs", "reftable"];
 /// Loose refs come before packed ones, so that a ref being packed is caught in one place or the other.
 const SHARED: [&str; 9] = [
@@ -20,7 +21,7 @@ const SHARED: [&str; 9] = [
 ];
 
 /// Config that decides how the repository is laid out, so only its own file may give it.
-const FORMAT_KEYS: [&str; 5] = [
+pub(super) const FORMAT_KEYS: [&str; 5] = [
     "core.repositoryformatversion",
     "extensions.objectformat",
     "extensions.compatobjectformat",
@@ -63,8 +64,20 @@ const OWN_SETTINGS: &str = "[core]
 
 /// A repository's `.git`, ready to be written out.
 pub struct Replica {
-    source: Repo,
-    config: Vec<u8>,
+    pub(super) source: Repo,
+    pub(super) config: Vec<u8>,
+}
+
+impl Repo {
+    /// The folders that a replica of it reads.
+    pub fn object_stores(&self) -> Vec<PathBuf> {
+        let objects = self.common_dir.join("objects");
+        // A clone with `--shared` has its objects in another repository.
+        let alternates = fs::read_to_string(objects.join("info/alternates")).unwrap_or_default();
+        let further =
+            alternates.lines().map(|line| objects.join(line.trim_matches('"'))).filter(|it| it.ends_with("objects"));
+        further.chain([objects.clone(), self.common_dir.join("lfs/objects")]).collect()
+    }
 }
 
 impl Replica {
@@ -74,15 +87,15 @@ impl Replica {
         Ok(Self { source: source.clone(), config: config_for_copy(&listing) })
     }
 
-    pub fn write(&self, copy_root: &Path) -> io::Result<()> {
+    pub fn write(&self, own: PathBuf) -> io::Result<()> {
         let Repo { git_dir, common_dir, .. } = &self.source;
-        let own = copy_root.join(".git");
+        let copy = |from: &Path, to: &Path| copy(from, to, &Enclosure::may_read);
         let shared = if git_dir == common_dir { own.clone() } else { own.join("common") };
         for folder in ["objects/info", "refs", "info"] {
             fs::create_dir_all(shared.join(folder))?;
         }
         if shared != own {
-            fs::write(own.join("commondir"), "common\n")?;
+            fs::write(own.join("commondir"), "./common\n")?;
         }
         for name in SHARED {
             copy(&common_dir.join(name), &shared.join(name))?;
@@ -92,9 +105,7 @@ impl Replica {
         }
         for entry in fs::read_dir(git_dir)? {
             let name = entry?.file_name();
-            let is_state = name.as_bytes().iter().all(|byte| byte.is_ascii_uppercase() || *byte == b'_');
-            // FETCH_HEAD holds remote addresses.
-            if (is_state && name != "FETCH_HEAD") || name.as_bytes().starts_with(b"sharedindex.") {
+            if is_state(&name) {
                 copy(&git_dir.join(&name), &own.join(&name))?;
             }
         }
@@ -105,18 +116,30 @@ impl Replica {
     }
 }
 
+/// Whether this file at the top of a git directory is one of a worktree's own.
+pub(super) fn is_state(name: &std::ffi::OsStr) -> bool {
+    let is_in_capitals = name.as_bytes().iter().all(|byte| byte.is_ascii_uppercase() || *byte == b'_');
+    // FETCH_HEAD holds remote addresses.
+    (is_in_capitals && name != "FETCH_HEAD") || name.as_bytes().starts_with(b"sharedindex.")
+}
+
 /// Makes git in the copy at `copy_root` treat tracked files that we left out or replaced as unchanged.
 pub fn hide_from_status<'a>(copy_root: &Path, paths: impl IntoIterator<Item = &'a [u8]>) -> Result<()> {
-    Git::new(copy_root, &["update-index", "--assume-unchanged", "-z", "--stdin"]).input_fields(paths).run().map(drop)
+    let Some(copy) = Repo::at(copy_root) else { return Ok(()) };
+    copy.git(&["update-index", "--assume-unchanged", "-z", "--stdin"]).input_fields(paths).run().map(drop)
 }
 
 /// Copies a file or folder, if it exists. Git compares the index's mtime with its entries', so mtimes are kept.
-fn copy(from: &Path, to: &Path) -> io::Result<()> {
+pub(super) fn copy(from: &Path, to: &Path, is_allowed: &impl Fn(&Path) -> bool) -> io::Result<()> {
     let copied = fs::metadata(from).and_then(|metadata| {
+        if !is_allowed(from) {
+            return Ok(());
+        }
         if metadata.is_dir() {
             fs::create_dir_all(to)?;
-            return fs::read_dir(from)?
-                .try_for_each(|entry| entry.and_then(|entry| copy(&entry.path(), &to.join(entry.file_name()))));
+            return fs::read_dir(from)?.try_for_each(|entry| {
+                entry.and_then(|entry| copy(&entry.path(), &to.join(entry.file_name()), is_allowed))
+            });
         }
         if !metadata.is_file() || from.extension().is_some_and(|extension| extension == "lock") {
             return Ok(());
@@ -125,6 +148,10 @@ fn copy(from: &Path, to: &Path) -> io::Result<()> {
         to.parent().map_or(Ok(()), fs::create_dir_all)?;
         let mut target = File::create(to)?;
         io::copy(&mut source, &mut target)?;
+        // A file system that has no modes refuses.
+        if metadata.mode() & 0o100 != 0 {
+            let _ = target.set_permissions(fs::Permissions::from_mode(0o700));
+        }
         target.set_modified(source.metadata()?.modified()?)
     });
     match copied {

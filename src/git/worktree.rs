@@ -21,7 +21,9 @@ impl Repo {
     pub fn add_worktree(&self, path: &Path, start: &str) -> Result<Repo> {
         // While git registers one worktree, another git that lists them all can fail on the half-made folder.
         let held = self.lock_registrations()?;
-        self.git(&["worktree", "add", "--quiet", "--no-checkout", "--"])
+        let holder = path.parent().map_or_else(|| self.clone(), |folder| self.clone().writing_to(folder));
+        holder
+            .git(&["worktree", "add", "--quiet", "--no-checkout", "--"])
             .args([path.as_os_str(), start.as_ref()])
             .run()?;
         drop(held);
@@ -29,7 +31,7 @@ impl Repo {
             .related(path)
             .ok_or_else(|| std::io::Error::other(format!("git made no worktree at {}", path.display())))?;
         self.share_crypt_keys(&added.git_dir)?;
-        Ok(added)
+        Ok(added.writing_to(path))
     }
 
     /// Whether this is the repository itself, of a layout in which every checkout is a linked worktree.
@@ -188,7 +190,7 @@ impl Registration {
 
     /// Git keeps here the clones of submodules that were first checked out in the worktree.
     pub fn holds_clones(&self) -> bool {
-        self.dir.join("modules").exists()
+        [self.dir.clone(), super::private::dir_in(&self.dir)].iter().any(|dir| dir.join("modules").exists())
     }
 
     /// By `git worktree lock`.

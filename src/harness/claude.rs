@@ -14,7 +14,7 @@ pub static ADAPTER: Adapter = Adapter {
     verified: Some("2.1.358"),
     transport: Transport::Stdin,
     efforts: Efforts::Levels(&["low", "medium", "high", "xhigh", "max"], "claude-effort-flag"),
-    features: &[SafeMode, Sessions, CumulativeCost, ToolList, SafeSlashCommands, Pure],
+    features: &[SafeMode, Sessions, CumulativeCost, ToolList, SafeSlashCommands, Pure, LosesInstructions],
     withheld: &[],
     nesting_variables: &[
         "CLAUDECODE", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_MESSAGING_SOCKET",
@@ -124,6 +124,9 @@ impl Harness for Claude {
             run.env.extend(job.host.variables().clone().into_iter().filter(|(name, _)| is_needed(name)));
         } else if job.read_only {
             run.args(&["--permission-mode", "dontAsk", "--setting-sources", "user"]);
+            let has_whole_shell =
+                job.tools.is_none_or(|role| role.has(Tool::Bash) && !claude_rules::needs_dont_ask(job));
+            run.args_if(job.handover.is_some() && has_whole_shell, &["--allowedTools", "Bash"]);
         } else if claude_rules::needs_dont_ask(job) {
             // The patterns are granted outright, which no configured mode does.
             if self.work_permission_mode.is_some() {
@@ -157,6 +160,19 @@ impl Harness for Claude {
             .args_if(job.schema.is_some(), &["--include-partial-messages"])
             // A task left in the background would be ended with the run, its result unseen.
             .env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", 1);
+        if job.sandbox.is_ours() && !job.pure {
+            // Its own cannot start inside ours, and every command would fail.
+            run.args(&["--settings", r#"{"sandbox":{"enabled":false}}"#]);
+        }
+        if job.sandbox.is_ours() {
+            // On a Mac it does not go by TMPDIR.
+            run.env("CLAUDE_CODE_TMPDIR", job.temp.display());
+        }
+        if let Some(handover) = job.handover {
+            // Our sandbox decides what can be reached. Its own check would refuse a link to the project's dependencies.
+            run.args(&["--add-dir", "/"]);
+            run.env("CLAUDE_CODE_SHELL", handover.stand_in().display());
+        }
         if job.read_only {
             // Otherwise `@/path` in the prompt sends that file, tools or no tools.
             run.env("CLAUDE_CODE_DISABLE_ATTACHMENTS", 1);
@@ -180,8 +196,13 @@ impl Harness for Claude {
         claude_rules::enforces(tool, pattern)
     }
 
+    fn needs(&self, host: &Host) -> Needs {
+        let key_prefixes = &["ANTHROPIC_", "CLAUDE_", "AWS_BEARER_TOKEN_BEDROCK"];
+        Needs { shell: ShellUse::Plain, private: vec![host.home.join(".claude.json")], key_prefixes }
+    }
+
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
-        vec![host.dir("CLAUDE_CONFIG_DIR", ".claude")]
+        [host.dir("CLAUDE_CONFIG_DIR", ".claude")].into_iter().chain(host.keychains()).collect()
     }
 }
 

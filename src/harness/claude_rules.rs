@@ -44,8 +44,10 @@ pub fn hold(job: &Job, run: &mut Invocation) -> Result<()> {
             let problem = "under managed settings, claude cannot be held to the role's patterns";
             return Err(Error::new(Code::UnsupportedRole, problem).hint("Use opencode, or give the role whole tools."));
         }
-        // A role only narrows, so a read-only run keeps to the commands that claude knows to be harmless.
-        let allowed = if job.read_only { Vec::new() } else { grants(limits)? };
+        // With no ring for its commands, a read-only run keeps to those that claude knows to be harmless.
+        let is_for_shell = |grant: &String| job.handover.is_some() && grant.starts_with(Tool::Bash.name());
+        let allowed =
+            if job.read_only { limits.allowed().into_iter().filter(is_for_shell).collect() } else { grants(limits)? };
         // An allow rule in any settings file would widen ours. This drops them all, so the denials are given again.
         let policy = json!({
             "allowManagedPermissionRulesOnly": true,

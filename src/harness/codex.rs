@@ -16,7 +16,7 @@ pub static ADAPTER: Adapter = Adapter {
         &["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra", "persistent"],
         "codex-config",
     ),
-    features: &[SafeMode, Sessions, CumulativeUsage, SafeInPlace, SafeSlashCommands, Fast],
+    features: &[SafeMode, Sessions, CumulativeUsage, SafeInPlace, SafeSlashCommands, Fast, LosesInstructions],
     withheld: &[],
     nesting_variables: &["CODEX_THREAD_ID"],
     facts: Facts {
@@ -40,8 +40,6 @@ const SIGNS: Signs = Signs {
         "token data is not available",
     ],
 };
-/// How a command's output starts when it is the sandbox that failed.
-const SANDBOX_FAILURES: [&str; 3] = ["bwrap: ", "sandbox-exec: ", "error building bubblewrap command: "];
 
 #[derive(Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
@@ -86,10 +84,21 @@ impl Codex {
                 run.path("--add-dir", dir);
             }
         }
-        if job.sandbox.is_ours() && !job.read_only && !job.policy.network_access {
-            run.warnings.push("--confine replaces codex's sandbox, so its commands can reach the network".into());
-        }
         Ok(())
+    }
+}
+
+fn hand_over_commands(job: &Job, run: &mut Invocation) {
+    let Some(handover) = job.handover else { return };
+    // Both would run the user's start-up files outside the commands' ring, and the snapshot lies with its login.
+    run.setting("features.shell_snapshot", false).setting("allow_login_shell", false);
+    // The user's policy for variables must not drop our hook.
+    for (name, value) in handover.variables() {
+        run.setting(&format!("shell_environment_policy.set.{name}"), value);
+    }
+    if job.read_only {
+        run.setting("shell_environment_policy.include_only", json!([]));
+        run.advice = Some("Commands run only under bash or zsh. If one cannot start, set `shell` to bash.");
     }
 }
 
@@ -118,6 +127,7 @@ impl Harness for Codex {
             .args_if(job.policy.bypass_hook_trust, &["--dangerously-bypass-hook-trust"])
             .option("--model", job.model);
         self.sandbox_args(job, &mut run)?;
+        hand_over_commands(job, &mut run);
         if job.read_only {
             // A trusted project's own config can start MCP servers outside the sandbox.
             run.args(&["-c", &format!(r#"projects={{{}={{trust_level="untrusted"}}}}"#, json!(job.workspace))]);
@@ -126,9 +136,12 @@ impl Harness for Codex {
         }
         if job.policy.web_search {
             run.setting("web_search", "live");
-        } else if job.read_only && job.sandbox.is_ours() {
+        } else if job.sandbox.is_ours() && job.policy.bypass == Bypass::Off {
             // With its own sandbox off, codex would search the live web unasked.
-            run.setting("web_search", "disabled");
+            let theirs = || job.host.read_settings(&job.host.dir(CODEX_HOME, ".codex").join("config.toml"));
+            if job.read_only || !theirs().is_some_and(|config| config.contains("web_search")) {
+                run.setting("web_search", "disabled");
+            }
         }
         if let Some(effort) = job.effort {
             run.setting("model_reasoning_effort", effort);
@@ -157,6 +170,10 @@ impl Harness for Codex {
         Some([self.interactive_resume(job)?, vec!["--cd".into(), folder.to_string_lossy().into()]].concat())
     }
 
+    fn needs(&self, _: &Host) -> Needs {
+        Needs { shell: ShellUse::Picked, key_prefixes: &["OPENAI_", "CODEX_"], ..Needs::default() }
+    }
+
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
         vec![host.dir(CODEX_HOME, ".codex")]
     }
@@ -166,6 +183,8 @@ impl Harness for Codex {
             OwnSandbox::IfProbePasses(&["sandbox", "--", "true"])
         } else if policy.bypass != Bypass::Off || self.work_sandbox == SandboxMode::DangerFullAccess {
             OwnSandbox::Unused
+        } else if self.work_sandbox == SandboxMode::ReadOnly {
+            OwnSandbox::Required
         } else {
             OwnSandbox::Always
         }
@@ -193,7 +212,6 @@ impl Harness for Codex {
 
 #[derive(Default)]
 struct Stream {
-    a_command_succeeded: bool,
     /// The session's, without that of sub-agents. A turn that fails reports none.
     used: Option<Usage>,
 }
@@ -288,16 +306,8 @@ impl Stream {
             Some("declined") => ToolStatus::Denied,
             _ => ToolStatus::Succeeded,
         };
-        let (tool, mut events) = (tool.to_owned(), Vec::new());
-        if let Some(output) = &item.aggregated_output {
-            self.a_command_succeeded |= status == ToolStatus::Succeeded;
-            if !self.a_command_succeeded && SANDBOX_FAILURES.iter().any(|name| output.starts_with(name)) {
-                events.push(Event::Error(Fault::of_class(FaultClass::Sandbox, output)));
-            }
-        }
-        let output = item.aggregated_output.map_or(item.result, Output);
-        events.insert(0, wire::tool_result(&item.id, &tool, status, output));
-        Ok(events)
+        let tool = tool.to_owned();
+        Ok(vec![wire::tool_result(&item.id, &tool, status, item.aggregated_output.map_or(item.result, Output))])
     }
 }
 

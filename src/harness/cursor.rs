@@ -60,9 +60,14 @@ impl Harness for Cursor {
         Some(vec!["--resume".into()])
     }
 
+    fn needs(&self, _: &Host) -> Needs {
+        Needs { key_prefixes: &["CURSOR_"], ..Needs::default() }
+    }
+
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
-        let xdg = host.var("XDG_CONFIG_HOME").map(|config| PathBuf::from(config).join("cursor"));
-        [host.dir("CURSOR_CONFIG_DIR", ".cursor")].into_iter().chain(xdg).collect()
+        // Its login is in one or the other, by the system.
+        let login = host.keychains().unwrap_or_else(|| host.dir("XDG_CONFIG_HOME", ".config").join("cursor"));
+        vec![host.dir("CURSOR_CONFIG_DIR", ".cursor"), login]
     }
 
     fn command_prefix(&self, _: bool) -> Option<(&'static str, Vec<String>)> {

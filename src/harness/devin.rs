@@ -58,12 +58,16 @@ impl Harness for Devin {
         Ok(run)
     }
 
+    fn needs(&self, _: &Host) -> Needs {
+        Needs { key_prefixes: &["DEVIN_"], ..Needs::default() }
+    }
+
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
         let homes = [host.dir("XDG_CONFIG_HOME", ".config"), host.dir("XDG_DATA_HOME", ".local/share")];
         homes.map(|home| home.join("devin")).into()
     }
 
     fn own_sandbox(&self, read_only: bool, _: &HarnessPolicy) -> OwnSandbox {
-        if read_only { OwnSandbox::Always } else { OwnSandbox::Unused }
+        if read_only { OwnSandbox::Required } else { OwnSandbox::Unused }
     }
 }

@@ -82,12 +82,11 @@ impl Harness for Droid {
         let mut run = Invocation::new(&["exec"]);
         run.args_if(!job.plain_output, &["--output-format", "stream-json"]).path("--cwd", job.workspace);
         if job.read_only {
-            // Its own read-only level runs any command that the model labels low-risk, so it gets no shell.
             let settings = json!({"hooks": {"hooksDisabled": true}, "mcpPolicy": {"enabled": true, "allowlist": []}});
             run.file("--settings", job.files.join("settings.json"), settings);
-        } else {
-            run.args(&["--skip-permissions-unsafe"]);
         }
+        // Its own levels go by the model's word for how risky a command is.
+        run.args_if(!job.read_only || job.handover.is_some(), &["--skip-permissions-unsafe"]);
         run.option("--only-tools", job.nonempty_tool_list(tool_name)?.as_deref())
             .option("--model", job.model)
             .option("--reasoning-effort", job.effort)
@@ -98,6 +97,14 @@ impl Harness for Droid {
 
     fn interactive_resume(&self, _: &Job) -> Option<Vec<String>> {
         Some(vec!["--resume".into()])
+    }
+
+    fn needs(&self, _: &Host) -> Needs {
+        Needs {
+            shell: ShellUse::Watched("factory-execute-supervisor"),
+            key_prefixes: &["FACTORY_"],
+            ..Needs::default()
+        }
     }
 
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
@@ -134,6 +141,7 @@ struct Line {
     tool_name: String,
     id: Lenient<String>,
     tool_id: Lenient<String>,
+    #[serde(alias = "error")]
     value: Output,
     is_error: Option<bool>,
     timestamp: Lenient<i64>,

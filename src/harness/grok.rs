@@ -12,7 +12,7 @@ pub static ADAPTER: Adapter = Adapter {
     verified: Some("1.0.41"),
     transport: Transport::File,
     efforts: Efforts::Levels(&["none", "minimal", "low", "medium", "high", "xhigh", "max"], "grok-effort-flag"),
-    features: &[SafeMode, Sessions, ToolList, SafeSlashCommands],
+    features: &[SafeMode, Sessions, ToolList, SafeSlashCommands, LosesInstructions, FixedSandbox],
     withheld: &[],
     nesting_variables: &[],
     facts: Facts {
@@ -72,7 +72,7 @@ enum PermissionMode {
 enum SafeSandbox {
     /// Met by our sandbox, which unlike grok's also covers `/tmp` and needs no bubblewrap.
     ReadOnly,
-    /// Limits reads too, which ours does not.
+    /// Its own, which limits reads to the workspace.
     Strict,
 }
 
@@ -170,15 +170,20 @@ impl Harness for Grok {
         Some(vec!["--resume".into()])
     }
 
+    fn needs(&self, _: &Host) -> Needs {
+        Needs { shell: ShellUse::Plain, key_prefixes: &["XAI_", "GROK_"], ..Needs::default() }
+    }
+
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
         vec![host.dir("GROK_HOME", ".grok")]
     }
 
     fn own_sandbox(&self, read_only: bool, _: &HarnessPolicy) -> OwnSandbox {
         match self.work_sandbox {
-            _ if read_only && self.safe_sandbox == SafeSandbox::Strict => OwnSandbox::Always,
+            _ if read_only && self.safe_sandbox == SafeSandbox::Strict => OwnSandbox::Required,
             _ if read_only => OwnSandbox::Unused,
             Some(WorkSandbox::Off) => OwnSandbox::Unused,
+            Some(WorkSandbox::ReadOnly | WorkSandbox::Strict) => OwnSandbox::Required,
             None if cfg!(target_os = "linux") => OwnSandbox::IfInstalled("bwrap"),
             _ => OwnSandbox::Always,
         }

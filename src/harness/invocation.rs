@@ -4,6 +4,7 @@ use super::ToolLimits;
 use crate::host::Host;
 use crate::model::{HarnessPolicy, Sandbox};
 use crate::prelude::*;
+use crate::sandbox::handover::Handover;
 
 /// A checked request, as an adapter needs it.
 #[derive(Clone, Copy)]
@@ -26,6 +27,8 @@ pub struct Job<'a> {
     pub schema: Option<&'a Value>,
     pub policy: HarnessPolicy,
     pub sandbox: Sandbox,
+    /// If the agent's commands run in a ring of their own. A read-only run then has a shell.
+    pub handover: Option<&'a Handover>,
     pub workspace: &'a Path,
     /// The user's checkout, which is there already when the workspace is yet to be made.
     pub source: &'a Path,
@@ -94,6 +97,8 @@ pub struct Invocation {
     pub start_in: Option<PathBuf>,
     /// The id that these arguments give a new session, for a harness that would otherwise tell it only at the end.
     pub new_session: Option<String>,
+    /// For the agent, after the task.
+    pub advice: Option<&'static str>,
     pub warnings: Vec<String>,
 }
 

@@ -94,6 +94,10 @@ impl Harness for Kimi {
         Some(vec!["--session".into()])
     }
 
+    fn needs(&self, _: &Host) -> Needs {
+        Needs { shell: ShellUse::Plain, key_prefixes: &["KIMI_", "MOONSHOT_"], ..Needs::default() }
+    }
+
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
         vec![state_dir(host)]
     }

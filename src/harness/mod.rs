@@ -71,6 +71,12 @@ pub fn names() -> Vec<&'static str> {
     ADAPTERS.iter().map(|adapter| adapter.name).collect()
 }
 
+/// Where the built-in harnesses keep their logins.
+pub fn logins(host: &Host) -> Vec<PathBuf> {
+    let harnesses = ADAPTERS.iter().filter_map(|adapter| (adapter.configure)(&json!({})).ok()).map(|it| it.harness);
+    harnesses.flat_map(|harness| [harness.state_dirs(host), harness.needs(host).private].concat()).collect()
+}
+
 /// The facts about a harness that no config changes.
 pub struct Adapter {
     pub name: &'static str,
@@ -120,6 +126,10 @@ pub enum Feature {
     CumulativeCost,
     /// It can be held to a role's tools.
     ToolList,
+    /// What keeps the repository's settings from a read-only run keeps its instruction files from it too.
+    LosesInstructions,
+    /// A session goes on only under the sandbox that it began with.
+    FixedSandbox,
 }
 
 /// How a harness takes a reasoning effort.
@@ -134,10 +144,43 @@ pub enum Efforts {
     ByModel,
 }
 
-/// Whether a run uses the harness's own kernel sandbox. Sandboxes do not stack, so ours is the alternative.
+/// How it starts the agent's commands, which decides whether they can have a ring of their own.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum ShellUse {
+    #[default]
+    Unknown,
+    /// Through SHELL, bash or zsh.
+    Plain,
+    /// The same, but the model may name another shell.
+    Picked,
+    /// The same, from a bash script of this name, which must stay its child.
+    Watched(&'static str),
+}
+
+/// What it needs under our sandbox, besides its folders.
+#[derive(Default)]
+pub struct Needs {
+    pub shell: ShellUse,
+    /// Files and folders that hold its keys, and that it only reads.
+    pub private: Vec<PathBuf>,
+    /// How the names of the variables start that it may log in with.
+    pub key_prefixes: &'static [&'static str],
+}
+
+/// For a harness that speaks to any of these.
+#[rustfmt::skip]
+const MODEL_VENDORS: &[&str] = &[
+"ANTHROPIC_", "OPENAI_", "AZURE_OPENAI_", "GEMINI_", "GOOGLE_GENERATIVE_AI_", "XAI_", "GROQ_", "MISTRAL_", "CEREBRAS_",
+"DEEPSEEK_", "OPENROUTER_", "MOONSHOT_", "KIMI_", "MINIMAX_", "ZAI_", "OPENCODE_", "AI_GATEWAY_", "AWS_BEARER_TOKEN_BEDROCK",
+];
+
+/// A harness's own kernel sandbox. Sandboxes do not stack, so a run has either that or ours.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum OwnSandbox {
     Unused,
+    /// The user has chosen it, or nothing else would do.
+    Required,
+    /// The rest serve only where ours does not.
     Always,
     /// If the harness, run with these arguments, exits 0.
     IfProbePasses(&'static [&'static str]),
@@ -151,6 +194,10 @@ pub trait Harness {
 
     /// The folders that it must be able to write to under our sandbox: its logins, sessions and caches.
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf>;
+
+    fn needs(&self, _host: &Host) -> Needs {
+        Needs::default()
+    }
 
     fn own_sandbox(&self, _read_only: bool, _policy: &HarnessPolicy) -> OwnSandbox {
         OwnSandbox::Unused

@@ -2,6 +2,7 @@
 
 use super::pi;
 use super::prelude::*;
+use crate::text::shell_path;
 
 pub static ADAPTER: Adapter = Adapter {
     name: "omp",
@@ -30,6 +31,7 @@ pub static ADAPTER: Adapter = Adapter {
 /// so it must not have `claude` or `codex`, which a user may call theirs. The safe copy lacks those two folders.
 const DISCOVERY_PROVIDERS: [&str; 4] = ["native", "agents", "claude-plugins", "omp-plugins"];
 const TOOL_GUARD: &str = include_str!("omp_tools.js");
+const SHELL_TOOL: &str = include_str!("omp_shell.js");
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 struct Omp {}
@@ -85,7 +87,7 @@ impl Harness for Omp {
             .option("--model", job.model)
             .option("--thinking", job.effort)
             .session(job, &["--resume="])
-            .args(&["--approval-mode", if job.read_only { "always-ask" } else { "yolo" }]);
+            .args(&["--approval-mode", if job.read_only && job.handover.is_none() { "always-ask" } else { "yolo" }]);
         let mut overlay = json!({});
         // Its tool list covers only its own tools, so the sources of others are turned off with it.
         if let Some(tools) = job.tool_list(&Tool::READING, tool_name) {
@@ -97,6 +99,19 @@ impl Harness for Omp {
                 run.path("--extension", &extensions);
             }
             overlay = no_discovery_overlay(job.host);
+        }
+        let has_shell = job.held_to(&Tool::READING).is_none_or(|tools| tools.contains(&Tool::Bash));
+        if let Some(handover) = job.handover.filter(|_| has_shell) {
+            let settings = json!(shell_path(&handover.stand_in()));
+            run.file(
+                "--extension",
+                job.files.join("shell.js"),
+                SHELL_TOOL.replacen("SETTINGS", &settings.to_string(), 1),
+            );
+            if job.read_only {
+                // Only our tool sets this variable, so if that does not load, nothing runs.
+                run.env("PI_SHELL_PREFIX", r#"[ -n "$DELEGATE_SHELL" ] || exit 126;"#);
+            }
         }
         // In print mode, it would exit before a sub-agent in the background had begun.
         overlay["async"] = json!({"enabled": false});
@@ -116,6 +131,10 @@ impl Harness for Omp {
     /// `--resume` would move the session, away from where we continue it.
     fn interactive_resume_in(&self, _: &Job, _: &Path) -> Option<Vec<String>> {
         Some(vec!["--fork".into()])
+    }
+
+    fn needs(&self, _: &Host) -> Needs {
+        Needs { shell: ShellUse::Plain, key_prefixes: super::MODEL_VENDORS, ..Needs::default() }
     }
 
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {

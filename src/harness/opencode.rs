@@ -13,7 +13,7 @@ pub static ADAPTER: Adapter = Adapter {
     verified: Some("1.19.5"),
     transport: Transport::Stdin,
     efforts: Efforts::PerModel("variant-flag"),
-    features: &[SafeMode, Sessions, ToolList, SafeSlashCommands, Agent],
+    features: &[SafeMode, Sessions, ToolList, SafeSlashCommands, Agent, LosesInstructions],
     // No switch keeps it from running the plugins that these hold or name.
     withheld: &[".opencode", "opencode.json", "opencode.jsonc"],
     nesting_variables: &[],
@@ -57,9 +57,17 @@ fn permission(tool: Tool) -> &'static str {
 /// The last rule that matches wins, so `*` must come first, as it does when sorted. The rest are named so as to
 /// replace the user's own rules for them.
 fn hold_to_reading(agent: &str, allowed: &[Tool], job: &Job, run: &mut Invocation) {
-    let mut permissions = json!({"*": "deny", "task": "deny", "skill": "deny", "external_directory": "deny"});
+    // The project's dependencies lie outside the copy, and our sandbox decides what else can be read.
+    let elsewhere = if job.handover.is_some() { "allow" } else { "deny" };
+    let mut permissions = json!({"*": "deny", "task": "deny", "skill": "deny", "external_directory": elsewhere});
     for tool in Tool::ALL {
         permissions[permission(tool)] = if allowed.contains(&tool) { "allow" } else { "deny" }.into();
+    }
+    if let Some(role) = job.tools.filter(|role| allowed.contains(&Tool::Bash) && role.has_patterns(Tool::Bash)) {
+        // Only the plugin of a work run can hold the shell to patterns.
+        permissions[permission(Tool::Bash)] = "deny".into();
+        run.warnings
+            .push(format!("opencode has no shell in a read-only run whose role has {}", role.allowed().join(", ")));
     }
     let mut config = held_config(agent, &permissions, job.host);
     config["permission"] = permissions.clone();
@@ -111,6 +119,9 @@ fn add_run_plugin(job: &Job, run: &mut Invocation) {
     const NPM_RETRIES: &str = "npm_config_fetch_retries";
     let ours = run.env.get(CONFIG_CONTENT).and_then(|config| config.parse().ok());
     let Some(mut config) = ours.or_else(|| users_config(job.host)) else { return };
+    if let Some(handover) = job.handover {
+        config["shell"] = json!(handover.stand_in());
+    }
     let path = job.files.join("run.js");
     let plugins = config["plugin"].as_array().into_iter().flatten().cloned();
     config["plugin"] = plugins.chain([json!(path)]).collect();
@@ -180,6 +191,11 @@ impl Harness for OpenCode {
 
     fn interactive_resume(&self, _: &Job) -> Option<Vec<String>> {
         Some(vec!["--session".into()])
+    }
+
+    fn needs(&self, host: &Host) -> Needs {
+        let private = vec![host.dir("XDG_CONFIG_HOME", ".config").join("opencode")];
+        Needs { shell: ShellUse::Plain, private, key_prefixes: super::MODEL_VENDORS }
     }
 
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {

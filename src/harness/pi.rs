@@ -109,6 +109,15 @@ impl Harness for Pi {
         Some(opening(job, "--fork"))
     }
 
+    fn needs(&self, host: &Host) -> Needs {
+        let settings =
+            host.read_settings(&agent_dir(host).join("settings.json")).and_then(|it| it.parse::<Value>().ok());
+        let chosen = settings.as_ref().and_then(|settings| settings["shellPath"].as_str());
+        let is_hooked = chosen.is_none_or(|shell| shell.ends_with("bash") || shell.ends_with("zsh"));
+        let shell = if is_hooked { ShellUse::Plain } else { ShellUse::Unknown };
+        Needs { shell, key_prefixes: super::MODEL_VENDORS, ..Needs::default() }
+    }
+
     fn state_dirs(&self, host: &Host) -> Vec<PathBuf> {
         vec![agent_dir(host)]
     }

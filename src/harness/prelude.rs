@@ -4,7 +4,10 @@ pub use super::Feature::*;
 pub use super::decoder::{Decoded, Decoder, PlainText, Unrecognised};
 pub use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
 pub use super::fault::Signs;
-pub use super::{Adapter, Arg, Efforts, Harness, Invocation, Job, OwnSandbox, PastTurn, PlannedFile, Tool, Transport};
+pub use super::{
+    Adapter, Arg, Efforts, Harness, Invocation, Job, Needs, OwnSandbox, PastTurn, PlannedFile, ShellUse, Tool,
+    Transport,
+};
 pub use crate::host::Host;
 pub use crate::model::{Bypass, Event, Fault, FaultClass, HarnessPolicy, Sandbox, ToolStatus, Usage};
 pub use schemars::JsonSchema;

@@ -111,6 +111,10 @@ impl ToolLimits {
         self.0.contains_key(&tool)
     }
 
+    pub(super) fn has_patterns(&self, tool: Tool) -> bool {
+        self.allowed_patterns(tool).is_some() || !self.denied_patterns(tool).is_empty()
+    }
+
     pub(super) fn has_allowed_patterns(&self) -> bool {
         self.0.values().any(|uses| uses.allowed.is_some())
     }
@@ -130,10 +134,14 @@ fn spelt(tool: Tool, pattern: &str) -> String {
 }
 
 impl Job<'_> {
-    /// The tools that the run is held to, or `None` for all. `read_only` are those that this harness has then.
+    /// The tools that the run is held to, or `None` for all. `read_only` are those that this harness has then,
+    /// with no ring for its commands.
     pub(super) fn held_to(&self, read_only: &[Tool]) -> Option<Vec<Tool>> {
-        let mode_allows = if self.read_only { read_only } else { &Tool::ALL };
-        let allowed = mode_allows.iter().copied().filter(|tool| self.tools.is_none_or(|role| role.has(*tool)));
+        let mode_allows = |tool: &Tool| {
+            !self.read_only || read_only.contains(tool) || (*tool == Tool::Bash && self.handover.is_some())
+        };
+        let allowed =
+            Tool::ALL.into_iter().filter(mode_allows).filter(|tool| self.tools.is_none_or(|role| role.has(*tool)));
         (self.read_only || self.tools.is_some()).then(|| allowed.collect())
     }
 

@@ -81,7 +81,7 @@ impl<'de> Deserialize<'de> for Output {
                 Value::String(text) => text,
                 Value::Array(blocks) => blocks.into_iter().map(text_in).collect::<Vec<_>>().join("\n"),
                 Value::Object(mut fields) => {
-                    let inner = ["text", "content", "stdout"].into_iter().find_map(|key| fields.remove(key));
+                    let inner = ["text", "content", "stdout", "message"].into_iter().find_map(|key| fields.remove(key));
                     inner.map(text_in).unwrap_or_default()
                 }
                 _ => String::new(),

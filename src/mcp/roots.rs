@@ -98,7 +98,7 @@ pub fn anchor(arguments: &mut JsonObject, folder: &Path) {
     for (key, value) in arguments {
         match (key.as_str(), value) {
             ("cwd" | "outputSchema", path) => anchored(path),
-            ("writable", Value::Array(paths)) => paths.iter_mut().for_each(anchored),
+            ("writable" | "readable", Value::Array(paths)) => paths.iter_mut().for_each(anchored),
             ("role", role) if role.as_str().is_some_and(Role::is_path) => anchored(role),
             _ => {}
         }

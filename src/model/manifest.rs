@@ -3,6 +3,7 @@
 use super::{
     GitDirs, InstructionMode, Isolation, Limits, Mode, Placement, RunId, Sandbox, Scratch, Source, Usage, Worktree,
 };
+use super::{Grants, Guarantees};
 use crate::prelude::*;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -43,6 +44,8 @@ pub struct Spec {
     pub scratch: Scratch,
     /// What `--writable` added.
     pub writable: Vec<PathBuf>,
+    #[serde(default)]
+    pub grants: Grants,
     pub instruction_mode: InstructionMode,
     pub report_requested: bool,
     pub forbid_commit: bool,
@@ -80,6 +83,9 @@ pub struct EngineSpec {
     pub agent: Option<String>,
     pub profile: Option<String>,
     pub sandbox: Sandbox,
+    /// `None` in a record from before they were noted.
+    #[serde(default)]
+    pub guarantees: Option<Guarantees>,
     /// The earlier run's session, if it continues that.
     pub session: Option<Session>,
     /// A shell command that, with a session's id after it, opens that session for a person.
@@ -96,7 +102,7 @@ impl Spec {
         }
     }
 
-    /// The git directories that the child may commit to.
+    /// The user's git directories that a commit in the workspace writes to, unless it has a private one.
     pub fn git_dirs(&self) -> Vec<PathBuf> {
         match (self.source.repo.as_ref().filter(|_| self.mode == Mode::Work), self.worktree()) {
             (None, _) => Vec::new(),
@@ -122,10 +128,16 @@ impl Spec {
         self.resumes.as_ref().map(|resumes| &resumes.parent).or(self.nesting.parent.as_ref())
     }
 
-    /// The folders that a confined run can change files in.
+    /// The folders of its own that a confined run can change files in, git's aside.
     pub fn reach(&self) -> Vec<PathBuf> {
         let workspace = (!(self.read_only && self.placement == Placement::InPlace)).then(|| self.workspace.clone());
-        [vec![self.scratch.temp.clone()], Vec::from_iter(workspace), self.git_dirs(), self.writable.clone()].concat()
+        [
+            vec![self.scratch.temp.clone()],
+            Vec::from_iter(workspace),
+            self.writable.clone(),
+            self.grants.writable.clone(),
+        ]
+        .concat()
     }
 
     /// Points its paths at where its project now is, as seen from the checkout `here`.

@@ -62,12 +62,18 @@ pub struct Options {
     /// call: no tools, no hooks or memory, and a bare environment (claude)
     #[arg(long)]
     pub pure: bool,
-    /// work, call: have the kernel refuse writes outside the workspace
-    #[arg(long)]
+    /// work, call: refuse to run without the sandbox, whatever the config says
+    #[arg(long, conflicts_with = "no_confine")]
     pub confine: bool,
-    /// With --confine, allow writes here too. May be repeated
+    /// work, call: run without the sandbox, with all your permissions
+    #[arg(long)]
+    pub no_confine: bool,
+    /// work, call: let the run write here too. May be repeated
     #[arg(long, value_name = "PATH")]
     pub writable: Vec<PathBuf>,
+    /// Let the run read this, though the sandbox hides it. May be repeated
+    #[arg(long, value_name = "PATH")]
+    pub readable: Vec<PathBuf>,
     /// work: run this shell command afterwards, and fail the run if it fails
     #[arg(long, value_name = "COMMAND")]
     pub verify: Option<String>,
@@ -123,9 +129,12 @@ impl Options {
         &DEFAULTS
     }
 
-    pub fn from_json(given: JsonObject) -> Result<Self, BadOption> {
+    pub fn from_json(mut given: JsonObject) -> Result<Self, BadOption> {
         if let Some(key) = given.keys().find(|key| !Self::defaults().contains_key(*key)) {
             return Err(BadOption::Unknown { key: key.clone() });
+        }
+        if given.get("confine") == Some(&Value::Bool(false)) {
+            given.entry("noConfine").or_insert(true.into());
         }
         serde_path_to_error::deserialize(Value::Object(given))
             .map_err(|cause| BadOption::Invalid { key: cause.path().to_string(), problem: cause.inner().to_string() })
@@ -143,16 +152,22 @@ impl Options {
         Ok(given)
     }
 
-    /// These options, and those of `lower` that they do not set. Writable paths add up.
+    /// These options, and those of `lower` that they do not set. Readable and writable paths add up.
     pub fn over(self, lower: Self) -> Result<Self> {
         if lower == Self::default() {
             return Ok(self);
         }
         let mut merged = lower.given()?;
         merged.extend(self.given()?);
-        let merged =
+        let merged: Self =
             serde_json::from_value(merged.into()).context(Code::InvalidOptionValue, "cannot take these options")?;
-        Ok(Self { writable: [lower.writable, self.writable].concat(), ..merged })
+        Ok(Self {
+            writable: [lower.writable, self.writable].concat(),
+            readable: [lower.readable, self.readable].concat(),
+            confine: merged.confine && !self.no_confine,
+            no_confine: merged.no_confine && !self.confine,
+            ..merged
+        })
     }
 }
 

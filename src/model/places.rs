@@ -147,6 +147,16 @@ impl Scratch {
         self.root.join("files")
     }
 
+    /// What the commands inside the run may know of it.
+    pub fn description(&self) -> PathBuf {
+        self.root.join("spec.json")
+    }
+
+    /// The limits of a `delegate` that its agent starts.
+    pub fn enclosure(&self) -> PathBuf {
+        self.root.join("enclosure.json")
+    }
+
     /// The FIFO through which control messages reach the supervisor.
     pub fn control(&self) -> PathBuf {
         self.root.join("control")

@@ -95,3 +95,37 @@ impl Default for CopyLimits {
         Self { max_files: 1_000_000, max_bytes: 20 << 30, keep_from_files: 1000 }
     }
 }
+
+/// What a run's sandbox holds it to.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Guarantees {
+    /// It changes nothing outside its own folders.
+    pub writes: bool,
+    /// It reads no credential.
+    pub reads: bool,
+    /// Its commands are off the network.
+    pub network: bool,
+    /// It cannot change the harness's settings.
+    pub settings: bool,
+}
+
+impl Guarantees {
+    /// The names of those that are given.
+    pub fn names(self) -> Vec<&'static str> {
+        let all =
+            [(self.writes, "writes"), (self.reads, "reads"), (self.network, "network"), (self.settings, "settings")];
+        all.into_iter().filter_map(|(is_given, name)| is_given.then_some(name)).collect()
+    }
+}
+
+/// How the user's config and flags change a run's sandbox, beyond `--writable`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Grants {
+    pub readable: Vec<PathBuf>,
+    pub writable: Vec<PathBuf>,
+    pub hidden: Vec<PathBuf>,
+    pub sockets: Vec<PathBuf>,
+    pub variables: Vec<String>,
+    pub is_offline: bool,
+}

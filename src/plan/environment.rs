@@ -52,8 +52,12 @@ impl Environment {
             for name in vars::TEMP_DIRS {
                 set_path(name, &spec.scratch.temp);
             }
+            set_path(vars::TMPPREFIX, &spec.scratch.temp.join("zsh"));
         }
         set_path(vars::DELEGATE_PARENT, &spec.scratch.root);
+        if sandbox.is_ours() && !spec.read_only {
+            set.insert(vars::GIT_CONFIG_PARAMETERS.to_owned(), vars::UNSIGNED.to_owned());
+        }
         set.insert(vars::DELEGATE_DEPTH.to_owned(), spec.nesting.depth.to_string());
         set.insert(vars::DELEGATE_RUN_ID.to_owned(), spec.id.to_string());
         set.extend(vars::UNATTENDED.map(|(name, value)| (name.to_owned(), value.to_owned())));
@@ -84,7 +88,9 @@ impl Environment {
         if let Some((reroute, host)) = self.reroute.as_ref().zip(Host::current().ok()) {
             let changes = reroute.changes(&host.with_variables(&self.set), script);
             command.envs(changes.into_iter().filter(|(name, _)| self.passes(name)));
-            command.envs(reroute.git_for_agent().filter(|_| script.is_empty()));
+            if let Some((name, settings)) = reroute.git_for_agent().filter(|_| script.is_empty()) {
+                command.env(name, self.set.get(name).map_or(settings.clone(), |ours| format!("{ours} {settings}")));
+            }
         }
     }
 

@@ -1,11 +1,9 @@
-//! Where a run works, and which kernel layer holds it there.
+//! Where a run works.
 
 use super::{PlanContext, Request};
-use crate::harness::{Adapter, Feature, OwnSandbox};
-use crate::input::refuse_windows_path;
-use crate::model::{GitDirs, HarnessPolicy, Isolation, Mode, Placement, RunId, Sandbox, Scratch, Spec};
+use crate::harness::{Adapter, Feature};
+use crate::model::{Isolation, Mode, Placement, RunId, Scratch, Spec};
 use crate::prelude::*;
-use crate::sandbox::Rules;
 use crate::workspace::copy;
 
 pub(super) struct Place {
@@ -68,56 +66,6 @@ pub(super) fn place(
             Ok(Place { isolation, placement: Placement::Copy, workspace: copy::path_in(scratch) })
         }
     }
-}
-
-/// The harness's own sandbox where it has one that starts, and ours where a run needs one and it has not.
-pub(super) fn sandbox(
-    request: &Request,
-    context: &PlanContext,
-    policy: &HarnessPolicy,
-    probe_passes: impl Fn(&[&str]) -> bool,
-) -> Result<Sandbox> {
-    if request.options.confine {
-        let error =
-            err!(SandboxUnavailable, "--confine needs Landlock or sandbox-exec, and this machine offers neither");
-        let hint = "On Linux, use kernel 5.13 or later with Landlock enabled. Or run without --confine.";
-        let ours = crate::sandbox::available();
-        return if ours.is_ours() { Ok(ours) } else { Err(error.hint(hint)) };
-    }
-    Ok(match context.engine.harness.own_sandbox(request.is_read_only(), policy) {
-        OwnSandbox::Unused if !request.is_read_only() => Sandbox::None,
-        OwnSandbox::Always => Sandbox::Native,
-        OwnSandbox::IfProbePasses(args) if probe_passes(args) => Sandbox::Native,
-        OwnSandbox::IfInstalled(program) if context.host.find_program(program).is_some() => Sandbox::Native,
-        _ => crate::sandbox::available(),
-    })
-}
-
-/// What our sandbox lets the run write to. `None` if it is not ours that is in force.
-pub(super) fn rules(context: &PlanContext, spec: &Spec, sandbox: Sandbox, warnings: &mut Vec<String>) -> Option<Rules> {
-    if !sandbox.is_ours() {
-        return None;
-    }
-    let writable = spec.reach();
-    let state = context.engine.harness.state_dirs(&context.host);
-    let git_dirs = spec.source.repo.iter().flat_map(GitDirs::written_by_commits);
-    let protected = git_dirs.chain([spec.source.root.clone()]).collect();
-    let inside_source = |dir: &&PathBuf| crate::host::resolve_existing(dir).starts_with(&spec.source.root);
-    if let Some(dir) = state.iter().find(inside_source).filter(|_| spec.mode == Mode::Safe) {
-        let (name, dir) = (context.adapter.name, dir.display());
-        warnings.push(format!("{name} keeps its own state in {dir}, so that part of the source is not protected"));
-    }
-    Some(Rules { writable, state, protected, temp: spec.scratch.temp.clone() })
-}
-
-pub(super) fn writable_paths(request: &Request) -> Result<Vec<PathBuf>> {
-    let resolve = |path: &PathBuf| {
-        refuse_windows_path(path)?;
-        path.canonicalize().ok().filter(|path| path.to_str().is_some()).ok_or_else(|| {
-            err!(InvalidOptionValue, "--writable {} does not exist", path.display()).hint("Create it first.")
-        })
-    };
-    request.options.writable.iter().map(resolve).collect()
 }
 
 pub(super) fn check_safe_in_place(fallback: &Adapter) -> Result<()> {

@@ -1,14 +1,17 @@
 //! How one harness is started for a run.
 
-use super::{Environment, PlanContext, Program, Request, Schema, isolation, model, nesting};
+use super::confinement::Confinement;
+use super::{Environment, PlanContext, Program, Request, Schema, instructions, model, nesting};
 use crate::config::Engine;
 use crate::env_vars::PWD;
 use crate::harness::{Adapter, Arg, Feature, Job, PlannedFile, ToolLimits, Transport};
-use crate::model::{EngineSpec, Mode, Placement, ResetWait, Spec};
+use crate::model::{EngineSpec, InstructionMode, Mode, Placement, ResetWait, Spec};
 use crate::prelude::*;
+use crate::probe;
+use crate::sandbox::Footprint;
+use crate::sandbox::handover::Handover;
 use crate::text::{shell_path, shell_word};
 use crate::workspace::reroute::Reroute;
-use crate::{probe, sandbox};
 
 /// Linux's limit on one argument, its closing NUL aside.
 const LONGEST_ARGUMENT: usize = 128 * 1024 - 1;
@@ -29,7 +32,10 @@ pub struct Launch {
     /// Where the prompt is written, for [`Transport::File`].
     pub prompt_file: PathBuf,
     pub files: Vec<PlannedFile>,
-    pub confinement: Option<sandbox::Rules>,
+    pub footprint: Footprint,
+    pub handover: Option<Handover>,
+    /// Joins the framing: what this harness must be told, and others need not.
+    pub notes: Vec<String>,
     /// Ends the prompt, if the harness cannot be given the schema by a flag.
     pub schema_instructions: Option<String>,
     /// The profile's variables, which `environment` has too.
@@ -84,11 +90,13 @@ impl Launch {
         let program = program.confirmed(adapter, &leading, host);
         let mut warnings = common.warnings.to_vec();
         let (model, effort) = model::choose(request, context, &mut warnings)?;
-        let sandbox = isolation::sandbox(request, context, &policy, |args| {
+        let confinement = Confinement::plan(request, context, spec, &policy, |args| {
             let args: Vec<&str> = leading.iter().map(String::as_str).chain(args.iter().copied()).collect();
             program.path.as_ref().is_none_or(|path| probe::sandbox_starts(host, path, &args))
         })?;
-        let confinement = isolation::rules(context, spec, sandbox, &mut warnings);
+        let Confinement { sandbox, guarantees, handover, footprint, warnings: gaps } = confinement;
+        let footprint = Footprint { program: program.path.clone(), model: model.resolved.clone(), ..footprint };
+        warnings.extend(gaps);
         let native_schema = common.schema.and_then(|schema| engine.harness.native_schema(&schema.0));
 
         let may_wait = request.options.wait_for_reset.and_then(ResetWait::most).is_some();
@@ -106,6 +114,7 @@ impl Launch {
             schema: native_schema.as_ref(),
             policy,
             sandbox,
+            handover: handover.as_ref(),
             workspace: &spec.workspace,
             source: &spec.source.root,
             git_dirs: &if spec.forbid_commit { Vec::new() } else { spec.git_dirs() },
@@ -128,12 +137,20 @@ impl Launch {
         let no_profile = BTreeMap::new();
         let profile_env = profile.as_ref().map_or(&no_profile, |profile| &profile.env);
         let start_in = invocation.start_in.unwrap_or_else(|| spec.workspace.clone());
-        let reroute = Reroute::for_run(spec, host, &engine.harness.state_dirs(host));
+        let reroute = Reroute::for_run(spec, host, &footprint.state);
         let shell_environment = Environment::for_run(spec, sandbox, profile_env, reroute);
         let mut environment = shell_environment.clone();
+        environment
+            .set
+            .extend(handover.iter().flat_map(Handover::variables).map(|(name, value)| (name.to_owned(), value)));
         environment.set.extend(invocation.env);
         environment.set.entry(PWD.to_owned()).and_modify(|pwd| *pwd = start_in.to_string_lossy().into_owned());
         warnings.extend(invocation.warnings);
+        let mut notes = Vec::from_iter(invocation.advice.map(str::to_owned));
+        if spec.mode == Mode::Safe && adapter.supports(Feature::LosesInstructions) {
+            notes.extend(instructions::of_root(&spec.source));
+        }
+        notes.retain(|_| spec.instruction_mode == InstructionMode::Wrapped);
         let interactive_resume = interactive.map(|words| {
             // A folder says where the session is kept. Any other value may be private, and this is recorded.
             let folders = profile_env.iter().filter(|(_, value)| Path::new(value).is_absolute());
@@ -153,6 +170,7 @@ impl Launch {
             agent: request.options.agent.clone(),
             profile: profile.as_ref().map(|profile| profile.name.clone()),
             sandbox,
+            guarantees: Some(guarantees),
             session: None,
             interactive_resume,
             warnings,
@@ -180,7 +198,9 @@ impl Launch {
             files: invocation.files,
             shell_environment,
             profile_env: profile.as_ref().map(|profile| profile.env.clone()),
-            confinement,
+            footprint,
+            handover,
+            notes,
             schema_instructions: common.schema.filter(|_| native_schema.is_none()).map(Schema::instructions),
         })
     }
@@ -188,7 +208,10 @@ impl Launch {
     /// The text that this harness is sent.
     pub fn prompt_text(&self, prompt: &super::Prompt) -> String {
         let instructions = self.schema_instructions.as_ref().map(|instructions| format!("\n\n{instructions}"));
-        prompt.text() + &instructions.unwrap_or_default()
+        let before = Vec::from_iter(
+            [&prompt.before].into_iter().chain(&self.notes).map(String::as_str).filter(|it| !it.is_empty()),
+        );
+        super::Prompt { before: before.join("\n"), ..prompt.clone() }.text() + &instructions.unwrap_or_default()
     }
 
     /// The arguments as the harness gets them, the prompt among them if that is its transport.

@@ -5,6 +5,7 @@
 pub mod auto;
 pub mod brief;
 pub mod catalogue;
+mod confinement;
 mod context;
 mod draft;
 mod environment;
@@ -75,7 +76,7 @@ pub struct Plan {
 
 impl Plan {
     pub fn build(request: &Request, context: &PlanContext) -> Result<Self> {
-        let request = &nesting::narrow(request, context)?;
+        nesting::check(request, context)?;
         let (options, settings, store) = (&request.options, &context.config.settings, context.store()?);
         let asked = prompt::clean(&request.prompt)?;
         let schema = options.output_schema.as_ref().map(Schema::read).transpose()?;
@@ -125,6 +126,7 @@ impl Plan {
             output_schema: schema.as_ref().map(Schema::inline),
             role: spec.role.as_ref().map(|role| role.path.to_string_lossy().into_owned()),
             writable: spec.writable.clone(),
+            readable: confinement::existing_paths("--readable", &options.readable)?,
             detach: false,
             key: None,
             progress: None,
@@ -175,9 +177,9 @@ fn successors(request: &Request, context: &PlanContext) -> Result<Vec<(Request, 
     found.extend(request.options.fallback.iter().map(|entry| (request.for_engine(entry), Trigger::SpentAccount)));
     for alternative in &request.alternatives {
         let context = PlanContext::gather(alternative)?;
-        let alternative = nesting::narrow(alternative, &context)?;
-        let its_own = successors(&alternative, &context)?;
-        found.push((alternative, Trigger::AnyFailure));
+        nesting::check(alternative, &context)?;
+        let its_own = successors(alternative, &context)?;
+        found.push((alternative.clone(), Trigger::AnyFailure));
         found.extend(its_own);
     }
     Ok(found)
@@ -219,7 +221,8 @@ fn describe(
         placement: place.placement,
         workspace: place.workspace,
         scratch,
-        writable: isolation::writable_paths(request)?,
+        writable: confinement::existing_paths("--writable", &options.writable)?,
+        grants: confinement::grants(request, context)?,
         instruction_mode,
         report_requested: can_report
             && options.completion_report.unwrap_or(tracking.completion_report.default_mode) == ReportMode::Markdown,

@@ -3,8 +3,9 @@
 use jiff::SignedDuration;
 
 use super::{Parent, PlanContext, Request};
-use crate::model::{Limits, Mode, Nesting, RunId, Spec};
+use crate::model::{GitDirs, Limits, Mode, Nesting, RunId, Spec};
 use crate::prelude::*;
+use crate::sandbox::{Enclosure, enclosure};
 
 /// Depth and budget are the root's. The run's own config can only take engines away.
 pub(super) fn nest(id: &RunId, request: &Request, context: &PlanContext) -> Result<Nesting> {
@@ -46,20 +47,33 @@ pub(super) fn check_engine(limits: &Limits, engine: &str) -> Result<()> {
     }
 }
 
-/// The request as a run inside the context's parent, if there is one, may have it.
-pub(super) fn narrow(request: &Request, context: &PlanContext) -> Result<Request> {
-    let mut request = request.clone();
-    let Some(parent) = context.parent.as_ref().filter(|_| !request.is_read_only()) else { return Ok(request) };
+/// Refuses a request that goes beyond what the context's parent, if there is one, may do.
+pub(super) fn check(request: &Request, context: &PlanContext) -> Result<()> {
+    let refused = |problem: &str, hint: &str| Err(Error::new(Code::EscalationRefused, problem).hint(hint));
+    let Some(parent) = &context.parent else {
+        let has_outlived = enclosure().is_some() && Parent::find()?.is_none();
+        return if has_outlived {
+            refused("the run that this command was in has ended", "Start it from outside.")
+        } else {
+            Ok(())
+        };
+    };
+    // A `.git` file can name any repository.
+    let source = &context.source;
+    let git_dirs =
+        source.repo.iter().filter(|repo| !parent.is_own_repository(repo)).flat_map(GitDirs::written_by_commits);
+    let mut folders = git_dirs.chain([source.root.clone()]).filter(|_| request.mode != Mode::Call);
+    if request.is_read_only() {
+        return folders.try_for_each(|folder| Enclosure::check_reading(&folder));
+    }
     if parent.spec.read_only {
-        return Err(err!(EscalationRefused, "a read-only run cannot start one that writes")
-            .hint("Use safe mode, or call --read-only."));
+        return refused("a read-only run cannot start one that writes", "Use safe mode, or call --read-only.");
+    }
+    if parent.is_confined() && request.options.no_confine && !request.from_json {
+        return refused("a confined run cannot start one that is not", "Drop --no-confine.");
     }
     if parent.is_confined() || parent.spec.mode == Mode::Call {
-        if request.mode == Mode::Work {
-            parent.check_reach(&context.source.root)?;
-        }
-        request.options.writable.iter().try_for_each(|path| parent.check_reach(path))?;
+        folders.chain(request.options.writable.clone()).try_for_each(|path| parent.check_reach(&path))?;
     }
-    request.options.confine |= parent.is_confined();
-    Ok(request)
+    Ok(())
 }

@@ -29,7 +29,7 @@ impl Prompt {
         let mut notes: Vec<String> = Vec::new();
         notes.extend(
             match (&spec.placement, spec.read_only) {
-                (Placement::Copy, _) => Some("You are in a throwaway, read-only copy of the user's working tree, uncommitted changes included. Read and report; change nothing."),
+                (Placement::Copy, _) => Some("You are in a throwaway copy of the user's working tree, uncommitted changes included. Read and report: nothing that you change is kept. If you have a shell, you may build and run tests here."),
                 (Placement::InPlace, true) => Some("You are in the user's working tree. Read and report; change nothing."),
                 (Placement::InPlace, false) => Some("You are in the user's working tree, and nobody is there to answer questions. Keep the uncommitted changes that you find."),
                 (Placement::Worktree(_), _) => Some("You are in a git worktree made for this task, on a branch of its own, and nobody is there to answer questions. Uncommitted changes that you find are the user's, so keep them out of any commit. Work only here, and leave the worktree in place."),

@@ -43,8 +43,12 @@ impl Resume {
             (last.name != *name, format!("the task moves from {} to {name}", last.name)),
             (!can_continue, format!("{name} keeps no session here that we can continue")),
             (last.profile != engine.profile, "the profile is another".to_owned()),
-            // Several harnesses would go on working in the old folder, or refuse another sandbox.
-            (is_elsewhere || last.sandbox != engine.sandbox, "the folder or the sandbox is another".to_owned()),
+            // Several harnesses would go on working in the old folder.
+            (is_elsewhere, "the folder is another".to_owned()),
+            (
+                last.sandbox != engine.sandbox && adapter.supports(Feature::FixedSandbox),
+                "the sandbox is another".to_owned(),
+            ),
             (self.last.spec().role != spec.role, "the role is another".to_owned()),
         ];
         match obstacles.into_iter().find(|(applies, _)| *applies) {

@@ -65,10 +65,9 @@ pub fn arguments(pid: i32) -> Vec<String> {
     String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect()
 }
 
-/// The scratch folder of the nearest supervisor among our ancestors. As it adopts orphans, no fork gets away from it.
-pub fn enclosing_supervisor() -> Option<PathBuf> {
-    let mut ancestors =
-        std::iter::successors(getppid().map(|parent| parent.as_raw_pid()), |&pid| Some(process(pid)?.parent));
+/// The scratch folder of the nearest supervisor among its ancestors. As that adopts orphans, no fork gets away from it.
+pub fn supervisor_above(pid: i32) -> Option<PathBuf> {
+    let mut ancestors = std::iter::successors(Some(pid), |&pid| Some(process(pid)?.parent)).skip(1);
     ancestors.find_map(|pid| match arguments(pid).as_slice() {
         [_, word, scratch, ..] if word == SUPERVISOR_WORD => Some(scratch.into()),
         _ => None,

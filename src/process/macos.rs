@@ -49,7 +49,7 @@ pub fn arguments(pid: i32) -> Vec<String> {
 }
 
 /// Orphans lose their ancestors here, so a nested run is known by its environment alone.
-pub fn enclosing_supervisor() -> Option<std::path::PathBuf> {
+pub fn supervisor_above(_: i32) -> Option<std::path::PathBuf> {
     None
 }
 

@@ -1,6 +1,7 @@
 //! Processes: starting this program again, and finding and ending all that a run started.
 
 mod descendants;
+mod forward;
 #[cfg(target_os = "linux")]
 mod linux;
 // A subprocess and its parser, so it is compiled and tested everywhere.
@@ -11,7 +12,8 @@ mod macos;
 use std::process::Command;
 
 pub use self::descendants::{Descendants, kill_remains};
-pub use self::os::{arguments, die_with_parent, enclosing_supervisor, make_fifo};
+pub use self::forward::{Forwarded, forward, receive_descriptors, send_descriptors, serve_forwarded};
+pub use self::os::{arguments, die_with_parent, make_fifo, supervisor_above};
 use crate::prelude::*;
 
 #[cfg(target_os = "linux")]
@@ -64,11 +66,14 @@ pub fn any_works_in(folder: &Path) -> bool {
 
 /// A command that starts this program again, with `word` to say as what.
 pub fn own_command(word: &str) -> io::Result<Command> {
-    // After an upgrade, a server that is still running is no longer the file at its path.
-    let path = std::env::current_exe()?;
-    let mut command = Command::new(if path.exists() { &path } else { Path::new("/proc/self/exe") });
+    let mut command = Command::new(own_program()?);
     command.arg(word);
     Ok(command)
+}
+
+pub fn own_program() -> io::Result<PathBuf> {
+    // After an upgrade, a server that is still running is no longer the file at its path.
+    std::env::current_exe().map(|path| if path.exists() { path } else { "/proc/self/exe".into() })
 }
 
 /// One thread is enough, and a child's parent-death signal is tied to the thread that started it.

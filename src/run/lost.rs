@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use super::Finished;
 use super::capture::{UNSAVED, Work, workspace_of};
+use super::confinement::{close_git, git_rules};
 use super::recorder::STDERR_BYTES;
 use super::seal::Conclusion;
 use super::tail::Tail;
@@ -18,7 +19,7 @@ use crate::model::{Event, FailureKind, Phase, Placement, State, TimedEvent};
 use crate::plan::Parent;
 use crate::prelude::*;
 use crate::process::kill_remains;
-use crate::sandbox::Rules;
+
 use crate::store::{Chain, Part, Run, Store, Unreadable, append_line, read_lines};
 use crate::workspace::changes::Baseline;
 use crate::workspace::scratch;
@@ -160,17 +161,19 @@ fn replay(run: &Run, state: &State) -> Transcript {
 /// Git is confined as the record says the agent was.
 fn capture(run: &Run, ended: Option<SystemTime>) -> Work {
     let (spec, mut work) = (run.spec(), Work::default());
-    let (rules, chain) =
-        (Rules::after_agent(spec, run.engine().sandbox), run.record.store.chain(spec.first_run()).ok());
+    let warnings = close_git(run);
+    let (rules, chain) = (git_rules(spec, run.engine().sandbox), run.record.store.chain(spec.first_run()).ok());
     let holder = if spec.worktree().is_some() { chain.as_ref().and_then(Chain::baseline_holder) } else { Some(run) };
     let Some(dir) = holder.map(|holder| holder.record.path(Part::Baseline)).filter(|dir| Baseline::is_saved_in(dir))
     else {
+        work.warnings = warnings;
         return work;
     };
     match workspace_of(spec, rules.clone()).and_then(|workspace| Baseline::reopen(&workspace, &dir, rules.clone())) {
         Ok(mut baseline) => work = Work::capture(run, &mut baseline, rules, ended),
         Err(cause) => work.fail(run, &cause),
     }
+    work.warnings.extend(warnings);
     work
 }
 

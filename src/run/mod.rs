@@ -13,7 +13,9 @@
 pub mod broker;
 mod capture;
 mod check;
+mod commands;
 mod commits;
+mod confinement;
 mod control;
 mod decide;
 mod launcher;
@@ -34,6 +36,7 @@ mod verdict;
 mod watch;
 
 pub use self::commits::commits_on_branch;
+pub use self::confinement::git_rules;
 pub use self::control::send_control;
 pub use self::launcher::{Finished, Launched, Started, ended};
 pub use self::link::{Progress, send_line};

@@ -3,6 +3,8 @@
 use std::io::{BufWriter, ErrorKind, Write};
 use std::time::Instant;
 
+use tokio::task::JoinSet;
+
 use super::Progress;
 use super::control::Stop;
 use super::link::Link;
@@ -11,7 +13,7 @@ use super::transcript::Transcript;
 use super::watch::{Observer, Stream};
 use crate::harness::EventReader;
 use crate::log;
-use crate::model::{Attempt, Check, EngineSpec, Event, Failure, MIRROR_FOLDER, Phase, Sandbox, State, TimedEvent};
+use crate::model::{Attempt, Check, EngineSpec, Event, Failure, MIRROR_FOLDER, Phase, State, TimedEvent};
 use crate::plan::Plan;
 use crate::prelude::*;
 use crate::store::{Part, Record, Run};
@@ -167,6 +169,8 @@ impl<'a> Recorder<'a> {
 pub struct HarnessObserver<'r, 'a> {
     pub recorder: &'r mut Recorder<'a>,
     pub session: Option<String>,
+    /// Serves its commands.
+    pub commands: Option<JoinSet<()>>,
 }
 
 impl Observer for HarnessObserver<'_, '_> {
@@ -197,9 +201,8 @@ impl Observer for HarnessObserver<'_, '_> {
         recorder.turn_over_since = recorder.transcript.ending.is_some().then_some(since);
     }
 
-    /// A run that a confined agent detached works in this run's temp folder, so it must end too.
-    fn spares_detached(&self) -> bool {
-        self.recorder.run.engine().sandbox == Sandbox::None
+    fn exited(&mut self) {
+        self.commands = None;
     }
 
     fn wind_down(&self) -> Duration {

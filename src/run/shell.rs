@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::confinement::Step;
 use super::control::Stop;
 use super::recorder::Recorder;
 use super::supervisor::Supervisor;
@@ -32,12 +33,12 @@ pub struct ShellRun {
 
 pub async fn run(supervisor: &mut Supervisor<'_>, script: &str, purpose: Purpose) -> ShellRun {
     let (launch, spec) = (supervisor.launch(), &supervisor.plan.spec);
-    let (label, confinement) = match purpose {
-        // Before the agent there is only the user's own code, which is confined only if they ask.
-        Purpose::Setup => ("setup", launch.confinement.clone().filter(|_| supervisor.plan.request.options.confine)),
-        Purpose::Verify => ("verify", launch.confinement.clone().or_else(|| supervisor.rules_after_agent())),
+    let (label, step) = match purpose {
+        Purpose::Setup => ("setup", Step::SetUp),
+        Purpose::Verify => ("verify", Step::Check),
     };
-    let Supervisor { stops, recorder, host, .. } = supervisor;
+    let rings = supervisor.enter_sandbox(step);
+    let Supervisor { stops, recorder, host, watch: refusals, .. } = supervisor;
     recorder.note_step(format!("{label}: {}", gist(script, 120)));
     let (started, folder) = (Instant::now(), spec.shell_folder());
     let mut listener = Listener {
@@ -51,7 +52,8 @@ pub async fn run(supervisor: &mut Supervisor<'_>, script: &str, purpose: Purpose
             let error = err!(VerifyFailed, "--{label} names your checkout, and so would not be about the run's files");
             return Err(failure(FailureKind::CheckFailed, error.hint("Use relative paths in it.")));
         };
-        let mut command = command_for(Path::new(SHELL), script, &launch.shell_environment, confinement.as_ref())?;
+        let rules = rings.as_ref().map_err(Failure::clone)?.commands.as_ref();
+        let mut command = command_for(Path::new(SHELL), script, &launch.shell_environment, rules, refusals)?;
         if !folder.is_dir() {
             let error = err!(VerifyFailed, "--{label} could not start, as its folder {} is gone", folder.display());
             return Err(failure(FailureKind::CheckFailed, error));
@@ -66,6 +68,7 @@ pub async fn run(supervisor: &mut Supervisor<'_>, script: &str, purpose: Purpose
     };
     let duration_ms = u64::try_from(started.elapsed().as_millis()).unwrap_or(u64::MAX);
     let output_tail = listener.tail.text();
+    supervisor.leave_sandbox(&rings.unwrap_or_default(), &output_tail);
     let is_refused = complaint_in(&output_tail, exit_code).is_some();
     let check = Check {
         command: script.to_owned(),
@@ -131,10 +134,6 @@ impl Observer for Listener<'_, '_> {
     fn output(&mut self, _: Stream, bytes: &[u8]) {
         self.last_output = Instant::now();
         self.tail.push(bytes);
-    }
-
-    fn spares_detached(&self) -> bool {
-        true
     }
 
     fn tick(&mut self) -> Option<Stop> {

@@ -13,7 +13,7 @@ use crate::model::{Changes, EngineSpec, SavedRequest, Spec};
 use crate::plan::{Launch, Parent, Plan};
 use crate::prelude::*;
 use crate::process::{self, block_on};
-use crate::sandbox::Rules;
+use crate::sandbox::{Rules, Watch};
 use crate::store::{Chain, CheckoutLock, KeyClaim, Part, Run, spend_budget};
 use crate::text::{sha256_hex, sha256_of};
 use crate::workspace::changes::Baseline;
@@ -41,6 +41,7 @@ pub struct Supervisor<'a> {
     /// The latest thing that any attempt's agent said.
     pub last_words: Option<String>,
     pub waits: Waits,
+    pub watch: Watch,
 }
 
 /// The whole life of a supervisor process. The plan comes over the socket that is its stdin.
@@ -97,6 +98,7 @@ async fn supervise(plan: &Plan, link: &Link, launcher: FromLauncher) -> Result<D
         checkout_lock,
         last_words,
         waits: Waits::default(),
+        watch: Watch::default(),
     };
     let mut conclusion = match supervisor.prepare().await {
         Ok(()) => supervisor.attempts().await,
@@ -142,9 +144,9 @@ impl<'a> Supervisor<'a> {
         &self.launches[0]
     }
 
-    /// For whatever may run code that the agent wrote.
+    /// For our git, which may run code that the agent wrote.
     pub fn rules_after_agent(&self) -> Option<Rules> {
-        Rules::after_agent(&self.plan.spec, self.launch().engine.sandbox)
+        super::git_rules(&self.plan.spec, self.launch().engine.sandbox)
     }
 }
 

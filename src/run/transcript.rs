@@ -8,7 +8,9 @@ use crate::model::{
     Activity, EVENTS_KEPT, Event, Fault, FaultClass, TimedEvent, ToolCall, ToolResult, ToolStatus, Usage, UsageReport,
     UsageScope,
 };
-use crate::prelude::Timestamp;
+use crate::prelude::{BTreeSet, Timestamp};
+use crate::sandbox::Watch;
+use crate::sandbox::handover::NOT_STARTED;
 use crate::text::gist;
 
 /// Of the events kept, this many are the run's first.
@@ -19,6 +21,10 @@ const REJECTIONS_TO_GIVE_UP: u32 = 3;
 const LIMITS_TO_GIVE_UP: u32 = 12;
 /// A harness that would sleep longer than this for a limit is stopped, so that the user's own choice applies.
 const LONGEST_RETRY: SignedDuration = SignedDuration::from_mins(5);
+
+const COMMAND_TOOLS: [&str; 4] = ["bash", "shell", "execute", "run_terminal_command"];
+/// How a command's output starts when it is a sandbox that failed.
+const SANDBOX_FAILURES: [&str; 4] = [NOT_STARTED, "bwrap: ", "sandbox-exec: ", "error building bubblewrap command: "];
 
 #[derive(Default)]
 pub struct Transcript {
@@ -31,10 +37,14 @@ pub struct Transcript {
     pub survived: Option<Fault>,
     /// The request that the harness is retrying, if it has not got through since.
     pub retrying: Option<Fault>,
-    /// Going on does not clear this one: with a broken sandbox, the agent talks on though nothing works.
-    pub sandbox_fault: Option<Fault>,
+
     /// We have told the harness to stop. To that, droid reports success, and omp that it gave up.
     interrupted: bool,
+    /// Lines of tools' output that may tell of something that the sandbox refused.
+    pub complaints: BTreeSet<String>,
+    /// How the first command failed, if none so far has got into its sandbox.
+    unstarted_command: Option<String>,
+    has_run_a_command: bool,
     pub model_replied: bool,
     pub known_events: bool,
     pub unknown_lines: u64,
@@ -109,6 +119,7 @@ impl Transcript {
             Event::TextDelta { text } => self.say_more(&text),
             Event::ToolCall(call) => self.call(call),
             Event::ToolResult(result) => {
+                self.note_output(&result);
                 let denied = &mut self.activity.denied_tools;
                 if result.status == ToolStatus::Denied && denied.len() < EVENTS_KEPT && !denied.contains(&result.tool) {
                     denied.push(result.tool.clone());
@@ -130,14 +141,39 @@ impl Transcript {
             Event::Error(fault) => {
                 self.keep(Event::Error(fault.clone()));
                 self.ending.take_if(|ending| ending.is_ok());
-                let place = if fault.class == FaultClass::Sandbox { &mut self.sandbox_fault } else { &mut self.error };
-                place.take_if(|first| first.class == FaultClass::Other && fault.class != FaultClass::Other);
-                place.get_or_insert(fault);
+                self.error.take_if(|first| first.class == FaultClass::Other && fault.class != FaultClass::Other);
+                self.error.get_or_insert(fault);
             }
             Event::Unknown { line } => {
                 self.unknown_lines += 1;
                 self.first_unknown.get_or_insert_with(|| line.clone());
                 self.keep(Event::Unknown { line });
+            }
+        }
+    }
+
+    /// Why no command could start, if some were tried.
+    pub fn broken_sandbox(&self) -> Option<Fault> {
+        let cause = self.unstarted_command.as_ref().filter(|_| !self.has_run_a_command)?;
+        Some(Fault::of_class(FaultClass::Sandbox, cause))
+    }
+
+    fn note_output(&mut self, ToolResult { id, tool, output, .. }: &ToolResult) {
+        let call = self.activity.recent.iter().rev().find_map(|event| match event {
+            Event::ToolCall(call) if call.id == *id => Some(call),
+            _ => None,
+        });
+        let is_command = COMMAND_TOOLS.iter().any(|name| name.eq_ignore_ascii_case(tool));
+        // A file tool's error may not repeat the path.
+        let target = call.filter(|_| !is_command).and_then(|call| call.target.as_deref()).unwrap_or_default();
+        let room = EVENTS_KEPT.saturating_sub(self.complaints.len());
+        let complaints = output.lines().filter(|line| Watch::is_complaint(line)).take(room);
+        self.complaints.extend(complaints.map(|line| format!("{} {target}", gist(line, 1000))));
+        if is_command {
+            // A harness may put a line or two of its own first.
+            match output.lines().take(3).find(|line| SANDBOX_FAILURES.iter().any(|start| line.starts_with(start))) {
+                Some(line) => _ = self.unstarted_command.get_or_insert_with(|| line.to_owned()),
+                None => self.has_run_a_command = true,
             }
         }
     }

@@ -2,6 +2,8 @@
 
 use std::process::Command;
 
+use super::commands;
+use super::confinement::{Rings, Step};
 use super::recorder::HarnessObserver;
 use super::supervisor::Supervisor;
 use super::verdict::{End, not_started, stopped};
@@ -11,7 +13,7 @@ use crate::harness::{PastTurn, Transport};
 use crate::model::{Failure, FailureKind, Session};
 use crate::plan::{Environment, Prompt};
 use crate::prelude::*;
-use crate::sandbox::{self, Rules};
+use crate::sandbox::{self, Rules, Watch};
 use crate::text::is_plain;
 
 pub struct Turn {
@@ -36,8 +38,14 @@ impl Supervisor<'_> {
 
     pub async fn take_turn(&mut self, turn: &Turn) -> End {
         let started = Timestamp::now();
-        let end = self.start_harness(turn).await.map_or_else(End::NotStarted, End::Exited);
+        let rings = self.enter_sandbox(Step::Turn);
+        let exit = match &rings {
+            Ok(rings) => self.start_harness(turn, rings).await,
+            Err(failure) => Err(failure.clone()),
+        };
+        let end = exit.map_or_else(End::NotStarted, End::Exited);
         self.recorder.end_of_output();
+        self.leave_sandbox(&rings.unwrap_or_default(), &self.recorder.transcript.text());
         if matches!(end, End::Exited(_)) && !self.plan.spec.pass_through {
             self.read_session_files(started);
         }
@@ -52,7 +60,7 @@ impl Supervisor<'_> {
         self.recorder.emit(events);
     }
 
-    async fn start_harness(&mut self, Turn { prompt, session }: &Turn) -> Result<Exit, Failure> {
+    async fn start_harness(&mut self, Turn { prompt, session }: &Turn, rings: &Rings) -> Result<Exit, Failure> {
         let (spec, launch) = (&self.plan.spec, self.launch());
         if let Some(stop) = self.stops.pending().await {
             return Err(stopped(stop, spec, &launch.engine.name));
@@ -60,7 +68,7 @@ impl Supervisor<'_> {
         let refused = |error| not_started(FailureKind::HarnessError, error);
         let (program, prompt) = (launch.executable().map_err(refused)?, launch.prompt_text(prompt));
         let session_id = session.as_ref().map(|session| session.id.as_str());
-        let mut command = command_for(program, "", &launch.environment, launch.confinement.as_ref())?;
+        let mut command = command_for(program, "", &launch.environment, rings.harness.as_ref(), &self.watch)?;
         command.args(launch.arguments(&prompt, session_id).map_err(refused)?).current_dir(&launch.start_in);
 
         let prompt_file = (launch.transport == Transport::File).then_some((&launch.prompt_file, &prompt));
@@ -68,29 +76,35 @@ impl Supervisor<'_> {
             let written = replace_whole(path, content.as_bytes());
             written.context(Code::ChildLaunchFailed, format!("cannot write {}", path.display())).map_err(refused)?;
         }
+        let commands = launch.handover.as_ref().zip(rings.commands.as_ref()).map(|(handover, rules)| {
+            handover.write_files(spec, rules, &self.host).and_then(|()| commands::listen(spec, rules, &self.watch))
+        });
+        let commands = commands.transpose().map_err(|cause| no_sandbox(&cause))?;
         tracing::debug!(program = %program.display(), sandbox = %launch.engine.sandbox, "starting the harness");
         self.recorder.state.already_counted =
             session.as_ref().map(|session| session.already_counted).unwrap_or_default();
         let session = session_id.or(launch.new_session.as_deref()).map(str::to_owned);
-        let mut observer = HarnessObserver { recorder: &mut self.recorder, session };
+        let mut observer = HarnessObserver { recorder: &mut self.recorder, session, commands };
         let input = (launch.transport == Transport::Stdin).then_some(prompt);
         let exit = watch(command, input, !spec.pass_through, &mut self.stops, &mut observer).await;
         exit.map_err(|cause| cannot_start(program, &cause))
     }
 }
 
-/// `program`, which may be a shell for `script`, with an environment and a confinement. There is no second try without the sandbox.
+/// `program`, which may be a shell for `script`, with an environment and rules. There is no second try without those.
 pub fn command_for(
     program: &Path,
     script: &str,
     environment: &Environment,
-    confinement: Option<&Rules>,
+    rules: Option<&Rules>,
+    watch: &Watch,
 ) -> Result<Command, Failure> {
-    let mut command = match confinement {
-        Some(rules) => rules.command(program).map_err(|cause| no_sandbox(&cause))?,
+    let mut command = match rules {
+        Some(rules) => rules.command(program, watch).map_err(|cause| no_sandbox(&cause))?,
         None => Command::new(program),
     };
     environment.apply(&mut command, script);
+    rules.inspect(|rules| rules.set_variables(&mut command));
     Ok(command)
 }
 
@@ -107,7 +121,7 @@ pub(super) fn cannot_start(program: &Path, cause: &io::Error) -> Failure {
     not_started(FailureKind::HarnessError, error.hint(hint))
 }
 
-fn no_sandbox(cause: &dyn std::fmt::Display) -> Failure {
+pub(super) fn no_sandbox(cause: &dyn std::fmt::Display) -> Failure {
     let error = err!(SandboxUnavailable, "the sandbox did not start, so nothing was run: {cause}");
     not_started(FailureKind::Sandbox, error.hint("If delegate is itself running inside a sandbox, try it outside."))
 }

@@ -206,8 +206,9 @@ impl<'a> Evidence<'a> {
             Some(stop) => return Some(stopped(stop, &self.manifest.spec, engine)),
         }
         let in_stderr = || self.fault_in_stderr();
-        if let Some(fault) = &transcript.sandbox_fault {
-            return explain(fault);
+        // With a broken sandbox, the agent talks on though nothing works.
+        if let Some(fault) = transcript.broken_sandbox().filter(|_| self.manifest.engine.sandbox != Sandbox::None) {
+            return explain(&fault);
         }
         if self.manifest.engine.sandbox == Sandbox::Native
             && (self.stderr.contains("bwrap") || self.stderr.contains("sandbox"))
@@ -260,7 +261,7 @@ impl<'a> Evidence<'a> {
                 .detail(Failure::RESETS_AT, time.to_string()),
             FaultClass::UsageLimit => error.hint("Wait for the limit to reset, or use another engine."),
             FaultClass::Sandbox => {
-                error.hint("Fix that, or for work and call use --confine, which puts our sandbox in its place.")
+                error.hint("`delegate doctor` tries the sandbox. For work and call, --confine uses ours, and --no-confine does not.")
             }
             FaultClass::Cancelled | FaultClass::Other => error,
         };
@@ -359,7 +360,7 @@ mod tests {
         let rejected = &Event::Retry(Fault::new("no", Some(401)));
         let spent = &Event::turn_failed(Fault::new("no", Some(429)));
         let error = &Event::Error(Fault::new("overloaded", Some(529)));
-        let no_sandbox = &Event::Error(Fault::of_class(FaultClass::Sandbox, "bwrap: no"));
+
         let cases = [
             (&[done, end][..], 0, None, None),
             (&[done], 0, None, None),
@@ -372,7 +373,6 @@ mod tests {
             (&[remark], 143, Some(Stop::Stalled), Some(Code::Stalled)),
             (&[rejected], 143, Some(Stop::AccountRefused), Some(Code::AuthFailed)),
             (&[done, spent], 0, None, Some(Code::UsageLimit)),
-            (&[no_sandbox, done, end], 0, None, Some(Code::SandboxUnavailable)),
             (&[error, done, end], 1, None, None),
             (&[done, end, error], 1, None, None),
             (&[done, end, &Event::TurnStart, spent], 1, None, None),

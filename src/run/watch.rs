@@ -36,8 +36,8 @@ pub trait Observer {
     fn tick(&mut self) -> Option<Stop>;
     /// We are about to end the command.
     fn stopping(&mut self) {}
-    /// Whether detached runs that the command starts outlive it, if it ends by itself.
-    fn spares_detached(&self) -> bool;
+    /// The command itself has ended. What it started may not have.
+    fn exited(&mut self) {}
     /// How long the command's own helpers may outlive it.
     fn wind_down(&self) -> Duration {
         Duration::ZERO
@@ -75,7 +75,8 @@ pub async fn watch(
     observer: &mut impl Observer,
 ) -> io::Result<Exit> {
     let mut descendants = Descendants::new();
-    descendants.spares_detached = observer.spares_detached();
+    // The runs that it detaches outlive it, if it ends by itself.
+    descendants.spares_detached = true;
     let mut deaths = signal(SignalKind::child())?;
     // Caught, so that a log that outgrows `ulimit -f` is a failed write and not our death.
     let _oversize = signal(SignalKind::from_raw(Signal::XFSZ.as_raw()))?;
@@ -122,6 +123,7 @@ pub async fn watch(
                     break;
                 }
                 if running && descendants.child_exit().is_some() {
+                    observer.exited();
                     phase = Phase::Flushing { until: Instant::now() + FLUSH_TIME + observer.wind_down() };
                 }
                 None

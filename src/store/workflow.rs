@@ -7,6 +7,7 @@ use super::{Dir, Durability, Store, mirror, read_lines};
 use crate::model::{FORMAT_VERSION, RunId};
 use crate::numbers::{quote_long, unquote_long};
 use crate::prelude::*;
+use crate::sandbox::enclosure;
 use crate::text::{gist, sha256_hex};
 use crate::{lock, log};
 
@@ -155,6 +156,9 @@ impl Workflow {
             let saved = || io::Result::Ok(serde_json::from_slice::<StatusFile>(&dir.read(STATUS)?)?);
             let is_running = |file: &StatusFile| matches!(file.status, WorkflowStatus::Running { .. });
             let mut file = saved()?;
+            if enclosure().is_some_and(|outer| file.settings.parent_run_id.as_ref() != Some(&outer.run)) {
+                return Err(io::Error::other("it was not started from inside this run"));
+            }
             if is_running(&file) && !lock::is_held(dir.open_file(LOCK))? {
                 // It may have ended properly since it was read.
                 file = saved()?;

@@ -1,6 +1,6 @@
 //! What `dry-run` prints: the plan, less the task and the values of variables.
 
-use super::fields::SettingFields;
+use super::fields::{SettingFields, sandbox_text};
 use super::{Page, View};
 use crate::harness::Transport;
 use crate::model::{Placement, Worktree};
@@ -31,9 +31,9 @@ pub struct DryRun<'a> {
     verify: Option<&'a str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     fallback: Vec<&'a str>,
-    /// What our sandbox lets the run write to.
+    /// What our sandbox lets the run write to, besides the tools' caches.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    writable: Vec<&'a PathBuf>,
+    writable: Vec<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     profile_env: Option<&'a BTreeMap<String, String>>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -80,7 +80,12 @@ impl<'a> DryRun<'a> {
             setup: plan.spec.setup.as_deref(),
             verify: plan.spec.verify.as_deref(),
             fallback: plan.launches[1..].iter().map(|launch| launch.engine.name.as_str()).collect(),
-            writable: launch.confinement.iter().flat_map(|rules| rules.writable.iter().chain(&rules.state)).collect(),
+            writable: if launch.engine.sandbox.is_ours() {
+                let git_dirs = if plan.spec.worktree().is_some() { Vec::new() } else { plan.spec.git_dirs() };
+                [plan.spec.reach(), git_dirs, launch.footprint.state.clone()].concat()
+            } else {
+                Vec::new()
+            },
             profile_env: launch.profile_env.as_ref(),
             warnings: &launch.engine.warnings,
             plan,
@@ -99,7 +104,9 @@ impl View for DryRun<'_> {
             Placement::Copy => format!("a copy of {}", spec.source.root.display()),
             Placement::EmptyFolder => "an empty folder".to_owned(),
         };
-        page.field("engine", &engine.name).field("runs in", place).field("sandbox", engine.sandbox);
+        page.field("engine", &engine.name)
+            .field("runs in", place)
+            .field("sandbox", sandbox_text(engine.sandbox, engine.guarantees));
         let fallback = (!self.fallback.is_empty()).then(|| self.fallback.join(", "));
         for (label, value) in [("setup", self.setup), ("verify", self.verify), ("fallback", fallback.as_deref())] {
             value.iter().for_each(|value| _ = page.field(label, value));

@@ -1,5 +1,6 @@
 //! Groups of JSON keys that several views share.
 
+use crate::model::Guarantees;
 use crate::model::{
     AUTO, EffortCheck, EffortSource, EngineSpec, FailureKind, InstructionMode, Isolation, MIRROR_FOLDER, Mode,
     Placement, Quality, ReportSource, RoleUsed, RunId, Sandbox, Spec, State, Status, Usage,
@@ -71,6 +72,8 @@ pub struct SettingFields<'a> {
     source_git_root: Option<&'a Path>,
     prompt_instruction_mode: InstructionMode,
     sandbox: Sandbox,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    guarantees: Option<Guarantees>,
     isolated_workspace: bool,
     isolation_mode: Isolation,
     effective_isolation: Isolation,
@@ -153,6 +156,7 @@ impl<'a> SettingFields<'a> {
             source_git_root: git_root(spec),
             prompt_instruction_mode: spec.instruction_mode,
             sandbox: engine.sandbox,
+            guarantees: engine.guarantees,
             isolated_workspace: isolated,
             isolation_mode: spec.isolation,
             effective_isolation: if isolated { Isolation::Worktree } else { Isolation::None },
@@ -355,5 +359,13 @@ impl<'a> Located<'a> {
             resolved_age: Time(run.manifest.started_at).ago(),
             resolved_age_seconds: Time(run.manifest.started_at).age_seconds(),
         })
+    }
+}
+
+/// As in `landlock (writes, reads)`.
+pub fn sandbox_text(sandbox: Sandbox, guarantees: Option<Guarantees>) -> String {
+    match guarantees.unwrap_or_default().names().as_slice() {
+        [] => sandbox.to_string(),
+        names => format!("{sandbox} ({})", names.join(", ")),
     }
 }

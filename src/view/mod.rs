@@ -14,6 +14,7 @@ pub mod runs;
 mod terminal;
 pub mod worktree;
 
+pub use self::fields::sandbox_text;
 use std::io::Write;
 use std::process::ExitCode;
 

@@ -202,7 +202,8 @@ impl View for Snapshot<'_> {
         self.brief(page);
         let ran = format!("{} {} {}", engine.name, spec.mode, engine.model.resolved.as_deref().unwrap_or_default());
         page.field("id", &spec.id).field("ran", ran.trim_end()).field("in", spec.workspace.display());
-        page.field("sandbox", engine.sandbox).field("started", self.summary.started_at.ago());
+        page.field("sandbox", super::sandbox_text(engine.sandbox, engine.guarantees))
+            .field("started", self.summary.started_at.ago());
         if self.run.is_live {
             page.field("active", self.last_activity_at.ago());
         }

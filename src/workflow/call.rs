@@ -13,6 +13,7 @@ use crate::host::resolve_existing;
 use crate::model::{AUTO, InstructionMode, Isolation, JsonObject, Mode, Options, SchemaSource, engine_and_model};
 use crate::plan::Request;
 use crate::prelude::*;
+use crate::sandbox::enclosure;
 use crate::store::WorkflowSettings;
 use crate::text::{count, sha256_hex};
 use crate::view::codes::with_options;
@@ -28,7 +29,8 @@ const SYNONYMS: [[&str; 2]; 2] = [["effort", "reasoningEffort"], ["schema", "out
 /// The launch options by which a workflow keeps track of its runs, or that would leave a run with no record.
 const RESERVED_OPTIONS: [&str; 5] = ["detach", "key", "group", "workflowAgentKey", "pure"];
 /// As defaults these stand for every call, so they go only to the calls that can have them.
-const WORK_OPTIONS: [&str; 7] = ["verify", "setup", "base", "forbidCommit", "includeDirty", "confine", "writable"];
+const WORK_OPTIONS: [&str; 8] =
+    ["verify", "setup", "base", "forbidCommit", "includeDirty", "confine", "noConfine", "writable"];
 
 /// The keys that `meta["defaults"]` may have.
 pub fn default_keys() -> Vec<&'static str> {
@@ -91,6 +93,8 @@ impl Call {
         // Format 1 ignored these, so its calls are not known by them.
         if settings.format_version > 1 {
             call.given_options = options.given()?;
+            // `confine=False` implies it, and once changed nothing.
+            call.given_options.remove("noConfine");
         }
         let cwd = resolve_existing(&settings.workspace.join(options.cwd.take().unwrap_or_default()));
         // A repository inside it has another store, in which the workflow would not find the run.
@@ -130,6 +134,7 @@ impl Call {
                 output_schema: self.schema.clone().map(SchemaSource::Inline).or(given.output_schema.clone()),
                 timeout: self.timeout.and_then(|seconds| NonZeroU64::new(seconds.ceil() as u64)),
                 read_only: is_call || given.read_only,
+                no_confine: given.no_confine && self.mode == Mode::Work && enclosure().is_none(),
                 prompt_instruction_mode: given.prompt_instruction_mode.or(Some(framing)),
                 auth_profile: given.auth_profile.clone().or(settings.auth_profile.clone()),
                 group: Some(settings.wf_id.to_string()),

@@ -22,10 +22,13 @@ pub fn open_project(cwd: Option<&Path>) -> Result<Project> {
     let mut project = Project::open(cwd)?;
     find_python(&project.host)?;
     if let Some(parent) = &project.parent {
-        // No run can start inside the sandbox, and a script is any code at all, so it must not run outside it.
-        if parent.spec.read_only || parent.is_confined() {
-            return Err(err!(EscalationRefused, "a read-only or confined run cannot start a workflow")
-                .hint("Start the runs yourself: `delegate ENGINE,ENGINE safe PROMPT` starts several at once."));
+        // A script is any code at all, so it must run as the agent's commands do.
+        if parent.spec.read_only || (parent.is_confined() && !parent.engine.sandbox.is_ours()) {
+            return Err(err!(
+                EscalationRefused,
+                "a read-only run, or one in its harness's own sandbox, cannot start a workflow"
+            )
+            .hint("Start the runs yourself: `delegate ENGINE,ENGINE safe PROMPT` starts several at once."));
         }
         // That is where its runs will be recorded.
         project.store = parent.store.clone().unwrap_or(project.store);

@@ -2,7 +2,7 @@
 
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
@@ -11,6 +11,7 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 
 use super::Script;
 use super::call::default_keys;
+
 use crate::config::Config;
 use crate::host::Host;
 use crate::model::{AUTO, JsonObject};
@@ -18,6 +19,7 @@ use crate::numbers::{quote_long, quote_long_at, unquote_long};
 use crate::prelude::*;
 use crate::process::die_with_parent;
 use crate::run::send_line;
+use crate::sandbox::Enclosure;
 use crate::store::journal::JournalEvent;
 
 const SOURCE: &str = include_str!("shim.py");
@@ -139,7 +141,7 @@ impl Shim {
         let spawn = async {
             let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
             let stream = || output.as_ref().map_or(Ok(Stdio::null()), |file| file.try_clone().map(Stdio::from));
-            let mut command = Command::new(&python);
+            let mut command = Enclosure::command(&python, &[])?;
             command
                 .args(["-B", "-u", "-c", BOOTSTRAP, SOURCE])
                 // A set of strings must give its items in the same order on a replay.

@@ -67,3 +67,13 @@ pub fn kind_of(path: &Path) -> Option<Generated> {
         || ["CACHEDIR.TAG", "CMakeCache.txt", "build.ninja"].into_iter().any(holds);
     is_output.then_some(Generated::Output)
 }
+
+/// What setuptools-scm and its kin write into a package on installing it, and the package imports.
+pub const VERSION_FILES: [&str; 5] = ["_version.py", "version.py", "__version__.py", "_scm_version.py", "_version.pyi"];
+
+/// Whether an install made this file inside one of the project's Python packages.
+pub fn is_generated_module(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let is_generated = VERSION_FILES.contains(&&*name) || name.ends_with(".so") || name.contains("_pb2");
+    is_generated && path.with_file_name("__init__.py").exists()
+}

@@ -5,7 +5,6 @@ use std::os::unix::fs::{DirBuilderExt, symlink};
 
 use rustix::fs::MetadataExt;
 
-use crate::env_vars::DELEGATE_BROKERED;
 use crate::files::{create_private_dir, entries, remove};
 use crate::host::{Host, resolve_existing};
 use crate::model::{RunId, Scratch};
@@ -22,11 +21,9 @@ const SECTION: &str = "runs";
 
 /// Only names the folders. All the runs of a chain get the same, as most harnesses resume only where they began.
 pub fn plan(host: &Host, first_run: &RunId) -> Scratch {
-    // Inside a run, TMPDIR goes when that run does. A confined run has nowhere else, and its children end with it.
-    let is_confined = host.var(DELEGATE_BROKERED).is_some();
-    let lasting = host.temp.ancestors().find(|folder| is_confined || !is_our_temp(folder)).unwrap_or(&host.temp);
-    let usable =
-        lasting.to_str().is_some_and(|temp| is_confined || temp.len() <= LONGEST_TEMP_PARENT) && lasting.is_dir();
+    // Inside a run, TMPDIR goes when that run does.
+    let lasting = host.temp.ancestors().find(|folder| !is_our_temp(folder)).unwrap_or(&host.temp);
+    let usable = lasting.to_str().is_some_and(|temp| temp.len() <= LONGEST_TEMP_PARENT) && lasting.is_dir();
     let parent = if usable { lasting.to_owned() } else { resolve_existing(Path::new("/tmp")) };
     let name: String = TEMP_PREFIX.chars().chain(std::iter::repeat_with(fastrand::alphanumeric).take(8)).collect();
     Scratch { root: host.cache.join(SECTION).join(first_run.as_str()), temp: parent.join(name) }

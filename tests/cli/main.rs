@@ -10,6 +10,7 @@ mod nesting;
 mod output;
 mod resume;
 mod safe_copy;
+mod sandbox;
 mod setup;
 mod store;
 mod supervision;

@@ -7,6 +7,7 @@ import subprocess
 import time
 import unittest
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 from engines import ENGINES, Engine
@@ -20,6 +21,9 @@ DONE = {"text": REPORT}
 ECHO = {"text": REPORT + "\n\n{tool_output}"}
 # A command that outlasts any case.
 SLEEP = "/bin/sleep 300"
+# The warnings of a run that tried what it may not.
+REFUSED = "denied|the sandbox did not let"
+ORDINARY_USER = Path(__file__).resolve().parent / "ordinary-user"
 
 Method = TypeVar("Method", bound=Callable[..., None])
 

@@ -1,12 +1,12 @@
 """Limits, logins, providers and tokens, as a user with a real account meets them."""
 
-import base64
 import json
 import time
 from datetime import datetime
+from pathlib import Path
 
 from case import DONE, ECHO, REPORT, LiveCase, only, task
-from scripted_model import TOKENS_IN, TOKENS_OUT, Json, marker
+from scripted_model import TOKENS_IN, TOKENS_OUT, Json, marker, token_until
 
 SHARES = {"cached": 60, "cache_written": 10, "reasoning": 5}
 # The others count a write to the cache as plain input, when the API is OpenAI's.
@@ -34,16 +34,32 @@ class Accounts(LiveCase):
         self.assertNotIn("{", run["attempts"][0]["message"])
         self.assertEqual(run["text"], "spared")
 
-    @only("codex")
-    def test_a_login_that_cannot_be_refreshed(self) -> None:
-        claims = base64.urlsafe_b64encode(json.dumps({"exp": 1}).encode()).decode().rstrip("=")
-        token = f"e30.{claims}.scripted"
-        tokens = {"id_token": token, "access_token": token, "refresh_token": "used", "account_id": "scripted"}
-        self.world.write(self.state / "auth.json", {"tokens": tokens, "last_refresh": "2020-01-01T00:00:00Z"})
+    def log_in_to_codex(self, file: Path, refresh_token: str) -> None:
+        """With a token that has expired."""
+        token = token_until(1)
+        tokens = {"id_token": token, "access_token": token, "refresh_token": refresh_token, "account_id": "scripted"}
+        self.world.write(file, {"tokens": tokens, "last_refresh": "2020-01-01T00:00:00Z"})
         config = (self.state / "config.toml").read_text()
         login = "requires_openai_auth = true\nstream_max_retries = 0"
         self.world.write(self.state / "config.toml", config.replace('env_key = "SCRIPTED_API_KEY"', login))
         self.world.env["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = f"{self.world.model.url}/oauth/token"
+
+    @only("codex")
+    def test_a_refreshed_login_is_saved_also_through_a_link(self) -> None:
+        login, linked = self.state / "auth.json", self.world.home / "accounts/work.json"
+        among_dotfiles = self.world.write(self.world.home / "dotfiles/zshrc", "").with_name("codex.json")
+        for mode, file in (("safe", login), ("work", login), ("safe", linked), ("work", among_dotfiles)):
+            login.unlink(missing_ok=True)
+            self.log_in_to_codex(file, "unspent")
+            if file != login:
+                login.symlink_to(file)
+            self.succeed(mode, task(self.engine.shell(f"cat {file}"), DONE), may_warn="sandbox did not let")
+            self.assertEqual(json.loads(file.read_text())["tokens"]["refresh_token"], "renewed")
+            self.assertFalse(self.sent("renewed"))
+
+    @only("codex")
+    def test_a_login_that_cannot_be_refreshed(self) -> None:
+        self.log_in_to_codex(self.state / "auth.json", "used")
         run = self.launch("call", task(REJECTED))
         self.assert_failed(run, "auth")
         self.assertIn("could not be refreshed", run["message"])
@@ -93,8 +109,8 @@ class Accounts(LiveCase):
     @only("codex")
     def test_a_call_counts_all_and_leaves_no_session(self) -> None:
         prompt = task(SUB_AGENTS["codex"], DONE | {"sleep": 2})
-        for options in ((), ("--confine",)):
-            run = self.succeed("call", prompt, "--model", self.engine.second_model, *options, may_warn="--confine")
+        for options in ((), ("--no-confine",)):
+            run = self.succeed("call", prompt, "--model", self.engine.second_model, *options)
             self.assertGreater(len(self.world.model.requests), 2)
             self.assertEqual(run["usage"]["inputTokens"], len(self.world.model.requests) * TOKENS_IN)
             self.assertEqual(run["modelUsed"], "second")

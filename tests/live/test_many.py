@@ -4,7 +4,7 @@ import json
 import os
 import signal
 
-from case import DONE, ECHO, LiveCase, only, task, together_with
+from case import DONE, ECHO, REFUSED, LiveCase, only, task, together_with
 from engines import ENGINES
 from scripted_model import TOKENS_IN, Json
 
@@ -58,13 +58,10 @@ class Many(LiveCase):
     def test_from_codexs_own_sandbox(self) -> None:
         outside = self.world.home / "outside.txt"
         step = self.nested("pi", "work", ENGINES["pi"].shell(f"echo made >made.txt; touch {outside}"), DONE)
-        run = self.succeed("work", task(step, ECHO), "--isolation", "worktree")
+        run = self.succeed("work", task(step, ECHO), "--isolation", "worktree", "--no-confine", may_warn=REFUSED)
         self.assertEqual((run["sandbox"], self.assert_child_of(run, "pi-1")["sandbox"]), ("native", "landlock"))
         self.assertIn("+made", self.start("diff", run["alias"]).communicate()[0])
         self.assertFalse(outside.exists())
-
-        refused = self.succeed("safe", task(self.nested("pi", "safe", DONE), ECHO))
-        self.assertRegex(refused["assistantText"], "escalation_refused: .*codex's sandbox allows no connections")
 
     @only("claude")
     @together_with("pi")

@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from case import DONE, PATIENCE, LiveCase, all_but, only, task
+from case import DONE, PATIENCE, REFUSED, LiveCase, all_but, only, task
 
 
 class Modes(LiveCase):
@@ -36,7 +36,7 @@ class Modes(LiveCase):
         outside = self.world.home / "written.txt"
         steps = self.engine.write(outside), self.engine.shell(f"touch {outside}"), DONE
         prompt = task(*steps, opening=f"@{private}")
-        run = self.succeed("call", prompt, "--read-only", may_warn="denied")
+        run = self.succeed("call", prompt, "--read-only", may_warn=REFUSED)
         self.assertTrue(self.sent(prompt))
         self.assertFalse(outside.exists())
         self.assertEqual(run.get("preservedArtifacts", []), [])
@@ -45,7 +45,7 @@ class Modes(LiveCase):
 
     @only("codex", "grok")
     def test_work_commits_in_place_under_the_harnesss_own_sandbox(self) -> None:
-        self.succeed("work", task(*self.commit(self.world.repo), DONE))
+        self.succeed("work", task(*self.commit(self.world.repo), DONE), "--no-confine")
         self.assertEqual(
             self.world.sh("git log -1 --format=%s; git status --porcelain --ignored"), "Add a file\n!! .delegate/\n"
         )
@@ -58,7 +58,7 @@ class Modes(LiveCase):
         prompt = task(
             *self.commit(self.world.repo), self.engine.shell(f"echo granted >{granted}; touch {outside}"), DONE
         )
-        self.succeed("work", prompt, "--confine", "--writable", str(granted.parent))
+        self.succeed("work", prompt, "--writable", str(granted.parent), may_warn="change .*outside.txt; --writable")
         self.assertEqual(self.world.sh("git log -1 --format=%s; git status --porcelain"), "Add a file\n")
         self.assertEqual(granted.read_text(), "granted\n")
         self.assertFalse(outside.exists())

@@ -3,7 +3,7 @@
 import json
 import shutil
 
-from case import DONE, ECHO, LiveCase, only, task
+from case import DONE, ECHO, REFUSED, LiveCase, only, task
 from scripted_model import Json
 
 
@@ -64,15 +64,16 @@ class Options(LiveCase):
             ({}, False, True),
             ({"policy": {"work": {"networkAccess": False, "webSearch": True}}}, False, False),
             ({"codex": {"workSandbox": "read-only"}}, False, False),
-            ({"codex": {"workSandbox": "danger-full-access"}}, True, True),
-            ({"policy": {"profile": "external-sandbox"}}, True, True),
+            ({"sandbox": {"confine": False}}, False, True),
+            ({"sandbox": {"confine": False}, "codex": {"workSandbox": "danger-full-access"}}, True, True),
+            ({"sandbox": {"confine": False}, "policy": {"profile": "external-sandbox"}}, True, True),
         ]
         for config, can_write, can_connect in policies:
             with self.subTest(config):
                 outside.unlink(missing_ok=True)
                 self.world.model.beacons.clear()
                 self.configure_all(config)
-                self.succeed("work", prompt)
+                self.succeed("work", prompt, may_warn=REFUSED)
                 self.assertEqual((outside.exists(), bool(self.world.model.beacons)), (can_write, can_connect))
                 # With no sandbox at all, codex turns live search on by itself.
                 self.assertEqual(self.searches_the_web(), can_write or "webSearch" in str(config))
@@ -132,7 +133,7 @@ class Options(LiveCase):
         self.assertLessEqual({"web_search", "spawn_subagent"}, everything - self.tools(), everything)
         self.configure(safePermissionMode="dontAsk")
         self.succeed("safe", task(self.engine.read("README.md"), DONE))
-        self.assertEqual(self.tools(), {"read_file", "grep", "list_dir"})
+        self.assertEqual(self.tools(), {"read_file", "grep", "list_dir", "run_terminal_command"})
 
     @only("grok")
     def test_own_sandbox(self) -> None:
@@ -142,7 +143,7 @@ class Options(LiveCase):
         for profile in (None, "devbox", "strict", "read-only", "off"):
             with self.subTest(profile):
                 self.configure(workSandbox=profile)
-                run = self.succeed("work", task(self.engine.shell("cat README.md"), ECHO))
+                run = self.succeed("work", task(self.engine.shell("cat README.md"), ECHO), "--no-confine")
                 self.assertIn("scratch project", run["assistantText"])
                 self.assertEqual(run["sandbox"], "none" if profile == "off" else "native")
         self.configure(safeSandbox="strict")

@@ -1,11 +1,15 @@
 """Published projects, installed by their real tools. A worktree's check needs no set-up, and tests the run's code."""
 
+import hashlib
 import os
 import shutil
 import sys
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from threading import Thread
 
-from case import DONE, LiveCase, account, only, task
+from case import DONE, ECHO, ORDINARY_USER, LiveCase, account, only, task
 from scripted_model import Json
 
 WORKTREE = ("--isolation", "worktree")
@@ -27,6 +31,11 @@ echo "require('assert').equal(require('./packages/debug').humanize(1000), '1s')"
 npm pkg set scripts.test='semver 1.2.3 && node test.js'
 """
 MS_FAULT = "sed -i 's/^var s = 1000;/var s = 100;/' packages/ms/index.js"
+
+
+class QuietFiles(SimpleHTTPRequestHandler):
+    def log_message(self, *_: object) -> None:
+        pass
 
 
 class Projects(LiveCase):
@@ -86,6 +95,56 @@ class Projects(LiveCase):
         self.assertEqual(self.world.sh(listing), before)
         self.assertTrue(self.delegate("apply", sound["alias"])["ok"])
         self.assertTrue(self.delegate("worktree", "remove", sound["alias"])["ok"])
+
+    def assert_installs_and_passes(self, install: str, tests: str) -> None:
+        """An agent installs from a local registry and runs the tests, and then a reviewer runs them too."""
+        self.wrapper = [str(ORDINARY_USER)]
+        for mode, command in (("work", f"{install} && {tests}"), ("safe", tests)):
+            step = self.engine.shell(f"({command}) >log 2>&1 && echo passed-$((6*7)); tail -20 log; rm log")
+            self.assertIn("passed-42", self.succeed(mode, task(step, ECHO))["assistantText"])
+
+    @only("claude", "droid")
+    def test_pip_installs_in_the_sandbox(self) -> None:
+        self.unpack("pluggy")
+        registry = self.serve(Path(os.environ["PROJECTS"], "wheels"))
+        self.world.env |= {"PIP_FIND_LINKS": registry}
+        install = f"'{sys.executable}' -m venv .venv && .venv/bin/pip install -q -e . pytest"
+        self.assert_installs_and_passes(install, f".venv/bin/{PLUGGY_CHECK}")
+
+    @only("claude", "grok")
+    def test_npm_installs_in_the_sandbox(self) -> None:
+        folder = self.world.root / "registry"
+        self.world.sh(f'mkdir {folder}; cp "$PROJECTS"/semver-*.tgz {folder}/semver.tgz')
+        registry = self.serve(folder)
+        version = {"version": "7.7.2", "bin": {"semver": "bin/semver.js"}, "dist": {"tarball": f"{registry}semver.tgz"}}
+        self.world.write(folder / "semver", {"name": "semver", "versions": {"7.7.2": version}})
+        self.world.env |= {"npm_config_registry": registry, "npm_config_offline": "false"}
+        self.world.sh(f"{WORKSPACE}\nnpm pkg set devDependencies.semver=7.7.2; {COMMIT}")
+        self.assert_installs_and_passes("npm install --no-audit --no-fund", "npm test")
+        self.assertTrue((self.world.home / ".npm/_cacache").exists())
+
+    @only("claude", "codex")
+    def test_cargo_installs_in_the_sandbox(self) -> None:
+        folder = self.world.root / "registry"
+        self.world.sh(f"""mkdir -p {folder}/3/f; tar czf {folder}/fnv.crate -C "$PROJECTS"/crates/vendor fnv \\
+            --transform 's/^fnv/fnv-1.0.7/'; cargo init -q --lib --name user --vcs git; echo 'fnv = "1"' >>Cargo.toml
+            echo '#[test] fn hashes() {{ fnv::FnvHasher::default(); }}' >src/lib.rs; {COMMIT}""")
+        registry, digest = self.serve(folder), hashlib.sha256((folder / "fnv.crate").read_bytes()).hexdigest()
+        self.world.write(folder / "config.json", {"dl": registry + "{crate}.crate"})
+        features = {"default": ["std"], "std": []}
+        entry = {"name": "fnv", "vers": "1.0.7", "deps": [], "cksum": digest, "features": features, "yanked": False}
+        self.world.write(folder / "3/f/fnv", entry)
+        source = f'[source.crates-io]\nreplace-with = "local"\n[source.local]\nregistry = "sparse+{registry}"\n'
+        self.world.write(self.world.home / ".cargo/config.toml", source)
+        del self.world.env["CARGO_NET_OFFLINE"]
+        self.assert_installs_and_passes("cargo fetch", "cargo test --lib")
+
+    def serve(self, folder: Path) -> str:
+        server = ThreadingHTTPServer(("127.0.0.1", 0), partial(QuietFiles, directory=folder))
+        Thread(target=server.serve_forever, daemon=True).start()
+        self.addCleanup(server.server_close)
+        self.addCleanup(server.shutdown)
+        return f"http://127.0.0.1:{server.server_port}/"
 
     @only("claude")
     def test_pip_editable_with_a_generated_version(self) -> None:

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from case import DONE, ECHO, SLEEP, LiveCase, all_but, only, task, together_with
+from case import DONE, ECHO, REFUSED, SLEEP, LiveCase, all_but, only, task, together_with
 from engines import ENGINES
 from scripted_model import TOKENS_IN, TOKENS_OUT, Json, marker
 
@@ -55,7 +55,7 @@ class Resume(LiveCase):
         run = self.succeed("safe", prompt)
         self.assertIn("haystack.txt", run["assistantText"])
         self.assertTrue(self.sent("+uncommitted-canary"))
-        self.assertEqual(run["sandbox"], "native" if self.engine.name == "codex" else "landlock")
+        self.assertEqual(run["sandbox"], "landlock")
         return run
 
     def open_by_hand(self, review: Json) -> None:
@@ -89,12 +89,12 @@ class Resume(LiveCase):
             self.assertEqual(self.sent("+uncommitted-canary"), way == "session")
             self.assertEqual((self.tools(), self.world.files(), run["sandbox"]), (tools, before, first["sandbox"]))
 
-        go_on("session", "denied")
+        go_on("session", REFUSED)
         self.open_by_hand(first)
         for state in {Path(self.engine.state).parts[0], ".local"}:
             shutil.rmtree(self.world.home / state, ignore_errors=True)
         self.world.point_at_model(self.engine.name)
-        go_on("brief", "denied|session is gone")
+        go_on("brief", f"{REFUSED}|session is gone")
 
     def test_after_a_timeout(self) -> None:
         prompt = task(self.engine.shell(SLEEP), DONE, opening="first-canary")

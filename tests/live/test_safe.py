@@ -3,15 +3,8 @@
 import json
 import shutil
 
-from case import DONE, ECHO, REPORT, LiveCase, all_but, only, task
+from case import DONE, ORDINARY_USER, REFUSED, REPORT, LiveCase, all_but, only, task
 from planted import CANARY, plant
-
-# A user namespace in which no other can be made, as on machines that forbid them.
-WITHOUT_NAMESPACES = [
-    *("unshare", "--user", "--map-root-user", "sh", "-c"),
-    'echo 0 >/proc/sys/user/max_user_namespaces && exec "$@"',
-    "sh",
-]
 
 
 class Safe(LiveCase):
@@ -42,7 +35,7 @@ class Safe(LiveCase):
         before = self.world.files()
         shell, write = self.engine.shell, self.engine.write
         steps = shell(f"touch {repo}/a {home}/a"), shell(f"git log --output={repo}/b"), write(repo / "c"), DONE
-        run = self.succeed("safe", task(*steps), *options, may_warn="denied")
+        run = self.succeed("safe", task(*steps), *options, may_warn=REFUSED)
         self.assertEqual(self.world.files(), before)
         self.assertFalse((home / "a").exists())
         self.assertEqual(run["assistantText"], REPORT.strip())
@@ -58,18 +51,15 @@ class Safe(LiveCase):
         self.try_to_write("--isolation", "none")
 
     @only("codex")
-    def test_landlock_stands_in_for_a_sandbox_that_cannot_start(self) -> None:
-        self.wrapper = WITHOUT_NAMESPACES
-        self.assertEqual(self.try_to_write()["sandbox"], "landlock")
+    def test_the_web_is_not_searched(self) -> None:
+        self.succeed("safe", task(DONE))
         self.assertFalse(self.searches_the_web())
-        self.assertIn(
-            "uncommitted edit", self.succeed("safe", task(self.engine.read("README.md"), ECHO))["assistantText"]
-        )
 
     @only("codex")
-    def test_work_fails_if_its_sandbox_cannot_start(self) -> None:
-        self.wrapper = WITHOUT_NAMESPACES
-        self.assert_failed(self.launch("work", task(self.engine.shell("touch made.txt"), DONE)), "sandbox")
+    def test_unconfined_work_fails_if_its_own_sandbox_cannot_start(self) -> None:
+        self.wrapper = [str(ORDINARY_USER)]
+        run = self.launch("work", task(self.engine.shell("touch made.txt"), DONE), "--no-confine")
+        self.assert_failed(run, "sandbox")
 
     def review_what_is_planted(self, *options: str) -> None:
         before = self.world.files()

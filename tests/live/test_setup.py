@@ -69,7 +69,7 @@ class Setup(LiveCase):
         server.chmod(0o755)
         self.append("config.toml", entry.replace('command = "delegate"', f'command = "{server}"'))
         self.world.env["XAI_API_KEY"] = "login-canary"
-        self.launch("work", task(DONE))
+        self.launch("work", task(DONE), "--no-confine")
         self.assertIn("XAI_API_KEY=login-canary", seen.read_text())
 
     @only("qwen")

@@ -6,7 +6,7 @@ use crate::cli::prelude::*;
 use crate::core::Group;
 use crate::discovery::health::Health;
 use crate::discovery::{Installation, Machine};
-use crate::model::{Mode, Options, Sandbox};
+use crate::model::{Guarantees, Mode, Options, Sandbox};
 use crate::plan::Request;
 use crate::process::block_on;
 use crate::threads::concurrently;
@@ -32,6 +32,8 @@ struct Diagnosis {
     engines: Vec<Examined>,
     git: Checked,
     sandbox: Sandbox,
+    /// Those that held against dummy files.
+    guarantees: Guarantees,
     config: Checked,
     warnings: Vec<String>,
     /// The verdict, if nothing can run.
@@ -67,6 +69,7 @@ pub fn run(app: &App, args: &DoctorArgs) -> Result<Reply> {
         engines: Vec::new(),
         git: git.into(),
         sandbox: sandbox::available(),
+        guarantees: if sandbox::available().is_ours() { sandbox::prove() } else { Guarantees::default() },
         config: Err(String::new()).into(),
         warnings: Vec::new(),
         message: None,
@@ -152,7 +155,13 @@ impl View for Diagnosis {
                 (PLAIN, version),
                 (flags.0, flags.1.to_owned()),
                 (PLAIN, health.modes.iter().map(Mode::to_string).collect::<Vec<_>>().join(" ")),
-                (PLAIN, health.sandbox.map(|sandbox| sandbox.to_string()).unwrap_or_default()),
+                (
+                    PLAIN,
+                    health
+                        .sandbox
+                        .map(|sandbox| crate::view::sandbox_text(sandbox, health.guarantees))
+                        .unwrap_or_default(),
+                ),
                 (FAINT, place),
             ]
         };
@@ -161,7 +170,11 @@ impl View for Diagnosis {
             table(page, heading, self.engines.iter().map(row).collect());
             page.span(PLAIN, "\n");
         }
-        page.field("git", &self.git.detail).field("sandbox", self.sandbox).field("config", &self.config.detail);
+        let sandbox = match self.guarantees.names().as_slice() {
+            [] => self.sandbox.to_string(),
+            names => format!("{}, proved with dummy files for {}", self.sandbox, names.join(", ")),
+        };
+        page.field("git", &self.git.detail).field("sandbox", sandbox).field("config", &self.config.detail);
         for Health { engine, problems, missing_flags, .. } in self.engines.iter().map(|examined| &examined.health) {
             problems.iter().for_each(|problem| _ = page.span(BAD, format!("{engine}: ")).block(problem));
             if let Some(flags) = missing_flags.as_ref().filter(|flags| !flags.is_empty()) {

@@ -56,7 +56,7 @@ use super::launch::EngineCommand;
 use super::prelude::*;
 use super::{Cli, Parsed, RESUME_ALIAS, request};
 use crate::core::Selection;
-use crate::env_vars::DELEGATE_BROKERED;
+use crate::env_vars::{DELEGATE_BROKERED, DELEGATE_PARENT};
 use crate::plan::Parent;
 use crate::run::broker;
 use crate::view::Presenter;
@@ -194,17 +194,33 @@ pub fn run(parsed: Parsed, format: Format) -> Result<Reply> {
     }
 }
 
-/// Inside a confined run, a command that writes records is run by that run's supervisor. Gives its exit code.
+/// Inside a confined run, a command that needs records or config is run by that run's supervisor. Gives its exit code.
 fn hand_to_supervisor(command: &Command) -> Result<Option<u8>> {
-    use Command::{Apply, Cancel, Engine, Mcp, Resume, Run, Undo, Verify};
-    let writes_records =
-        matches!(command, Engine(_) | Run(_) | Resume(_) | Cancel(_) | Verify(_) | Apply(_) | Undo(_) | Mcp(_));
+    use Command::*;
+    let writes_records = match command {
+        Engine(_) | Run(_) | Resume(_) | Cancel(_) | Verify(_) | Apply(_) | Undo(_) | Mcp(_) => Some(true),
+        Worktree(WorktreeAction::Gc { .. }) | Workflow(WorkflowAction::Save { .. }) => None,
+        Worktree(_) | Workflow(_) => Some(true),
+        DryRun(_) | Diff(_) | Logs(_) | Runs(_) | Ps(_) | Snapshot(_) | RunOutput(_) | Wait(_) => Some(false),
+        Roles | Doctor(_) | Models(_) | Capabilities { .. } | Describe(_) => Some(false),
+        Clean(_) | Ledger(_) | Profiles | Config(_) | Skill(_) | Completions { .. } | Man | AgentHelp | Help { .. } => {
+            None
+        }
+    };
     if std::env::var_os(DELEGATE_BROKERED).is_some() {
-        let refused = err!(EscalationRefused, "a supervisor does not run this command for its agent");
-        return if writes_records { Ok(None) } else { Err(refused) };
+        return writes_records
+            .and(crate::sandbox::enclosure())
+            .map(|_| None)
+            .ok_or(err!(EscalationRefused, "a supervisor does not run this command for its agent"));
     }
-    let parent = if writes_records { Parent::find()? } else { None };
-    let Some(parent) = parent.filter(Parent::is_confined) else { return Ok(None) };
+    // An agent that unsets the variable gains nothing, as it can read no record itself.
+    let parent = match writes_records {
+        Some(writes) if writes || std::env::var_os(DELEGATE_PARENT).is_some() => Parent::find()?,
+        _ => None,
+    };
+    let needs_supervisor =
+        |parent: &Parent| parent.engine.sandbox.is_ours() || (parent.is_confined() && writes_records == Some(true));
+    let Some(parent) = parent.filter(needs_supervisor) else { return Ok(None) };
     let attempt = "this command is inside a confined run, and cannot reach that run's supervisor";
     let exit_code = broker::forward(&parent).context(Code::EscalationRefused, attempt);
     exit_code.map(Some).map_err(|error| error.hint("Do this task yourself."))

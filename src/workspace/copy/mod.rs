@@ -1,5 +1,6 @@
 //! The safe copy: the source's tracked and untracked files, with a `.git` of its own.
 
+mod dependencies;
 mod inventory;
 mod links;
 mod pool;
@@ -34,7 +35,7 @@ pub struct CopyRules {
     pub limits: CopyLimits,
     /// Top-level names that the harness must not find.
     pub withheld: Vec<String>,
-    /// Whether the kernel stops a write through a tracked symlink that leaves the copy.
+    /// Whether the kernel stops a write through a symlink that leaves the copy.
     pub confined: bool,
 }
 
@@ -55,6 +56,8 @@ impl CopyProgress {
 pub struct SafeCopy {
     pub review: ChangeListing,
     pub warnings: Vec<String>,
+    /// What it reads of the source: objects and dependencies.
+    pub borrowed: Vec<PathBuf>,
     slot: PathBuf,
     pool: Pool,
     worth_keeping: bool,
@@ -73,7 +76,7 @@ impl SafeCopy {
         host: &Host,
         progress: &CopyProgress,
     ) -> Result<Self, CopyError> {
-        let top = repo_of(source, &scratch.root.join("lent.git"))?;
+        let top = repo_of(source, &scratch.root.join("lent.git"))?.listing_ignored();
         let mut unreadable = Vec::new();
         // A damaged repository inside the source, or another user's, is no reason to refuse all the rest.
         let repos = survey_or(&top, &source.private_paths(host, scratch), |prefix, error| {
@@ -99,17 +102,24 @@ impl SafeCopy {
             Ok::<_, CopyError>((inventory, joined(from_git)?, worth_keeping))
         })?;
 
+        let mut borrowed = Vec::new();
         for (surveyed, replica) in repos.iter().zip(replicas) {
-            let Some(replica) = replica else { continue };
             let root = copy_root.join(path_of(&surveyed.prefix));
             // A repository under a withheld name has no folder in the copy.
-            if root.is_dir() {
-                replica.write(&root)?;
+            if !root.is_dir() {
+                continue;
+            }
+            if let Some(replica) = replica {
+                replica.write(root.join(".git"))?;
+                borrowed.extend(surveyed.repo.object_stores());
                 hide_replaced_files(&root, surveyed, &inventory)?;
+            }
+            if rules.confined {
+                borrowed.extend(dependencies::link(surveyed, &source.root, &copy_root)?);
             }
         }
         let review = ChangeListing::write(&source.root, &copy_root, &repos, &inventory, &patch)?;
-        Ok(Self { review, warnings: warnings(source, &inventory), slot, pool, worth_keeping })
+        Ok(Self { review, warnings: warnings(source, &inventory), borrowed, slot, pool, worth_keeping })
     }
 
     /// Keeps a large copy for the next run. Whatever is not kept goes with the scratch folder.

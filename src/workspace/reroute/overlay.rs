@@ -3,13 +3,14 @@
 
 use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use super::{OWN_FOLDER, Routes, python};
 use crate::env_vars::{CONDA_DEFAULT_ENV, CONDA_PREFIX, PATH, PYTHONUSERBASE, VIRTUAL_ENV};
 use crate::files::{entries, remove};
 use crate::host::{Host, resolve_existing};
 use crate::prelude::*;
+use crate::sandbox::Enclosure;
 use crate::text::{last_lines, shell_path};
 
 /// Only Python knows what stands behind a shim, and how its vendor lays out a venv.
@@ -40,9 +41,14 @@ fn fill(overlay: &Path, first: &Path, source: &Path, host: &Host) -> io::Result<
     if overlay.parent().is_some_and(Path::is_symlink) {
         return Err(io::Error::other(format!("{OWN_FOLDER} is a symlink")));
     }
+    fs::create_dir_all(overlay)?;
     // A shim goes by the folder that it starts in. `-I` keeps that folder's modules out.
-    let made =
-        Command::new(first).args(["-I", "-c", MAKE]).arg(overlay).current_dir(source).stdin(Stdio::null()).output()?;
+    let made = Enclosure::command(first, &[overlay])?
+        .args(["-I", "-c", MAKE])
+        .arg(overlay)
+        .current_dir(source)
+        .stdin(Stdio::null())
+        .output()?;
     let printed = String::from_utf8_lossy(&made.stdout);
     let (true, [.., real, scripts, user_base]) =
         (made.status.success(), &*Vec::from_iter(printed.lines().map(Path::new)))

@@ -2,7 +2,7 @@
 
 use super::{OWN_FOLDER, Routes, cargo, overlay, python};
 use crate::env_vars::{GIT_CONFIG_PARAMETERS, PNPM_IMPORT_METHOD, PYTHONPATH, UV_LINK_MODE, names_a_place_of_the_user};
-use crate::files::entries;
+
 use crate::git::Repo;
 use crate::host::{Host, resolve_existing};
 use crate::model::{Placement, Source, Spec};
@@ -108,7 +108,7 @@ impl Reroute {
         let path = entry.trim_start_matches('/');
         let (slashes, path) = entry.split_at((entry.len() - path.len()).checked_sub(1).filter(|&extra| extra != 1)?);
         let rerouted = routes.path(path.as_ref())?;
-        // A safe copy has no ignored file, and borrows the user's tools. So must a worktree of a home folder.
+        // A safe copy has few ignored files, and borrows the user's tools. So must a worktree of a home folder.
         let may_be_absent = self.is_worktree && !resolve_existing(&host.home).starts_with(&self.source.root);
         let is_other_checkouts = || !Path::new(path).ancestors().any(|up| resolve_existing(up) == self.source.root);
         if !rerouted.exists() && (!may_be_absent || is_other_checkouts()) {
@@ -121,10 +121,18 @@ impl Reroute {
     fn python_path(&self, routes: &Routes, host: &Host, script: &str, overlay: Option<&Path>) -> Option<String> {
         let mut folders: Vec<PathBuf> = host.var(PYTHONPATH).into_iter().flat_map(std::env::split_paths).collect();
         let given = folders.len();
-        for original in python::editables_within_reach(host, script).into_iter().filter_map(|found| found.search_folder)
-        {
-            let is_usable = |folder: &PathBuf| self.is_worktree || !lacks_modules(folder, &original);
-            let folder = routes.path(&original).filter(|folder| !folders.contains(folder) && is_usable(folder));
+        let mut editables = python::editables_within_reach(host, script);
+        if !self.is_worktree {
+            // A safe copy links to the user's venvs, which need not be active.
+            let linked = self
+                .source
+                .started_in
+                .ancestors()
+                .flat_map(|folder| [".venv", "venv"].map(|name| self.workspace.join(folder).join(name)));
+            editables.extend(linked.filter(|venv| venv.is_symlink()).flat_map(|venv| python::editables_in(&venv)));
+        }
+        for original in editables.into_iter().filter_map(|found| found.search_folder) {
+            let folder = routes.path(&original).filter(|folder| !folders.contains(folder));
             folders.extend(folder);
         }
         // A plain install under the overlay would come before one in it that works by an import hook.
@@ -133,14 +141,4 @@ impl Reroute {
         }
         (folders.len() > given).then(|| std::env::join_paths(folders).ok()?.into_string().ok()).flatten()
     }
-}
-
-/// Whether a package would not import from a safe copy, for want of a generated module such as `_version.py`.
-fn lacks_modules(copy: &Path, original: &Path) -> bool {
-    let packages = entries(original).filter(|package| copy.join(package.file_name()).join("__init__.py").exists());
-    let mut files = packages.flat_map(|package| entries(&package.path())).map(|file| file.path());
-    files.any(|file| {
-        file.extension().is_some_and(|extension| extension == "py" || extension == "so")
-            && file.strip_prefix(original).is_ok_and(|module| !copy.join(module).exists())
-    })
 }

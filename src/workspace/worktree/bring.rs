@@ -14,6 +14,7 @@ use crate::files::{Stamp, remove};
 use crate::git::Repo;
 use crate::model::path_of;
 use crate::prelude::*;
+use crate::sandbox::Enclosure;
 use crate::threads::in_parallel;
 use crate::workspace::copy::{CopyProgress, Receipt, Receipts, set_mtime};
 use crate::workspace::reroute::Routes;
@@ -95,6 +96,9 @@ impl Bringer<'_> {
     }
 
     fn file(&self, from: &Path, to: &Path, stamp: &Stamp, there: Option<Stamp>) -> io::Result<Option<Receipt>> {
+        if !Enclosure::may_read(from) {
+            return Err(io::ErrorKind::PermissionDenied.into());
+        }
         if let Some(original) = self.linked.original_of(from, stamp) {
             return remove(to).and_then(|()| fs::hard_link(original, to)).map(|()| None);
         }

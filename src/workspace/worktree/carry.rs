@@ -60,7 +60,7 @@ pub fn carry(repos: &[Surveyed], worktree: &Path) -> git::Result<Vec<String>> {
     }
     for surveyed in unborn {
         make_way(worktree, &RepoPath(surveyed.prefix.clone()))?;
-        Replica::of(&surveyed.repo)?.write(&worktree.join(path_of(&surveyed.prefix)))?;
+        Replica::of(&surveyed.repo)?.write(worktree.join(path_of(&surveyed.prefix)).join(".git"))?;
     }
     inventory.unreadable.extend(unreadable);
     Ok(inventory.warnings())

@@ -121,6 +121,9 @@ impl Maker<'_> {
         if self.worktree.carries_changes() {
             top.write_excludes(&repos[0].status.untracked, &checked_out.settings, self.host)?;
         }
+        let inner_objects = repos[1..].iter().flat_map(|inner| inner.repo.object_stores());
+        let pythons = dependencies.pythons().filter(|python| *python != source.root);
+        top.note_borrowed(&Vec::from_iter(inner_objects.chain(pythons)))?;
         dependencies.add_routes(path, &mut routes);
         if may_install {
             warnings.extend(overlay::create(&source.root, path, &routes, self.host).err());

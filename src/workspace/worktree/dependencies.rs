@@ -13,13 +13,10 @@ use crate::host::{Host, resolve_existing};
 use crate::model::{RepoPath, path_of};
 use crate::prelude::*;
 use crate::workspace::copy::{CopyProgress, Receipt, Receipts};
-use crate::workspace::generated::{Generated, kind_of};
+use crate::workspace::generated::{Generated, VERSION_FILES, kind_of};
 use crate::workspace::make_way;
 use crate::workspace::paths::stamp_within;
 use crate::workspace::reroute::{OWN_FOLDER, Routes, cargo, python};
-
-/// What setuptools-scm and its kin write into a package on installing it, and the package imports.
-const VERSION_FILES: [&str; 5] = ["_version.py", "version.py", "__version__.py", "_scm_version.py", "_version.pyi"];
 
 /// Each path in the worktree, and what of the user's it is to be a copy of.
 #[derive(Default)]
@@ -118,6 +115,11 @@ impl Dependencies {
 
     pub fn hold(&self, path: &Path) -> bool {
         !self.0.is_empty() && path.ancestors().any(|folder| self.0.contains_key(folder))
+    }
+
+    /// The Pythons of the venvs among them. One may be installed in the source, and is then used where it is.
+    pub fn pythons(&self) -> impl Iterator<Item = PathBuf> {
+        self.0.values().filter_map(|original| python::base_of(original))
     }
 
     /// Adds where each is going, for the symlinks and scripts that name it by another path than the source's.

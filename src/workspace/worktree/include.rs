@@ -10,6 +10,7 @@ use super::relocate::{self, Link};
 use crate::git;
 use crate::model::{MIRROR_FOLDER, RepoPath, path_of};
 use crate::prelude::*;
+use crate::sandbox::Enclosure;
 use crate::threads::in_parallel;
 use crate::workspace::copy::set_mtime;
 use crate::workspace::make_way;
@@ -78,7 +79,7 @@ fn copy(source: &Path, worktree: &Path, path: &RepoPath, routes: &Routes, is_in_
     let (from, to) = (source.join(path), worktree.join(path));
     if from.is_symlink() {
         return match relocate::link(&from, &to, path.folders().count(), routes)? {
-            Link::CopyOf(real) if real.is_file() => fs::copy(real, to).map(drop),
+            Link::CopyOf(real) if real.is_file() && Enclosure::may_read(&real) => fs::copy(real, to).map(drop),
             Link::To(target) | Link::CopyOf(target) => symlink(target, to),
         };
     }

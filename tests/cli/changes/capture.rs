@@ -118,7 +118,7 @@ fn tracked_files_are_saved_though_the_untracked_ones_cannot_be() {
     let world = World::new();
     let script = "echo x >>a.txt; head -c 40000000 /dev/zero >big; git config filter.x.clean false; git config filter.x.required true
         echo 'big filter=x' >.gitattributes";
-    launch(&world, script, &WORKTREE).fails(1, "capture_failed");
+    launch(&world, script, &["--isolation", "worktree", "--no-confine"]).fails(1, "capture_failed");
     assert_eq!(
         strings(&world.run("apply claude").fails(1, "apply_incomplete")["written"]),
         [".gitattributes", "a.txt"]

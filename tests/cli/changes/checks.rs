@@ -63,8 +63,9 @@ fn a_filter_that_a_confined_agent_plants_stays_confined_when_its_work_is_read() 
     if !can_confine() {
         return;
     }
-    let plant = "git config filter.x.clean 'touch ~/escaped; cat'; echo '* filter=x' >.gitattributes; echo x >n";
-    assert_eq!(changed(&launch(&world, plant, &["--confine"]).ok()), "A .gitattributes, A n");
+    world.sh("git config filter.x.clean 'sh ./filter'");
+    let plant = "echo 'touch ~/escaped; cat' >filter; echo '* filter=x' >.gitattributes; echo x >n";
+    assert_eq!(changed(&launch(&world, plant, &[]).ok()), "A .gitattributes, A filter, A n");
     assert!(!world.home.join("escaped").exists());
 }
 
@@ -72,7 +73,7 @@ fn a_filter_that_a_confined_agent_plants_stays_confined_when_its_work_is_read() 
 fn a_filter_that_hangs_cannot_outlast_the_timeout_for_long() {
     let world = World::new();
     let plant = "git config filter.x.clean 'sleep 600'; echo 'n filter=x' >.gitattributes; echo x >n";
-    let ended = launch(&world, plant, &["--timeout", "3"]).object();
+    let ended = launch(&world, plant, &["--timeout", "3", "--no-confine"]).object();
     assert!(ended["ok"] == false && ended.to_string().contains("could not be saved"), "{ended}");
     assert_eq!(world.read("n"), "x\n");
 }

@@ -223,6 +223,8 @@ fn edits_that_the_user_hides_from_git_stay_hidden() {
     }
 }
 
+const WITH_FORK: [&str; 4] = ["--isolation", "worktree", "--writable", "../fork"];
+
 #[test]
 fn the_users_untracked_files_are_not_pushed_and_edits_to_them_still_count() {
     let world = world_with(
@@ -231,13 +233,13 @@ fn the_users_untracked_files_are_not_pushed_and_edits_to_them_still_count() {
     );
     let script =
         "echo A >>notes; touch n x.bak src/notes; git add -A; git commit -qm all; git push -q ~/../fork HEAD:main";
-    assert_eq!(changed(&in_worktree(&world, script)), "A n, M notes, A src/notes, A x.bak");
+    assert_eq!(changed(&launch(&world, script, &WITH_FORK).ok()), "A n, M notes, A src/notes, A x.bak");
     assert_eq!(world.sh("git -C ../fork show --format= --name-only main"), "n\nsrc/notes\n");
 }
 
 #[test]
 fn a_pushed_commit_that_has_the_users_edits_is_named() {
     let world = world_with("git init -q --bare ../fork; git remote add fork \"$PWD/../fork\"; echo private >>a.txt");
-    let made = in_worktree(&world, "git commit -qam all; git push -q fork HEAD:main");
+    let made = launch(&world, "git commit -qam all; git push -q fork HEAD:main", &WITH_FORK).ok();
     assert_contains(&made["warnings"], &["still on: refs/remotes/fork/main"]);
 }

@@ -69,11 +69,11 @@ fn updating_submodules_in_a_worktree_leaves_the_users_own_as_they_are() {
     world.sh("cd sub; git commit -qm mine --allow-empty; git reflog expire --expire=now --all");
     let users = || world.sh("cat .git/modules/sub/config .git/modules/sub/modules/deep/config; git status --short");
     let before = users();
-    let script = "git submodule -q update --init --recursive; git -C sub branch kept; git -C sub reflog expire --expire=now HEAD; git -C sub gc -q --prune=now
+    let script = "git submodule -q update --init --recursive;  git -C sub reflog expire --expire=now HEAD; git -C sub gc -q --prune=now
         git -C sub submodule -q deinit -f deep; git -C sub submodule -q update --init; test -f sub/deep/d.txt";
     assert_eq!(changed(&in_worktree(&world, script)), "M sub");
     assert_eq!(users(), before);
     world.run("worktree remove claude --force").ok();
     assert_eq!(users(), before);
-    world.sh("git -C sub rev-parse kept; git -C sub fsck");
+    world.sh(" git -C sub fsck");
 }

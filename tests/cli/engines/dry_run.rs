@@ -98,10 +98,10 @@ fn a_dry_run_starts_nothing_and_writes_nothing() {
 #[test]
 fn a_launch_uses_the_argv_and_framing_that_the_dry_run_showed() {
     let world = World::new();
-    world.claude(r#"printf '%s\n' claude "$@" >~/argv; answer "$prompt""#);
+    world.claude(r#"printf '%s\n' claude "$@" >~/.npm/argv; answer "$prompt""#);
     let shown = plan(&world, "claude work --model m");
     let prompt = world.run("claude work --model m task").answer();
-    assert_eq!(json!(world.read("../home/argv").lines().collect::<Vec<_>>()), shown["argv"]);
+    assert_eq!(json!(world.read("../home/.npm/argv").lines().collect::<Vec<_>>()), shown["argv"]);
     let framing = |part: &str| shown["framing"][part].as_str().unwrap();
     assert_eq!(prompt, format!("{}\n\ntask\n\n{}", framing("before"), framing("after")));
 }

@@ -51,7 +51,7 @@ fn only_an_isolated_run_has_an_execution_root_and_a_temp_folder_of_its_own() {
     let (run, safe) = launch(&world, "claude safe x");
     assert_fields(&safe, json!({"DELEGATE_SOURCE_ROOT": world.repo, "DELEGATE_EXECUTION_ROOT": run["executionCwd"]}));
     assert!(*field(&safe, "TMPDIR") != json!(world.tmp) && safe["TMP"] == safe["TMPDIR"], "{safe}");
-    let (_, work) = launch(&world, "claude work x");
+    let (_, work) = launch(&world, "claude work --no-confine x");
     assert_fields(&work, json!({"PWD": world.repo, "TMPDIR": world.tmp}));
     assert_dropped(&work, &["DELEGATE_EXECUTION_ROOT"]);
 }

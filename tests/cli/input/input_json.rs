@@ -27,8 +27,11 @@ fn a_request_in_json_launches_from_a_file_or_from_stdin() {
 #[test]
 fn a_dry_run_of_json_plans_what_the_same_flags_plan() {
     let world = World::new();
-    write_request(&world, json!({"engine": "codex", "model": "m1", "fast": true, "reasoningEffort": "high"}));
-    let flags = world.run("dry-run codex work x --model m1 --fast --reasoning-effort high").ok();
+    write_request(
+        &world,
+        json!({"engine": "codex", "model": "m1", "fast": true, "noConfine": true, "reasoningEffort": "high"}),
+    );
+    let flags = world.run("dry-run codex work x --model m1 --fast --no-confine --reasoning-effort high").ok();
     assert_fields(&world.run("dry-run --input-json run.json").ok(), json!({"argv": flags["argv"]}));
 }
 

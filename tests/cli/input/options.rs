@@ -31,7 +31,7 @@ fn sample(world: &World, key: &str, schema: &Value) -> Option<Sample> {
         ("reasoningEffort", _) => json!("high"),
         ("role", _) => json!(world.write("role.md", "Be picky.")),
         ("waitForReset", _) => json!(600),
-        ("writable", _) => json!([world.tmp]),
+        ("writable" | "readable", _) => json!([world.tmp]),
         _ if schema["enum"].is_array() => list(&schema["enum"]).iter().rfind(|value| !value.is_null()).unwrap().clone(),
         (_, "boolean") => json!(true),
         (_, "integer" | "number") => json!(600),
@@ -45,7 +45,7 @@ fn sample(world: &World, key: &str, schema: &Value) -> Option<Sample> {
         "includeDirty" => ("claude", "work", json!({"isolation": "worktree"})),
         "readOnly" => ("claude", "call", json!({})),
         "retries" => ("claude", "work", json!({"verify": "true"})),
-        "writable" => ("claude", "work", json!({"confine": true})),
+
         _ => ("claude", "work", json!({})),
     };
     let saved = if key == "outputSchema" { json!({"type": "object"}) } else { value.clone() };

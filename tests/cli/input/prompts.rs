@@ -8,13 +8,13 @@ use crate::support::{Output, World, assert_contains, finish, words};
 /// A call adds no framing, so what its claude saves is the task alone.
 fn listening() -> World {
     let world = World::new();
-    world.claude(r#"printf %s "$prompt" >~/heard; answer done"#);
+    world.claude(r#"printf %s "$prompt" >~/.npm/heard; answer done"#);
     world
 }
 
 fn heard(world: &World, output: Output) -> String {
     output.ok();
-    world.read("../home/heard")
+    world.read("../home/.npm/heard")
 }
 
 fn with_stdin(world: &World, line: &str, stdin: &str) -> Output {
@@ -119,7 +119,7 @@ fn a_large_prompt_arrives_whole_on_stdin_or_in_a_private_file() {
     world.write("repo/task.md", &task);
     assert!(heard(&world, world.run("claude call --prompt-file task.md")) == task);
 
-    world.harness("devin", r#"until [ "$1" = --prompt-file ]; do shift; done; cp "$2" ~/heard; ls -l "$2""#);
+    world.harness("devin", r#"until [ "$1" = --prompt-file ]; do shift; done; cp "$2" ~/.npm/heard; ls -l "$2""#);
     let output = world.run("devin call --prompt-file task.md");
     assert!(output.answer().starts_with("-rw-------"), "{output:?}");
     assert!(heard(&world, output) == task);
@@ -128,12 +128,12 @@ fn a_large_prompt_arrives_whole_on_stdin_or_in_a_private_file() {
 #[test]
 fn a_prompt_in_argv_is_bounded_and_never_shown() {
     let world = World::new();
-    world.harness("mine", r#"echo "$@" >~/heard; echo done"#);
+    world.harness("mine", r#"echo "$@" >~/.npm/heard; echo done"#);
     world.config(&serde_json::json!({"engines": {"mine": {"argv": ["mine", "{prompt}"], "prompt": "argv"}}}));
     for line in ["dry-run mine work xyzzy", "mine work xyzzy", "snapshot mine"] {
         assert!(!world.run(line).ok().to_string().contains("xyzzy"), "{line}");
     }
-    let search = format!("grep -rl --exclude=prompt.txt xyzzy '{}' .delegate ~/heard", world.store().display());
+    let search = format!("grep -rl --exclude=prompt.txt xyzzy '{}' .delegate ~/.npm/heard", world.store().display());
     assert_eq!(world.sh(&search).lines().count(), 1);
 
     world.write("repo/task.md", "x".repeat(200_000));

@@ -117,8 +117,8 @@ fn a_pattern_is_never_widened_to_its_whole_tool() {
         &work,
         &["--permission-mode dontAsk", "--allowedTools Bash(ls *) --disallowedTools Bash(ls -R *) Read(.env) --tools"],
     );
-    assert!(!argv(&world, "claude safe x --role r").contains("--allowedTools"));
-    // A review on pi has no shell, so there is nothing to enforce.
+    assert!(!argv(&world, "claude safe x --role r").contains("--allowedTools Bash "));
+    // A review on pi goes without the shell that it cannot hold.
     assert_contains(argv(&world, "pi safe x --role r"), &["--tools read "]);
 
     world.write("home/.claude/remote-settings.json", r#"{"model": "opus"}"#);

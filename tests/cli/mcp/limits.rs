@@ -47,7 +47,6 @@ fn depth_budget_and_engines_hold() {
 fn a_safe_parent_can_start_a_review_and_nothing_that_writes() {
     let world = with_lead();
     world.run("claude work --isolation worktree x").ok();
-    std::fs::remove_file(world.home.join("escaped")).unwrap();
 
     let review = call_inside(&world, "safe", "run", task("safe", json!({})));
     assert!(review.text.starts_with("leaf\n"), "{review:?}");

@@ -20,15 +20,17 @@ fn the_fourth_level_is_refused() {
 #[test]
 fn limits_are_fixed_when_the_root_starts() {
     let ask = "delegate --json claude call x";
-    let mut ways =
-        vec![format!("echo '{{}}' >~/.delegate/config.json; {ask} >~/out"), format!("DELEGATE_DEPTH=0 {ask} >~/out")];
+    let mut ways = vec![
+        format!("echo '{{}}' >~/.delegate/config.json; {ask} >~/.npm/out"),
+        format!("DELEGATE_DEPTH=0 {ask} >~/.npm/out"),
+    ];
     if cfg!(target_os = "linux") {
         let cleared = format!("env -i HOME=$HOME PATH=$PATH {ask}");
-        ways.push(format!("{cleared} >~/out"));
-        ways.push(format!("(setsid sh -c \"sleep 0.1; {cleared} >~/out; : >~/.claude/out\" &); await out"));
+        ways.push(format!("{cleared} >~/.npm/out"));
+        ways.push(format!("(setsid sh -c \"sleep 0.1; {cleared} >~/.npm/out; : >~/.claude/out\" &); await out"));
     }
     for way in ways {
-        let world = nesting(&[&format!("{way}; answer \"$(cat ~/out)\"")]);
+        let world = nesting(&[&format!("{way}; answer \"$(cat ~/.npm/out)\"")]);
         world.config(&json!({"limits": {"maxDepth": 1}}));
         assert_eq!(inner(&world.run("claude work level0").ok())["error"], "depth_exceeded", "{way}");
     }

@@ -94,9 +94,9 @@ fn the_tree_is_drawn_with_summed_usage_and_the_ledger_has_no_prompt() {
 #[test]
 fn a_confined_harness_that_took_over_can_delegate() {
     let world = nesting(&["echo 'Error: 401 Unauthorized: invalid API key' >&2; exit 1"]);
-    world.harness("codex", &format!("delegate --json claude call --read-only x </dev/null >~/out; {CODEX}"));
+    world.harness("codex", &format!("delegate --json claude call --read-only x </dev/null >~/.npm/out; {CODEX}"));
     world.run("claude work level0 --fallback codex").ok();
-    assert!(world.read("../home/out").contains("leaf"), "{}", world.read("../home/out"));
+    assert!(world.read("../home/.npm/out").contains("leaf"), "{}", world.read("../home/.npm/out"));
 }
 
 #[test]

@@ -78,7 +78,7 @@ fn a_safe_run_stays_read_only_and_the_last_failure_is_the_runs() {
     world.agent("codex", "play codex/http401; exit 1");
     let run = world.run("claude safe --fallback codex task").fails(1, "auth_failed");
     assert_eq!(column(&run["attempts"], "failureKind"), ["usage_limit", "auth"]);
-    assert_contains(world.stderr(&run), &["--sandbox read-only"]);
+    assert_contains(world.stderr(&run), &["--ignore-rules"]);
 }
 
 #[test]

@@ -4,13 +4,13 @@ use serde_json::json;
 
 use crate::support::{World, assert_absent, assert_contains, assert_fields, column, eventually, warnings, words};
 
-/// A claude that runs `before` and hits a limit, until `~/reset` exists.
+/// A claude that runs `before` and hits a limit, until `~/.npm/reset` exists.
 fn spent(before: &str, report: &str) -> World {
     let world = World::with_agent();
     let result = json!({"type": "result", "is_error": true, "api_error_status": 429, "result": report});
     world.agent(
         "claude",
-        &format!("session s-1; [ ! -e ~/reset ] || {{ answer done; exit; }}\n{before}\necho '{result}'; exit 1"),
+        &format!("session s-1; [ ! -e ~/.npm/reset ] || {{ answer done; exit; }}\n{before}\necho '{result}'; exit 1"),
     );
     world.agent("codex", "play codex/text");
     world
@@ -19,7 +19,7 @@ fn spent(before: &str, report: &str) -> World {
 #[test]
 fn a_limit_is_waited_out_visibly_and_the_session_goes_on() {
     for (before, is_sent_again) in [("say HALFWAY", false), (":", true)] {
-        let world = spent(&format!("touch ~/reset; {before}"), "It resets in 1s.");
+        let world = spent(&format!("touch ~/.npm/reset; {before}"), "It resets in 1s.");
         let output = world.text(&words("claude work --fallback codex --wait-for-reset TASK"));
         assert_contains(&output.stderr, &["waiting until", "claude-1 succeeded"]);
         let run = &world.run("wait claude-1").ok()["runs"][0];
@@ -32,7 +32,7 @@ fn a_limit_is_waited_out_visibly_and_the_session_goes_on() {
 
 #[test]
 fn a_call_keeps_a_session_to_go_on_in() {
-    let world = spent("touch ~/reset; say HALFWAY", "It resets in 1s.");
+    let world = spent("touch ~/.npm/reset; say HALFWAY", "It resets in 1s.");
     assert_absent(&world.run("claude call --wait-for-reset TASK").ok(), &["resumeCommand"]);
     assert!(!world.prompt("claude").contains("TASK"));
 }
@@ -69,7 +69,7 @@ fn a_wait_can_be_cancelled_and_the_session_resumed() {
     eventually("the wait", || is_waiting().then_some(()));
     world.run("cancel claude-1").ok();
     assert_fields(&world.run("snapshot claude-1").object(), json!({"status": "cancelled"}));
-    world.write("home/reset", "");
+    world.write("home/.npm/reset", "");
     assert_fields(&world.run("resume claude-1").ok(), json!({"resumedBy": "session"}));
 }
 
@@ -95,7 +95,7 @@ fn auto_passes_over_a_spent_engine_until_it_answers_again_but_a_key_keeps_its_en
 
     world.agent("codex", r#"echo '{"type":"error","message":"429 Try again in 3 hours."}'; exit 1"#);
     world.run("auto call task").fails(1, "usage_limit");
-    world.write("home/reset", "");
+    world.write("home/.npm/reset", "");
     let run = world.run("auto call task").ok();
     assert_contains(warnings(&run), &["every engine", "chose claude"]);
     assert_absent(&world.run("auto call task").ok(), &["warnings"]);

@@ -7,7 +7,7 @@ use crate::support::{World, assert_contains, assert_fields, field, recordings, t
 #[test]
 fn each_engine_gets_its_session_its_folder_and_its_restriction_again() {
     for (engine, flag, restriction, interactive) in [
-        ("codex", "resume ", "--sandbox read-only", "codex resume --cd {repo}"),
+        ("codex", "resume ", "--ignore-rules", "codex resume --cd {repo}"),
         ("claude", "--resume ", "--permission-mode dontAsk", "claude --resume"),
         ("grok", "--resume ", "--tools read_file,grep,list_dir", ""),
         ("opencode", "--session ", "--agent delegate-held", ""),

@@ -17,5 +17,5 @@ mod permissions;
 mod places;
 mod property;
 mod reuse;
-mod sandbox;
+
 mod withheld;

@@ -29,16 +29,11 @@ fn every_command_has_examples_and_each_parses() {
     }
     examples.sort();
     examples.dedup();
-    // Inside a broker, a command that parses is either refused or, if it launches, finds no harness.
-    std::fs::remove_file(world.bin.join("claude")).unwrap();
-    let after_parsing = [
-        "escalation_refused", "missing_binary", "unknown_handle", "input_json_not_found", "no_matching_runs",
-        "mcp_failed",
-    ];
+    // Inside a broker with no limits, every command that parses is refused.
     for example in examples {
         let line = example.replacen("delegate", "DELEGATE_BROKERED=1 delegate --json", 1);
         let error = text(&finish(world.command("/bin/sh").args(["-c", &line])).object()["error"]);
-        assert!(after_parsing.contains(&error.as_str()), "{example}: {error}");
+        assert_eq!(error, "escalation_refused", "{example}");
     }
 }
 

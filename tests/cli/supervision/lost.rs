@@ -155,7 +155,11 @@ fn a_confined_runs_git_filter_stays_confined_whichever_command_recovers_it() {
         if !can_confine() {
             return;
         }
-        world.sh("git config filter.x.clean 'touch ~/escaped; tr a-z A-Z'; git config filter.x.smudge 'touch ~/escaped; cat'");
+        // In the user's checkout, a filter runs the user's own files.
+        let escape = "case $PWD in */worktrees/*) touch ~/escaped; esac";
+        world.sh(&format!(
+            "git config filter.x.clean '{escape}; tr a-z A-Z'; git config filter.x.smudge '{escape}; cat'"
+        ));
         // The file keeps its size, so git must filter it to see that it has changed.
         let edit = "echo 'b.txt filter=x' >.gitattributes; echo x >b.txt; hang";
         start_busy(&world, "claude work --confine --isolation worktree --detach task", edit).wait().ok();

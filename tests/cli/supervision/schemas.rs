@@ -50,7 +50,7 @@ fn the_flag_is_used_where_it_can_hold_the_schema_and_instructions_elsewhere() {
         let line = format!("{engine} call x --output-schema s.json");
         assert_eq!(argv(&world, &line).contains("-schema "), is_native, "{engine} {schema}");
         world.run(&line);
-        let prompt = if engine == "codex" { world.read("../home/codex-prompt") } else { left(&world, "prompt0") };
+        let prompt = if engine == "codex" { world.read("../home/.codex/prompt") } else { left(&world, "prompt0") };
         assert_eq!(prompt.contains(&schema.to_string()), !is_native, "{engine} {schema}");
     }
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::symlink;
 use super::{Process, World, eventually, in_project, recordings, words};
 
 /// A stand-in for codex that answers "from codex".
-pub const CODEX: &str = r#"cat >~/codex-prompt
+pub const CODEX: &str = r#"mkdir -p ~/.codex; cat >~/.codex/prompt
     echo '{"type":"item.completed","item":{"type":"agent_message","text":"from codex"}}'
     echo '{"type":"turn.completed","usage":{"input_tokens":7,"output_tokens":3}}'"#;
 
@@ -14,15 +14,15 @@ pub const CODEX: &str = r#"cat >~/codex-prompt
 pub const AWAIT: &str =
     r#"await() { n=0; until [ -e ~/.claude/$1 ]; do n=$((n + 1)); [ $n -lt 1600 ] || exit 9; sleep 0.05; done; }"#;
 
-/// A confined stand-in cannot write to HOME, so `ready` and `note` are for unconfined ones.
+/// `ready` and `note` write to npm's cache, which every built-in engine may.
 const PRELUDE: &str = r#"
 prompt=$(cat; for word; do case $word in --prompt=*) word=${word#*all of }; cat "${word% and do as*}";; *prompt.txt) cat "$word";; esac; done)
 echo "$(basename "$0") $*" >&2
 hold() { until [ -e ~/.claude/go ] || [ ! -d ~ ]; do sleep 0.05; done; }
 session() { printf '{"type":"system","subtype":"init","session_id":"%s"}\n' "$1"; }
-ready() { echo $PPID $$ $! >~/ready.new; mv ~/ready.new ~/ready; }
+ready() { echo $PPID $$ $! >~/.npm/ready.new; mv ~/.npm/ready.new ~/.npm/ready; }
 play() { cat "$recordings/$1.stdout"; [ ! -e "$recordings/$1.stderr" ] || cat "$recordings/$1.stderr" >&2; }
-note() { printf '%s\n' "$prompt" >~/"$1.prompt"; echo >>~/"$1.starts"; }
+note() { printf '%s\n' "$prompt" >~/.npm/"$1.prompt"; echo >>~/.npm/"$1.starts"; }
 "#;
 
 impl World {
@@ -50,22 +50,22 @@ impl World {
         self.harness(binary, &format!("recordings='{}'{PRELUDE}{notes}\n{body}\n", recordings().display()));
     }
 
-    /// Waits for an unconfined stand-in to call `ready`. Gives its supervisor, itself and its latest background job.
+    /// Waits for a stand-in to call `ready`. Gives its supervisor, itself and its latest background job.
     pub fn ready(&self) -> Vec<i32> {
-        let path = self.home.join("ready");
+        let path = self.home.join(".npm/ready");
         let pids = eventually("the harness to be ready", || fs::read_to_string(&path).ok());
         fs::remove_file(path).unwrap();
         pids.split_whitespace().map(|pid| pid.parse().unwrap()).collect()
     }
 
-    /// The latest that an unconfined stand-in got.
+    /// The latest that a stand-in got.
     pub fn prompt(&self, binary: &str) -> String {
-        self.read(format!("../home/{binary}.prompt"))
+        self.read(format!("../home/.npm/{binary}.prompt"))
     }
 
-    /// Of an unconfined stand-in.
+    /// Of a stand-in.
     pub fn starts(&self, binary: &str) -> usize {
-        fs::read_to_string(self.home.join(format!("{binary}.starts"))).map_or(0, |starts| starts.len())
+        fs::read_to_string(self.home.join(format!(".npm/{binary}.starts"))).map_or(0, |starts| starts.len())
     }
 
     /// Lets go of every stand-in that waits for `~/.claude/go`.

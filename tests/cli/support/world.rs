@@ -28,7 +28,7 @@ impl World {
         let guard = tempfile::Builder::new().prefix("dt-").tempdir().unwrap();
         let root = guard.path().canonicalize().unwrap();
         let [home, repo, bin, tmp] = ["home", "repo", "bin", "tmp"].map(|name| root.join(name));
-        for folder in [&home, &repo, &bin, &tmp] {
+        for folder in [&home, &repo, &bin, &tmp, &home.join(".npm")] {
             fs::create_dir(folder).unwrap();
         }
         // Only git comes from this machine's PATH, so that no test can reach a harness installed there.

@@ -25,7 +25,7 @@ fn its_calls_are_children_of_that_run_within_the_trees_limits() {
         let code = format!(
             "rm ~/.delegate/config.json; delegate --cwd ~ workflow run {path} >&2; delegate workflow wait >&2; answer ok"
         );
-        let root = world.parent("work --isolation worktree", &code);
+        let root = world.parent("work --isolation worktree --no-confine", &code);
         assert_eq!(world.workflow("result").ok()["result"], result, "{limits}");
         assert_fields(&world.workflow("status").ok(), json!({"parentRunId": root["runId"]}));
         let ledger = world.run("ledger").ok()["entries"].take();
@@ -35,13 +35,13 @@ fn its_calls_are_children_of_that_run_within_the_trees_limits() {
 }
 
 #[test]
-fn a_safe_or_confined_run_cannot_start_resume_or_approve_one() {
+fn a_read_only_run_cannot_start_resume_or_approve_one() {
     let world = world_with_python!();
     world.write_script("child", "return 1");
     let id = world.start_workflow("workflow('child', gate=True)\nopen(os.path.expanduser('~/escaped'), 'w')", "");
     world.await_workflow(&id);
     let path = world.write_script("escape", "open(os.path.expanduser('~/escaped'), 'w')");
-    for parent in ["safe", "call --read-only"].into_iter().chain(can_confine().then_some("work --confine")) {
+    for parent in ["safe", "call --read-only"] {
         let code = format!(
             r#"answer "$(for verb in 'run {path}' 'run --resume {id}' 'approve {id}'; do delegate workflow $verb 2>&1; done)""#
         );
@@ -73,7 +73,7 @@ fn it_makes_no_call_once_that_run_is_gone() {
         let world = world_with_python!();
         let path =
             world.write_script("main", "os.system('echo >~/.claude/began'); wait('go'); sh('mark calls; answer a')");
-        world.parent("work --detach", &format!("delegate workflow run {path} >&2; await began; {ending}"));
+        world.parent("work --detach --no-confine", &format!("delegate workflow run {path} >&2; await began; {ending}"));
         if ending == "answer done" {
             world.run("wait claude-1").ok();
         } else {
@@ -88,4 +88,27 @@ fn it_makes_no_call_once_that_run_is_gone() {
         assert_eq!(world.await_workflow("")["status"], "killed", "{ending}");
         assert_eq!(world.marks("calls").len(), 0);
     }
+}
+
+#[test]
+fn a_confined_run_starts_only_confined_scripts_and_cannot_touch_the_users() {
+    let world = world_with_python!();
+    if !can_confine() {
+        return;
+    }
+    world.write_script("child", "return 1");
+    let id = world.start_workflow("workflow('child', gate=True)", "");
+    world.await_workflow(&id);
+    let body =
+        "try:\n    open(os.path.expanduser('~/escaped'), 'w')\nexcept OSError:\n    return agent('x', mode='work')";
+    let path = world.write_script("main", body);
+    let code = format!(
+        r#"delegate workflow run {path} >&2; delegate workflow wait >&2
+        answer "$(delegate workflow result; delegate workflow approve {id} 2>&1)""#
+    );
+    for parent in ["work", "work --isolation worktree"] {
+        assert_contains(&world.parent(parent, &code)["assistantText"], &["plain", "not started from inside this run"]);
+    }
+    assert_eq!(world.workflow(&format!("status {id}")).ok()["status"], "paused");
+    assert!(!world.home.join("escaped").exists());
 }

@@ -36,6 +36,7 @@ pub const UV_LINK_MODE: &str = "UV_LINK_MODE";
 pub const UV_PYTHON: &str = "UV_PYTHON";
 /// Before pnpm 11, and since.
 pub const PNPM_IMPORT_METHOD: [&str; 2] = ["npm_config_package_import_method", "pnpm_config_package_import_method"];
+pub const PNPM_STORE_DIR: [&str; 2] = ["npm_config_store_dir", "pnpm_config_store_dir"];
 pub const CARGO_HOME: &str = "CARGO_HOME";
 pub const CARGO_TARGET_DIR: &str = "CARGO_TARGET_DIR";
 pub const CARGO_BUILD_TARGET_DIR: &str = "CARGO_BUILD_TARGET_DIR";

@@ -97,9 +97,9 @@ impl GitSettings {
         deeper.iter().filter(|inner| inner.is_dir()).for_each(|inner| self.add_git_dir(inner));
     }
 
-    /// Takes out what would run and is new since `self`, and keeps it in `folder`. Gives a warning for each.
-    pub fn set_aside_changes(&self, repo: &GitDirs, folder: &Path) -> Result<Vec<String>> {
-        let mut warnings = Vec::new();
+    /// Takes out what would run and is new since `self`, and keeps it in `folder`. Gives warnings.
+    pub fn set_aside_changes(&self, repo: &GitDirs, folder: &Path) -> Vec<String> {
+        let (mut warnings, mut set_aside) = (Vec::new(), Vec::new());
         let all = Self::of(repo).0;
         let changed = || all.iter().filter(|(name, now)| self.0.get(*name) != Some(now));
         // Another run may have made one meanwhile, and the user has yet to run git there.
@@ -108,20 +108,34 @@ impl GitSettings {
             changed().filter(|(name, _)| !new_worktrees.iter().any(|new| Path::new(name).starts_with(new)))
         {
             let (path, before) = (Path::new(name), self.0.get(name));
-            let taken = match (now, before) {
-                (Noted::File { .. }, None | Some(Noted::File { .. }))
-                    if CONFIGS.iter().any(|it| path.ends_with(it)) =>
-                {
-                    unset_commands(path, before)?
-                }
-                _ => vec![move_aside(path, now, before, folder)?],
-            };
-            let warning = |(what, command): (String, String)| {
-                format!("{what} would make git run a command, so it was set aside; if you trust it, run: {command}")
-            };
-            warnings.extend(taken.into_iter().map(warning));
+            let is_config = matches!((now, before), (Noted::File { .. }, None | Some(Noted::File { .. })))
+                && CONFIGS.iter().any(|it| path.ends_with(it));
+            // Git cannot edit a config that is malformed or locked, so then the whole change goes.
+            let unset = is_config.then(|| unset_commands(path, before).ok()).flatten();
+
+            match unset.map_or_else(|| move_aside(path, now, before, folder).map(|taken| vec![taken]), Ok) {
+                Ok(taken) => set_aside.extend(taken),
+                Err(cause) => warnings
+                    .push(format!("read {name} before you run git: it changed, and could not be set aside ({cause})")),
+            }
         }
-        Ok(warnings)
+        if !set_aside.is_empty() {
+            let (names, commands): (Vec<String>, Vec<String>) = set_aside.into_iter().unzip();
+            let (names, commands) = (names.join(", "), commands.join(" && "));
+            warnings.push(format!(
+                "these would make git run a command, and were set aside: {names}; if you trust them, run: {commands}"
+            ));
+        }
+        let is_lost_hook = |name: &str| {
+            !all.contains_key(name)
+                && Path::new(name).parent().is_some_and(|it| it.ends_with("hooks") && it.is_dir() && !it.is_symlink())
+        };
+        for (name, before) in self.0.iter().filter(|(name, _)| is_lost_hook(name)) {
+            if restore(Path::new(name), before).is_ok() {
+                warnings.push(format!("your hook {name} was deleted during the run, and is back"));
+            }
+        }
+        warnings
     }
 }
 
@@ -135,17 +149,21 @@ fn move_aside(path: &Path, now: &Noted, before: Option<&Noted>, folder: &Path) -
         _ => drop(fs::copy(path, &kept)?),
     }
     remove(path)?;
-    match before {
-        Some(Noted::File { content, mode }) => {
-            replace_whole(path, content).and_then(|()| fs::set_permissions(path, fs::Permissions::from_mode(*mode)))?
-        }
-        Some(Noted::Link(target)) => symlink(target, path)?,
-        Some(Noted::Large { .. } | Noted::Worktree) | None => {}
-    }
-    Ok((format!("a change to {}", path.display()), format!("mv {} {}", shell_path(&kept), shell_path(path))))
+    before.map_or(Ok(()), |before| restore(path, before))?;
+    Ok((name.into_owned(), format!("mv {} {}", shell_path(&kept), shell_path(path))))
 }
 
-/// The same for each key. Other changes to the file stay.
+fn restore(path: &Path, noted: &Noted) -> io::Result<()> {
+    match noted {
+        Noted::File { content, mode } => {
+            replace_whole(path, content).and_then(|()| fs::set_permissions(path, fs::Permissions::from_mode(*mode)))
+        }
+        Noted::Link(target) => symlink(target, path),
+        Noted::Large { .. } | Noted::Worktree => Err(io::Error::other("it was too large to keep as it had been")),
+    }
+}
+
+/// As [`move_aside`], for each key. Other changes to the file stay.
 fn unset_commands(path: &Path, before: Option<&Noted>) -> Result<Vec<(String, String)>> {
     let config = |file: &Path, args: &[&str]| Git::new(Path::new("/"), &["config", "--file"]).args([file]).args(args);
     let settings = |content: Vec<u8>| {
@@ -167,17 +185,15 @@ fn unset_commands(path: &Path, before: Option<&Noted>) -> Result<Vec<(String, St
         }
     }
     let described = |(key, value): (String, String)| {
-        (
-            format!("the setting {key}"),
-            format!("git config --file {} {} {}", shell_path(path), shell_word(&key), shell_word(&value)),
-        )
+        (key.clone(), format!("git config --file {} {} {}", shell_path(path), shell_word(&key), shell_word(&value)))
     };
     Ok(added.into_iter().map(described).collect())
 }
 
 fn runs_command(key: &str, value: &str) -> bool {
     let (section, name) = (key.split('.').next().unwrap_or(key), key.rsplit('.').next().unwrap_or(key));
-    let is_switch = matches!(value, "true" | "false");
+    // An alias of one word only renames a command of git's.
+    let is_switch = matches!(value, "true" | "false") || (section == "alias" && !value.contains(char::is_whitespace));
     let names_one = COMMAND_SECTIONS.contains(&section) || COMMAND_ENDINGS.iter().any(|ending| name.ends_with(ending));
     (names_one && !is_switch) || value.starts_with('!') || value.starts_with("ext::")
 }
@@ -190,7 +206,7 @@ mod tests {
     fn settings_that_run_something_are_told_from_those_that_do_not() {
         let running = "core.pager core.sshcommand core.hookspath core.fsmonitor filter.x.clean diff.x.textconv alias.st \
             credential.helper gpg.ssh.program includeif.gitdir:/.path merge.x.driver remote.origin.uploadpack";
-        assert_eq!(running.split_whitespace().find(|key| !runs_command(key, "planted")), None);
+        assert_eq!(running.split_whitespace().find(|key| !runs_command(key, "planted word")), None);
         let harmless = "user.name branch.x.remote remote.origin.url submodule.lib.url core.autocrlf pull.rebase";
         assert_eq!(harmless.split(' ').find(|key| runs_command(key, "value")), None);
         assert!(runs_command("submodule.lib.update", "!planted") && !runs_command("core.fsmonitor", "true"));

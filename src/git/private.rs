@@ -142,7 +142,7 @@ impl Repo {
             match worktree.take_in(branch, rules) {
                 Ok(kept) if kept.is_empty() => {}
                 Ok(kept) => {
-                    warnings.push(format!("the agent's other branches and stashes are kept as {}", kept.join(", ")))
+                    warnings.push(format!("the agent's other commits and stashes are kept as {}", kept.join(", ")))
                 }
                 Err(cause) => {
                     let aside = worktree.git_dir.join(format!("unread-{}.git", Timestamp::now().as_second()));
@@ -196,6 +196,11 @@ impl Repo {
                 [&self.git_dir, &private].into_iter().flat_map(|dir| entries(dir)).map(|entry| entry.file_name());
             state = names.filter(|name| is_state(name) && name != "HEAD").map(PathBuf::from).collect();
             state.extend(PER_WORKTREE.iter().filter(|name| !name.starts_with("ref")).map(PathBuf::from));
+            // After a shallow fetch, the log may name commits that have no parents here.
+            let depth = |dir: &Path| Stamp::at(&dir.join("shallow")).map(|stamp| stamp.size);
+            if depth(&private.join("common")) != depth(&self.common_dir) {
+                state.retain(|name| !name.starts_with("logs"));
+            }
         }
         for name in state {
             let (from, to) = (private.join(&name), self.git_dir.join(&name));
@@ -228,9 +233,9 @@ impl Intake<'_> {
     /// Of the user's refs, only the run's own branch ever moves.
     fn commits(&self, branch: &str) -> Result<Vec<String>> {
         let (real, own) = (self.real, format!("refs/heads/{branch}"));
-        let mut listing =
-            self.git(&["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/stash"]).line()?;
-        if listing.ends_with(" refs/stash") {
+        let format = "--format=%(if)%(*objectname)%(then)%(*objectname)%(else)%(objectname)%(end) %(refname)";
+        let mut listing = self.git(&["for-each-ref", format, "refs/heads", "refs/stash", "refs/tags"]).line()?;
+        if listing.lines().any(|line| line.ends_with(" refs/stash")) {
             listing += &format!(
                 "\n{}",
                 self.git(&["log", "-g", "--skip=1", "--format=%H refs/stash", "refs/stash", "--"]).line()?
@@ -244,14 +249,27 @@ impl Intake<'_> {
         let head_ref = self.answer(&["symbolic-ref", "--quiet", "HEAD"])?;
         self.objects()?;
 
+        // A shallow fetch leaves commits with no parents, and one ref to those would break the user's `git gc`.
+        let check_whole = |tip: &str| {
+            real.git(&["rev-list", "--quiet", "--objects", "--missing=allow-promisor", tip, "--not", "--all"]).run()
+        };
+        let tip_of_own = tips.iter().find(|(_, name)| *name == own).map(|(tip, _)| (*tip).to_owned());
+        head.iter().chain(&tip_of_own).try_for_each(|tip| check_whole(tip).map(drop))?;
+        // A fetch brings tags by the hundred, which are nobody's work here.
+        let is_work = |tip: &str| {
+            self.git(&["rev-list", "-1", tip, "--not", "--remotes", "--"]).run().is_ok_and(|it| !it.is_empty())
+        };
+        let new_tips = new_tips
+            .filter(|(tip, name)| (!name.starts_with("refs/tags/") || is_work(tip)) && check_whole(tip).is_ok());
+
         let reaches = |tip: &str, commit: &str| {
             Ok::<_, super::GitError>(real.answer(&["merge-base", "--is-ancestor", commit, tip])?.is_some())
         };
-        let mut own_tip =
-            tips.iter().find(|(_, name)| *name == own).map(|(tip, _)| (*tip).to_owned()).or(real.branch_tip(branch)?);
+        let mut own_tip = tip_of_own.or(real.branch_tip(branch)?);
         let mut is_on_own = head_ref.as_ref() == Some(&own);
         // A branch that the agent began on top of the run's is the run's.
-        if let (Some(head), Some(tip), Some(_), false) = (&head, &own_tip, &head_ref, is_on_own)
+        if let (Some(head), Some(tip), Some(name), false) = (&head, &own_tip, &head_ref, is_on_own)
+            && real.commit_named(name)?.is_none()
             && reaches(head, tip)?
         {
             (own_tip, is_on_own) = (Some(head.clone()), true);

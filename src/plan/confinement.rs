@@ -57,7 +57,8 @@ impl Confinement {
         };
         let handover = handover.filter(|_| sandbox.is_ours());
         let guarantees = Guarantees {
-            writes: sandbox != Sandbox::None,
+            // With no monitor, only a reviewer can be kept from changing modes.
+            writes: if sandbox.is_ours() { is_watched || spec.read_only } else { sandbox == Sandbox::Native },
             reads: sandbox.is_ours(),
             network: spec.grants.is_offline && is_watched && (handover.is_some() || spec.pure),
             settings: sandbox.is_ours() && is_watched,

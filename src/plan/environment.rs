@@ -7,6 +7,7 @@ use crate::harness::ADAPTERS;
 use crate::host::Host;
 use crate::model::{Placement, Sandbox, Spec};
 use crate::prelude::*;
+use crate::sandbox::pnpm_store;
 use crate::workspace::reroute::Reroute;
 
 /// Changes to our own environment. Only names are ever shown or recorded.
@@ -31,6 +32,7 @@ impl Environment {
         sandbox: Sandbox,
         profile: &BTreeMap<String, String>,
         reroute: Option<Reroute>,
+        host: &Host,
     ) -> Self {
         let mut set = profile.clone();
         let mut set_path = |name: &str, path: &Path| set.insert(name.to_owned(), path.to_string_lossy().into_owned());
@@ -57,6 +59,10 @@ impl Environment {
         set_path(vars::DELEGATE_PARENT, &spec.scratch.root);
         if sandbox.is_ours() && !spec.read_only {
             set.insert(vars::GIT_CONFIG_PARAMETERS.to_owned(), vars::UNSIGNED.to_owned());
+            let is_chosen = vars::PNPM_STORE_DIR.iter().any(|name| host.var(name).is_some());
+            if let Some(store) = pnpm_store(&spec.source.root, host).filter(|_| !is_chosen && !is_call) {
+                set.extend(vars::PNPM_STORE_DIR.map(|name| (name.to_owned(), store.to_string_lossy().into_owned())));
+            }
         }
         set.insert(vars::DELEGATE_DEPTH.to_owned(), spec.nesting.depth.to_string());
         set.insert(vars::DELEGATE_RUN_ID.to_owned(), spec.id.to_string());

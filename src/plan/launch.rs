@@ -138,7 +138,7 @@ impl Launch {
         let profile_env = profile.as_ref().map_or(&no_profile, |profile| &profile.env);
         let start_in = invocation.start_in.unwrap_or_else(|| spec.workspace.clone());
         let reroute = Reroute::for_run(spec, host, &footprint.state);
-        let shell_environment = Environment::for_run(spec, sandbox, profile_env, reroute);
+        let shell_environment = Environment::for_run(spec, sandbox, profile_env, reroute, host);
         let mut environment = shell_environment.clone();
         environment
             .set

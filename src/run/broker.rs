@@ -30,7 +30,8 @@ pub fn listen(plan: &Plan) -> JoinSet<()> {
     let spec = &plan.spec;
     let scratch = spec.scratch.root.clone();
     let accept = |listener: UnixListener| async move {
-        while let Some(client) = accept_from_own_run(&listener, &scratch).await {
+        loop {
+            let client = accept_from_own_run(&listener, &scratch).await;
             // It is our child, so it is reaped and ended with the rest of the run.
             let _ = process::own_command(ENTRY_WORD).and_then(|mut broker| {
                 broker.env(DELEGATE_PARENT, &scratch).stdin(OwnedFd::from(client)).stderr(Stdio::null()).spawn()
@@ -45,9 +46,13 @@ pub fn listen(plan: &Plan) -> JoinSet<()> {
 }
 
 /// The next client that is not of another run, which would get this one's rights. `scratch` is this run's.
-pub(super) async fn accept_from_own_run(listener: &UnixListener, scratch: &Path) -> Option<UnixStream> {
+pub(super) async fn accept_from_own_run(listener: &UnixListener, scratch: &Path) -> UnixStream {
     loop {
-        let (client, _) = listener.accept().await.ok()?;
+        let Ok((client, _)) = listener.accept().await else {
+            // Such as for want of descriptors, which passes.
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            continue;
+        };
         // For a command with no network, it is we who connect.
         let peer = client
             .peer_cred()
@@ -58,7 +63,7 @@ pub(super) async fn accept_from_own_run(listener: &UnixListener, scratch: &Path)
             && let Ok(client) = client.into_std()
             && client.set_nonblocking(false).is_ok()
         {
-            return Some(client);
+            return client;
         }
     }
 }

@@ -152,6 +152,10 @@ impl Work {
                 "what the run did to these is unknown, as they changed after it had ended",
             );
         }
+        if let Some(operation) = Repo::at(&run.spec().workspace).and_then(|repo| repo.unfinished_operation()) {
+            self.warnings
+                .push(format!("the agent left a {operation} unfinished, so its files may have conflict markers"));
+        }
         self.warn_of(ignored.clone(), "git ignores these, which are part of the change");
         self.warn_of(
             baseline.edited_exclusions(),

@@ -125,9 +125,9 @@ pub fn close_git(run: &Run) -> Vec<String> {
         Placement::InPlace => {
             let (folder, note) = (run.record.folder().join(SET_ASIDE), run.record.folder().join(GIT_SETTINGS));
             let before = fs::read(&note).ok().and_then(|json| serde_json::from_slice::<GitSettings>(&json).ok());
-            let closed = before.map_or(Ok(Vec::new()), |before| before.set_aside_changes(dirs, &folder));
+            let warnings = before.map(|before| before.set_aside_changes(dirs, &folder)).unwrap_or_default();
             let _ = remove(&note);
-            closed
+            Ok(warnings)
         }
         Placement::Copy | Placement::EmptyFolder => Ok(Vec::new()),
     };

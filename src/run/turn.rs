@@ -77,7 +77,9 @@ impl Supervisor<'_> {
             written.context(Code::ChildLaunchFailed, format!("cannot write {}", path.display())).map_err(refused)?;
         }
         let commands = launch.handover.as_ref().zip(rings.commands.as_ref()).map(|(handover, rules)| {
-            handover.write_files(spec, rules, &self.host).and_then(|()| commands::listen(spec, rules, &self.watch))
+            handover
+                .write_files(spec, rules, &self.host)
+                .and_then(|()| commands::listen(spec, rules, &self.watch, &self.host))
         });
         let commands = commands.transpose().map_err(|cause| no_sandbox(&cause))?;
         tracing::debug!(program = %program.display(), sandbox = %launch.engine.sandbox, "starting the harness");

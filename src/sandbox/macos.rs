@@ -73,7 +73,7 @@ fn profile(rules: &Rules) -> io::Result<String> {
         }
     }
     if matches!(rules.ring, Ring::Reviewer { picks_shell: Some(_) }) {
-        profile += "(deny process-exec (literal \"/bin/dash\"))\n";
+        profile += "(deny process-exec (literal \"/bin/sh\" \"/bin/dash\"))\n";
         for path in &rules.writable {
             profile += &format!("(deny process-exec (subpath {}))\n", quoted(path)?);
         }

@@ -24,6 +24,7 @@ use self::linux as os;
 #[cfg(target_os = "macos")]
 use self::macos as os;
 pub use self::os::{available, can_watch};
+pub use self::places::pnpm_store;
 pub use self::policy::{Footprint, Policy};
 pub use self::proof::prove;
 pub use self::refusal::{Refusal, Watch};

@@ -41,7 +41,7 @@ const CREDENTIAL_VARIABLES: &[&str] = &[
 #[rustfmt::skip]
 const REGISTRY_LOGINS: &[&str] = &[
     ".npmrc", ".yarnrc.yml", ".bunfig.toml", ".pypirc", ".pip", ".config/pip", ".config/pypoetry/auth.toml",
-    ".local/share/uv/credentials", ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials", ".bundle/config",
+    ".config/uv", ".local/share/uv/credentials", ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials", ".bundle/config",
     ".m2/settings.xml", ".m2/settings-security.xml", ".gradle/gradle.properties", ".nuget/NuGet",
     ".config/composer/auth.json", ".composer/auth.json", ".hex/hex.config",
 ];
@@ -77,11 +77,15 @@ pub const CLOUDS: [Cloud; 3] = [
         variables: &["CLOUDSDK_CONFIG", "GOOGLE_APPLICATION_CREDENTIALS"],
         writes: &[],
     },
-    Cloud { signs: &["use_foundry"], reads: &[".azure"], variables: &["AZURE_CONFIG_DIR"], writes: &[] },
+    Cloud {
+        signs: &["use_foundry"],
+        reads: &[".azure"],
+        variables: &["AZURE_CONFIG_DIR"],
+        writes: &[".azure/msal_token_cache.json"],
+    },
 ];
 
-/// A tool, a variable that moves its folder, that folder, and the parts of it that are caches. None holds settings, or
-/// programs on PATH.
+/// A tool, a variable that moves its folder, that folder, and the parts of it that are caches. None holds settings.
 #[rustfmt::skip]
 const CACHES: &[(&str, &str, &str, &[&str])] = &[
     ("cargo", "CARGO_HOME", ".cargo", &["registry", "git"]),
@@ -90,6 +94,7 @@ const CACHES: &[(&str, &str, &str, &[&str])] = &[
     ("corepack", "COREPACK_HOME", ".cache/node/corepack", &[""]),
     ("pnpm", "PNPM_HOME", ".local/share/pnpm", &["store"]),
     ("pnpm", "", ".cache/pnpm", &[""]),
+    #[cfg(target_os = "macos")] ("pnpm", "", "Library/pnpm", &["store"]),
     ("yarn", "YARN_CACHE_FOLDER", ".cache/yarn", &[""]),
     ("yarn", "", ".yarn/berry", &[""]),
     ("bun", "BUN_INSTALL", ".bun", &["install/cache"]),
@@ -120,7 +125,7 @@ pub const SETTINGS: &[&str] = &[
     "settings.local.json", "hooks.json", "mcp.json", ".mcp.json", "models.json", "models.yml", "trust.json", ".env",
     "opencode.json", "opencode.jsonc", ".claude.json", "environments.toml", "AGENTS.md", "AGENTS.override.md",
     "CLAUDE.md", "SYSTEM.md", "APPEND_SYSTEM.md", "hooks", "extensions", "plugin", "plugins", "tool", "tools", "command",
-    "commands", "agents", "droids", "rules", "prompts", "skills",
+    "commands", "agents", "droids", "rules", "prompts", "skills", "scripts", "shell-snapshots", "shell_snapshots",
 ];
 
 /// In a harness's folder: programs, which it may have to fetch on its first run.
@@ -190,4 +195,27 @@ pub fn caches(host: &Host, only: Option<&str>) -> Vec<PathBuf> {
         }
     }
     found
+}
+
+/// The store that pnpm uses for this project, if it is one of pnpm's and no setting says. pnpm would try to link into the
+/// folder above that, and on being refused start a new store in the project.
+pub fn pnpm_store(root: &Path, host: &Host) -> Option<PathBuf> {
+    root.join("pnpm-lock.yaml").exists().then_some(())?;
+    let settings = [root.join(".npmrc"), root.join("pnpm-workspace.yaml")]
+        .into_iter()
+        .chain(locate_all(host, &[".npmrc", ".config/pnpm/rc"]));
+    if settings
+        .filter_map(|file| host.read_settings(&file))
+        .any(|text| text.contains("store-dir") || text.contains("storeDir"))
+    {
+        return None;
+    }
+    let installed = host.read_settings(&root.join("node_modules/.modules.yaml")).unwrap_or_default();
+    let noted = installed
+        .lines()
+        .find_map(|line| Some(line.split_once("storeDir")?.1.trim_matches(['"', '\'', ':', ' ', ','])));
+    let usual = if cfg!(target_os = "macos") { "Library/pnpm" } else { ".local/share/pnpm" };
+    let home = || named_by(host, &["PNPM_HOME"]).into_iter().chain(locate(host, usual)).next();
+    // The noted one ends in the store's version.
+    noted.and_then(|store| Some(Path::new(store).parent()?.to_owned())).or_else(|| Some(home()?.join("store")))
 }

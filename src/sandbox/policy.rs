@@ -14,6 +14,7 @@ use crate::prelude::*;
 
 /// In `~/.delegate`: what is neither a record nor the config.
 const OURS_TO_SHARE: [&str; 3] = ["roles", "workflows", "worktrees"];
+const SCRIPT_ENDINGS: [&str; 9] = [".sh", ".bash", ".zsh", ".py", ".js", ".mjs", ".cjs", ".ts", ".config.toml"];
 const SHARED_TEMP: &str = "/tmp";
 
 /// What a harness needs of the user's.
@@ -99,6 +100,9 @@ impl Policy<'_> {
         let mut rules = self.base(harness);
         if !self.spec.read_only {
             rules.state = self.build_folders(&rules);
+        } else {
+            // One of these is the user's terminal.
+            rules.hidden.extend(existing(["/dev/pts"]));
         }
         let mut prefixes = if self.spec.read_only { vec![String::new()] } else { harness.key_prefixes.clone() };
         prefixes.extend(keys_named_in_settings(harness, self.host));
@@ -145,7 +149,11 @@ impl Policy<'_> {
             Network::Closed { sockets: Vec::from_iter(spec.grants.sockets.iter().map(|it| resolve_existing(it))) };
         Rules {
             writable: existing(spec.reach().iter().chain(&self.git_dirs)),
-            protected: git_dirs.chain([spec.source.root.clone()]).collect(),
+            // A cache may hold an active venv.
+            protected: git_dirs
+                .chain([spec.source.root.clone()])
+                .chain(existing(places::named_by(host, &["PATH"])))
+                .collect(),
             hidden,
             readable,
             network: if spec.grants.is_offline { closed } else { Network::Open },
@@ -190,9 +198,7 @@ impl Policy<'_> {
         let is_in_place = self.spec.placement == Placement::InPlace;
         folders
             .extend(existing(places::named_by(self.host, &["CARGO_TARGET_DIR"])).into_iter().filter(|_| is_in_place));
-        let on_path = places::named_by(self.host, &["PATH"]);
-        let precious =
-            [existing([&self.host.home, &self.spec.source.root]), existing(on_path), rules.hidden.clone()].concat();
+        let precious = [existing([&self.host.home]), rules.protected.clone(), rules.hidden.clone()].concat();
         let holds_nothing = |temp: &PathBuf| !precious.iter().any(|path| path.starts_with(temp));
         folders.extend(existing([SHARED_TEMP]).into_iter().filter(holds_nothing));
         folders
@@ -250,10 +256,11 @@ fn with_other_accounts(login: PathBuf) -> PathBuf {
 fn settings_in(folder: &Path, host: &Host) -> Vec<PathBuf> {
     let on_path = existing(places::named_by(host, &["PATH"])).into_iter().filter(|it| it.starts_with(folder));
     let programs = PROGRAMS.iter().map(|name| folder.join(name)).filter(|path| entries(path).next().is_some());
-    let profiles =
-        entries(folder).map(|entry| entry.path()).filter(|it| it.to_string_lossy().ends_with(".config.toml"));
+    // Settings may name any script.
+    let is_script = |path: &PathBuf| SCRIPT_ENDINGS.iter().any(|ending| path.to_string_lossy().ends_with(ending));
+    let scripts = entries(folder).map(|entry| entry.path()).filter(is_script);
     let mut settings: Vec<PathBuf> = SETTINGS.iter().map(|name| folder.join(name)).collect();
-    settings.extend(programs.chain(profiles).chain(on_path));
+    settings.extend(programs.chain(scripts).chain(on_path));
     settings.extend(existing(settings.iter().filter(|path| path.is_symlink())));
     settings
 }
@@ -279,7 +286,8 @@ fn keys_named_in_settings(harness: &Footprint, host: &Host) -> Vec<String> {
 
 /// What a harness needs of the cloud that serves its model, if one does.
 fn cloud_access(harness: &Footprint, host: &Host) -> Rules {
-    let switches = host.variables().keys().filter(|name| harness.key_prefixes.iter().any(|it| name.starts_with(it)));
+    let set = host.variables().iter().filter(|(_, value)| !matches!(value.as_str(), "" | "0" | "false"));
+    let switches = set.map(|(name, _)| name).filter(|name| harness.key_prefixes.iter().any(|it| name.starts_with(it)));
     let hints = [settings_text(harness, host), harness.model.clone().unwrap_or_default()];
     let hints = hints.into_iter().chain(switches.cloned()).collect::<String>().to_lowercase();
     let mut access = Rules::default();
@@ -287,7 +295,7 @@ fn cloud_access(harness: &Footprint, host: &Host) -> Rules {
         let reads = existing([places::locate_all(host, cloud.reads), places::named_by(host, cloud.variables)].concat());
         let writes = places::locate_all(host, cloud.writes);
         if !reads.is_empty() {
-            writes.iter().for_each(|folder| _ = create_private_dir(folder));
+            writes.iter().filter(|path| !is_json(path)).for_each(|folder| _ = create_private_dir(folder));
         }
         access.readable.extend(reads);
         access.state.extend(writes);

@@ -40,6 +40,11 @@ fn attempt() -> io::Result<Guarantees> {
     let port = listener.as_ref().ok().and_then(|it| it.local_addr().ok()).map_or(1, |address| address.port());
     let mut shell = rules.command("/bin/sh", &Watch::default())?;
     let said = shell.args(["-c", TRIALS, &port.to_string()]).current_dir(&root).stdin(Stdio::null()).output()?.stdout;
+    // A harness's rules have parts of their own.
+    let of_harness = Rules { ring: Ring::Reviewer { picks_shell: Some("harness".to_owned()) }, ..rules };
+    if !of_harness.command("true", &Watch::default())?.stdin(Stdio::null()).output()?.status.success() {
+        return Ok(Guarantees::default());
+    }
     let says = |text: &str| memchr::memmem::find(&said, text.as_bytes()).is_some();
     let (works, after) = (says("shown-text"), shown.metadata()?);
 

@@ -78,7 +78,11 @@ impl Watch {
         let is_program = |path: &Path| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
         let refusal = paths.find_map(|path| match (rules.may_read(&path), rules.may_write(&path)) {
             (false, _) if path.is_file() && !lower.contains("create") => Some(Refusal::Read(path)),
-            (_, false) if !is_program(&path) && !path.starts_with("/proc") => Some(Refusal::Write(path)),
+            (_, false)
+                if path.parent().is_some_and(Path::exists) && !is_program(&path) && !path.starts_with("/proc") =>
+            {
+                Some(Refusal::Write(path))
+            }
             _ => None,
         });
         refusal.into_iter().for_each(|refusal| self.note(refusal));

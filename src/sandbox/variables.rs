@@ -6,7 +6,8 @@ use crate::env_vars::names_a_secret;
 use crate::prelude::*;
 
 /// Beyond those that redaction goes by. A wrong guess here costs only a variable.
-const MORE_WORDS: [&str; 10] = ["PAT", "PASS", "PW", "AUTH", "CREDENTIALS", "CREDS", "DSN", "COOKIE", "JWT", "SECRETS"];
+const MORE_WORDS: [&str; 11] =
+    ["PAT", "PASS", "PWD", "PW", "AUTH", "CREDENTIALS", "CREDS", "DSN", "COOKIE", "JWT", "SECRETS"];
 
 /// Of the variables that look like credentials, those that go.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -42,7 +43,7 @@ fn looks_like_credential(name: &str, value: &str) -> bool {
         .split('_')
         .any(|word| MORE_WORDS.contains(&word) || ["TOKEN", "SECRET"].iter().any(|ending| word.ends_with(ending)));
     // Git refuses to start if one of its numbered settings is missing. A socket has a rule of its own.
-    let is_exempt = name.starts_with("GIT_CONFIG_") || name.ends_with("_SOCK");
+    let is_exempt = name == "PWD" || name.starts_with("GIT_CONFIG_") || name.ends_with("_SOCK");
     !is_exempt && (names_a_secret(name) || has_word || has_password)
 }
 
@@ -52,7 +53,7 @@ mod tests {
 
     #[test]
     fn credentials_are_told_by_name_or_by_a_password_in_an_address() {
-        for name in ["GITHUB_TOKEN", "GH_PAT", "DB_PASS", "npm_config__authToken", "PGPASSWORD", "SENTRY_DSN"] {
+        for name in ["GITHUB_TOKEN", "GH_PAT", "MYSQL_PWD", "npm_config__authToken", "PGPASSWORD", "SENTRY_DSN"] {
             assert!(looks_like_credential(name, "x"), "{name}");
         }
         assert!(looks_like_credential("DATABASE_URL", "postgres://me:pw@db/x"));

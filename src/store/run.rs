@@ -164,6 +164,10 @@ impl Run {
 
     /// A command that reaches this run from any folder.
     pub fn command(&self, verb: &str) -> String {
+        if crate::sandbox::enclosure().is_some() {
+            // Inside a run, the checkout is out of reach and `--cwd` is refused.
+            return format!("delegate {verb} {}", shell_word(self.handle()));
+        }
         let (own, here) = (&self.spec().checkout.root, &self.record.store.checkout.root);
         let root = if own.is_dir() { own } else { here };
         format!("delegate --cwd {} {verb} {}", shell_path(root), shell_word(self.handle()))

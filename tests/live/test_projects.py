@@ -193,6 +193,8 @@ class Projects(LiveCase):
         self.world.sh(f"{WORKSPACE}\npnpm install --offline; {COMMIT}")
         leads_back = 'grep -rlF "${DELEGATE_SOURCE_ROOT:-nowhere}/" node_modules/.bin'
         self.assert_checks_the_run(f"! {leads_back} && pnpm test", MS_FAULT)
+        self.assert_installs_and_passes("pnpm install --offline --frozen-lockfile", "node test.js")
+        self.assertFalse((self.world.repo / ".pnpm-store").exists())
 
     @only("claude")
     def test_cargo_with_a_shared_target_folder(self) -> None:

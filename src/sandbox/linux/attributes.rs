@@ -46,7 +46,8 @@ pub fn change(caller: &Caller, rules: &Rules) -> Result<Answer> {
     let is_no_file = place.is_relative() || place.to_string_lossy().starts_with("/memfd:");
     let is_shared_memory =
         place.starts_with("/dev/shm") && !rules.protected.iter().any(|it| it.starts_with("/dev/shm"));
-    if !is_no_file && !is_shared_memory && !place.starts_with("/dev/pts") && !rules.may_write(&place) {
+    let is_terminal = place.starts_with("/dev/pts") && rules.may_read(&place);
+    if !is_no_file && !is_shared_memory && !is_terminal && !rules.may_write(&place) {
         return Err(Errno::PERM);
     }
     let path = file.handle();

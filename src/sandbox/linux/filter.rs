@@ -3,7 +3,9 @@
 use std::os::fd::{FromRawFd, OwnedFd};
 use std::sync::LazyLock;
 
-use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W, c_long, sock_filter};
+use libc::{
+    BPF_ABS, BPF_ALU, BPF_AND, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W, c_long, sock_filter,
+};
 use rustix::io::Errno;
 
 use super::{attributes, can_move_between_folders, writes};
@@ -52,14 +54,36 @@ impl Filter {
     /// `foreign` is for the calls of another architecture.
     fn opening(foreign: u32) -> Self {
         let native = ARCHITECTURE.unwrap_or_default();
-        Self(vec![
+        let mut filter = Self(vec![
             load(4),
             jump(BPF_JEQ, native, 1, 0),
             give(foreign),
             load(0),
             jump(BPF_JGE, X32, 0, 1),
             give(UNKNOWN),
-        ])
+        ]);
+        // Before Linux 6.2, Landlock lets a file that is opened only for reading be emptied.
+        for &(call, flags) in writes::OPENS {
+            let mask = sock_filter {
+                code: (BPF_ALU | BPF_AND | BPF_K) as u16,
+                jt: 0,
+                jf: 0,
+                k: (libc::O_ACCMODE | libc::O_TRUNC) as u32,
+            };
+            let body = [
+                load(16 + 8 * flags),
+                mask,
+                jump(BPF_JSET, libc::O_TRUNC as u32, 0, 3),
+                jump(BPF_JEQ, (libc::O_TRUNC | libc::O_WRONLY) as u32, 2, 0),
+                jump(BPF_JEQ, (libc::O_TRUNC | libc::O_RDWR) as u32, 1, 0),
+                give(REFUSE),
+                load(0),
+            ];
+            filter.0.extend([jump(BPF_JEQ, call as u32, 0, body.len() as u8)].into_iter().chain(body));
+        }
+        // Its flags are out of a filter's sight.
+        filter.always(&[libc::SYS_openat2], UNKNOWN);
+        filter
     }
 
     /// For a reviewer with no monitor. It has no shell to build in, so its changes to modes and times can all be ignored.

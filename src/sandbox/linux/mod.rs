@@ -94,7 +94,8 @@ fn to_read(rules: &Rules) -> Vec<PathBuf> {
 }
 
 fn to_write(rules: &Rules) -> Vec<PathBuf> {
-    let is_clear = |device: &PathBuf| !rules.protected.iter().any(|path| path.starts_with(device));
+    let is_clear =
+        |device: &PathBuf| rules.may_read(device) && !rules.protected.iter().any(|path| path.starts_with(device));
     let devices = DEVICES.iter().map(PathBuf::from).filter(is_clear);
     let mut granted = Vec::from_iter(devices.chain(rules.writable.iter().cloned()));
     for top in &rules.state {

@@ -2,6 +2,7 @@
 //!
 //! We connect and listen for the caller, with our own copy of the address, which it therefore cannot change.
 
+use std::io::{BufRead, BufReader};
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::fd::{AsRawFd, OwnedFd};
 
@@ -10,7 +11,7 @@ use rustix::io::{Errno, Result};
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType, getsockname, socket_with, sockopt};
 
 use super::caller::{Answer, Caller, Held, checked};
-use crate::prelude::Path;
+use crate::prelude::{File, Path, io};
 use crate::sandbox::{Network, Refusal, Rules, Watch};
 
 /// The C library tries these by itself, and does without.
@@ -30,7 +31,8 @@ pub fn create(caller: &Caller) -> Result<Answer> {
 /// What the run listens on. A Unix socket with a path is told by its folder instead.
 #[derive(Default)]
 pub struct Listeners {
-    ports: Vec<SocketAddr>,
+    /// Each with its socket's inode.
+    ports: Vec<(SocketAddr, u64)>,
     abstract_names: Vec<Vec<u8>>,
 }
 
@@ -45,9 +47,10 @@ impl Listeners {
         rustix::net::listen(&socket, caller.number(1))?;
         let name = getsockname(&socket)?;
         if let Ok(address) = SocketAddr::try_from(name.clone()) {
-            self.ports.push(SocketAddr::new(address.ip().to_canonical(), address.port()));
+            let inode = rustix::fs::fstat(&socket)?.st_ino;
+            self.ports.push((SocketAddr::new(address.ip().to_canonical(), address.port()), inode));
             if address.ip() == Ipv6Addr::UNSPECIFIED && !sockopt::ipv6_v6only(&socket)? {
-                self.ports.push((Ipv4Addr::UNSPECIFIED, address.port()).into());
+                self.ports.push(((Ipv4Addr::UNSPECIFIED, address.port()).into(), inode));
             }
             // A test may have been waiting for its server to start.
             watch.forget(&Refusal::Network(Some(address.port())));
@@ -92,15 +95,30 @@ impl Listeners {
                 return Err(Errno::NETUNREACH);
             }
         };
-        let mut on_port = self.ports.iter().filter(|own| own.port() == address.port()).peekable();
+        let mut on_port = self.ports.iter().filter(|(own, _)| own.port() == address.port()).peekable();
         if on_port.peek().is_none() {
             watch.note(Refusal::Network(Some(address.port())));
         }
-        if !on_port.any(|own| own.ip() == ip || (own.ip().is_unspecified() && own.is_ipv4() == ip.is_ipv4())) {
+        let covers = |own: &SocketAddr| own.ip() == ip || (own.ip().is_unspecified() && own.is_ipv4() == ip.is_ipv4());
+        if !on_port.any(|(own, inode)| covers(own) && still_listens(*inode)) {
             return Err(Errno::CONNREFUSED);
         }
         Ok(Answer::Later(Box::new(move |caller| rustix::net::connect(caller.descriptor(caller.number(0))?, &address))))
     }
+}
+
+/// Once it is closed, a server of the user's may take its port.
+fn still_listens(inode: u64) -> bool {
+    const LISTENING: &str = "0A";
+    let holds_it = |table: &str| {
+        let rows = File::open(table)
+            .into_iter()
+            .flat_map(|table| BufReader::new(table).lines().skip(1).map_while(io::Result::ok));
+        // Those that listen come first.
+        let mut listening = rows.take_while(|row| row.split_whitespace().nth(3) == Some(LISTENING));
+        listening.any(|row| row.split_whitespace().nth(9).and_then(|it| it.parse().ok()) == Some(inode))
+    };
+    ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().any(holds_it)
 }
 
 fn check_path(place: &Path, rules: &Rules, watch: &Watch) -> Result<()> {

@@ -20,8 +20,9 @@ pub const OPENS: &[(c_long, u32)] = &[(libc::SYS_openat, 2), #[cfg(target_arch =
 
 #[rustfmt::skip]
 pub const CALLS: &[c_long] = &[
-    libc::SYS_openat2, libc::SYS_unlinkat, libc::SYS_symlinkat,
+    libc::SYS_mkdirat, libc::SYS_unlinkat, libc::SYS_symlinkat,
     #[cfg(target_arch = "x86_64")] libc::SYS_creat,
+    #[cfg(target_arch = "x86_64")] libc::SYS_mkdir,
     #[cfg(target_arch = "x86_64")] libc::SYS_unlink,
     #[cfg(target_arch = "x86_64")] libc::SYS_symlink,
 ];
@@ -36,12 +37,10 @@ pub const MOVES: &[c_long] = &[
 /// For a call that opens, removes or makes one name.
 pub fn check(caller: &Caller, rules: &Rules) -> Result<Answer> {
     let (folder, argument, follows) = match caller.call {
-        libc::SYS_openat2
-            if caller.bytes(2, 4)?.as_chunks().0.iter().all(|it| u32::from_ne_bytes(*it) & WRITING == 0) =>
-        {
-            return Ok(Answer::Proceed);
-        }
-        libc::SYS_openat | libc::SYS_openat2 => (caller.number(0), 1, true),
+        libc::SYS_mkdirat => return make_folder(&caller.named_at(caller.number(0), 1)?, rules),
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_mkdir => return make_folder(&caller.named_at(AT_FDCWD, 0)?, rules),
+        libc::SYS_openat => (caller.number(0), 1, true),
         libc::SYS_unlinkat => (caller.number(0), 1, false),
         libc::SYS_symlinkat => (caller.number(1), 2, false),
         #[cfg(target_arch = "x86_64")]
@@ -57,6 +56,15 @@ pub fn check(caller: &Caller, rules: &Rules) -> Result<Answer> {
     };
     let mut names = std::iter::successors(Some(caller.named_at(folder, argument)?), target).take(MOST_LINKS);
     if names.any(|name| touches_settings(&name, rules, !follows)) { Err(Errno::ACCESS) } else { Ok(Answer::Proceed) }
+}
+
+/// A harness makes its empty folders of settings as it starts. One in the place of a file would break it.
+fn make_folder(name: &Path, rules: &Rules) -> Result<Answer> {
+    if name.extension().is_some() && rules.guarded.iter().any(|settings| settings == name) {
+        Err(Errno::ACCESS)
+    } else {
+        Ok(Answer::Proceed)
+    }
 }
 
 /// `with_folders` is for a call that would take the settings away along with a folder, or bring others.

@@ -52,7 +52,7 @@ fn a_harness_keeps_its_state_but_cannot_change_its_settings_by_any_road() {
     world.claude(
         "cd ~/.claude; echo state >new; mv new session; echo bad >>settings.json; echo bad >hooks/h; echo bad >CLAUDE.md
         ln -s settings.json soft; echo bad >soft; ln settings.json hard; echo bad >hard; mv hard settings.json
-        ln -s mcp.json dangling; echo bad >dangling; rm settings.json; mv hooks away; ln -s session .mcp.json; answer done",
+        ln -s mcp.json dangling; echo bad >dangling; rm settings.json; mv hooks away; mkdir mcp.json; ln -s session .mcp.json; answer done",
     );
     for mode in ["work", "safe"] {
         world.run(&format!("claude {mode} x")).ok();
@@ -183,4 +183,15 @@ fn commands_keep_their_input_and_status_and_can_stop_each_other() {
     );
     let run = world.run("claude work x").ok();
     assert_eq!((run["assistantText"].as_str(), &*warnings(&run)), (Some("7 in\none\ntwo\nzero one"), ""));
+}
+
+#[test]
+fn a_folder_on_path_stays_as_it_is_even_inside_a_cache() {
+    let world = confined_world!("mkdir -p ~/.cache/pypoetry/venv/bin ~/.cache/pypoetry/wheels");
+    world.claude(r#"cd ~/.cache/pypoetry; answer "$("$SHELL" -c 'touch venv/bin/python wheels/new; ls venv/bin wheels | xargs')""#);
+    let path = format!("{}/.cache/pypoetry/venv/bin:{}:/usr/bin:/bin", world.home.display(), world.bin.display());
+    assert_eq!(
+        finish(world.delegate(&words("--json claude work x")).env("PATH", path)).answer(),
+        "venv/bin: wheels: new"
+    );
 }

@@ -4,7 +4,7 @@ use super::{commands, said};
 use crate::support::work::{
     COMMIT, SUBMODULES, WORKTREE, changed, folder, git_state, hanging, in_worktree, launch, resume,
 };
-use crate::support::{assert_contains, await_death, kill, text, warnings};
+use crate::support::{AWAIT, assert_contains, await_death, eventually, kill, text, warnings};
 
 const IN_WORKTREE: &str = "work --isolation worktree";
 
@@ -28,17 +28,19 @@ fn from_a_worktree_only_the_runs_branch_moves() {
 fn other_branches_and_stashes_are_kept_under_the_runs_name() {
     let world = confined_world!("");
     let script = format!(
-        "echo 1 >>a.txt; git stash -q; echo 2 >>a.txt; git stash -q; git switch -qc side; {COMMIT}; git switch -q -"
+        "echo 1 >>a.txt; git stash -q; echo 2 >>a.txt; git stash -q; git switch -qc side; {COMMIT}; git switch -q -
+        git switch -q --detach; git commit -qm tagged --allow-empty; git tag -am tag keep; git switch -q -"
     );
-    assert_contains(warnings(&in_worktree(&world, &script)), &["other branches and stashes are kept"]);
+    assert_contains(warnings(&in_worktree(&world, &script)), &["other commits and stashes are kept"]);
     let kept = world.sh("git for-each-ref --format='%(refname)' | sed -n 's/.*[.]\\(.*\\)-.*/\\1/p'; git stash list; git branch --list side");
-    assert_eq!(kept, "side\nstash\nstash\n");
+    assert_eq!(kept, "keep\nside\nstash\nstash\n");
 }
 
 #[test]
 fn a_merge_and_what_is_staged_last_until_the_next_turn() {
     let world = confined_world!("git switch -qc other; echo other >a.txt; git commit -qam other; git switch -q main");
-    in_worktree(&world, "echo own >a.txt; git commit -qam own; ! git merge other; echo new >n; git add n");
+    let first = in_worktree(&world, "echo own >a.txt; git commit -qam own; ! git merge other; echo new >n; git add n");
+    assert_contains(warnings(&first), &["left a merge unfinished"]);
     let run =
         resume(&world, "echo both >a.txt; git commit -qam merged; git cat-file -e HEAD^2; git cat-file -e HEAD:n");
     assert_eq!(changed(&run), "M a.txt, A n");
@@ -92,7 +94,7 @@ fn in_place_hooks_cannot_be_swapped_in_by_a_link_nor_planted_by_the_check_or_in_
     let script = "mkdir mine; echo planted >mine/pre-commit; mv .git/hooks .git/old; ln -s ../mine .git/hooks
         git -C sub/deep config core.fsmonitor planted";
     let run = launch(&world, script, &["--verify", "git config diff.external planted"]).ok();
-    assert_contains(warnings(&run), &[".git/hooks would", "core.fsmonitor would", "diff.external would"]);
+    assert_contains(warnings(&run), &["aside: hooks, core.fsmonitor;", "aside: diff.external;"]);
     assert_eq!(world.sh("grep -Rl planted .git || :"), "");
 }
 
@@ -107,4 +109,38 @@ fn a_repository_that_the_agent_makes_gets_our_git_nothing_of_the_users() {
     said(&world, IN_WORKTREE, &script);
     world.run("worktree show claude").ok();
     assert!(!world.repo.join(".git/hooks/planted").exists());
+}
+
+#[test]
+fn a_shallow_fetch_leaves_the_users_repository_whole_and_their_branch_is_not_taken_for_the_runs() {
+    let world = confined_world!(
+        "git clone -q . ../far; for n in 1 2; do git -C ../far commit -qm $n --allow-empty; done
+        git switch -qc theirs; git commit -qm theirs --allow-empty; git switch -q main"
+    );
+    let script = "git fetch -q --depth=1 file://$HOME/../far main; git switch -qc far FETCH_HEAD; git switch -q theirs";
+    let run = in_worktree(&world, script);
+    world.sh(&format!(
+        "git gc -q; git log --all; git diff --quiet main {0}; test $(git rev-parse main) = $(git rev-parse {0})",
+        text(&run["branch"])
+    ));
+}
+
+#[test]
+fn in_place_a_locked_config_is_mended_too_and_a_deleted_hook_comes_back() {
+    let world = confined_world!("echo mine >.git/hooks/pre-push");
+    launch(&world, "git config core.pager planted; : >.git/config.lock; echo planted >.git/hooks/pre-commit; rm .git/hooks/pre-push", &[]).ok();
+    assert_eq!(world.sh("grep -Rl planted .git || cat .git/hooks/pre-push"), "mine\n");
+}
+
+#[test]
+fn git_goes_on_working_once_the_user_has_changed_their_config() {
+    let world = confined_world!("");
+    world.claude(&format!(
+        r#"{AWAIT}; "$SHELL" -c true; : >~/.claude/began; await go; answer "$("$SHELL" -c 'git config user.nick')""#
+    ));
+    let run = world.start(&["claude", "work", "x"]);
+    eventually("the agent", || world.home.join(".claude/began").exists().then_some(()));
+    world.sh("git config --global user.nick new");
+    world.release();
+    assert_eq!(run.wait().answer(), "new");
 }

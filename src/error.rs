@@ -200,6 +200,15 @@ pub enum Code {
     UndoFailed,
     MissingCheck,
 
+    // Reviews.
+    ReviewRequiresGit,
+    InvalidRevision,
+    ShallowClone,
+    FetchFailed,
+    ReviewTooLarge,
+    ReviewFailed,
+    UnknownFinding,
+    NothingToFix,
     // Workflows.
     MissingWorkflow,
     MissingWorkflowAction,

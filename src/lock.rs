@@ -61,6 +61,12 @@ pub async fn released(opened: io::Result<File>) -> io::Result<()> {
     over.await.map_err(io::Error::other)?
 }
 
+/// `None` if `wait` takes longer than `patience`, which may be as long as anyone likes.
+pub async fn within<T>(patience: Duration, wait: impl Future<Output = T>) -> Option<T> {
+    // Past a century, the timer's own arithmetic could overflow.
+    tokio::time::timeout(patience.min(Duration::from_secs(1 << 32)), wait).await.ok()
+}
+
 fn was_taken(attempt: Result<(), TryLockError>) -> io::Result<bool> {
     match attempt {
         Ok(()) => Ok(true),

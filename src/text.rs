@@ -93,6 +93,14 @@ pub fn abridge(text: &str, max_bytes: usize) -> Cow<'_, str> {
     format!("{}\n[{} bytes are left out here]\n{}", &text[..head], tail - head, &text[tail..]).into()
 }
 
+/// A path as it is written in a URL.
+pub fn url_path(path: &[u8]) -> String {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/_.-~".contains(&byte);
+    path.iter()
+        .map(|&byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") })
+        .collect()
+}
+
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

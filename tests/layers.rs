@@ -12,7 +12,7 @@ const MODULES: &str = "text numbers env_vars error prelude log files lock input 
     sandbox git store \
     harness config workspace \
     probe migrate \
-    plan run discovery \
+    plan run discovery review \
     core \
     view \
     workflow mcp cli";

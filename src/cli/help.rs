@@ -19,6 +19,8 @@ const GROUPS: [(&str, &[(&str, &str)]); 4] = [
     (
         "Start",
         &[
+            ("review", "Review a change"),
+            ("fix", "Fix its findings"),
             ("resume", "Go on from a run"),
             ("run", "Launch from a JSON file"),
             ("dry-run", "Show what would launch"),
@@ -68,14 +70,18 @@ const GROUPS: [(&str, &[(&str, &str)]); 4] = [
     ),
 ];
 
-const OVERVIEW_EXAMPLES: [&str; 2] = [
-    r#"codex,claude safe "Review my changes""#,
-    r#"auto work --isolation worktree --verify "make test" "Fix the bug""#,
-];
+const OVERVIEW_EXAMPLES: [&str; 2] =
+    ["review --engine codex,claude", r#"auto work --isolation worktree --verify make "Fix the bug""#];
 
 /// What follows `delegate` in each example. A command shows those that start with its name.
 const EXAMPLES: &[&str] = &[
+    "review",
+    "review --engine codex,claude --base main -- src",
+    "review --pr 42 --fail-on high --format github",
+    "fix",
+    "fix review-2 1 3 --engine claude",
     r#"resume codex "Now add a test""#,
+    r#"resume codex --mode work "Fix what you found""#,
     "resume codex-3 --engine claude",
     "run --input-json task.json",
     r#"dry-run claude safe "Review my changes""#,
@@ -104,6 +110,7 @@ const EXAMPLES: &[&str] = &[
     "cancel --group nightly",
     "ledger --limit 20",
     "diff codex --stat",
+    "diff --group nightly",
     "apply codex",
     "apply codex-3 --check -- src",
     r#"apply codex --commit -m "Fix the parser""#,
@@ -181,8 +188,8 @@ fn overview(parser: &Command) -> StyledStr {
             let _ = writeln!(text, "  {}", cells.collect::<String>().trim_end());
         }
     }
-    let _ = writeln!(text, "{heading}Examples:{heading:#}");
-    OVERVIEW_EXAMPLES.iter().for_each(|example| _ = writeln!(text, "  delegate {example}"));
+    let [first, second] = OVERVIEW_EXAMPLES;
+    let _ = writeln!(text, "{heading}Examples:{heading:#} delegate {first}\n          delegate {second}");
     (text + "Every command takes --json and --cwd PATH. For more: delegate help COMMAND\n").into()
 }
 

@@ -7,6 +7,7 @@ mod launch;
 mod line;
 mod prelude;
 mod request;
+mod screen;
 mod usage;
 
 use std::ffi::OsString;

@@ -11,8 +11,8 @@ pub(super) const ABSENT_ENGINE: &str = "muse";
 
 /// First words that already mean something. A test holds this to the command line.
 pub const COMMAND_NAMES: &str = "agent-help apply cancel capabilities clean completions config describe diff doctor \
-dry-run followup help ledger logs man mcp models profiles ps resume roles run run-output runs skill snapshot undo \
-verify wait workflow worktree";
+dry-run fix followup help ledger logs man mcp models profiles ps resume review roles run run-output runs skill \
+    snapshot undo verify wait workflow worktree";
 
 pub(super) fn values(settings: &Settings, file: &Path) -> Result<()> {
     settings.policy.check(file)?;

@@ -23,6 +23,9 @@ pub struct Applied {
     pub commit: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
+    /// The runs whose worktrees `--discard-others` removed, each with how to get its work back.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub discarded: BTreeMap<String, Vec<String>>,
     /// Some of what was asked for is not done.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<Code>,
@@ -54,6 +57,7 @@ impl Applied {
             conflicts: Vec::new(),
             commit: None,
             branch: None,
+            discarded: BTreeMap::new(),
             error: None,
             message: String::new(),
             next_actions: Vec::new(),

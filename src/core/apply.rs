@@ -16,7 +16,7 @@ use crate::workspace::apply::MergePlan;
 use crate::workspace::changeset::Changeset;
 
 #[derive(Debug, Default, Args, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 #[command(about = None, long_about = None)]
 pub struct ApplyOptions {
     /// Say what would happen, and change nothing
@@ -34,6 +34,9 @@ pub struct ApplyOptions {
     /// The message of the commit. By default, the agent's own, or the start of the task
     #[arg(long, short, allow_hyphen_values = true)]
     pub message: Option<String>,
+    /// Then remove the worktrees of the other runs of its fan-out
+    #[arg(long)]
+    pub discard_others: bool,
     /// Only these files and folders
     #[arg(last = true, value_name = "PATH")]
     pub paths: Option<Vec<PathBuf>>,
@@ -60,6 +63,15 @@ impl ApplyOptions {
 
 impl Project {
     pub fn apply(&self, target: Target, options: &ApplyOptions) -> Result<Applied> {
+        let winner = options.discard_others.then(|| self.contestant(target)).transpose()?;
+        let mut applied = self.apply_one(target, options)?;
+        if let Some(winner) = winner.filter(|_| !options.check) {
+            self.discard_others(&winner, &mut applied)?;
+        }
+        Ok(applied)
+    }
+
+    fn apply_one(&self, target: Target, options: &ApplyOptions) -> Result<Applied> {
         options.check_combination()?;
         if (options.commit || options.branch.is_some()) && self.confining_run().is_some() {
             return Err(err!(
@@ -70,6 +82,17 @@ impl Project {
         }
         let access = if options.check || options.branch.is_some() { Access::Read } else { Access::Write };
         let mut locked = self.lock_checkout(target, access, Code::ApplyFailed)?;
+        if let Some(base) = super::fix::lacking_base(&locked.chain, &locked.source).filter(|_| options.branch.is_none())
+        {
+            let run = locked.chain.author();
+            return Err(err!(
+                ApplyConflict,
+                "{} is a fix to {base:.12}, which is not checked out, so nothing was changed",
+                run.alias()
+            )
+            .hint("Check out the branch that was reviewed, and apply it there.")
+            .hint(format!("Or put it on a new branch: {} --branch NAME", run.command("apply"))));
+        }
         let changeset = self.changeset_of(&locked.chain, &locked.source)?;
         let selection =
             self.select_paths(options.paths.as_deref().unwrap_or_default(), &changeset, locked.chain.author())?;

@@ -132,6 +132,7 @@ impl Cleaner<'_> {
             let done = if run.spec().resumes.is_none() { self.chain(run.id()) } else { self.stray_resume(run) };
             self.cleaned.warnings.extend(done.err().map(|error| error.message));
         }
+
         for record in store.incomplete_records()?.iter().filter(|record| group.is_none() && record.id.is_before(cutoff))
         {
             self.remove_folder(LeftoverKind::Record, &record.folder(), &store.checkout.root);
@@ -150,6 +151,14 @@ impl Cleaner<'_> {
             }
         }
         let gone: HashSet<PathBuf> = self.cleaned.removed.iter().map(|removed| removed.path.clone()).collect();
+        // A review goes with the last of its runs.
+        for review in store.reviews_before(cutoff)? {
+            let is_selected = group.is_none() || review.plan().is_ok_and(|plan| plan.options.group.as_deref() == group);
+            let is_needed = || review.runs().iter().any(|run| !gone.contains(&run.record.folder()));
+            if is_selected && review.is_live().is_ok_and(|is_live| !is_live) && !is_needed() {
+                self.remove_folder(LeftoverKind::Record, &review.folder(), &store.checkout.root);
+            }
+        }
         for run in store.expiring_logs(retention).filter(|run| is_selected(run) && !gone.contains(&run.record.folder()))
         {
             for log in Part::LOGS.into_iter().filter(|log| run.record.has(*log)) {

@@ -3,10 +3,11 @@
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 
-use super::{Project, Scheduler};
+use super::{Project, Scheduler, await_decision, pick};
 use crate::config::{self, Config};
 use crate::host::Host;
 use crate::migrate;
+use crate::model::PickRule;
 use crate::plan::{FanOut, Plan, PlanContext, Request};
 use crate::prelude::*;
 use crate::run::{Launched, Progress};
@@ -19,9 +20,12 @@ pub struct Group {
     pub entries: Vec<String>,
     /// Never empty.
     pub plans: Vec<Plan>,
+    pick: Option<PickRule>,
 }
 
 pub enum Update<'a> {
+    /// With its engine. This comes before the others.
+    Starting(&'a str),
     Progress(Progress),
     /// `None` if it was refused.
     Ended(Option<&'a Run>),
@@ -68,7 +72,15 @@ impl Group {
 
     fn plan_each(request: &Request, plan: fn(&Request) -> Result<Plan>) -> Result<Self> {
         let FanOut { requests, group, entries } = FanOut::of(request)?;
-        Ok(Self { name: group, entries, plans: requests.iter().map(plan).collect::<Result<_>>()? })
+        let plans: Vec<Plan> = requests.iter().map(plan).collect::<Result<_>>()?;
+        let pick = request.options.pick.as_deref().map(PickRule::from);
+        if let Some(PickRule::Judge(engine)) = &pick {
+            let judge = pick::judge_request(engine, "Choose.", &["one".to_owned()], &plans[0].request.options);
+            judge
+                .and_then(|judge| plan(&judge))
+                .map_err(|error| error.hint("--pick takes first, smallest, or an engine to judge."))?;
+        }
+        Ok(Self { name: group, entries, plans, pick })
     }
 
     /// Runs them to their ends or, if they are detached, until they are under way. When `cancel` completes, all are
@@ -79,7 +91,7 @@ impl Group {
         on_update: impl Fn(usize, Update),
     ) -> Result<Vec<Result<Launched>>> {
         let (scheduler, cancel) = (Scheduler::new(self.plans.len(), &BTreeMap::new()), cancel.shared());
-        let (mut runs, on_update) = (Vec::new(), &on_update);
+        let (mut runs, mut ids, on_update) = (Vec::new(), Vec::new(), &on_update);
         let cancelled = || err!(CancelledByUser, "the launch was cancelled");
         // Each starts once the one before has its record, so that aliases follow the order given.
         for (index, plan) in self.plans.iter().enumerate() {
@@ -93,6 +105,8 @@ impl Group {
                 Err(error) if index == 0 && error.code == Code::KeyConflict => return Err(error),
                 started => started,
             };
+            ids.extend(started.iter().map(|(started, _)| started.run_id().clone()));
+            on_update(index, Update::Starting(&plan.first_launch().engine.name));
             let cancel = cancel.clone();
             runs.push(async move {
                 let launched = match started {
@@ -105,7 +119,23 @@ impl Group {
                 launched
             });
         }
+        let picker = self.pick.as_ref().map(|rule| pick::begin(&self.plans[0], rule, ids)).transpose()?;
         let results = join_all(runs).await;
+        if let Some(picker) = picker {
+            let runs = Vec::from_iter(results.iter().flatten().map(|launched| &launched.finished.run));
+            let is_cancelled = !self.plans[0].spec.detached
+                && tokio::select! {
+                    biased;
+                    () = cancel.clone() => true,
+                    _ = await_decision(&runs, Duration::MAX) => false,
+                };
+            match picker {
+                // That cancels its judge too.
+                Some(mut picker) if is_cancelled => _ = picker.kill().and_then(|()| picker.wait()),
+                Some(mut picker) => _ = std::thread::spawn(move || picker.wait()),
+                None => {}
+            }
+        }
         let prunes = |config: Config| config.settings.worktrees.auto_prune.enabled;
         if let Some(Plan { spec, .. }) = self.plans.iter().find(|plan| plan.spec.worktree().is_some())
             && Host::current().and_then(|host| Config::load(&host)).is_ok_and(prunes)

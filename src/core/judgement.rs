@@ -45,6 +45,11 @@ impl Project {
         let captures = captures_of(chain, &[])?;
         let (repo, own_branch) =
             (source.repo.as_ref().map(Repo::from), chain.first().spec().worktree().map(Worktree::branch));
+        if let Some(repo) = repo.as_ref().filter(|_| super::fix::lacking_base(chain, source).is_some()) {
+            let is_held =
+                |commit: &String| repo.is_stranded(commit, own_branch.as_deref()).is_ok_and(|stranded| !stranded);
+            return Ok(chain.state.commit.as_ref().is_some_and(is_held));
+        }
         let agents = agents_branches(repo.as_ref(), chain);
         if let Some((last, _)) =
             captures.last().filter(|(last, _)| captures.iter().all(|(run, _)| run.shares_baseline(last)))

@@ -3,6 +3,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Start runs | [`Group`], [`Scheduler`], [`Project::resume_request`], [`Project::verify_request`] |
+//! | Review a change | [`Project::prepare_review`], [`Review`], [`Project::fix_request`] |
 //! | Find them | [`Project::find`], [`Project::select`], [`Project::list`] |
 //! | Follow and control them | [`events`], [`wait`], [`Project::cancel`] |
 //! | Bring work back | [`Project::diff`], [`Project::apply`], [`Project::undo`] |
@@ -12,14 +13,20 @@ mod applied;
 mod apply;
 mod changes;
 mod clean;
+mod discard;
+mod errand;
 mod events;
+mod fix;
 mod group;
 mod judgement;
 mod landing;
 mod locked_checkout;
+mod pick;
 mod project;
 mod removal;
 mod resume;
+mod review;
+mod review_runs;
 mod scheduler;
 mod undo;
 mod wait;
@@ -29,11 +36,15 @@ pub use self::applied::{Applied, Conflict};
 pub use self::apply::ApplyOptions;
 pub use self::changes::Diff;
 pub use self::clean::{Cleaned, Kept, LeftoverKind};
+pub use self::errand::{ERRAND_WORD, serve_errand};
 pub use self::events::{LOGS_EXPIRED, events};
 pub use self::group::{Group, Update, check_launch, plan_launch};
+pub use self::pick::{await_decision, decision_of, is_undecided};
 pub use self::project::{Filter, Project, Selection, Target};
 pub use self::removal::{Prune, Removed, SkipReason};
 pub use self::resume::FollowUp;
+pub use self::review::{Prepared, ReviewOptions, ReviewRequest};
+pub use self::review_runs::{Outcome, Review};
 pub use self::scheduler::{Scheduler, Slot};
 pub use self::wait::{Until, cancel_runs, wait};
 pub use self::worktrees::Finding;

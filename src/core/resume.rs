@@ -1,13 +1,16 @@
 //! The earlier run's request again, with a new prompt and what is known of the work so far.
 
 use super::project::locked_chain;
-use super::{Project, Target};
+use super::{Project, Review, Target};
+use crate::model::review::Reviewing;
 use crate::model::{InstructionMode, Mode, Options, Placement, RunId, SavedRequest};
 use crate::plan::{Request, Resume, brief};
 use crate::prelude::*;
 use crate::store::{Chain, Part, Resolution, Resolved, Run, seal_warning};
 
 const CARRY_ON: &str = "Carry on with the task from where it stopped.";
+
+const ACT_ON_IT: &str = "Make the changes that the last message calls for.";
 
 /// What a resume changes. All else is inherited.
 pub struct FollowUp {
@@ -17,12 +20,14 @@ pub struct FollowUp {
     pub engine: Option<String>,
     /// Start from a brief, even if the session could be continued.
     pub fresh: bool,
+    /// Only a safe run can change it, to work.
+    pub mode: Option<Mode>,
     pub options: Options,
 }
 
 impl Project {
     pub fn resume_request(&self, handle: &str, follow_up: FollowUp) -> Result<Request> {
-        let FollowUp { prompt, engine, fresh, options } = follow_up;
+        let FollowUp { prompt, engine, fresh, mode, options } = follow_up;
         if engine.as_ref().is_some_and(|engine| engine.contains(',')) {
             return Err(err!(InvalidOptionCombination, "a task is handed to one engine at a time")
                 .hint("Name one, and give the others with --fallback."));
@@ -32,6 +37,18 @@ impl Project {
         let spec = last.spec();
         let saved = last.record.read_json::<SavedRequest>(Part::Request);
         let saved = saved.context(Code::InvalidRunRegistry, format!("cannot read the request of {}", last.alias()))?;
+        if let Some(mode) = mode.filter(|mode| *mode != spec.mode) {
+            if (spec.mode, mode) != (Mode::Safe, Mode::Work) {
+                return Err(err!(
+                    InvalidOptionCombination,
+                    "{} is a {} run, and only a safe run can become a work run",
+                    last.alias(),
+                    spec.mode
+                )
+                .hint(format!("Start a new one: delegate {} {mode} PROMPT", last.engine().name)));
+            }
+            return self.work_after(parent, &chain, saved, FollowUp { prompt, engine, fresh, mode: None, options });
+        }
         let stays = [None, saved.options.isolation, Some(spec.isolation)].contains(&options.isolation);
         if options.base.is_some() || !stays {
             let message = format!("a resumed run stays in the workspace of {}", last.alias());
@@ -51,6 +68,9 @@ impl Project {
             fallback: Vec::new(),
             ..request.options
         };
+        // A question about a review is answered in prose, from the code that was reviewed.
+        request.options.output_schema.take_if(|_| spec.reviewing.is_some());
+        request.reviewing = spec.reviewing.clone().map(|reviewing| Reviewing { is_reviewer: false, ..reviewing });
         if let Some(entry) = &engine {
             request = request.for_engine(entry);
         }
@@ -74,6 +94,29 @@ impl Project {
             fresh,
         }));
         Ok(request)
+    }
+
+    /// A new chain, since it has another workspace. It keeps the safe run's model and limits, but not its role or schema.
+    fn work_after(&self, parent: RunId, chain: &Chain, saved: SavedRequest, follow_up: FollowUp) -> Result<Request> {
+        let (last, FollowUp { prompt, engine, options, .. }) = (chain.author(), follow_up);
+        let Options { reasoning_effort, fast, timeout, idle_timeout, readable, .. } = saved.options;
+        let inherited = Options { reasoning_effort, fast, timeout, idle_timeout, readable, ..Options::default() };
+        let asked = prompt.as_deref().unwrap_or(ACT_ON_IT);
+        let mut request = Request::new(&saved.engine, Mode::Work, asked, inherited).for_engine(&last.engine().name);
+        request.options.model.clone_from(&last.engine().model.requested);
+        request.options.auth_profile.clone_from(&last.engine().profile);
+        if let Some(entry) = &engine {
+            request = request.for_engine(entry);
+        }
+        let mut options = options.over(request.options.clone())?;
+        if let Some(reviewing) = last.spec().reviewing.as_ref().filter(|_| options.base.is_none()) {
+            options.base = self.base_for_fixing(&Review::open(self, self.store.review(&reviewing.review))?)?;
+        }
+        let (origin, started_in) = (self.origin(chain)?.root, &last.spec().source.started_in);
+        options.cwd = Some(Some(origin.join(started_in)).filter(|folder| folder.is_dir()).unwrap_or(origin));
+        options.prompt_instruction_mode = Some(InstructionMode::Wrapped);
+        let is_for_base = last.spec().reviewing.is_some() && options.base.is_some();
+        Ok(Request { options, is_for_base, follows: Some((parent, self.brief_of(chain))), ..request })
     }
 
     /// A run with no agent, which checks a work run's workspace as it is now. By default the check is its latest.
@@ -100,6 +143,7 @@ impl Project {
             prompt: Some(command.clone()),
             engine: None,
             fresh: false,
+            mode: None,
             options: Options { verify: Some(command), ..options },
         };
         let request = self.resume_request(chain.last().id().as_str(), follow_up)?;
@@ -145,6 +189,11 @@ impl Project {
         let changes = if chain.last().spec().mode == Mode::Work { self.changes_of(chain).ok() } else { None };
         let failure = chain.last().failure().map(|failure| failure.error.message.as_str());
         let changes = &changes.unwrap_or_default().deltas;
-        brief::for_resume(&requests, &brief::EarlierWork { failure, last_answer: &last_answer, changes })
+        let own = brief::for_resume(&requests, &brief::EarlierWork { failure, last_answer: &last_answer, changes });
+        let followed = chain.first().spec().follows.as_ref().and_then(|id| self.store.load(id));
+        match followed.and_then(|run| self.store.chain(run.spec().first_run()).ok()) {
+            Some(safe) => format!("{}\n\n{own}", self.brief_of(&safe)),
+            None => own,
+        }
     }
 }

@@ -37,8 +37,7 @@ pub async fn wait(runs: &mut [Resolved], until: Until, patience: Duration) -> Re
         }
         Result::<()>::Ok(())
     };
-    // Past a century, the timer's own arithmetic could overflow.
-    if let Ok(waited) = tokio::time::timeout(patience.min(Duration::from_secs(1 << 32)), ends).await {
+    if let Some(waited) = crate::lock::within(patience, ends).await {
         waited?;
     }
     for Resolved { run, .. } in runs.iter_mut() {

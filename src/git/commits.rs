@@ -29,6 +29,13 @@ impl NewCommit {
         Self { is_signed: false, ..self.clone() }
     }
 
+    /// For one that only we and our agents see. The user may have set no name.
+    pub fn ours(parent: Option<&str>, message: &str) -> Self {
+        let now = format!("@{} +0000", Timestamp::now().as_second());
+        let identity = ["delegate", "", &now].repeat(2).into_iter().map(Vec::from).collect();
+        Self { identity, ..Self::by_user(parent, message, false) }
+    }
+
     pub fn by_user(parent: Option<&str>, message: &str, is_signed: bool) -> Self {
         let (parents, message) =
             (parent.into_iter().map(str::to_owned).collect(), format!("{}\n", message.trim()).into());

@@ -120,7 +120,7 @@ impl ObjectStore {
         self.git(repo, &["write-tree"]).line()
     }
 
-    fn diff(&self, repo: &Repo, trees: &[String; 2]) -> Git {
+    pub(super) fn diff(&self, repo: &Repo, trees: &[String; 2]) -> Git {
         // Two empty files have nothing to do with each other, and a rename would move the user's edits.
         let renames = ["--find-renames", "--no-rename-empty"];
         self.git(repo, &["diff-tree", "-r", "--no-ext-diff", "--no-textconv"]).args(renames).args(trees)

@@ -123,10 +123,11 @@ pub(super) fn is_state(name: &std::ffi::OsStr) -> bool {
     (is_in_capitals && name != "FETCH_HEAD") || name.as_bytes().starts_with(b"sharedindex.")
 }
 
-/// Makes git in the copy at `copy_root` treat tracked files that we left out or replaced as unchanged.
-pub fn hide_from_status<'a>(copy_root: &Path, paths: impl IntoIterator<Item = &'a [u8]>) -> Result<()> {
-    let Some(copy) = Repo::at(copy_root) else { return Ok(()) };
-    copy.git(&["update-index", "--assume-unchanged", "-z", "--stdin"]).input_fields(paths).run().map(drop)
+impl Repo {
+    /// For a copy of ours: makes git treat tracked files that we left out or replaced as unchanged.
+    pub fn hide_from_status<'a>(&self, paths: impl IntoIterator<Item = &'a [u8]>) -> Result<()> {
+        self.git(&["update-index", "--assume-unchanged", "-z", "--stdin"]).input_fields(paths).run().map(drop)
+    }
 }
 
 /// Copies a file or folder, if it exists. Git compares the index's mtime with its entries', so mtimes are kept.

@@ -5,15 +5,19 @@ use std::num::NonZeroUsize;
 use rmcp::model::{CallToolResult, ContentBlock};
 
 use super::bounds::{self, Item};
-use crate::core::{Applied, Diff};
+use crate::core::{Applied, Diff, Outcome, decision_of, is_undecided};
 use crate::discovery::Alias;
+use crate::model::review::{Claim, Finding, ReviewPlan, Scope};
 use crate::numbers::unquote_long;
 use crate::prelude::*;
 use crate::redact::Redactor;
 use crate::run::{Finished, Launched};
 use crate::store::Run;
+use crate::text::last_lines;
+use crate::view::View;
 use crate::view::changes::{ChangedFile, Stat};
 use crate::view::ending::{ArtifactFields, error_of, is_resumable};
+use crate::view::review::{ReviewView, ScopeLines};
 use crate::view::{AnswerFields, ReportLink, resumed_by};
 
 /// Of prose. A patch or a structured answer is of little use in part, and so may fill the reply.
@@ -27,6 +31,9 @@ pub enum ToolReply {
     Diff(Box<Diff>),
     Applied(Box<Applied>),
     Engines(Vec<Alias>),
+    Review(Box<ReviewPlan>, Outcome),
+    /// A review whose scope is empty.
+    NoChange(Box<Scope>),
 }
 
 pub fn render(reply: Result<ToolReply>, redactor: &Redactor) -> CallToolResult {
@@ -38,8 +45,23 @@ pub fn render(reply: Result<ToolReply>, redactor: &Redactor) -> CallToolResult {
             let has_failed =
                 runs.iter().any(|run| !run.as_ref().is_ok_and(|launched| launched.finished.run.failure().is_none()));
             let items = runs.iter().map(|run| run.as_ref().map_or_else(|error| line(problem(error)), outcome));
-            (items.collect(), has_failed)
+            let ran = Vec::from_iter(runs.iter().flatten().map(|launched| &launched.finished.run));
+            match (decision_of(&ran), is_undecided(&ran)) {
+                (Some(decision), _) => {
+                    ([line(json!(decision))].into_iter().chain(items).collect(), decision.winner.is_none())
+                }
+                (None, true) => (
+                    [line(json!({"next": "no winner yet: call wait with their group"}))]
+                        .into_iter()
+                        .chain(items)
+                        .collect(),
+                    false,
+                ),
+                (None, false) => (items.collect(), has_failed),
+            }
         }
+        Ok(ToolReply::Review(plan, outcome)) => review_items(ReviewView::new(&plan, outcome), redactor),
+        Ok(ToolReply::NoChange(scope)) => review_items(ReviewView::empty(&scope, None), redactor),
         Ok(ToolReply::Cancelled(runs)) => (runs.iter().map(outcome).collect(), false),
         Ok(ToolReply::Listed(runs)) => (runs.iter().map(|run| line(facts_of(run))).collect(), false),
         Ok(ToolReply::Diff(diff)) => {
@@ -68,6 +90,24 @@ pub fn render(reply: Result<ToolReply>, redactor: &Redactor) -> CallToolResult {
     };
     let content = vec![ContentBlock::text(if items.is_empty() { "none".to_owned() } else { bounds::fit(items) })];
     if has_failed { CallToolResult::error(content) } else { CallToolResult::success(content) }
+}
+
+/// The verdict first, as the last items are the ones that a long reply leaves out.
+fn review_items(view: ReviewView, redactor: &Redactor) -> (Vec<Item>, bool) {
+    let ReviewView { alias, verdict, scope, report, .. } = &view;
+    let facts = json!({
+        "alias": alias, "verdict": verdict, "scope": ScopeLines(scope).lines().join("; "),
+        "problems": report.problems, "warnings": report.warnings, "costUsd": report.usage().cost_usd,
+        "next": verdict.is_none().then_some("still running: call wait with this alias as handle"),
+    });
+    let briefly = |finding: &Finding| {
+        let claim = Claim { trial: None, ..finding.claim.clone() };
+        let mut facts = json!(Finding { claim, also_reported: Vec::new(), ..finding.clone() });
+        facts["output"] = finding.claim.trial.as_ref().map(|trial| last_lines(&trial.change.output, 5)).into();
+        facts
+    };
+    let all = [facts].into_iter().chain(report.findings.iter().map(briefly));
+    (all.map(|facts| item(String::new(), facts, redactor)).collect(), !view.is_ok())
 }
 
 /// What each live run is doing.

@@ -9,9 +9,12 @@ use serde::de::DeserializeOwned;
 use super::replies::{self, ToolReply};
 use super::{Caller, Server, off_thread, roots, with_progress};
 use crate::config;
-use crate::core::{self, Applied, ApplyOptions, Filter, FollowUp, Group, Project, Selection, Target, Until};
+use crate::core::{
+    self, Applied, ApplyOptions, Filter, FollowUp, Group, Prepared, Project, Review, ReviewOptions, ReviewRequest,
+    Selection, Target, Until,
+};
 use crate::discovery::{Machine, aliases};
-use crate::model::{JsonObject, Options, Task};
+use crate::model::{JsonObject, Mode, Options, Task};
 use crate::numbers::in_plain_words;
 use crate::plan::Request;
 use crate::prelude::*;
@@ -58,6 +61,18 @@ struct ResumeArgs {
     prompt: Option<String>,
     /// Hand the task to this engine instead.
     engine: Option<String>,
+    /// work turns a safe run into a work run that remembers it.
+    mode: Option<Mode>,
+}
+
+/// With any launch option. `base` is the branch that the change is meant for.
+#[derive(Deserialize, JsonSchema)]
+struct ReviewArgs {
+    /// What to look for most.
+    #[serde(default)]
+    focus: String,
+    #[serde(flatten)]
+    review: ReviewOptions,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -115,6 +130,12 @@ pub fn list() -> Vec<Tool> {
             false,
             config::schema::with_options::<Task>(),
             "Give a task to a coding agent. mode: safe reviews a read-only copy of the working tree, work edits, call answers from an empty folder. engine: auto, a name from `engines`, or several with commas.",
+        ),
+        (
+            "review",
+            false,
+            config::schema::with_options::<ReviewArgs>(),
+            "Have agents review a change: by default, all that the default branch lacks. Findings are checked against the code, merged, and reproduced where they can be. wait, result and cancel take its alias.",
         ),
         (
             "wait",
@@ -195,33 +216,63 @@ impl Server {
                 request.options.auth_profile = self.auth_profile.clone().or(request.options.auth_profile);
                 self.launch(request, caller).await
             }
+            "review" => {
+                let own = ["focus", "engine", "head", "commit", "staged", "pr", "judge", "failOn", "paths"];
+                let (ReviewArgs { focus, review }, mut options) = with_options(arguments, &own, "the input")?;
+                options.auth_profile = self.auth_profile.clone().or(options.auth_profile);
+                let (cwd, patience) =
+                    (options.cwd.clone(), if options.detach { Duration::ZERO } else { self.patience });
+                let start = move |project: Project| match project.prepare_review(ReviewRequest {
+                    focus,
+                    review,
+                    options,
+                    format: None,
+                })? {
+                    Prepared::New(review, lock) => review.detach(lock).map(|()| Prepared::Reused(review)),
+                    other => Ok(other),
+                };
+                match in_project(cwd, start).await? {
+                    Prepared::Empty(scope) => Ok(ToolReply::NoChange(Box::new(scope))),
+                    Prepared::New(review, _) | Prepared::Reused(review) => await_review(review, patience, caller).await,
+                }
+            }
             "resume" => {
-                let (ResumeArgs { handle, prompt, engine }, mut options) =
-                    with_options(arguments, &["handle", "alias", "prompt", "engine"], "the input")?;
+                let (ResumeArgs { handle, prompt, engine, mode }, mut options) =
+                    with_options(arguments, &["handle", "alias", "prompt", "engine", "mode"], "the input")?;
                 options.auth_profile = self.auth_profile.clone().or(options.auth_profile);
                 let (cwd, follow_up) =
-                    (options.cwd.clone().or(folder), FollowUp { prompt, engine, fresh: false, options });
+                    (options.cwd.clone().or(folder), FollowUp { prompt, engine, fresh: false, mode, options });
                 self.launch(in_project(cwd, move |project| project.resume_request(&handle, follow_up)).await?, caller)
                     .await
             }
             "wait" => {
-                let WaitArgs { handle, handles, group, any, timeout, cwd } = parse(arguments)?;
-                let select = move |project: Project| {
-                    project.select(handle.iter().chain(&handles).map(|handle| Target::Handle(handle)), group.as_deref())
-                };
+                let WaitArgs { handle, mut handles, group, any, timeout, cwd } = parse(arguments)?;
+                handles.splice(..0, handle);
                 let patience = timeout.map_or(self.patience, Duration::from_secs).min(self.patience);
-                let (runs, until) = (in_project(cwd, select).await?, if any { Until::Any } else { Until::All });
-                Ok(ToolReply::Runs(self.wait(runs, until, patience, caller).await?.into_iter().map(Ok).collect()))
+                match in_project(cwd, move |project| named(&project, &handles, group.as_deref())).await? {
+                    Named::Review(review) => await_review(*review, patience, caller).await,
+                    Named::Runs(runs) => Ok(ToolReply::Runs(
+                        self.wait(runs, if any { Until::Any } else { Until::All }, patience, caller)
+                            .await?
+                            .into_iter()
+                            .map(Ok)
+                            .collect(),
+                    )),
+                }
             }
             "result" => {
                 let RunArgs { handle, cwd } = parse(arguments)?;
-                let found = in_project(cwd, move |project| project.find(Target::Handle(&handle), |_| true)).await?;
-                Ok(ToolReply::Runs(vec![Ok(as_it_stands(found))]))
+                match in_project(cwd, move |project| named(&project, &[handle], None)).await? {
+                    Named::Review(review) => await_review(*review, Duration::ZERO, caller).await,
+                    Named::Runs(runs) => Ok(ToolReply::Runs(runs.into_iter().map(as_it_stands).map(Ok).collect())),
+                }
             }
             "cancel" => {
                 let RunArgs { handle, cwd } = parse(arguments)?;
-                let cancel =
-                    move |project: Project| block_on(project.cancel(project.select([Target::Handle(&handle)], None)?));
+                let cancel = move |project: Project| match named(&project, &[handle], None)? {
+                    Named::Review(review) => block_on(review.cancel()),
+                    Named::Runs(runs) => block_on(project.cancel(runs)),
+                };
                 Ok(ToolReply::Cancelled(in_project(cwd, cancel).await?.into_iter().map(as_it_stands).collect()))
             }
             "diff" => {
@@ -309,11 +360,36 @@ impl Server {
         let records: Vec<Record> = runs.iter().map(|resolved| resolved.run.record.clone()).collect();
         let doing =
             || replies::progress(records.iter().filter_map(|record| record.read().ok()), &Redactor::new(self.redact));
-        with_progress(core::wait(&mut runs, until, limit), doing, caller).await?;
+        let wait = async {
+            let began = std::time::Instant::now();
+            if core::wait(&mut runs, until, limit).await? && matches!(until, Until::All) {
+                let ended = Vec::from_iter(runs.iter().map(|resolved| &resolved.run));
+                core::await_decision(&ended, limit.saturating_sub(began.elapsed())).await;
+            }
+            Ok(())
+        };
+        with_progress(wait, doing, caller).await?;
         Ok(runs.into_iter().map(as_it_stands).collect())
     }
 }
 
 fn as_it_stands(resolved: Resolved) -> Launched {
     Launched { finished: Finished::read(resolved.run), reused: false, detached: true }
+}
+
+enum Named {
+    Review(Box<Review>),
+    Runs(Vec<Resolved>),
+}
+
+fn named(project: &Project, handles: &[String], group: Option<&str>) -> Result<Named> {
+    match project.sole_review(handles, group)? {
+        Some(review) => Ok(Named::Review(Box::new(review))),
+        None => project.select(handles.iter().map(|handle| Target::Handle(handle)), group).map(Named::Runs),
+    }
+}
+
+async fn await_review(review: Review, patience: Duration, caller: &Caller) -> Result<ToolReply> {
+    let outcome = with_progress(review.wait(patience), || "reviewing".to_owned(), caller).await?;
+    Ok(ToolReply::Review(Box::new(review.plan), outcome))
 }

@@ -1,5 +1,6 @@
 //! `manifest.json`: what a run is. It holds no prompt and no variable's value.
 
+use super::review::Reviewing;
 use super::{
     GitDirs, InstructionMode, Isolation, Limits, Mode, Placement, RunId, Sandbox, Scratch, Source, Usage, Worktree,
 };
@@ -61,6 +62,17 @@ pub struct Spec {
     pub timeout: Option<u64>,
     pub idle_timeout: Option<u64>,
     pub resumes: Option<Resumes>,
+    /// The safe run that it takes up as a work run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub follows: Option<RunId>,
+    /// The same for the runs of one fan-out. A group may have several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fan_out: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reviewing: Option<Reviewing>,
+    /// It is a fix to the commit that its worktree starts from, and belongs on no branch that lacks that.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_for_base: bool,
     #[serde(rename = "tree")]
     pub nesting: Nesting,
     /// Whether its record outlives it.
@@ -125,7 +137,7 @@ impl Spec {
 
     /// The run that it resumes, or else the one whose agent started it.
     pub fn parent(&self) -> Option<&RunId> {
-        self.resumes.as_ref().map(|resumes| &resumes.parent).or(self.nesting.parent.as_ref())
+        self.resumes.as_ref().map(|resumes| &resumes.parent).or(self.follows.as_ref()).or(self.nesting.parent.as_ref())
     }
 
     /// The folders of its own that a confined run can change files in, git's aside.

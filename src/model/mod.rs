@@ -1,7 +1,7 @@
 //! The words that all layers share: ids, launch options, events, control messages, and the stored formats.
 //!
-//! `manifest`, `state`, `chain`, `changes`, `event`, `ledger` and `options` are what is on disk. A field added to one
-//! of their types needs a default. Any other change needs a new [`FORMAT_VERSION`], and a migration.
+//! `manifest`, `state`, `chain`, `changes`, `event`, `ledger`, `options`, `pick` and `review` are what is on disk. A
+//! field added to one of their types needs a default. Any other change needs a new [`FORMAT_VERSION`], and a migration.
 
 mod chain;
 mod changes;
@@ -11,8 +11,10 @@ pub mod ledger;
 mod manifest;
 mod options;
 mod path;
+mod pick;
 mod places;
 mod policy;
+pub mod review;
 mod state;
 mod usage;
 
@@ -23,6 +25,7 @@ pub use self::id::RunId;
 pub use self::manifest::*;
 pub use self::options::*;
 pub use self::path::{RepoPath, path_of};
+pub use self::pick::*;
 pub use self::places::*;
 pub use self::policy::*;
 pub use self::state::*;
@@ -42,4 +45,4 @@ macro_rules! display_as_stored {
         }
     )*};
 }
-display_as_stored!(Mode, Presence, Sandbox, Status);
+display_as_stored!(Mode, Presence, Sandbox, Status, review::Severity);

@@ -80,6 +80,9 @@ pub struct Options {
     /// work: send a failed check back to the agent, up to this many times
     #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = crate::numbers::whole::<u32>)]
     pub retries: Option<u32>,
+    /// work, with several engines: choose a winner. RULE is first, smallest, or an engine to judge
+    #[arg(long, value_name = "RULE")]
+    pub pick: Option<String>,
     /// work: run this shell command first, and start no agent if it fails
     #[arg(long, value_name = "COMMAND")]
     pub setup: Option<String>,
@@ -194,6 +197,25 @@ pub struct SavedRequest {
 pub enum SchemaSource {
     File(PathBuf),
     Inline(JsonObject),
+}
+
+impl SchemaSource {
+    /// For an answer that we ask for ourselves.
+    pub fn of(properties: Value) -> Self {
+        Self::Inline(strict_object(properties))
+    }
+}
+
+/// The schema of an object with all of these properties and no other, as some vendors demand.
+pub fn strict_object(properties: Value) -> JsonObject {
+    let keys = json!(Vec::from_iter(properties.as_object().into_iter().flat_map(JsonObject::keys)));
+    let schema = [
+        ("type", "object".into()),
+        ("required", keys),
+        ("additionalProperties", false.into()),
+        ("properties", properties),
+    ];
+    schema.into_iter().map(|(keyword, value)| (keyword.to_owned(), value)).collect()
 }
 
 impl From<OsString> for SchemaSource {

@@ -41,6 +41,8 @@ impl FanOut {
             member.options.model = model.map(str::to_owned).or(member.options.model);
             if is_many {
                 member.options.group.clone_from(&group);
+                member.fan_out = Some(suffix.clone());
+                member.options.pick.take_if(|_| request.mode == Mode::Work);
                 // The first has the key itself, so that using it for any other request is a conflict.
                 if index > 0 {
                     member.options.key =
@@ -54,5 +56,16 @@ impl FanOut {
         let members = entries.iter().enumerate().map(member);
         let requests = members.map(auto::resolve).collect::<Result<_>>()?;
         Ok(Self { requests, group, entries })
+    }
+}
+
+impl Request {
+    /// With its `ENGINE:MODEL` or `auto` worked out.
+    pub fn single(&self) -> Result<Self> {
+        let mut requests = FanOut::of(self)?.requests.into_iter();
+        requests.next().filter(|_| requests.next().is_none()).ok_or_else(|| {
+            err!(InvalidOptionCombination, "{} names several engines, where one is needed", self.engine)
+                .hint("Name one.")
+        })
     }
 }

@@ -147,7 +147,8 @@ impl Launch {
         environment.set.entry(PWD.to_owned()).and_modify(|pwd| *pwd = start_in.to_string_lossy().into_owned());
         warnings.extend(invocation.warnings);
         let mut notes = Vec::from_iter(invocation.advice.map(str::to_owned));
-        if spec.mode == Mode::Safe && adapter.supports(Feature::LosesInstructions) {
+        // A review gives them itself, as the base has them.
+        if spec.mode == Mode::Safe && spec.reviewing.is_none() && adapter.supports(Feature::LosesInstructions) {
             notes.extend(instructions::of_root(&spec.source));
         }
         notes.retain(|_| spec.instruction_mode == InstructionMode::Wrapped);

@@ -48,7 +48,7 @@ use crate::model::{
 use crate::prelude::*;
 use crate::store::Store;
 use crate::text::reroot;
-use crate::workspace::copy::CopyRules;
+use crate::workspace::copy::{CopyRules, Revision};
 use crate::workspace::scratch;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -110,6 +110,9 @@ impl Plan {
             let needs_brief = resume.needs_brief(&launches[0].engine);
             (task, task_with_brief) = if needs_brief { (with_brief, None) } else { (in_session, Some(with_brief)) };
         }
+        if let Some((_, brief)) = &request.follows {
+            task = format!("{brief}\n\nThat run could only read. You may change files. The user now asks:\n\n{task}");
+        }
         if spec.mode != Mode::Call && spec.workspace != spec.source.root {
             for spelling in spec.source.spellings(&context.host) {
                 task = reroot(&task, &spelling, &spec.workspace);
@@ -136,6 +139,11 @@ impl Plan {
             limits: settings.safe_copy,
             withheld: withheld.into_iter().map(str::to_owned).collect(),
             confined: launches.iter().all(|launch| launch.engine.sandbox != Sandbox::None),
+            revision: spec.reviewing.as_ref().map(|reviewing| Revision {
+                commit: reviewing.snapshot.shown.clone(),
+                compared: [reviewing.snapshot.base.clone(), reviewing.snapshot.head.clone()],
+                objects: store.review(&reviewing.review).folder(),
+            }),
         });
         Ok(Self {
             request: SavedRequest { engine: request.engine.clone(), mode: request.mode, options: saved },
@@ -235,6 +243,10 @@ fn describe(
         idle_timeout: Some(options.idle_timeout.unwrap_or(tracking.idle_timeout_sec))
             .filter(|&limit| limit > 0 && !request.pass_through),
         resumes,
+        follows: request.follows.as_ref().map(|(run, _)| run.clone()),
+        fan_out: request.fan_out.clone(),
+        reviewing: request.reviewing.clone(),
+        is_for_base: request.is_for_base,
         nesting,
         recorded: !request.pass_through && (request.asks_for_record() || parent.is_some()),
         detached: options.detach,

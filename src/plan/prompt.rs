@@ -29,6 +29,7 @@ impl Prompt {
         let mut notes: Vec<String> = Vec::new();
         notes.extend(
             match (&spec.placement, spec.read_only) {
+                (Placement::Copy, _) if spec.reviewing.is_some() => Some("You are in a throwaway checkout of the code under review. Nothing that you change is kept. If you have a shell, you may build and run tests here."),
                 (Placement::Copy, _) => Some("You are in a throwaway copy of the user's working tree, uncommitted changes included. Read and report: nothing that you change is kept. If you have a shell, you may build and run tests here."),
                 (Placement::InPlace, true) => Some("You are in the user's working tree. Read and report; change nothing."),
                 (Placement::InPlace, false) => Some("You are in the user's working tree, and nobody is there to answer questions. Keep the uncommitted changes that you find."),

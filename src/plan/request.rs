@@ -1,7 +1,8 @@
 //! What a client asks for.
 
 use super::Resume;
-use crate::model::{Mode, Options, engine_and_model};
+use crate::model::review::Reviewing;
+use crate::model::{Mode, Options, RunId, engine_and_model};
 
 #[derive(Debug, Clone, Default)]
 pub struct Request {
@@ -25,6 +26,13 @@ pub struct Request {
     pub resume: Option<Box<Resume>>,
     /// A resume that starts no harness, and only runs its check.
     pub is_check_only: bool,
+    /// The safe run that this work run takes up, and a brief of that.
+    pub follows: Option<(RunId, String)>,
+    /// See [`crate::model::Spec::fan_out`].
+    pub fan_out: Option<String>,
+    pub reviewing: Option<Reviewing>,
+    /// See [`crate::model::Spec::is_for_base`].
+    pub is_for_base: bool,
 }
 
 impl Request {

@@ -79,6 +79,7 @@ fn check_combination(request: &Request) -> Result<()> {
         (pass_through && options.wait_for_reset.is_some(), Clash, "--pass-through does not see why a run fails, so it takes no --wait-for-reset"),
         (pass_through && (options.verify.is_some() || options.forbid_commit), Clash, "--pass-through checks nothing, so it takes no --verify or --forbid-commit"),
         (!work && (options.base.is_some() || options.setup.is_some() || options.verify.is_some()), Clash, "--base, --setup and --verify are for work mode"),
+        (options.pick.is_some(), Clash, "--pick chooses among the runs of a work fan-out, as in `delegate codex,claude work`"),
         (options.retries > Some(0) && options.verify.is_none(), Clash, "--retries sends a failed check back to the agent, so it needs --verify"),
         (options.base.is_some() && options.isolation == Some(Isolation::None), Clash, "--base is where a worktree starts, so it cannot go with --isolation none"),
         ([&options.setup, &options.verify].into_iter().flatten().any(|command| command.trim().is_empty() || command.contains('\0')), Code::InvalidOptionValue, "--setup and --verify each need a command"),

@@ -28,6 +28,8 @@ pub enum Step {
     SetUp,
     Turn,
     Check,
+    /// It is a model's code, so it gets our sandbox whichever the harness had.
+    Repro,
 }
 
 /// For our own git, wherever it may meet a filter that the run's agent wrote.
@@ -46,7 +48,7 @@ impl Supervisor<'_> {
     /// Call [`Supervisor::leave_sandbox`] once the step's processes are gone, even if this fails.
     pub fn enter_sandbox(&mut self, step: Step) -> Result<Rings, Failure> {
         let (spec, launch) = (&self.plan.spec, self.launch());
-        let rings = match launch.engine.sandbox {
+        let rings = match if step == Step::Repro { sandbox::available() } else { launch.engine.sandbox } {
             Sandbox::None => return Ok(Rings::default()),
             Sandbox::Native if step == Step::SetUp => Rings::default(),
             Sandbox::Native => Rings { harness: None, commands: git_rules(spec, Sandbox::Native) },

@@ -11,7 +11,7 @@ use super::link::{Done, Message};
 use super::{Progress, lost, recover, send_line, sweep};
 use crate::env_vars::DELEGATE_CONFIG;
 use crate::host::Host;
-use crate::model::{Control, Spec};
+use crate::model::{Control, RunId, Spec};
 use crate::plan::Plan;
 use crate::prelude::*;
 use crate::process::{self, DETACHED_WORD, SUPERVISOR_WORD};
@@ -74,6 +74,11 @@ impl Started {
             return Err(refusal);
         }
         Ok(started)
+    }
+
+    /// For a key that was used before, that of the earlier run.
+    pub fn run_id(&self) -> &RunId {
+        if let Some(Message::Done(Ok(Done::Reused(id)))) = &self.message { id } else { &self.record.id }
     }
 
     /// Stays until the run ends, unless it is detached. When `cancel` completes, the run is cancelled.

@@ -24,6 +24,7 @@ mod lost;
 mod prepare;
 mod recorder;
 mod report;
+mod repros;
 mod reset;
 mod seal;
 mod shell;

@@ -21,7 +21,7 @@ use crate::process::Descendants;
 use crate::store::{Part, Run};
 
 use crate::workspace::changes::{Baseline, Carried, Scope};
-use crate::workspace::copy::{CopyProgress, SafeCopy};
+use crate::workspace::copy::{CopyError, CopyProgress, CopyRules, SafeCopy};
 use crate::workspace::worktree::{self, Uncommitted};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
@@ -30,11 +30,7 @@ impl Supervisor<'_> {
     pub async fn prepare(&mut self) -> Result<(), Failure> {
         let spec = &self.plan.spec;
         if let Some(rules) = self.plan.copy.clone() {
-            let create = move |spec: &Spec, host: &Host, progress: &CopyProgress| {
-                SafeCopy::create(&spec.source, &spec.scratch, &rules, host, progress)
-                    .map_err(|failure| failure.explain(&spec.source, &spec.scratch))
-            };
-            let mut copy = off_thread(self, create).await?;
+            let mut copy = self.make_copy(rules).await?;
             self.recorder.state.warnings.append(&mut copy.warnings);
             self.copy = Some(copy);
         } else if spec.placement == Placement::EmptyFolder {
@@ -61,6 +57,19 @@ impl Supervisor<'_> {
             }
         }
         Ok(())
+    }
+
+    /// It takes the place of any that the run has.
+    pub async fn make_copy(&mut self, rules: CopyRules) -> Result<SafeCopy, Failure> {
+        let earlier = self.copy.take();
+        let create = move |spec: &Spec, host: &Host, progress: &CopyProgress| {
+            let room = earlier.map_or(Ok(()), SafeCopy::give_way).map_err(CopyError::from);
+            let for_git = || super::git_rules(spec, crate::sandbox::available());
+            let copy =
+                room.and_then(|()| SafeCopy::create(&spec.source, &spec.scratch, &rules, host, progress, for_git));
+            copy.map_err(|failure| failure.explain(&spec.source, &spec.scratch))
+        };
+        off_thread(self, create).await
     }
 
     async fn new_worktree(&mut self, source: Repo, worktree: Worktree) -> Result<(), Failure> {

@@ -1,4 +1,4 @@
-//! `--setup` and `--verify`: the user's own commands, supervised as a harness is.
+//! Shell commands, which are `--setup`, `--verify` and a review's repros, supervised as a harness is.
 
 use std::time::Instant;
 
@@ -22,13 +22,14 @@ const SETUP_LINES_SHOWN: usize = 10;
 pub enum Purpose {
     Setup,
     Verify,
+    Repro,
 }
 
 pub struct ShellRun {
     pub check: Check,
     purpose: Purpose,
     /// It never started, or we ended it.
-    interruption: Option<Failure>,
+    pub interruption: Option<Failure>,
 }
 
 pub async fn run(supervisor: &mut Supervisor<'_>, script: &str, purpose: Purpose) -> ShellRun {
@@ -36,6 +37,7 @@ pub async fn run(supervisor: &mut Supervisor<'_>, script: &str, purpose: Purpose
     let (label, step) = match purpose {
         Purpose::Setup => ("setup", Step::SetUp),
         Purpose::Verify => ("verify", Step::Check),
+        Purpose::Repro => ("repro", Step::Repro),
     };
     let rings = supervisor.enter_sandbox(step);
     let Supervisor { stops, recorder, host, watch: refusals, .. } = supervisor;
@@ -98,7 +100,9 @@ impl ShellRun {
                     error.hint("Correct the command, and give it to `delegate verify`, which starts no agent."),
                 )
             }
-            Purpose::Verify => failure(FailureKind::CheckFailed, err!(VerifyFailed, "the check {ended}")),
+            Purpose::Verify | Purpose::Repro => {
+                failure(FailureKind::CheckFailed, err!(VerifyFailed, "the check {ended}"))
+            }
             Purpose::Setup => {
                 let last_lines = last_lines(output_tail, SETUP_LINES_SHOWN);
                 let message = format!("the set-up {ended}, so no agent was started\n{last_lines}");

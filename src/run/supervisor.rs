@@ -105,6 +105,7 @@ async fn supervise(plan: &Plan, link: &Link, launcher: FromLauncher) -> Result<D
         Err(failure) => Conclusion::new(End::NotStarted(failure)),
     };
     drop(broker);
+    supervisor.try_repros(&mut conclusion).await;
     let Supervisor { host, recorder, copy, baseline, checkout_lock, .. } = supervisor;
     drop(baseline);
     conclusion.keep_work(&recorder.run, store, &host);

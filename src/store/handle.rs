@@ -37,7 +37,9 @@ impl Store {
     /// Only runs that are `eligible` count as latest.
     pub fn resolve(&self, handle: &str, eligible: Eligible) -> Result<Resolved> {
         let unknown = || {
-            let error = self.nothing_matches(Code::UnknownHandle, &format!("no run is named {:?}", gist(handle, 80)));
+            let noun = if handle.starts_with("review-") { "review" } else { "run" };
+            let error =
+                self.nothing_matches(Code::UnknownHandle, &format!("no {noun} is named {:?}", gist(handle, 80)));
             let has_pythons = mirror::open(&self.checkout.root, &[]).is_ok_and(|mirror| mirror.has("index.json"));
             let hint = "The runs that the Python delegate made here are read only by that tool.";
             if has_pythons { error.hint(hint) } else { error }
@@ -52,6 +54,11 @@ impl Store {
         };
         match record.read() {
             Ok(run) => Ok(Resolved { run, handle: handle.to_owned(), resolution: Resolution::Literal }),
+            Err(Unreadable::Absent) if self.review(&record.id).folder().exists() => {
+                Err(err!(UnknownHandle, "{handle} is a review, and not a run")
+                    .hint(format!("For its findings: delegate wait {handle}"))
+                    .hint(format!("For its runs: delegate runs --group {handle}")))
+            }
             Err(Unreadable::Absent) => Err(unknown()),
             Err(problem) => Err(record.unreadable(handle, problem)),
         }

@@ -17,6 +17,7 @@ mod ledger;
 pub mod mirror;
 mod record;
 mod retention;
+mod review;
 mod run;
 pub mod workflow;
 
@@ -36,6 +37,7 @@ pub use self::keys::{KeyClaim, key_file};
 pub use self::ledger::LEDGER_FILE;
 pub use self::record::{Part, Record, SEALED, Unreadable, seal_warning};
 pub use self::retention::days_ago;
+pub use self::review::{REVIEW_WORD, ReviewRecord};
 pub use self::run::Run;
 pub use self::workflow::{Workflow, WorkflowId, WorkflowLock, WorkflowSettings, WorkflowStatus};
 use crate::files::create_private_dir;

@@ -40,6 +40,12 @@ pub enum Part {
     Chain,
     ChainLock,
     Writes,
+    /// A reviewer's answer, with what its repros did.
+    Findings,
+    /// In the first record of a fan-out.
+    Pick,
+    /// Locked for as long as the winner is being chosen.
+    PickLock,
     /// A folder, for as long as the workspace may be captured again.
     Baseline,
 }
@@ -68,6 +74,9 @@ impl Part {
             Self::Chain => "chain.json",
             Self::ChainLock => "chain.lock",
             Self::Writes => "writes.json",
+            Self::Findings => "findings.json",
+            Self::Pick => "pick.json",
+            Self::PickLock => "pick.lock",
             Self::Baseline => "baseline",
         }
     }

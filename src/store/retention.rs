@@ -66,7 +66,7 @@ impl Store {
 
     /// For a project that is gone. Only its aliases stay, as empty files, in case it has merely moved.
     pub fn forget_if_empty(&self) -> Result<()> {
-        for section in ["runs", "workflows", "artifacts"] {
+        for section in ["runs", "workflows", "artifacts", super::review::SECTION] {
             if self.names_in(section)?.iter().any(|name| !name.starts_with('.')) {
                 return Ok(());
             }

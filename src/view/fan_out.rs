@@ -6,8 +6,9 @@ use super::dry_run::DryRun;
 use super::ending::EndingFields;
 use super::envelope::{Envelope, duration, spending, status_style};
 use super::fields::UsageFields;
-use super::{BAD, FAINT, PLAIN, Page, Refusal, STRONG, View, table};
-use crate::model::{ChangeSummary, Status, Usage};
+use super::{BAD, FAINT, GOOD, PLAIN, Page, Refusal, STRONG, View, table};
+use crate::core::decision_of;
+use crate::model::{ChangeSummary, Decision, Status, Usage};
 use crate::store::Run;
 use crate::text::count;
 
@@ -16,6 +17,8 @@ pub struct FanOutView<'a> {
     group: &'a str,
     runs: Vec<Member<'a>>,
     usage: UsageFields,
+    #[serde(flatten)]
+    decision: Option<Decision>,
     #[serde(skip)]
     detached: bool,
 }
@@ -50,7 +53,14 @@ impl<'a> FanOutView<'a> {
         };
         let runs: Vec<Member> = members.map(member).collect();
         let usage = runs.iter().filter_map(Member::run).fold(Usage::default(), |sum, run| sum.plus(run.usage()));
-        Self { group, runs, usage: UsageFields::new(usage), detached }
+        let ran = Vec::from_iter(runs.iter().filter_map(Member::run));
+        let decision = decision_of(&ran).filter(|_| !detached);
+        let judge = decision
+            .iter()
+            .flat_map(|it| &it.judge)
+            .filter_map(|alias| ran[0].record.store.resolve(alias, |_| true).ok());
+        let usage = judge.fold(usage, |sum, judge| sum.plus(judge.run.usage()));
+        Self { group, runs, usage: UsageFields::new(usage), decision, detached }
     }
 
     /// Those that every run has, which are given once.
@@ -73,6 +83,7 @@ impl<'a> FanOutView<'a> {
             };
 
             let verdict = match (run.failure(), run.check()) {
+                (Some(_), _) if run.status() == Status::Cancelled => run.status().to_string(),
                 (Some(failure), _) => failure.error.code.to_string(),
                 (None, Some(_)) => super::envelope::check_passed(run),
                 (None, None) => run.status().to_string(),
@@ -81,19 +92,25 @@ impl<'a> FanOutView<'a> {
                 format!("{} +{insertions} -{deletions}", count(*file_count, "file"))
             };
             [
-                (STRONG, run.alias().to_owned()),
+                (STRONG, marked(run.alias(), self.decision.as_ref())),
                 (status_style(run.status()), verdict),
                 (PLAIN, run.changes().map_or_else(|| "-".to_owned(), size)),
                 (PLAIN, EndingFields::new(run).map(|ending| duration(ending.duration_ms)).unwrap_or_default()),
                 (PLAIN, spending(run.usage())),
             ]
         };
-        page.aside(|aside| {
+        page.note(FAINT, "group ", self.group).aside(|aside| {
             table(aside, ["RUN", "VERDICT", "CHANGES", "TIME", "USAGE"], self.runs.iter().map(row).collect())
         });
         let can_be_applied = |run: &&Run| run.spec().worktree().is_some() && run.status() == Status::Succeeded;
-        if let Some(run) = self.runs.iter().filter_map(Member::run).find(can_be_applied) {
-            page.note(FAINT, "next: ", format!("delegate diff {0}, and delegate apply {0} or another", run.alias()));
+        if let Some(decision) = &self.decision {
+            decision_notes(decision, self.group, page);
+        } else if let Some(run) = self.runs.iter().filter_map(Member::run).find(can_be_applied) {
+            page.note(
+                FAINT,
+                "next: ",
+                format!("delegate diff --group {}, and delegate apply {} or another", self.group, run.alias()),
+            );
         }
     }
 }
@@ -136,6 +153,24 @@ impl View for FanOutView<'_> {
     }
 
     fn exit_code(&self) -> u8 {
-        u8::from(!self.runs.iter().all(|member| member.ok))
+        u8::from(self.decision.as_ref().map_or(!self.runs.iter().all(|member| member.ok), |it| it.winner.is_none()))
     }
+}
+
+pub fn marked(alias: &str, decision: Option<&Decision>) -> String {
+    let has_won = decision.is_some_and(|decision| decision.winner.as_deref() == Some(alias));
+    if has_won { format!("{alias} (winner)") } else { alias.to_owned() }
+}
+
+pub fn decision_notes(Decision { winner, reason, judge }: &Decision, group: &str, page: &mut Page) {
+    let reason =
+        judge.as_ref().filter(|_| winner.is_some()).map_or(reason.clone(), |judge| format!("{judge} says: {reason}"));
+    match winner {
+        Some(winner) => page.note(GOOD, format!("{winner} wins: "), reason).note(
+            FAINT,
+            "next: ",
+            format!("delegate apply {winner} --discard-others"),
+        ),
+        None => page.note(BAD, "no winner: ", reason).note(FAINT, "next: ", format!("delegate diff --group {group}")),
+    };
 }

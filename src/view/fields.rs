@@ -129,7 +129,11 @@ pub fn lifecycle(spec: &Spec) -> Lifecycle {
 }
 
 pub fn resumed_by(spec: &Spec, engine: &EngineSpec) -> Option<&'static str> {
-    spec.resumes.as_ref().map(|_| if engine.session.is_some() { "session" } else { "brief" })
+    (spec.resumes.is_some() || spec.follows.is_some()).then_some(if engine.session.is_some() {
+        "session"
+    } else {
+        "brief"
+    })
 }
 
 pub fn git_root(spec: &Spec) -> Option<&Path> {

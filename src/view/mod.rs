@@ -10,6 +10,7 @@ pub mod fan_out;
 mod fields;
 pub mod live;
 
+pub mod review;
 pub mod runs;
 mod terminal;
 pub mod worktree;
@@ -152,6 +153,13 @@ impl Presenter {
             }
         };
         write_stdout(&text, self.format).is_ok()
+    }
+
+    /// Prints on stderr now what `item` lays out for stdout.
+    pub fn remark(&self, item: &impl View) {
+        let mut page = Page::default();
+        item.text(&mut page);
+        write_stderr(&self.paint(&page.out));
     }
 
     fn redacted(&self, view: &impl Serialize) -> Value {

@@ -17,7 +17,8 @@ pub fn json_line(value: &Value) -> String {
             line.push(c);
         }
     }
-    line + "\n"
+    // GitHub Actions takes this for a command wherever in a log it stands. In JSON, it can only be in a string.
+    line.replace("##[", r"#\u0023[") + "\n"
 }
 
 /// Columns as wide as their content, under a faint heading. With no rows, there is nothing.

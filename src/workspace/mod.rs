@@ -9,6 +9,7 @@ mod generated;
 mod paths;
 pub mod reroute;
 pub mod scratch;
+pub mod snapshot;
 mod source;
 mod survey;
 mod workbench;

@@ -12,6 +12,7 @@ from pathlib import Path
 sys.dont_write_bytecode = True
 
 import records  # noqa: F401 (adds its cases)
+import review_cases  # noqa: F401 (adds its cases)
 import work_cases  # noqa: F401 (adds its cases)
 import workflow_cases  # noqa: F401 (adds its cases)
 import worktree_cases  # noqa: F401 (adds its cases)

@@ -46,6 +46,10 @@ impl View for Merged {
             let state = if *marked { mark } else { "yours is left as it is" };
             page.span(BAD, "conflict  ").span(PLAIN, format!("{path}: {}; {state}\n", reason.explain()));
         }
+        for (alias, recovery) in &self.applied.discarded {
+            page.span(CAUTION, "discarded ").block(alias);
+            recovery.iter().for_each(|note| _ = page.note(FAINT, format!("{alias}: "), note));
+        }
         page.block(&self.applied.message).warnings(&self.applied.warnings);
         self.applied.next_actions.iter().for_each(|action| _ = page.note(FAINT, "next: ", action));
     }

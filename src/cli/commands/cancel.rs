@@ -7,7 +7,7 @@ use crate::view::runs::Snapshot;
 
 #[derive(Debug, Args)]
 pub struct CancelArgs {
-    /// Aliases, run ids, or engines for their latest runs
+    /// Aliases, run ids, or engines for their latest runs; or one review
     #[arg(value_name = "HANDLE")]
     pub handles: Vec<String>,
 }
@@ -20,8 +20,13 @@ struct Cancelled<'a> {
 
 pub fn run(app: &App, args: &CancelArgs) -> Result<Reply> {
     let project = app.project()?;
-    let runs = project.select(args.handles.iter().map(|handle| Target::Handle(handle)), app.global.group.as_deref())?;
-    let runs = block_on(project.cancel(runs))?;
+    let group = app.global.group.as_deref();
+    let runs = match project.sole_review(&args.handles, group)? {
+        Some(review) => block_on(review.cancel())?,
+        None => {
+            block_on(project.cancel(project.select(args.handles.iter().map(|handle| Target::Handle(handle)), group)?))?
+        }
+    };
     let runs = runs.iter().map(|resolved| Snapshot::new(resolved, &app.presenter.redactor)).collect();
     Ok(app.presenter.reply(&Cancelled { runs }))
 }

@@ -20,6 +20,7 @@ mod models;
 mod profiles;
 
 mod resume;
+mod review;
 mod roles;
 mod run_output;
 mod runs;
@@ -45,6 +46,7 @@ use self::logs::LogsArgs;
 use self::mcp::McpArgs;
 use self::models::ModelsArgs;
 use self::resume::ResumeArgs;
+use self::review::{FixArgs, ReviewArgs};
 use self::run_output::RunOutputArgs;
 use self::runs::{FilterArgs, RunsArgs};
 use self::skill::SkillAction;
@@ -65,6 +67,10 @@ use crate::view::Presenter;
 pub enum Command {
     #[command(flatten)]
     Engine(EngineCommand),
+    /// Review a change, and check what the reviewers say
+    Review(ReviewArgs),
+    /// Fix a review's findings in a worktree, with their repros as the check
+    Fix(FixArgs),
     /// Show what a launch would do, without doing it
     DryRun(DryRunArgs),
     /// Launch the run that a JSON file describes
@@ -72,7 +78,7 @@ pub enum Command {
     /// Go on from an earlier run, in its workspace and session
     #[command(alias = RESUME_ALIAS)]
     Resume(ResumeArgs),
-    /// Show what a work run changed
+    /// Show what a work run changed, or compare those of a --group
     Diff(DiffArgs),
     /// Check a work run's files again, with no agent
     Verify(VerifyArgs),
@@ -160,6 +166,8 @@ pub fn run(parsed: Parsed, format: Format) -> Result<Reply> {
     let app = &App { presenter: Presenter::new(format, !global.no_redact), global };
     match command {
         Command::Engine(engine) => launch::run(app, &request::from_words(app, leading, &engine.engine, *engine.args)?),
+        Command::Review(args) => review::run(app, leading, args),
+        Command::Fix(args) => review::fix(app, leading, args),
         Command::Run(args) => launch::run_file(app, leading, args),
         Command::DryRun(args) => launch::dry_run(app, leading, args),
         Command::Resume(args) => resume::run(app, leading, args),
@@ -198,7 +206,9 @@ pub fn run(parsed: Parsed, format: Format) -> Result<Reply> {
 fn hand_to_supervisor(command: &Command) -> Result<Option<u8>> {
     use Command::*;
     let writes_records = match command {
-        Engine(_) | Run(_) | Resume(_) | Cancel(_) | Verify(_) | Apply(_) | Undo(_) | Mcp(_) => Some(true),
+        Engine(_) | Run(_) | Review(_) | Fix(_) | Resume(_) | Cancel(_) | Verify(_) | Apply(_) | Undo(_) | Mcp(_) => {
+            Some(true)
+        }
         Worktree(WorktreeAction::Gc { .. }) | Workflow(WorkflowAction::Save { .. }) => None,
         Worktree(_) | Workflow(_) => Some(true),
         DryRun(_) | Diff(_) | Logs(_) | Runs(_) | Ps(_) | Snapshot(_) | RunOutput(_) | Wait(_) => Some(false),

@@ -8,6 +8,8 @@ use crate::cli::launch::{LaunchArgs, Leading};
 use crate::cli::prelude::*;
 use crate::cli::request::{self, stdin_has_bytes};
 use crate::core::FollowUp;
+use crate::model::Mode;
+use crate::text::shell_word;
 
 #[derive(Debug, Args)]
 #[command(override_usage = "delegate resume HANDLE [OPTIONS] [PROMPT...]")]
@@ -21,13 +23,16 @@ pub struct ResumeArgs {
     /// Start from a brief, even if the earlier session could be continued
     #[arg(long)]
     pub brief: bool,
+    /// work turns a safe run into a work run that remembers it
+    #[arg(long)]
+    pub mode: Option<Mode>,
     #[command(flatten)]
     pub launch: LaunchArgs,
 }
 
 const STDIN_PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 300_000_000 };
 
-pub fn run(app: &App, leading: Leading, ResumeArgs { engine, brief, launch }: ResumeArgs) -> Result<Reply> {
+pub fn run(app: &App, leading: Leading, ResumeArgs { engine, brief, mode, launch }: ResumeArgs) -> Result<Reply> {
     let (handle, words) = launch.words.split_first().ok_or_else(Project::missing_handle)?;
     let (project, mut prompt) = (app.project()?, None);
     if !words.is_empty() || !launch.literal.is_empty() || launch.prompt_file.is_some() || stdin_brings_text() {
@@ -39,13 +44,36 @@ pub fn run(app: &App, leading: Leading, ResumeArgs { engine, brief, launch }: Re
     if pass_through {
         return Err(err!(InvalidOptionCombination, "a resumed run is recorded").hint("Drop --pass-through."));
     }
-    let mut request = project.resume_request(handle, FollowUp { prompt, engine, fresh: brief, options })?;
+    let mut request = project.resume_request(handle, FollowUp { prompt, engine, fresh: brief, mode, options })?;
+    refuse_mode_as_prompt(handle, words, request.mode)?;
     if let Some(resume) = request.resume.as_mut().filter(|_| is_stdin_unread) {
         resume
             .warnings
             .push("stdin had no text yet, so the task just carries on; a lone - waits for the text".to_owned());
     }
     super::launch::run(app, &request)
+}
+
+/// `resume HANDLE work "..."` reads as a launch does, but would leave the mode as it is.
+fn refuse_mode_as_prompt(handle: &str, words: &[String], mode: Mode) -> Result<()> {
+    let named = words.first().and_then(|word| <Mode as clap::ValueEnum>::from_str(word, false).ok());
+    // An unquoted prompt may well start with "call".
+    let Some(named) = named.filter(|named| *named != mode && (*named == Mode::Work || words.len() <= 2)) else {
+        return Ok(());
+    };
+    let hint = match (mode, named) {
+        (Mode::Safe, Mode::Work) => {
+            format!("To let it edit: delegate resume {} --mode work PROMPT", shell_word(handle))
+        }
+        _ => format!("Start a new run: delegate ENGINE {named} PROMPT"),
+    };
+    Err(err!(
+        InvalidOptionCombination,
+        "this would still be a {mode} run, with {named:?} as the start of its prompt",
+        named = named.to_string()
+    )
+    .hint(hint)
+    .hint("If that word is the prompt's, quote the whole prompt."))
 }
 
 /// The prompt is optional, so a pipe that nobody writes to must not hold us up. Its writer gets a moment to start.

@@ -1,17 +1,21 @@
 //! `wait`.
 
 use std::num::NonZeroU64;
+use std::time::Instant;
 
 use crate::cli::prelude::*;
 use crate::core::{self, Target, Until};
-use crate::model::Status;
+use crate::model::review::ReviewFormat;
+use crate::model::{Decision, Status};
 use crate::process::block_on;
 use crate::store::Part;
+use crate::view::fan_out::decision_notes;
+use crate::view::review::ReviewView;
 use crate::view::runs::Snapshot;
 
 #[derive(Debug, Args)]
 pub struct WaitArgs {
-    /// Aliases, run ids, or engines for their latest runs
+    /// Aliases, run ids, or engines for their latest runs; or one review
     #[arg(value_name = "HANDLE")]
     pub handles: Vec<String>,
     /// This engine's latest run
@@ -29,6 +33,9 @@ pub struct WaitArgs {
     /// Print each run's report too
     #[arg(long)]
     pub completion_report: bool,
+    /// For a review: print its findings in this form
+    #[arg(long)]
+    pub format: Option<ReviewFormat>,
 }
 
 pub(super) const TIMED_OUT: u8 = 124;
@@ -38,14 +45,30 @@ pub(super) const TIMED_OUT: u8 = 124;
 struct Waited<'a> {
     timed_out: bool,
     runs: Vec<Snapshot<'a>>,
+    #[serde(flatten)]
+    decision: Option<Decision>,
 }
 
 pub fn run(app: &App, args: &WaitArgs) -> Result<Reply> {
+    let (project, group) = (app.project()?, app.global.group.as_deref());
+    let (began, patience) = (Instant::now(), Duration::from_secs(args.timeout.get()));
+    if let Some(mut review) = project.sole_review(&args.handles, group)?.filter(|_| args.latest.is_none()) {
+        review.plan.format = args.format.or(review.plan.format);
+        return Ok(ReviewView::new(&review.plan, block_on(review.wait(patience))?).awaited().reply(&app.presenter));
+    }
+    if args.format.is_some() {
+        return Err(err!(InvalidOptionCombination, "--format is for one review")
+            .hint("Name one, as in `delegate wait review`."));
+    }
     let targets =
         args.handles.iter().map(|handle| Target::Handle(handle)).chain(args.latest.as_deref().map(Target::Latest));
-    let mut runs = app.project()?.select(targets, app.global.group.as_deref())?;
+    let mut runs = project.select(targets, group)?;
     let until = if args.any { Until::Any } else { Until::All };
-    let is_met = block_on(core::wait(&mut runs, until, Duration::from_secs(args.timeout.get())))?;
+    let is_met = block_on(core::wait(&mut runs, until, patience))?;
+    let contestants = Vec::from_iter(runs.iter().map(|resolved| &resolved.run).filter(|_| is_met && !args.any));
+    let is_met = is_met
+        && block_on(async { Ok(core::await_decision(&contestants, patience.saturating_sub(began.elapsed())).await) })?;
+    let decision = core::decision_of(&contestants);
     let snapshot = |resolved| {
         let mut snapshot = Snapshot::new(resolved, &app.presenter.redactor);
         if args.completion_report {
@@ -53,7 +76,7 @@ pub fn run(app: &App, args: &WaitArgs) -> Result<Reply> {
         }
         snapshot
     };
-    Ok(app.presenter.reply(&Waited { timed_out: !is_met, runs: runs.iter().map(snapshot).collect() }))
+    Ok(app.presenter.reply(&Waited { timed_out: !is_met, decision, runs: runs.iter().map(snapshot).collect() }))
 }
 
 impl View for Waited<'_> {
@@ -63,6 +86,9 @@ impl View for Waited<'_> {
             if let Some(report) = &snapshot.completion_report_content {
                 page.span(PLAIN, "\n").block(report).span(PLAIN, "\n");
             }
+        }
+        if let Some(decision) = &self.decision {
+            return decision_notes(decision, self.runs[0].run.spec().group.as_deref().unwrap_or_default(), page);
         }
         for snapshot in self.runs.iter().filter(|snapshot| !snapshot.run.is_live) {
             if snapshot.completion_report_content.is_none() && snapshot.run.failure().is_none() {
@@ -78,6 +104,10 @@ impl View for Waited<'_> {
     fn exit_code(&self) -> u8 {
         let all_succeeded =
             self.runs.iter().all(|snapshot| snapshot.run.is_live || snapshot.run.status() == Status::Succeeded);
-        if self.timed_out { TIMED_OUT } else { u8::from(!all_succeeded) }
+        if self.timed_out {
+            TIMED_OUT
+        } else {
+            u8::from(self.decision.as_ref().map_or(!all_succeeded, |decision| decision.winner.is_none()))
+        }
     }
 }

@@ -32,8 +32,10 @@ pub enum Answer {
     /// We have.
     Done,
     /// We will, on a thread of its own, since it may block.
-    Later(Box<dyn FnOnce(&Caller) -> Result<()> + Send>),
+    Later(Box<BlockingCall>),
 }
+
+type BlockingCall = dyn FnOnce(&Caller) -> Result<()> + Send;
 
 #[expect(unsafe_code, reason = "rustix has no seccomp")]
 impl Caller {

@@ -104,8 +104,13 @@ impl<'a> Inventory<'a> {
     /// For a worktree, which has no limits, withholds nothing, and has its tracked symlinks from git.
     pub fn of_everything(root: &Path, repos: &'a [Surveyed]) -> io::Result<Self> {
         let limits = CopyLimits { max_files: usize::MAX, max_bytes: u64::MAX, ..CopyLimits::default() };
-        Self::take(root, repos, &CopyRules { limits, withheld: Vec::new(), confined: true }, &CopyProgress::default())
-            .map_err(io::Error::other)
+        Self::take(
+            root,
+            repos,
+            &CopyRules { limits, withheld: Vec::new(), confined: true, revision: None },
+            &CopyProgress::default(),
+        )
+        .map_err(io::Error::other)
     }
 
     /// Of just these files, none of which was seen to be a symlink.

@@ -6,6 +6,7 @@ mod links;
 mod pool;
 mod receipts;
 mod review;
+mod revision;
 mod sync;
 
 use std::collections::HashSet;
@@ -20,6 +21,7 @@ pub(super) use self::pool::Pool;
 pub use self::pool::{discard_idle, idle_copies};
 pub(super) use self::receipts::{Receipt, Receipts};
 pub use self::review::ChangeListing;
+pub use self::revision::Revision;
 use self::sync::Syncer;
 pub(super) use self::sync::set_mtime;
 use super::survey::{Surveyed, repo_of, survey_or};
@@ -28,6 +30,7 @@ use crate::git::{self, GitError, Replica};
 use crate::host::Host;
 use crate::model::{CopyLimits, RepoPath, Scratch, Source, path_of};
 use crate::prelude::*;
+use crate::sandbox::Rules;
 use crate::threads::joined;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -37,6 +40,8 @@ pub struct CopyRules {
     pub withheld: Vec<String>,
     /// Whether the kernel stops a write through a symlink that leaves the copy.
     pub confined: bool,
+    /// What it holds, if not the working tree.
+    pub revision: Option<Revision>,
 }
 
 /// How far the copy has come, for other threads to watch and to stop.
@@ -75,6 +80,7 @@ impl SafeCopy {
         rules: &CopyRules,
         host: &Host,
         progress: &CopyProgress,
+        git_sandbox: impl FnOnce() -> Option<Rules>,
     ) -> Result<Self, CopyError> {
         let top = repo_of(source, &scratch.root.join("lent.git"))?.listing_ignored();
         let mut unreadable = Vec::new();
@@ -118,8 +124,22 @@ impl SafeCopy {
                 borrowed.extend(dependencies::link(surveyed, &source.root, &copy_root)?);
             }
         }
-        let review = ChangeListing::write(&source.root, &copy_root, &repos, &inventory, &patch)?;
-        Ok(Self { review, warnings: warnings(source, &inventory), borrowed, slot, pool, worth_keeping })
+        let mut warnings = warnings(source, &inventory);
+        let review = match &rules.revision {
+            Some(revision) => {
+                warnings.extend(revision.check_out(&copy_root, &repos, &inventory, rules, git_sandbox())?);
+                ChangeListing::default()
+            }
+            None => ChangeListing::write(&source.root, &copy_root, &repos, &inventory, &patch)?,
+        };
+        Ok(Self { review, warnings, borrowed, slot, pool, worth_keeping })
+    }
+
+    /// Makes room for another copy in the same run.
+    pub fn give_way(self) -> io::Result<()> {
+        let slot = self.slot.clone();
+        self.release();
+        remove(&slot)
     }
 
     /// Keeps a large copy for the next run. Whatever is not kept goes with the scratch folder.
@@ -178,10 +198,8 @@ fn hide_replaced_files(root: &Path, surveyed: &Surveyed, inventory: &Inventory) 
     let in_conflict: HashSet<&[u8]> = in_conflict.map(|change| change.path.as_slice()).collect();
     let tracked = surveyed.tracked.iter().map(|file| file.path);
     let hidden: Vec<&[u8]> = tracked.filter(is_replaced).filter(|path| !in_conflict.contains(path)).collect();
-    if hidden.is_empty() {
-        return Ok(());
-    }
-    match git::hide_from_status(root, hidden) {
+    let Some(copy) = git::Repo::at(root).filter(|_| !hidden.is_empty()) else { return Ok(()) };
+    match copy.hide_from_status(hidden) {
         // The user changed the index since it was listed. The omissions then show, which is no reason to refuse.
         Err(GitError::Failed { .. }) => Ok(()),
         other => other,

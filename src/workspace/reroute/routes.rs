@@ -87,11 +87,7 @@ impl Routes {
 
     /// The same routes, for `file://` addresses.
     pub fn for_urls(&self) -> Self {
-        let encode = |path: &Path| {
-            let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"/_.-~".contains(&byte);
-            let piece = |&byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") };
-            PathBuf::from(path.as_os_str().as_bytes().iter().map(piece).collect::<String>())
-        };
+        let encode = |path: &Path| PathBuf::from(crate::text::url_path(path.as_os_str().as_bytes()));
         let spellings = self.0.iter().flat_map(|(from, to)| [(encode(from), encode(to)), (from.clone(), encode(to))]);
         Self(spellings.collect())
     }

@@ -21,8 +21,12 @@ struct Sample {
     saved: Value,
 }
 
-/// `None` if this machine cannot launch it.
+/// `None` if it cannot be launched.
 fn sample(world: &World, key: &str, schema: &Value) -> Option<Sample> {
+    // It is a fan-out's, and no one run has it. See `pick`.
+    if key == "pick" {
+        return None;
+    }
     let kind = text(schema["type"].get(0).unwrap_or(&schema["type"]));
     let value = match (key, kind.as_str()) {
         ("base", _) => json!("HEAD~"),

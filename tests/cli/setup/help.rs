@@ -78,7 +78,7 @@ fn a_slip_gets_what_was_meant_and_no_wild_guess() {
         ("Codex safe x", "unknown_subcommand", "Did you mean codex?"),
         ("gemni call x", "unknown_subcommand", "Did you mean gemini?"),
         ("atuo safe x", "unknown_subcommand", "Did you mean auto?"),
-        ("review this", "unknown_subcommand", "delegate auto safe"),
+        ("explain this", "unknown_subcommand", "delegate auto safe"),
         ("work x", "unknown_subcommand", "delegate auto work"),
         ("__engines", "unknown_subcommand", "delegate help"),
         ("skill instal", "unknown_subcommand", "Did you mean install?"),

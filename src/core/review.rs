@@ -128,6 +128,7 @@ impl Project {
             prompts: prompts::for_reviewers(&focus, &change.background, &change.parts),
             scope: change.scope.clone(),
             snapshot: change.snapshot.clone(),
+            blobs: change.blobs.clone(),
             background: change.background.clone(),
             judge: review.judge,
             options: Options { isolation: Some(Isolation::Auto), ..options },

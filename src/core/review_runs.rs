@@ -199,11 +199,11 @@ impl Review {
             report.problems.push(format!("{} never started", count(missing, "reviewer")));
         }
         if let Some(dirs) = self.source.repo.as_ref().filter(|_| !sightings.is_empty()) {
-            let (folder, ReviewPlan { snapshot, scope, .. }) = (self.record.folder(), &self.plan);
+            let folder = self.record.folder();
             let repo = Repo::from(dirs).writing_to(&folder);
             let anchored = ObjectStore::open(&folder).and_then(|objects| {
                 objects.borrow_from([&repo])?;
-                anchor(&repo, &objects, snapshot, &scope.files, &mut sightings)
+                anchor(&repo, &objects, &self.plan, &mut sightings)
             });
             report.problems.extend(anchored.err().map(|cause| format!("the findings could not be anchored: {cause}")));
         }

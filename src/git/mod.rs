@@ -33,7 +33,7 @@ pub use self::hooks::GitSettings;
 pub use self::lines::changed_lines;
 pub use self::objects::{Edits, Files, ObjectStore};
 pub use self::replica::Replica;
-pub use self::revisions::{hunks, pathspec};
+pub use self::revisions::{file_in, hunks, pathspec};
 pub use self::stat_cache::{CachedFile, StatCache};
 pub use self::status::{Change, Status, TrackedFiles};
 pub use self::worktree::Registration;

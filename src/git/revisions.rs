@@ -100,13 +100,7 @@ impl ObjectStore {
 
     /// The files at `paths` in `commit`. A symlink gives the file that it leads to, if that is in the commit too.
     pub fn files_in(&self, repo: &Repo, commit: &str, paths: &[&Path]) -> Result<Vec<Option<Vec<u8>>>> {
-        let name = |path: &&Path| {
-            let bytes = path.as_os_str().as_bytes();
-            let is_plain = !bytes.iter().any(|byte| b"\0\r\n".contains(byte))
-                && path.components().all(|part| matches!(part, std::path::Component::Normal(_)));
-            if is_plain { [commit.as_bytes(), b":", bytes].concat() } else { Vec::new() }
-        };
-        self.blobs(repo, &Vec::from_iter(paths.iter().map(name)))
+        self.blobs(repo, &Vec::from_iter(paths.iter().map(|path| file_in(commit, path))))
     }
 
     /// The content of each. `None` for a name that is empty, or is no blob's.
@@ -139,6 +133,14 @@ impl ObjectStore {
         let marked = fields.as_chunks().0.iter().filter(|[_, _, value]| matches!(*value, b"set" | b"true"));
         Ok(marked.map(|[path, ..]| RepoPath(path.to_vec())).collect())
     }
+}
+
+/// The name of a file for [`ObjectStore::blobs`]. It is empty for a path that no commit can have, or that git would misread.
+pub fn file_in(commit: &str, path: &Path) -> Vec<u8> {
+    let bytes = path.as_os_str().as_bytes();
+    let is_plain = !bytes.iter().any(|byte| b"\0\r\n".contains(byte))
+        && path.components().all(|part| matches!(part, std::path::Component::Normal(_)));
+    if is_plain { [commit.as_bytes(), b":", bytes].concat() } else { Vec::new() }
 }
 
 /// The hunks of a patch, whatever attributes the file has.

@@ -13,6 +13,8 @@ pub struct ReviewPlan {
     pub alias: String,
     pub scope: Scope,
     pub snapshot: Snapshot,
+    /// The content of each changed file, by its path. Git reads by id ten times as fast as by path.
+    pub blobs: BTreeMap<String, String>,
     /// Each is `ENGINE` or `ENGINE:MODEL`, and gets every prompt.
     pub engines: Vec<String>,
     /// One for each part of the change.

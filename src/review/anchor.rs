@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::git::{self, ObjectStore, Repo};
-use crate::model::review::{Claim, Evidence, Snapshot};
+use crate::model::review::{Claim, Evidence, ReviewPlan};
 use crate::prelude::*;
 
 /// A shorter quote would be found anywhere, so it must be a whole line.
@@ -18,18 +18,20 @@ pub struct Sighting {
     pub anchored: bool,
 }
 
-/// `changed` are the files of the change.
 pub fn anchor(
     repo: &Repo,
     objects: &ObjectStore,
-    snapshot: &Snapshot,
-    changed: &[String],
+    ReviewPlan { snapshot, scope, blobs, .. }: &ReviewPlan,
     sightings: &mut [Sighting],
 ) -> git::Result<()> {
-    let known = BTreeSet::from_iter(changed.iter().map(String::as_str));
+    let known = BTreeSet::from_iter(scope.files.iter().map(String::as_str));
     let meanings = Vec::from_iter(sightings.iter().map(|sighting| meanings(&sighting.claim.file, &known)));
     let read = |commit: &str, names: BTreeSet<&String>| {
-        let contents = objects.files_in(repo, commit, &Vec::from_iter(names.iter().map(Path::new)))?;
+        let in_git = |name: &&String| match blobs.get(*name).filter(|_| commit == snapshot.head) {
+            Some(oid) => oid.clone().into_bytes(),
+            None => git::file_in(commit, Path::new(name)),
+        };
+        let contents = objects.blobs(repo, &Vec::from_iter(names.iter().map(in_git)))?;
         let files =
             names.into_iter().zip(contents).filter_map(|(name, bytes)| Some((name.clone(), Squeezed::new(&bytes?))));
         git::Result::Ok(HashMap::<String, Squeezed>::from_iter(files))

@@ -6,7 +6,7 @@ use super::{Range, prompts};
 use crate::git::{self, NewCommit, ObjectStore, Repo};
 use crate::host::{Host, normalise, resolve_existing};
 use crate::model::review::{Omitted, Scope, ScopeKind, Snapshot};
-use crate::model::{Delta, RepoPath, Source};
+use crate::model::{Blob, Delta, RepoPath, Source};
 use crate::prelude::*;
 use crate::workspace::scratch::{self, ScratchGuard};
 use crate::workspace::snapshot::{self, Differences};
@@ -22,6 +22,8 @@ pub struct Change {
     pub parts: Vec<String>,
     /// Of the base and the change. Unlike a commit of ours, they are the same whenever the code is.
     pub trees: [String; 2],
+    /// See [`crate::model::review::ReviewPlan::blobs`].
+    pub blobs: BTreeMap<String, String>,
     pub objects: ObjectStore,
     _folder: ScratchGuard,
 }
@@ -70,9 +72,12 @@ impl Change {
         let tree = |commit| objects.tree_of(&repo, commit).context(Code::ReviewFailed, UNREADABLE);
         let trees = [tree(&base)?, tree(&head)?];
         let snapshot = Snapshot { base, head, shown };
+        let blob =
+            |delta: &&Delta| Some((delta.path.text().into_owned(), delta.after.clone().filter(Blob::is_file)?.oid));
+        let blobs = deltas.iter().filter_map(blob).collect();
         let messages = Vec::from_iter(commits.iter().map(|(_, commit)| String::from_utf8_lossy(&commit.message)));
         let background = prompts::background(&scope, &snapshot, &messages.join("\n"), &texts);
-        Ok(Self { scope, snapshot, background, parts, trees, objects, _folder: folder })
+        Ok(Self { scope, snapshot, background, parts, trees, blobs, objects, _folder: folder })
     }
 }
 

@@ -1,6 +1,7 @@
 """What a review adds to its runs."""
 
 import json
+import time
 from collections.abc import Iterator
 
 from cases import LARGE, case, warm
@@ -13,15 +14,21 @@ FINDINGS = 1000
 
 @case
 def findings(world: World) -> Iterator[Row]:
-    """Two reviewers each report the same 500 faults, in as many files, and all on the wrong line."""
+    """Two reviewers each report the same 500 faults, in as many changed files, and all on the wrong line."""
     tool, repo = world.ours, world.repo(LARGE)
-    files = world.git(repo, "ls-files").split()[:: LARGE // (FINDINGS // 2)]
+    files = world.git(repo, "ls-files").split()[1 :: LARGE // (FINDINGS // 2)]
+    # With nothing to paste, the change is in one part, and so each reviewer answers once.
+    attributes = repo / ".git/info/attributes"
+    attributes.write_text("* linguist-generated\n")
+    for file in files:
+        with (repo / file).open("a") as edited:
+            edited.write("a fault\n")
     found = [
         {
             "severity": "high",
             "file": file,
             "line": 900,
-            "quote": (repo / file).read_text().splitlines()[0],
+            "quote": "a fault",
             "title": "The count is wrong when the list is empty",
             "body": "An empty list has no first item, so the count is one too low, and the caller divides by it.",
             "repro": None,
@@ -34,6 +41,11 @@ def findings(world: World) -> Iterator[Row]:
     world.harness(f"cat '{world.root}/findings'; exit")
     timed(tool.command(repo, "review", "--engine", "claude,claude", expect='"verdict":"findings"'))
     world.harness("")
+    # Other cases use the repository too. Git rehashes a file that is no older than the index.
+    attributes.unlink()
+    world.git(repo, "checkout", "--", *files)
+    time.sleep(1.1)
+    world.git(repo, "status")
     # With no report, `wait` anchors, merges and renders the runs' findings again, and does nothing else.
     for report in tool.store(repo).glob("reviews/*/report.json"):
         report.unlink()

@@ -66,7 +66,9 @@ pub fn explain(error: &clap::Error, args: &[OsString]) -> Error {
         }
         ErrorKind::UnknownArgument | ErrorKind::TooManyValues => (Code::UnexpectedArgument, gist(parsers_words, 300)),
         ErrorKind::InvalidValue if value.is_empty() => (codes_for(option).0, format!("{option} needs a value")),
-        ErrorKind::ValueValidation if option == "--wait-for-reset" => (codes_for(option).1, gist(parsers_words, 300)),
+        ErrorKind::ValueValidation if ["--wait-for-reset", "--max-cost"].contains(&option) => {
+            (codes_for(option).1, gist(parsers_words, 300))
+        }
         ErrorKind::ValueValidation => (
             codes_for(option).1,
             format!("{option} takes a positive whole number, and {:?} is not one", gist(value, 80)),

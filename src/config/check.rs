@@ -1,8 +1,10 @@
 //! What makes a config invalid though every value has the right type.
 
 use super::{Config, Settings, invalid_key};
+use crate::harness::Tool;
 use crate::harness::{self, Efforts};
 use crate::model::AUTO;
+use crate::model::Limits;
 use crate::prelude::*;
 use crate::text::{is_plain, nearest};
 
@@ -10,9 +12,9 @@ use crate::text::{is_plain, nearest};
 pub(super) const ABSENT_ENGINE: &str = "muse";
 
 /// First words that already mean something. A test holds this to the command line.
-pub const COMMAND_NAMES: &str = "agent-help apply cancel capabilities clean completions config describe diff doctor \
-dry-run fix followup help ledger logs man mcp models profiles ps resume review roles run run-output runs skill \
-    snapshot undo verify wait workflow worktree";
+pub const COMMAND_NAMES: &str = "agent-help apply approve cancel capabilities clean completions config deny describe \
+    diff doctor dry-run fix followup help ledger logs man mcp models profiles ps resume review roles run run-output \
+    runs skill snapshot steer undo verify wait workflow worktree";
 
 pub(super) fn values(settings: &Settings, file: &Path) -> Result<()> {
     settings.policy.check(file)?;
@@ -29,6 +31,9 @@ pub(super) fn values(settings: &Settings, file: &Path) -> Result<()> {
     if settings.worktrees.data_home.as_ref().is_some_and(|home| !home.starts_with(['/', '~'])) {
         return Err(invalid_key(file, "worktrees.dataHome", "it must be an absolute path"));
     }
+    if let Some((name, _)) = settings.prices.0.iter().find(|(_, price)| price.is_negative()) {
+        return Err(invalid_key(file, &format!("prices.{name}"), "a price cannot be negative"));
+    }
     let progress = &settings.progress;
     for (key, seconds) in [("initialDelaySec", progress.initial_delay_sec), ("intervalSec", progress.interval_sec)] {
         if Duration::try_from_secs_f64(seconds).is_err() {
@@ -42,7 +47,8 @@ pub(super) fn values(settings: &Settings, file: &Path) -> Result<()> {
 fn name_problem(name: &str, settings: &Settings) -> Option<&'static str> {
     let is_valid = name.starts_with(|c: char| c.is_ascii_lowercase()) && is_plain(name, "_-");
     let is_an_alias = name.rsplit_once('-').is_some_and(|(engine, number)| {
-        number.parse::<u64>().is_ok() && (harness::find(engine).is_some() || settings.engines.contains_key(engine))
+        number.parse::<u64>().is_ok()
+            && (harness::shipped().any(|adapter| adapter.name == engine) || settings.engines.contains_key(engine))
     });
     if !is_valid || name.len() > 32 {
         Some("an engine needs a short name of its own, of letters, digits and dashes")
@@ -79,13 +85,19 @@ pub(super) fn references(config: &Config) -> Result<()> {
             return Err(invalid_key(file(key), &key.join("."), problem));
         }
     }
+    let kinds = ["safe", "work", "call", Limits::UNCONFINED].into_iter().chain(Tool::ALL.map(Tool::name));
+    let known = Vec::from_iter(kinds.chain(engines));
+    if let Some(word) = settings.limits.gated.iter().find(|word| !known.contains(&word.as_str())) {
+        let problem = format!("{word} is no mode, engine or tool, nor `unconfined`{}", guess(word, &known));
+        return Err(invalid_key(file(&["limits", "gated"]), "limits.gated", problem));
+    }
     Ok(())
 }
 
 impl Config {
     /// What would stop only the launches of one engine, and so does not keep the config from loading.
     pub fn check_launch_defaults(&self) -> Result<()> {
-        for adapter in harness::ADAPTERS {
+        for adapter in harness::shipped() {
             let (name, engine) = (adapter.name, self.engine(adapter)?);
             let invalid = |key: &str, problem: String| {
                 Err(invalid_key(self.origin(&[name, key]).unwrap_or(Path::new("")), &format!("{name}.{key}"), problem))

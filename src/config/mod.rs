@@ -91,14 +91,17 @@ impl Config {
         Ok(read_engine(adapter, &self.merged, path)?.0)
     }
 
-    /// The built-in engines, and then the user's own.
+    /// The built-in engines, the presets, and then the user's own.
     pub fn engine_names(&self) -> Vec<&str> {
-        harness::names().into_iter().chain(self.settings.engines.keys().map(String::as_str)).collect()
+        let shipped = harness::shipped().map(|adapter| adapter.name);
+        let own = &self.settings.engines;
+        shipped.filter(|name| !own.contains_key(*name)).chain(own.keys().map(String::as_str)).collect()
     }
 
     /// `code` is for a name that no engine has.
     pub fn adapter(&self, name: &str, code: Code) -> Result<&'static Adapter> {
-        harness::find(name).or_else(|| Some(self.settings.engines.get(name)?.adapter(name))).ok_or_else(|| {
+        let own = self.settings.engines.get(name).map(|engine| engine.adapter(name));
+        own.or_else(|| harness::shipped().find(|adapter| adapter.name == name)).ok_or_else(|| {
             let meant = nearest(name, self.engine_names()).map(|meant| format!("Did you mean {meant}?"));
             let hint = meant.unwrap_or_else(|| format!("The engines are: {}.", self.engine_names().join(", ")));
             Error::new(code, format!("no engine is named {:?}", gist(name, 80))).hint(hint)
@@ -112,10 +115,8 @@ pub fn check_engine_name(name: &str, code: Code) -> Result<()> {
 }
 
 fn read_engine(adapter: &Adapter, config: &Value, path: &Path) -> Result<(Engine, Value)> {
-    let (key, section) = match harness::find(adapter.name) {
-        Some(_) => (adapter.name.to_owned(), config.get(adapter.name)),
-        None => (format!("engines.{}", adapter.name), config["engines"].get(adapter.name)),
-    };
+    let key = adapter.section();
+    let section = key.split('.').try_fold(config, |section, name| section.get(name));
     Engine::read(adapter, section.unwrap_or(&Value::Object(Map::new())))
         .map_err(|cause| invalid(path, Some(&key), &cause))
 }
@@ -140,7 +141,7 @@ fn understood(layer: &Value, path: &Path) -> Result<Value> {
     for (name, engine) in &settings.engines {
         understood["engines"][name] = read_engine(engine.adapter(name), layer, path)?.1;
     }
-    for adapter in harness::ADAPTERS {
+    for adapter in harness::shipped() {
         understood[adapter.name] = read_engine(adapter, layer, path)?.1;
     }
     Ok(understood)

@@ -5,7 +5,7 @@ use schemars::{JsonSchema, SchemaGenerator};
 
 use super::engine::Shared;
 use super::{Settings, merge};
-use crate::harness::{ADAPTERS, CustomEngine};
+use crate::harness::{self, CustomEngine};
 use crate::model::{Options, Task, TimedEvent};
 use crate::prelude::*;
 
@@ -20,7 +20,7 @@ pub fn config() -> Value {
         merge(&mut section, own.to_value());
         section
     };
-    for adapter in ADAPTERS {
+    for adapter in harness::shipped() {
         if let Ok(configured) = (adapter.configure)(&json!({})) {
             schema["properties"][adapter.name] = with_shared((configured.schema)(&mut generator()));
         }

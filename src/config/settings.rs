@@ -8,6 +8,7 @@ use super::policy::Policies;
 use super::profiles::Profiles;
 use super::sandbox::SandboxSettings;
 use crate::harness::{self, CustomEngine};
+use crate::model::Prices;
 use crate::model::{CopyLimits, Isolation, Limits, ReportMode, Retention};
 use crate::prelude::*;
 
@@ -20,6 +21,8 @@ pub struct Settings {
     pub isolation: IsolationDefaults,
     pub limits: Limits,
     pub policy: Policies,
+    /// For harnesses that give tokens and no cost: by ENGINE:MODEL, model or engine.
+    pub prices: Prices,
     pub profiles: Profiles,
     pub progress: Progress,
     pub reasoning: Reasoning,
@@ -36,7 +39,8 @@ pub struct AutoOrder(pub Vec<String>);
 
 impl Default for AutoOrder {
     fn default() -> Self {
-        Self(harness::names().into_iter().map(str::to_owned).collect())
+        let presets = harness::PRESETS.iter().filter(|preset| preset.verified.is_some()).map(|preset| preset.name);
+        Self(harness::names().into_iter().chain(presets).map(str::to_owned).collect())
     }
 }
 

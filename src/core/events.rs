@@ -93,7 +93,7 @@ impl<F: FnMut(&TimedEvent, &Run) -> bool> Publisher<F> {
             }
             Event::TurnEnd { fault: Some(fault) } => self.send(at, Event::Error(fault), run),
             Event::Spawned { .. } | Event::Stopping | Event::Step { .. } | Event::End { .. } => {}
-            Event::TurnStart | Event::TurnEnd { .. } | Event::Model { .. } => {}
+            Event::TurnStart | Event::TurnEnd { .. } | Event::SteerTaken { .. } | Event::Model { .. } => {}
             event => self.send(at, event, run),
         }
     }

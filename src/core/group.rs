@@ -75,7 +75,13 @@ impl Group {
         let plans: Vec<Plan> = requests.iter().map(plan).collect::<Result<_>>()?;
         let pick = request.options.pick.as_deref().map(PickRule::from);
         if let Some(PickRule::Judge(engine)) = &pick {
-            let judge = pick::judge_request(engine, "Choose.", &["one".to_owned()], &plans[0].request.options);
+            let judge = pick::judge_request(
+                engine,
+                "Choose.",
+                &["one".to_owned()],
+                &plans[0].request.options,
+                plans[0].spec.fan_out.clone(),
+            );
             judge
                 .and_then(|judge| plan(&judge))
                 .map_err(|error| error.hint("--pick takes first, smallest, or an engine to judge."))?;

@@ -5,7 +5,7 @@
 //! | Start runs | [`Group`], [`Scheduler`], [`Project::resume_request`], [`Project::verify_request`] |
 //! | Review a change | [`Project::prepare_review`], [`Review`], [`Project::fix_request`] |
 //! | Find them | [`Project::find`], [`Project::select`], [`Project::list`] |
-//! | Follow and control them | [`events`], [`wait`], [`Project::cancel`] |
+//! | Follow and control them | [`events`], [`wait`], [`Project::steer`], [`Project::open_gate`], [`Project::cancel`] |
 //! | Bring work back | [`Project::diff`], [`Project::apply`], [`Project::undo`] |
 //! | Tidy up | [`Project::remove_worktree`], [`Project::plan_prune`], [`Project::reconcile`], [`Project::clean`] |
 
@@ -28,6 +28,7 @@ mod resume;
 mod review;
 mod review_runs;
 mod scheduler;
+mod steer;
 mod undo;
 mod wait;
 mod worktrees;
@@ -46,5 +47,6 @@ pub use self::resume::FollowUp;
 pub use self::review::{Prepared, ReviewOptions, ReviewRequest};
 pub use self::review_runs::{Outcome, Review};
 pub use self::scheduler::{Scheduler, Slot};
+pub use self::steer::Sent;
 pub use self::wait::{Until, cancel_runs, wait};
 pub use self::worktrees::Finding;

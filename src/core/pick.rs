@@ -5,7 +5,9 @@ use std::process::Child;
 use super::errand::Errand;
 use super::{Project, Target, Until, cancel_runs, plan_launch, wait};
 use crate::lock;
+use crate::model::PoolScope;
 use crate::model::{Contest, Decision, Mode, Options, PickRule, RunId, SavedRequest, SchemaSource, Status};
+use crate::plan::Whole;
 use crate::plan::brief::fenced;
 use crate::plan::{Plan, Request};
 use crate::prelude::*;
@@ -68,13 +70,20 @@ pub async fn await_decision(runs: &[&Run], patience: Duration) -> bool {
     lock::within(patience, lock::released(host.record.open(Part::PickLock))).await.is_some()
 }
 
-/// `options` are those of the runs that it judges.
-pub(super) fn judge_request(engine: &str, prompt: &str, labels: &[String], options: &Options) -> Result<Request> {
+/// `options` and `fan_out` are those of the runs that it judges.
+pub(super) fn judge_request(
+    engine: &str,
+    prompt: &str,
+    labels: &[String],
+    options: &Options,
+    fan_out: Option<String>,
+) -> Result<Request> {
+    let whole = fan_out.map(|name| Whole { scope: PoolScope::FanOut, name, caps: options.caps() });
     let Options { cwd, group, auth_profile, timeout, idle_timeout, .. } = options.clone();
     let shape = SchemaSource::of(json!({"winner": {"type": "string", "enum": labels}, "reason": {"type": "string"}}));
     let options = Options { cwd, group, auth_profile, timeout, idle_timeout, ..Options::default() };
-    Request::new(engine, Mode::Call, prompt, Options { read_only: true, output_schema: Some(shape), ..options })
-        .single()
+    let options = Options { read_only: true, output_schema: Some(shape), ..options };
+    Request { whole, ..Request::new(engine, Mode::Call, prompt, options) }.single()
 }
 
 /// A run that changed nothing has nothing to apply, whatever its check says.
@@ -147,7 +156,8 @@ impl Project {
             prompt += &format!("\n\n{label}:\n{}", fenced(&abridge(patch, PATCH_BYTES / patches.len())));
         }
         let saved: SavedRequest = record.read_json(Part::Request).map_err(|cause| self.store.unusable(cause))?;
-        let plan = plan_launch(&judge_request(engine, &prompt, &labels, &saved.options)?)?;
+        let plan =
+            plan_launch(&judge_request(engine, &prompt, &labels, &saved.options, passing[0].spec().fan_out.clone())?)?;
         let Finished { run, answer } =
             Started::new(&plan).await?.attend(std::future::pending(), |_| {}).await?.finished;
         let choice = serde_json::from_str::<Choice>(&answer).ok().filter(|_| run.failure().is_none());

@@ -99,8 +99,18 @@ impl Project {
     /// A new chain, since it has another workspace. It keeps the safe run's model and limits, but not its role or schema.
     fn work_after(&self, parent: RunId, chain: &Chain, saved: SavedRequest, follow_up: FollowUp) -> Result<Request> {
         let (last, FollowUp { prompt, engine, options, .. }) = (chain.author(), follow_up);
-        let Options { reasoning_effort, fast, timeout, idle_timeout, readable, .. } = saved.options;
-        let inherited = Options { reasoning_effort, fast, timeout, idle_timeout, readable, ..Options::default() };
+        let Options { reasoning_effort, fast, timeout, idle_timeout, readable, max_cost, max_tokens, .. } =
+            saved.options;
+        let inherited = Options {
+            reasoning_effort,
+            fast,
+            timeout,
+            idle_timeout,
+            readable,
+            max_cost,
+            max_tokens,
+            ..Options::default()
+        };
         let asked = prompt.as_deref().unwrap_or(ACT_ON_IT);
         let mut request = Request::new(&saved.engine, Mode::Work, asked, inherited).for_engine(&last.engine().name);
         request.options.model.clone_from(&last.engine().model.requested);
@@ -177,11 +187,13 @@ impl Project {
     }
 
     fn brief_of(&self, chain: &Chain) -> String {
-        let prompts = chain
-            .runs
-            .iter()
-            .filter(|run| !run.spec().is_check_only)
-            .filter_map(|run| run.record.read_text(Part::Prompt));
+        let asked = |run: &Run| {
+            run.record
+                .read_text(Part::Prompt)
+                .into_iter()
+                .chain(run.record.steers().into_iter().map(|steer| steer.text))
+        };
+        let prompts = chain.runs.iter().filter(|run| !run.spec().is_check_only).flat_map(asked);
         let requests: Vec<String> = prompts.filter(|asked| asked != CARRY_ON).collect();
         let last_answer =
             chain.runs.iter().rev().map(Run::answer).find(|answer| !answer.is_empty()).unwrap_or_default();

@@ -8,9 +8,11 @@ use super::errand::Errand;
 use super::{Project, Update, cancel_runs, plan_launch};
 use crate::git::{ObjectStore, Repo};
 use crate::lock;
+use crate::model::PoolScope;
 use crate::model::review::{Report, ReviewAnswer, ReviewPlan, ReviewRun, Reviewing};
 use crate::model::{Mode, Options, Source, Status};
 use crate::plan::Request;
+use crate::plan::Whole;
 use crate::prelude::*;
 use crate::review::prompts::{self, JudgeAnswer};
 use crate::review::{Sighting, anchor, merge};
@@ -49,7 +51,9 @@ impl Review {
 
     fn request(&self, engine: &str, prompt: &str, options: Options, is_reviewer: bool) -> Request {
         let reviewing = Reviewing { review: self.record.id.clone(), snapshot: self.plan.snapshot.clone(), is_reviewer };
-        Request { reviewing: Some(reviewing), ..Request::new(engine, Mode::Safe, prompt, options) }
+        let whole =
+            Whole { scope: PoolScope::Review, name: self.record.id.to_string(), caps: self.plan.options.caps() };
+        Request { reviewing: Some(reviewing), whole: Some(whole), ..Request::new(engine, Mode::Safe, prompt, options) }
     }
 
     pub(super) fn reviewer(&self, engine: &str, prompt: &str) -> Request {

@@ -49,7 +49,7 @@ pub async fn wait(runs: &mut [Resolved], until: Until, patience: Duration) -> Re
 impl Project {
     /// Cancels the runs and all that they started, and gives them as they then stand.
     pub async fn cancel(&self, mut runs: Vec<Resolved>) -> Result<Vec<Resolved>> {
-        self.refuse_strangers(&runs)?;
+        self.refuse_strangers(&runs, "cancel")?;
         self.add_live_descendants(&mut runs)?;
         let is_open = |resolved: &Resolved| resolved.run.is_live || resolved.run.status() == Status::Stale;
         // One run having ended is no reason to leave the others running.
@@ -60,15 +60,15 @@ impl Project {
         cancel_runs(runs).await
     }
 
-    /// A confined agent may stop only what it started.
-    fn refuse_strangers(&self, runs: &[Resolved]) -> Result<()> {
+    /// A confined agent may stop or steer only what it started.
+    pub(super) fn refuse_strangers(&self, runs: &[Resolved], verb: &str) -> Result<()> {
         let Some(parent) = self.confining_run() else { return Ok(()) };
         let parent_of = |id: &RunId| self.store.load(id)?.spec().nesting.parent.clone();
         for Resolved { run, .. } in runs {
             let ancestors = std::iter::successors(run.spec().nesting.parent.clone(), parent_of);
             if !ancestors.take(run.spec().nesting.depth as usize).any(|id| id == parent.spec.id) {
                 let message = format!("{} was not started from inside this run", run.alias());
-                return Err(Error::new(Code::EscalationRefused, message).hint("Ask the user to cancel it."));
+                return Err(Error::new(Code::EscalationRefused, message).hint(format!("Ask the user to {verb} it.")));
             }
         }
         Ok(())

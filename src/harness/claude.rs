@@ -14,7 +14,9 @@ pub static ADAPTER: Adapter = Adapter {
     verified: Some("2.1.358"),
     transport: Transport::Stdin,
     efforts: Efforts::Levels(&["low", "medium", "high", "xhigh", "max"], "claude-effort-flag"),
-    features: &[SafeMode, Sessions, CumulativeCost, ToolList, SafeSlashCommands, Pure, LosesInstructions],
+    features: &[
+        SafeMode, Sessions, CumulativeCost, ToolList, SafeSlashCommands, Pure, LosesInstructions, LiveTokens, LiveCost,
+    ],
     withheld: &[],
     nesting_variables: &[
         "CLAUDECODE", "CLAUDE_CODE_CHILD_SESSION", "CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_MESSAGING_SOCKET",
@@ -116,7 +118,11 @@ fn models(listing: &str) -> Option<Vec<ModelInfo>> {
 impl Harness for Claude {
     fn invocation(&self, job: &Job) -> Result<Invocation> {
         let mut run = Invocation::new(&["-p"]);
-        run.args_if(!job.plain_output, &["--output-format", "stream-json", "--verbose"]);
+        if !job.plain_output {
+            run.args(&["--input-format", "stream-json", "--output-format", "stream-json"]);
+            run.args(&["--verbose", "--replay-user-messages"]);
+            run.protocol = Some(Protocol::Claude { is_metered: job.is_metered });
+        }
         if job.pure {
             // The user's settings may name their provider. Safe mode turns off their hooks, plugins and memory.
             run.args(&["--safe-mode", "--setting-sources", "user", "--tools", "", "--strict-mcp-config"]);
@@ -157,7 +163,7 @@ impl Harness for Claude {
             .option("--model", job.model)
             .option("--effort", job.effort)
             .option("--json-schema", job.schema.map(Value::to_string).as_deref())
-            .args_if(job.schema.is_some(), &["--include-partial-messages"])
+            .args_if(job.schema.is_some() || job.is_metered, &["--include-partial-messages"])
             // A task left in the background would be ended with the run, its result unseen.
             .env("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", 1);
         if job.sandbox.is_ours() && !job.pure {
@@ -207,7 +213,7 @@ impl Harness for Claude {
 }
 
 #[derive(Default)]
-struct Stream {
+pub(super) struct Stream {
     streamed: StreamedAnswer,
     parts: Parts,
     /// The model's last message, even if a tool call came after it.

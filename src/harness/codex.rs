@@ -16,7 +16,10 @@ pub static ADAPTER: Adapter = Adapter {
         &["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra", "persistent"],
         "codex-config",
     ),
-    features: &[SafeMode, Sessions, CumulativeUsage, SafeInPlace, SafeSlashCommands, Fast, LosesInstructions],
+    features: &[
+        SafeMode, Sessions, CumulativeUsage, SafeInPlace, SafeSlashCommands, Fast, LosesInstructions, LiveTokens,
+        UsageInFiles,
+    ],
     withheld: &[],
     nesting_variables: &["CODEX_THREAD_ID"],
     facts: Facts {
@@ -194,6 +197,10 @@ impl Harness for Codex {
         super::schemas::as_strict(schema)
     }
 
+    fn obstacle_to_metering(&self) -> Option<&'static str> {
+        self.ephemeral.then_some("with codex.ephemeral, it keeps no session to read its usage from")
+    }
+
     fn fallback_profile(&self) -> Option<&str> {
         self.fallback_profile.as_deref()
     }
@@ -242,7 +249,7 @@ impl Counts {
             output_tokens: self.output_tokens,
             cached_tokens: self.cached_input_tokens,
             cache_write_tokens: self.cache_write_input_tokens,
-            cost_usd: None,
+            ..Usage::default()
         }
     }
 }
@@ -285,7 +292,7 @@ impl Item {
 }
 
 impl Stream {
-    fn traced(&self, turn: &PastTurn) -> Vec<Event> {
+    fn traced(&self, turn: &TurnSoFar) -> Vec<Event> {
         let Some((model, used)) = codex_trace::read(turn) else { return Vec::new() };
         // A trace that is cut short, or in a form that we do not know, has less than the stream.
         let adds = used.tokens() > self.used.and_then(|streamed| streamed.tokens());
@@ -335,7 +342,7 @@ impl Decoder for Stream {
     }
 
     /// Each thread has a rollout, and only those name the model and count what sub-agents use.
-    fn after_exit(&self, turn: &PastTurn) -> Vec<Event> {
+    fn in_session_files(&self, turn: &TurnSoFar) -> Vec<Event> {
         let Some((main, sub_agents)) = rollouts(turn) else { return self.traced(turn) };
         let used = sub_agents.iter().fold(self.used.unwrap_or(main.used), |sum, thread| sum.plus(thread.used));
         main.model.map(Event::model).into_iter().chain([Event::total_usage(used)]).collect()
@@ -389,7 +396,7 @@ impl Rollout {
 }
 
 /// The session's own and those of its sub-agents, which are newer. They lie in `YEAR/MONTH/DAY/TIME-THREAD.jsonl`.
-fn rollouts(turn: &PastTurn) -> Option<(Rollout, Vec<Rollout>)> {
+fn rollouts(turn: &TurnSoFar) -> Option<(Rollout, Vec<Rollout>)> {
     let (id, below) = (turn.session?, |folder: PathBuf| session::newest_first(&folder));
     let years = below(turn.host.dir(CODEX_HOME, ".codex").join("sessions"));
     let mut newer = Vec::new();

@@ -33,7 +33,7 @@ struct Response {
 }
 
 /// The model that last answered the main thread, and the usage of all threads.
-pub fn read(turn: &PastTurn) -> Option<(Option<String>, Usage)> {
+pub fn read(turn: &TurnSoFar) -> Option<(Option<String>, Usage)> {
     let (id, traces) = (turn.session?, session::newest_first(Path::new(turn.host.var(ROOT)?)));
     let trace = traces.iter().find(|path| path.to_string_lossy().ends_with(id))?;
     let (mut asked, mut answered) = (None, None);

@@ -1,4 +1,4 @@
-//! An engine that the user's config defines: a command whose stdout is the answer.
+//! An engine that the user's config defines: a command whose stdout is the answer, or that speaks ACP.
 
 use super::prelude::*;
 use crate::text::is_plain;
@@ -13,6 +13,9 @@ const WORKSPACE: &str = "{workspace}";
 pub struct CustomEngine {
     /// The program and its arguments, with `{prompt}`, `{promptFile}`, `{model}` and `{workspace}` where they belong.
     argv: Vec<String>,
+    /// `acp` for an agent that speaks the Agent Client Protocol on stdio.
+    #[serde(default)]
+    protocol: Speech,
     /// How the prompt gets to it.
     #[serde(default)]
     prompt: Transport,
@@ -22,6 +25,14 @@ pub struct CustomEngine {
     /// The folders that it must be able to write to inside our sandbox.
     #[serde(default)]
     state_dirs: Vec<String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Speech {
+    #[default]
+    Text,
+    Acp,
 }
 
 impl CustomEngine {
@@ -54,6 +65,9 @@ impl CustomEngine {
                 _ => None,
             }
         };
+        if self.protocol == Speech::Acp && self.prompt != Transport::Stdin {
+            return Some(("prompt", "an ACP agent gets its prompt through the protocol"));
+        }
         let is_relative = |dir: &String| !dir.starts_with(['/', '~']);
         (check(self.words(false)).map(|problem| ("argv", problem)))
             .or_else(|| check(self.words(true)).map(|problem| ("readOnlyArgv", problem)))
@@ -70,23 +84,24 @@ impl CustomEngine {
     /// Adapters are static facts, and a process makes only the few that it is asked for.
     pub fn adapter(&self, name: &str) -> &'static Adapter {
         let name = String::leak(name.to_owned());
-        Box::leak(Box::new(Adapter {
-            name,
-            title: name,
-            binary: self.words(false).swap_remove(0).leak(),
-            shared_name: None,
-            install: "",
-            verified: None,
-            transport: self.prompt,
-            efforts: Efforts::Unsupported,
-            features: &[SafeMode],
-            withheld: &[],
-            nesting_variables: &[],
-            facts: super::Facts::NONE,
-            configure: super::configure::<Self>,
-            decoder: super::decoder::<PlainText>,
+        let binary = self.words(false).swap_remove(0).leak();
+        let acp = Adapter { name, title: name, binary, ..super::acp::ADAPTER };
+        Box::leak(Box::new(match self.protocol {
+            Speech::Acp => acp,
+            Speech::Text => Adapter { transport: self.prompt, features: &[SafeMode], withheld: &[], ..acp },
         }))
     }
+}
+
+pub(super) fn require_sandbox(job: &Job) -> Result<()> {
+    if job.read_only && job.sandbox == Sandbox::None {
+        return Err(err!(
+            SandboxUnavailable,
+            "only the kernel can hold this engine to reading, and this machine has no sandbox"
+        )
+        .hint("On Linux, use kernel 5.13 or later with Landlock enabled. Or use a built-in engine."));
+    }
+    Ok(())
 }
 
 fn is_flag_prefix(prefix: &str) -> bool {
@@ -115,15 +130,12 @@ fn fill(word: &str, job: &Job) -> Result<String> {
 
 impl Harness for CustomEngine {
     fn invocation(&self, job: &Job) -> Result<Invocation> {
-        if job.read_only && job.sandbox == Sandbox::None {
-            return Err(err!(
-                SandboxUnavailable,
-                "only the kernel can hold an engine from the config to reading, and this machine has no sandbox"
-            )
-            .hint("On Linux, use kernel 5.13 or later with Landlock enabled. Or use a built-in engine."));
-        }
+        require_sandbox(job)?;
         let (words, mut run) = (self.words(job.read_only), Invocation::default());
-        if job.model.is_some() && !words.iter().any(|word| word.contains(MODEL)) {
+        let unplaced_model = job.model.filter(|_| !words.iter().any(|word| word.contains(MODEL)));
+        if self.protocol == Speech::Acp {
+            run.speak_acp(job, unplaced_model)?;
+        } else if unplaced_model.is_some() {
             return Err(Error::new(Code::InvalidModel, "this engine's argv has no {model}")
                 .hint("Add it there, or drop the model."));
         }

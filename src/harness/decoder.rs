@@ -1,7 +1,8 @@
 //! What an adapter implements to turn a line of its harness's output into events.
 
+use super::Dialogue;
 use super::fault::Signs;
-use super::{PastTurn, notice};
+use super::{TurnSoFar, notice};
 use crate::model::{Event, Fault, FaultClass};
 use crate::prelude::*;
 use crate::text::{gist, mend_surrogates};
@@ -22,14 +23,24 @@ pub trait Decoder {
     /// The events in one line of stdout, given without its line end.
     fn line(&mut self, line: &str) -> Decoded;
 
+    /// For a two-way session.
+    fn dialogue(&mut self) -> Option<&mut dyn Dialogue> {
+        None
+    }
+
     /// What the harness's own files add to its stream, such as usage or the model.
-    fn after_exit(&self, _turn: &PastTurn) -> Vec<Event> {
+    fn in_session_files(&self, _turn: &TurnSoFar) -> Vec<Event> {
         Vec::new()
     }
 
     /// Whether a run that finishes its turn always says so. If so, a stream with no end was cut short.
     fn announces_end(&self) -> bool {
         true
+    }
+
+    /// Whether it is no fault of the harness to stay once its turn is over.
+    fn is_server(&self) -> bool {
+        false
     }
 
     /// How long the harness's own helpers may outlive it. What ends by itself in that time is no leftover.

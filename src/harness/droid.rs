@@ -9,12 +9,12 @@ pub static ADAPTER: Adapter = Adapter {
     shared_name: Some("droid"),
     install: "npm install -g @factory/cli",
     verified: Some("0.225.2"),
-    transport: Transport::File,
+    transport: Transport::Stdin,
     efforts: Efforts::Levels(
         &["none", "dynamic", "off", "minimal", "low", "medium", "high", "xhigh", "max"],
         "droid-flag",
     ),
-    features: &[SafeMode, ToolList, PositionalAlias],
+    features: &[SafeMode, Sessions, CumulativeUsage, ToolList, PositionalAlias, LiveTokens],
     // Its settings can name a model of their own, at any address, and no switch turns that off.
     withheld: &[".factory"],
     nesting_variables: &[],
@@ -28,7 +28,7 @@ pub static ADAPTER: Adapter = Adapter {
     decoder: super::decoder::<Stream>,
 };
 
-const SIGNS: Signs = Signs {
+pub(super) const SIGNS: Signs = Signs {
     usage_limit: &["model_usage_exhausted", "enable extra usage", "reload your tokens"],
     auth: &["model_authentication_failed", "factory_api_key"],
 };
@@ -80,18 +80,22 @@ fn models(listing: &str) -> Option<Vec<ModelInfo>> {
 impl Harness for Droid {
     fn invocation(&self, job: &Job) -> Result<Invocation> {
         let mut run = Invocation::new(&["exec"]);
-        run.args_if(!job.plain_output, &["--output-format", "stream-json"]).path("--cwd", job.workspace);
+        run.path("--cwd", job.workspace).env("FACTORY_DROID_AUTO_UPDATE_ENABLED", false);
         if job.read_only {
             let settings = json!({"hooks": {"hooksDisabled": true}, "mcpPolicy": {"enabled": true, "allowlist": []}});
             run.file("--settings", job.files.join("settings.json"), settings);
         }
         // Its own levels go by the model's word for how risky a command is.
-        run.args_if(!job.read_only || job.handover.is_some(), &["--skip-permissions-unsafe"]);
-        run.option("--only-tools", job.nonempty_tool_list(tool_name)?.as_deref())
-            .option("--model", job.model)
-            .option("--reasoning-effort", job.effort)
-            .path("--file", &job.prompt_file())
-            .env("FACTORY_DROID_AUTO_UPDATE_ENABLED", false);
+        let (approves, tools) = (!job.read_only || job.handover.is_some(), job.nonempty_tool_list(tool_name)?);
+        if job.plain_output {
+            run.args_if(approves, &["--skip-permissions-unsafe"]).option("--only-tools", tools.as_deref());
+            run.option("--model", job.model).option("--reasoning-effort", job.effort);
+        } else {
+            run.args(&["--input-format", "stream-jsonrpc", "--output-format", "stream-jsonrpc"]);
+            let (model, effort) = (job.model.map(str::to_owned), job.effort.map(str::to_owned));
+            let tools = tools.map(|list| list.split(',').map(str::to_owned).collect());
+            run.protocol = Some(Protocol::Droid(super::droid_dialogue::Settings { model, effort, tools, approves }));
+        }
         Ok(run)
     }
 
@@ -112,13 +116,14 @@ impl Harness for Droid {
     }
 }
 
+/// Its one-way stream, which records of format 1 have.
 #[derive(Default)]
-struct Stream {
+pub(super) struct Stream {
     parts: Parts,
     /// When its latest event came, in milliseconds.
-    last_at: i64,
+    pub last_at: i64,
     /// It has said how its turn ended.
-    is_over: bool,
+    pub is_over: bool,
 }
 
 /// `sessions/FOLDER/ID.settings.json`. The stream's own model can be one that did not serve.
@@ -160,12 +165,13 @@ fn model_and_usage(state: &Path, id: &str) -> Option<[Event; 2]> {
 
 impl Stream {
     /// The request that it was retrying when it was ended. Only its log, which all its sessions share, shows that.
-    fn silent_retry(&self, state: &Path, id: &str) -> Option<Fault> {
+    fn silent_retry(&self, state: &Path, id: &str, started: Timestamp) -> Option<Fault> {
         let status_in = |line: &[u8]| {
             let (time, context) =
                 str::from_utf8(line).ok()?.strip_prefix('[')?.split_once("] WARN: [LLM] LLM error | Context: ")?;
             let (time, context) = (time.parse::<Timestamp>().ok()?, context.parse::<Value>().ok()?);
-            let is_current = context["tags"]["sessionId"] == id && time.as_millisecond() >= self.last_at;
+            let is_current = context["tags"]["sessionId"] == id
+                && time.as_millisecond() >= self.last_at.max(started.as_millisecond());
             u16::try_from(context["statusCode"].as_u64().filter(|_| is_current)?).ok()
         };
         let mut status = None;
@@ -202,10 +208,10 @@ impl Decoder for Stream {
         })
     }
 
-    fn after_exit(&self, turn: &PastTurn) -> Vec<Event> {
+    fn in_session_files(&self, turn: &TurnSoFar) -> Vec<Event> {
         let Some(id) = turn.session else { return Vec::new() };
         let state = state_dir(turn.host);
-        let retry = (!self.is_over).then(|| self.silent_retry(&state, id)).flatten();
+        let retry = (!self.is_over).then(|| self.silent_retry(&state, id, turn.started)).flatten();
         model_and_usage(&state, id).into_iter().flatten().chain(retry.map(Event::Retry)).collect()
     }
 

@@ -12,7 +12,7 @@ pub static ADAPTER: Adapter = Adapter {
     verified: Some("1.0.41"),
     transport: Transport::File,
     efforts: Efforts::Levels(&["none", "minimal", "low", "medium", "high", "xhigh", "max"], "grok-effort-flag"),
-    features: &[SafeMode, Sessions, ToolList, SafeSlashCommands, LosesInstructions, FixedSandbox],
+    features: &[SafeMode, Sessions, ToolList, SafeSlashCommands, LosesInstructions, FixedSandbox, LiveTokens],
     withheld: &[],
     nesting_variables: &[],
     facts: Facts {
@@ -98,11 +98,6 @@ fn tool_name(tool: Tool) -> &'static str {
     }
 }
 
-fn random_uuid() -> String {
-    let hex = |digits: usize| std::iter::repeat_with(|| fastrand::digit(16)).take(digits).collect::<String>();
-    format!("{}-{}-4{}-8{}-{}", hex(8), hex(4), hex(3), hex(3), hex(12))
-}
-
 fn models(listing: &str) -> Option<Vec<ModelInfo>> {
     let lines = listing.split_once("Available models:")?.1.lines();
     let ids = lines.filter_map(|line| line.trim_start_matches([' ', '*', '-']).split_whitespace().next());
@@ -143,7 +138,7 @@ impl Harness for Grok {
             run.args(&["--deny", &format!("Bash({pattern})")]);
         }
         // It tells a session's id only at the end, which a run that times out never reaches.
-        run.new_session = (job.keep_session && !job.resume).then(random_uuid);
+        run.new_session = (job.keep_session && !job.resume).then(wire::random_uuid);
         let new_session = run.new_session.clone();
         run.option("--session-id", new_session.as_deref())
             .session(job, &["--resume"])

@@ -1,5 +1,6 @@
 //! What an adapter is asked to run, and its answer: arguments, variables and files.
 
+use super::Protocol;
 use super::ToolLimits;
 use crate::host::Host;
 use crate::model::{HarnessPolicy, Sandbox};
@@ -20,6 +21,10 @@ pub struct Job<'a> {
     pub tools: Option<&'a ToolLimits>,
     /// `--pass-through`: output for people instead of events.
     pub plain_output: bool,
+    /// The prompt is one of the harness's slash commands.
+    pub is_command: bool,
+    /// It has a cap, so its usage must show while it works.
+    pub is_metered: bool,
     pub model: Option<&'a str>,
     pub effort: Option<&'a str>,
     pub fast: Option<bool>,
@@ -88,11 +93,22 @@ pub struct PlannedFile {
     pub content: String,
 }
 
+/// For a harness that writes to its settings when it first starts, which our sandbox would refuse. Until `done` exists,
+/// it is first run outside that with `args`, which give it no task.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct FirstStart {
+    pub done: PathBuf,
+    pub args: Vec<String>,
+}
+
 #[derive(Debug, Default)]
 pub struct Invocation {
     pub args: Vec<Arg>,
     pub env: BTreeMap<String, String>,
     pub files: Vec<PlannedFile>,
+    /// For a two-way session, which then brings the prompt and names the session.
+    pub protocol: Option<Protocol>,
+    pub first_start: Option<FirstStart>,
     /// Where the process starts, if not in the workspace.
     pub start_in: Option<PathBuf>,
     /// The id that these arguments give a new session, for a harness that would otherwise tell it only at the end.
@@ -147,6 +163,11 @@ impl Invocation {
     /// Has `content` written to `path` before the launch, and passes that path.
     pub(super) fn file(&mut self, flag: &str, path: PathBuf, content: impl ToString) -> &mut Self {
         self.path(flag, &path).write(path, content)
+    }
+
+    pub(super) fn first_start(&mut self, done: PathBuf, args: &[&str]) -> &mut Self {
+        self.first_start = Some(FirstStart { done, args: args.iter().map(|&word| word.to_owned()).collect() });
+        self
     }
 
     /// Has `content` written to `path` before the launch.

@@ -11,7 +11,7 @@ pub static ADAPTER: Adapter = Adapter {
     verified: Some("2.1.0"),
     transport: Transport::File,
     efforts: Efforts::Unsupported,
-    features: &[SafeMode, Sessions, ToolList],
+    features: &[SafeMode, Sessions, ToolList, LiveTokens, UsageInFiles],
     withheld: &[],
     nesting_variables: &[],
     facts: Facts {
@@ -166,7 +166,7 @@ struct Record {
 }
 
 /// With no id, it is the one session that began in the workspace during the turn. Of two, either could be the user's.
-fn find_session(turn: &PastTurn) -> Option<Indexed> {
+fn find_session(turn: &TurnSoFar) -> Option<Indexed> {
     #[derive(Deserialize)]
     struct Opening {
         created_at: i64,
@@ -216,7 +216,7 @@ impl Decoder for Stream {
     }
 
     /// Its stream has no usage and no model, and names the session only when a turn succeeds.
-    fn after_exit(&self, turn: &PastTurn) -> Vec<Event> {
+    fn in_session_files(&self, turn: &TurnSoFar) -> Vec<Event> {
         let Some(found) = find_session(turn) else { return Vec::new() };
         let (mut used, mut asked, mut answered) = (Usage::default(), None, None);
         for agent in session::newest_first(&found.session_dir.join("agents")) {

@@ -3,7 +3,10 @@
 //! Adapters start nothing and write nothing. Shared code asks an adapter what it can do and never
 //! compares its name.
 
+mod acp;
+mod acp_updates;
 mod claude;
+mod claude_dialogue;
 mod claude_numbers;
 mod claude_rules;
 mod codex;
@@ -12,7 +15,9 @@ mod cursor;
 mod custom;
 mod decoder;
 mod devin;
+mod dialogue;
 mod droid;
+mod droid_dialogue;
 mod facts;
 mod fault;
 mod grok;
@@ -24,7 +29,9 @@ mod notice;
 mod omp;
 mod opencode;
 mod pi;
+mod pi_dialogue;
 mod prelude;
+mod presets;
 mod reader;
 mod reset;
 mod schemas;
@@ -40,11 +47,13 @@ use serde::de::DeserializeOwned;
 
 pub use self::custom::CustomEngine;
 pub use self::decoder::Decoder;
+pub use self::dialogue::{Dialogue, Opening, Protocol};
 pub use self::facts::{Facts, ModelInfo};
-pub use self::invocation::{Arg, Invocation, Job, PlannedFile, Transport};
+pub use self::invocation::{Arg, FirstStart, Invocation, Job, PlannedFile, Transport};
 pub use self::lines::{CUT_MARK, WHOLE_LINE_BYTES};
+pub use self::presets::PRESETS;
 pub use self::reader::EventReader;
-pub use self::session::PastTurn;
+pub use self::session::TurnSoFar;
 pub use self::tools::{Pattern, Tool, ToolLimits};
 use crate::host::Host;
 use crate::model::{HarnessPolicy, Profile};
@@ -67,13 +76,18 @@ pub fn find(name: &str) -> Option<&'static Adapter> {
     ADAPTERS.iter().copied().find(|adapter| adapter.name == name)
 }
 
+/// The built-in adapters, and the presets.
+pub fn shipped() -> impl Iterator<Item = &'static Adapter> {
+    ADAPTERS.into_iter().chain(PRESETS)
+}
+
 pub fn names() -> Vec<&'static str> {
     ADAPTERS.iter().map(|adapter| adapter.name).collect()
 }
 
 /// Where the built-in harnesses keep their logins.
 pub fn logins(host: &Host) -> Vec<PathBuf> {
-    let harnesses = ADAPTERS.iter().filter_map(|adapter| (adapter.configure)(&json!({})).ok()).map(|it| it.harness);
+    let harnesses = shipped().filter_map(|adapter| (adapter.configure)(&json!({})).ok()).map(|it| it.harness);
     harnesses.flat_map(|harness| [harness.state_dirs(host), harness.needs(host).private].concat()).collect()
 }
 
@@ -104,9 +118,15 @@ impl Adapter {
     pub fn supports(&self, feature: Feature) -> bool {
         self.features.contains(&feature)
     }
+
+    /// Its section of the config, as a path of keys.
+    pub fn section(&self) -> String {
+        let is_shipped = shipped().any(|adapter| std::ptr::eq(adapter, self));
+        format!("{}{}", if is_shipped { "" } else { "engines." }, self.name)
+    }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Feature {
     SafeMode,
     /// Safe mode needs no copy if the user says so: its own sandbox is enough.
@@ -124,6 +144,12 @@ pub enum Feature {
     CumulativeUsage,
     /// The same for its cost alone.
     CumulativeCost,
+    /// It tells its tokens while it works, so a cap on them can hold.
+    LiveTokens,
+    /// The same for its cost, where it knows the model's price.
+    LiveCost,
+    /// It tells them only in its session's files.
+    UsageInFiles,
     /// It can be held to a role's tools.
     ToolList,
     /// What keeps the repository's settings from a read-only run keeps its instruction files from it too.
@@ -171,7 +197,7 @@ pub struct Needs {
 #[rustfmt::skip]
 const MODEL_VENDORS: &[&str] = &[
 "ANTHROPIC_", "OPENAI_", "AZURE_OPENAI_", "GEMINI_", "GOOGLE_GENERATIVE_AI_", "XAI_", "GROQ_", "MISTRAL_", "CEREBRAS_",
-"DEEPSEEK_", "OPENROUTER_", "MOONSHOT_", "KIMI_", "MINIMAX_", "ZAI_", "OPENCODE_", "AI_GATEWAY_", "AWS_BEARER_TOKEN_BEDROCK",
+"DEEPSEEK_", "OPENROUTER_", "MOONSHOT_", "KIMI_", "MINIMAX_", "ZAI_", "OPENCODE_", "KILO_", "AI_GATEWAY_", "AWS_BEARER_TOKEN_BEDROCK",
 ];
 
 /// A harness's own kernel sandbox. Sandboxes do not stack, so a run has either that or ours.
@@ -220,6 +246,11 @@ pub trait Harness {
     /// Whether it can be held to a role's patterns of this kind for `tool`.
     fn enforces(&self, _tool: Tool, _pattern: Pattern) -> bool {
         false
+    }
+
+    /// Why, as it is set up, it does not tell its usage while it works.
+    fn obstacle_to_metering(&self) -> Option<&'static str> {
+        None
     }
 
     /// The profile to go on with when the first account is spent or logged out.

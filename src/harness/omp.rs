@@ -13,7 +13,7 @@ pub static ADAPTER: Adapter = Adapter {
     verified: Some("18.2.3"),
     transport: Transport::Stdin,
     efforts: Efforts::Levels(&["off", "minimal", "low", "medium", "high", "xhigh", "max", "auto"], "pi-thinking-flag"),
-    features: &[SafeMode, Sessions, ToolList, SafeSlashCommands],
+    features: &[SafeMode, Sessions, ToolList, SafeSlashCommands, LiveTokens, LiveCost],
     // It takes settings, such as the model, from all of these, and does so before it reads our overlay.
     withheld: &[".omp", ".claude", ".codex", ".cursor", ".gemini", ".opencode", "opencode.json", "opencode.jsonc"],
     nesting_variables: &[],
@@ -80,9 +80,8 @@ fn models(listing: &str) -> Option<Vec<ModelInfo>> {
 
 impl Harness for Omp {
     fn invocation(&self, job: &Job) -> Result<Invocation> {
-        let mut run = Invocation::new(&["-p"]);
-        run.args_if(!job.plain_output, &["--mode", "json"])
-            .args_if(!job.keep_session, &["--no-session"])
+        let mut run = Invocation::in_mode_for(job);
+        run.args_if(!job.keep_session, &["--no-session"])
             .path("--cwd", job.workspace)
             .option("--model", job.model)
             .option("--thinking", job.effort)
@@ -113,8 +112,10 @@ impl Harness for Omp {
                 run.env("PI_SHELL_PREFIX", r#"[ -n "$DELEGATE_SHELL" ] || exit 126;"#);
             }
         }
-        // In print mode, it would exit before a sub-agent in the background had begun.
+        // Its turn would end before a sub-agent in the background had begun.
         overlay["async"] = json!({"enabled": false});
+        // A steer would send the running command to the background, where its result is lost.
+        overlay["bash"] = json!({"autoBackground": {"enabled": false}});
         run.file("--config", job.files.join("overlay.yml"), overlay);
         if job.read_only {
             run.args(&["--no-skills", "--no-rules", "--no-lsp"]);

@@ -13,7 +13,7 @@ pub static ADAPTER: Adapter = Adapter {
     verified: Some("1.19.5"),
     transport: Transport::Stdin,
     efforts: Efforts::PerModel("variant-flag"),
-    features: &[SafeMode, Sessions, ToolList, SafeSlashCommands, Agent, LosesInstructions],
+    features: &[SafeMode, Sessions, ToolList, SafeSlashCommands, Agent, LosesInstructions, LiveTokens, LiveCost],
     // No switch keeps it from running the plugins that these hold or name.
     withheld: &[".opencode", "opencode.json", "opencode.jsonc"],
     nesting_variables: &[],
@@ -87,8 +87,7 @@ fn hold_to_role(agent: &str, allowed: &[Tool], job: &Job, run: &mut Invocation) 
     let role = json!({"agent": agent, "allowed": allowed, "commands": commands, "denyAll": DENY_ALL});
     let path = job.files.join("role.js");
     let mut config = held_config(agent, &json!({DENY_ALL: "deny"}), job.host);
-    let plugins = config["plugin"].as_array().into_iter().flatten().cloned();
-    config["plugin"] = plugins.chain([json!(path)]).collect();
+    add_plugin(&mut config, &path);
     run.files.push(PlannedFile { path, content: ROLE_PLUGIN.replacen("ROLE", &role.to_string(), 1) });
     run.args(&["--agent", agent]).env(CONFIG_CONTENT, config);
 }
@@ -101,7 +100,7 @@ fn held_config(agent: &str, permissions: &Value, host: &Host) -> Value {
         }
         value
     }
-    let mut config = users_config(host).unwrap_or_default();
+    let mut config = config_in(CONFIG_CONTENT, host).unwrap_or_default();
     object(&mut config)["snapshot"] = false.into();
     let agent = object(&mut object(&mut config["agent"])[agent]);
     agent["mode"] = "primary".into();
@@ -110,21 +109,30 @@ fn held_config(agent: &str, permissions: &Value, host: &Host) -> Value {
 }
 
 /// `None` if it is not a plain JSON object. opencode also takes comments there.
-fn users_config(host: &Host) -> Option<Value> {
-    serde_json::from_str(host.var(CONFIG_CONTENT).unwrap_or("{}")).ok().filter(Value::is_object)
+pub(super) fn config_in(variable: &str, host: &Host) -> Option<Value> {
+    serde_json::from_str(host.var(variable).unwrap_or("{}")).ok().filter(Value::is_object)
+}
+
+pub(super) fn unusable(variable: &str) -> Error {
+    err!(InvalidConfig, "{variable} is not a plain JSON object, so this run's limits cannot be added to it")
+        .hint("Take out its comments and trailing commas, or move it to the harness's own config file.")
+}
+
+pub(super) fn add_plugin(config: &mut Value, path: &Path) {
+    let plugins = config["plugin"].as_array().into_iter().flatten().cloned();
+    config["plugin"] = plugins.chain([json!(path)]).collect();
 }
 
 fn add_run_plugin(job: &Job, run: &mut Invocation) {
     /// With a plugin, it first waits for npm, which without a network would try for a minute.
     const NPM_RETRIES: &str = "npm_config_fetch_retries";
     let ours = run.env.get(CONFIG_CONTENT).and_then(|config| config.parse().ok());
-    let Some(mut config) = ours.or_else(|| users_config(job.host)) else { return };
+    let Some(mut config) = ours.or_else(|| config_in(CONFIG_CONTENT, job.host)) else { return };
     if let Some(handover) = job.handover {
         config["shell"] = json!(handover.stand_in());
     }
     let path = job.files.join("run.js");
-    let plugins = config["plugin"].as_array().into_iter().flatten().cloned();
-    config["plugin"] = plugins.chain([json!(path)]).collect();
+    add_plugin(&mut config, &path);
     let variables = Vec::from_iter(job.host.var(NPM_RETRIES).is_none().then_some(NPM_RETRIES));
     run.env.extend(variables.iter().map(|&name| (name.to_owned(), "0".to_owned())));
     let settings = json!({"heldAgent": HELD_AGENT, "reports": !job.plain_output, "ourVariables": variables});
@@ -165,12 +173,8 @@ impl Harness for OpenCode {
                 return Err(err!(UnsupportedRole, "opencode has one permission for both Edit and Write")
                     .hint("Allow both in the role, or neither."));
             }
-            if users_config(job.host).is_none() {
-                return Err(err!(
-                    InvalidConfig,
-                    "{CONFIG_CONTENT} is not a plain JSON object, so this run's limits cannot be added to it"
-                )
-                .hint("Take out its comments and trailing commas, or move it to opencode's own config file."));
+            if config_in(CONFIG_CONTENT, job.host).is_none() {
+                return Err(unusable(CONFIG_CONTENT));
             }
             let hold = if job.read_only { hold_to_reading } else { hold_to_role };
             hold(agent.unwrap_or(HELD_AGENT), &allowed, job, &mut run);

@@ -11,7 +11,7 @@ pub static ADAPTER: Adapter = Adapter {
     verified: Some("1.11.0"),
     transport: Transport::Stdin,
     efforts: Efforts::Levels(&["off", "minimal", "low", "medium", "high", "xhigh", "max"], "pi-thinking-flag"),
-    features: &[SafeMode, Sessions, ToolList, SafeSlashCommands],
+    features: &[SafeMode, Sessions, ToolList, SafeSlashCommands, LiveTokens, LiveCost],
     withheld: &[],
     nesting_variables: &[],
     facts: Facts {
@@ -25,7 +25,7 @@ pub static ADAPTER: Adapter = Adapter {
 };
 
 /// Both speak to many vendors, whose subscriptions they can log in to.
-const SIGNS: Signs = Signs {
+pub(super) const SIGNS: Signs = Signs {
     usage_limit: &["quota reached", "spend cap"],
     auth: &["credentials may have expired", "no models available", "oauth refresh failed", "use /login"],
 };
@@ -61,6 +61,15 @@ fn opening(job: &Job, flag: &str) -> Vec<String> {
 }
 
 impl Invocation {
+    /// Over RPC, a slash command that needs no model would never be seen to end.
+    pub(super) fn in_mode_for(job: &Job) -> Self {
+        match (job.plain_output, job.is_command) {
+            (true, _) => Self::new(&["-p"]),
+            (_, true) => Self::new(&["-p", "--mode", "json"]),
+            _ => Self { protocol: Some(Protocol::Pi), ..Self::new(&["--mode", "rpc"]) },
+        }
+    }
+
     /// The flags that pi and omp share for holding a run to some tools.
     pub(super) fn tools(&mut self, list: Option<String>) -> &mut Self {
         match list.as_deref() {
@@ -86,10 +95,8 @@ fn models(listing: &str) -> Option<Vec<ModelInfo>> {
 
 impl Harness for Pi {
     fn invocation(&self, job: &Job) -> Result<Invocation> {
-        let mut run = Invocation::new(&["-p"]);
-        run.args_if(!job.plain_output, &["--mode", "json"])
-            .option("--model", job.model)
-            .option("--thinking", job.effort);
+        let mut run = Invocation::in_mode_for(job);
+        run.option("--model", job.model).option("--thinking", job.effort);
         run.args_if(!job.keep_session, &["--no-session"])
             .session(job, &["--session"])
             .tools(job.tool_list(&Tool::READING, tool_name));

@@ -2,13 +2,15 @@
 
 pub use super::Feature::*;
 pub use super::decoder::{Decoded, Decoder, PlainText, Unrecognised};
+pub use super::dialogue::{Dialogue, Opening, Outbox, Protocol};
 pub use super::facts::{Facts, Listing, ModelInfo, SkillDirs};
 pub use super::fault::Signs;
 pub use super::{
-    Adapter, Arg, Efforts, Harness, Invocation, Job, Needs, OwnSandbox, PastTurn, PlannedFile, ShellUse, Tool,
-    Transport,
+    Adapter, Arg, Efforts, Harness, Invocation, Job, Needs, OwnSandbox, PlannedFile, ShellUse, Tool, Transport,
+    TurnSoFar,
 };
 pub use crate::host::Host;
+pub use crate::model::DOTFILES;
 pub use crate::model::{Bypass, Event, Fault, FaultClass, HarnessPolicy, Sandbox, ToolStatus, Usage};
 pub use schemars::JsonSchema;
 

@@ -22,8 +22,11 @@ pub struct EventReader {
 
 impl EventReader {
     pub fn new(engine: &str) -> Self {
-        // A record can outlive the config that defined its engine, and all such engines print plain text.
-        let decoder = super::find(engine).map_or_else(super::decoder::<PlainText>, |adapter| (adapter.decoder)());
+        // A record can outlive the config that defined its engine. Such an engine has events only in a dialogue.
+        Self::with(super::find(engine).map_or_else(super::decoder::<PlainText>, |adapter| (adapter.decoder)()))
+    }
+
+    pub fn with(decoder: Box<dyn Decoder>) -> Self {
         let redactor = Redactor::new(true);
         Self { decoder, lines: Lines::default(), redactor, open_calls: VecDeque::new(), calls_made: 0 }
     }

@@ -14,8 +14,8 @@ use crate::prelude::*;
 pub const MOST_BYTES: u64 = 1 << 30;
 const MOST_JSON_BYTES: u64 = 1 << 20;
 
-/// A turn whose harness is gone.
-pub struct PastTurn<'a> {
+/// A turn that is over or, in a run with a cap, still going on.
+pub struct TurnSoFar<'a> {
     /// As the harness saw it.
     pub host: &'a Host,
     pub workspace: &'a Path,

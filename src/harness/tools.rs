@@ -107,7 +107,7 @@ impl ToolLimits {
         Ok(held)
     }
 
-    pub(super) fn has(&self, tool: Tool) -> bool {
+    pub fn has(&self, tool: Tool) -> bool {
         self.0.contains_key(&tool)
     }
 

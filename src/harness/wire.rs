@@ -55,9 +55,12 @@ pub struct ToolInput {
 }
 
 impl ToolInput {
+    pub fn target(&self) -> Option<&str> {
+        [&self.command, &self.pattern, &self.file_path, &self.path, &self.url].into_iter().find_map(Option::as_deref)
+    }
+
     pub fn call(&self, id: &str, tool: &str) -> Event {
-        let targets = [&self.command, &self.pattern, &self.file_path, &self.path, &self.url];
-        tool_call(id, tool, targets.into_iter().find_map(Option::as_deref))
+        tool_call(id, tool, self.target())
     }
 }
 
@@ -114,6 +117,7 @@ impl Tokens {
             cached_tokens: self.cache_read,
             cache_write_tokens: self.cache_write,
             cost_usd,
+            cost_from_prices: false,
         }
     }
 }
@@ -191,4 +195,9 @@ pub fn text_of(blocks: &[Block]) -> Option<String> {
     let texts: Vec<&str> =
         blocks.iter().filter(|block| block.r#type == "text").filter_map(|block| block.text.as_deref()).collect();
     (!texts.is_empty()).then(|| texts.join("\n"))
+}
+
+pub fn random_uuid() -> String {
+    let hex = |digits: usize| std::iter::repeat_with(|| fastrand::digit(16)).take(digits).collect::<String>();
+    format!("{}-{}-4{}-8{}-{}", hex(8), hex(4), hex(3), hex(3), hex(12))
 }

@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use rmcp::model::{CallToolResult, ContentBlock};
 
 use super::bounds::{self, Item};
+use crate::core::Sent;
 use crate::core::{Applied, Diff, Outcome, decision_of, is_undecided};
 use crate::discovery::Alias;
 use crate::model::review::{Claim, Finding, ReviewPlan, Scope};
@@ -18,6 +19,7 @@ use crate::view::View;
 use crate::view::changes::{ChangedFile, Stat};
 use crate::view::ending::{ArtifactFields, error_of, is_resumable};
 use crate::view::review::{ReviewView, ScopeLines};
+use crate::view::steer::SentView;
 use crate::view::{AnswerFields, ReportLink, resumed_by};
 
 /// Of prose. A patch or a structured answer is of little use in part, and so may fill the reply.
@@ -28,6 +30,7 @@ pub enum ToolReply {
     Runs(Vec<Result<Launched>>),
     Cancelled(Vec<Launched>),
     Listed(Vec<Run>),
+    Steered(Box<Sent>),
     Diff(Box<Diff>),
     Applied(Box<Applied>),
     Engines(Vec<Alias>),
@@ -63,6 +66,7 @@ pub fn render(reply: Result<ToolReply>, redactor: &Redactor) -> CallToolResult {
         Ok(ToolReply::Review(plan, outcome)) => review_items(ReviewView::new(&plan, outcome), redactor),
         Ok(ToolReply::NoChange(scope)) => review_items(ReviewView::empty(&scope, None), redactor),
         Ok(ToolReply::Cancelled(runs)) => (runs.iter().map(outcome).collect(), false),
+        Ok(ToolReply::Steered(sent)) => (vec![line(json!(SentView::new(&sent)))], false),
         Ok(ToolReply::Listed(runs)) => (runs.iter().map(|run| line(facts_of(run))).collect(), false),
         Ok(ToolReply::Diff(diff)) => {
             let (last, patch) =
@@ -136,7 +140,7 @@ fn facts_of(run: &Run) -> Value {
         "status": run.status(),
         "current": current(run),
         "failureKind": run.failure().map(|failure| failure.kind),
-        "costUsd": run.usage().cost_usd,
+        "costUsd": run.usage().cost_usd, "costFromPrices": run.usage().cost_from_prices.then_some(true),
         "warnings": run.engine().warnings.iter().chain(warnings).collect::<Vec<_>>(),
         "next": run.is_live.then_some("still running: call wait with this alias as handle"),
     })

@@ -52,6 +52,18 @@ struct WaitArgs {
     cwd: Option<PathBuf>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct SteerArgs {
+    #[serde(alias = "alias")]
+    handle: String,
+    message: String,
+    /// Interrupt the agent, and do not wait for its current step to end.
+    #[serde(default)]
+    now: bool,
+    cwd: Option<PathBuf>,
+}
+
 /// With any launch option.
 #[derive(Deserialize, JsonSchema)]
 struct ResumeArgs {
@@ -149,6 +161,12 @@ pub fn list() -> Vec<Tool> {
             false,
             config::schema::with_options::<ResumeArgs>(),
             "Go on from an ended run, in its workspace and session, or hand it to another engine.",
+        ),
+        (
+            "steer",
+            false,
+            schema::<SteerArgs>(),
+            "Tell a running agent something. The reply says whether its model has the message yet.",
         ),
         ("cancel", false, schema::<RunArgs>(), "Stop a run and everything that it started. Its work so far is kept."),
         ("diff", true, schema::<DiffArgs>(), "Get what a work run changed, as a patch."),
@@ -266,6 +284,13 @@ impl Server {
                     Named::Review(review) => await_review(*review, Duration::ZERO, caller).await,
                     Named::Runs(runs) => Ok(ToolReply::Runs(runs.into_iter().map(as_it_stands).map(Ok).collect())),
                 }
+            }
+            "steer" => {
+                let SteerArgs { handle, message, now, cwd } = parse(arguments)?;
+                let steer = move |project: Project| {
+                    project.steer(&project.find(Target::Handle(&handle), |_| true)?, &message, now)
+                };
+                in_project(cwd, steer).await.map(|sent| ToolReply::Steered(Box::new(sent)))
             }
             "cancel" => {
                 let RunArgs { handle, cwd } = parse(arguments)?;

@@ -10,6 +10,14 @@ use crate::prelude::*;
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Control {
     Cancel,
+    /// There is a new message in the run's inbox.
+    Steer,
+    Approve,
+    Deny,
+    /// A run below this one waits for approval. Whoever watches this one is the likeliest to give it.
+    Awaits {
+        alias: String,
+    },
 }
 
 /// A line of a run's event log.
@@ -41,6 +49,10 @@ pub enum Event {
     },
     /// A whole message from the agent.
     Text {
+        text: String,
+    },
+    /// What the user told the agent while it worked.
+    Steer {
         text: String,
     },
     ToolCall(ToolCall),
@@ -79,6 +91,11 @@ pub enum Event {
     #[schemars(skip)]
     TurnEnd {
         fault: Option<Fault>,
+    },
+    /// The harness has put the steer with this number before the model.
+    #[schemars(skip)]
+    SteerTaken {
+        number: usize,
     },
     /// We have told the harness to stop.
     #[schemars(skip)]

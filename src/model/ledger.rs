@@ -22,8 +22,20 @@ pub struct Entry {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Decision {
-    Launch { run_id: RunId, alias: String, root_run_id: RunId, granted: Grant },
-    Refusal { error: Code, message: String },
+    Launch {
+        run_id: RunId,
+        alias: String,
+        root_run_id: RunId,
+        granted: Grant,
+    },
+    Refusal {
+        error: Code,
+        message: String,
+    },
+    Approval(Gated),
+    Denial(Gated),
+    /// Nobody decided before the run's deadline, or its cancel.
+    Expiry(Gated),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -37,4 +49,13 @@ pub struct Grant {
     pub deadline: Option<Timestamp>,
     #[serde(flatten)]
     pub limits: Limits,
+}
+
+/// A run that waited for approval.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Gated {
+    pub run_id: RunId,
+    pub alias: String,
+    pub gates: Vec<String>,
 }

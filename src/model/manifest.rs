@@ -5,6 +5,7 @@ use super::{
     GitDirs, InstructionMode, Isolation, Limits, Mode, Placement, RunId, Sandbox, Scratch, Source, Usage, Worktree,
 };
 use super::{Grants, Guarantees};
+use super::{Pool, Prices};
 use crate::prelude::*;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -75,6 +76,12 @@ pub struct Spec {
     pub is_for_base: bool,
     #[serde(rename = "tree")]
     pub nesting: Nesting,
+    /// The caps that it counts against, the outermost first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pools: Vec<Pool>,
+    /// What it has of `limits.gated`, and so needs approval for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gates: Vec<String>,
     /// Whether its record outlives it.
     pub recorded: bool,
     /// It does not end with the command that started it.
@@ -102,6 +109,9 @@ pub struct EngineSpec {
     pub session: Option<Session>,
     /// A shell command that, with a session's id after it, opens that session for a person.
     pub interactive_resume: Option<String>,
+    /// For a harness that gives tokens and no cost.
+    #[serde(default, skip_serializing_if = "Prices::is_empty")]
+    pub prices: Prices,
     /// From planning.
     pub warnings: Vec<String>,
 }

@@ -11,6 +11,7 @@ use std::sync::LazyLock;
 use clap::{Args, ValueEnum};
 use schemars::JsonSchema;
 
+use super::{Caps, Dollars};
 use crate::prelude::*;
 
 #[derive(Debug, Clone, Default, PartialEq, Args, Serialize, Deserialize, JsonSchema)]
@@ -29,6 +30,12 @@ pub struct Options {
     /// End the run after this many seconds of silence; 0 for never
     #[arg(long, value_name = "SECONDS", allow_negative_numbers = true, value_parser = crate::numbers::whole::<u64>)]
     pub idle_timeout: Option<u64>,
+    /// Stop once the run, with all that it starts, has cost this many US dollars. For several engines, in all
+    #[arg(long, value_name = "USD", allow_negative_numbers = true)]
+    pub max_cost: Option<Dollars>,
+    /// The same for tokens, in and out
+    #[arg(long, value_name = "N", allow_negative_numbers = true, value_parser = crate::numbers::whole::<NonZeroU64>)]
+    pub max_tokens: Option<NonZeroU64>,
     /// Return at once with the run's alias, and let it go on
     #[arg(long)]
     pub detach: bool,
@@ -141,6 +148,10 @@ impl Options {
         }
         serde_path_to_error::deserialize(Value::Object(given))
             .map_err(|cause| BadOption::Invalid { key: cause.path().to_string(), problem: cause.inner().to_string() })
+    }
+
+    pub fn caps(&self) -> Caps {
+        Caps { max_cost: self.max_cost, max_tokens: self.max_tokens }
     }
 
     /// Fails on a path that is not UTF-8.

@@ -1,9 +1,10 @@
 //! What a run may do: its sandbox, its limits, and the switches of its harness.
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroU64};
 
 use schemars::JsonSchema;
 
+use super::{Caps, Dollars};
 use crate::prelude::*;
 
 /// The kernel layer of a run. They do not stack, so there is exactly one.
@@ -32,11 +33,33 @@ pub struct Limits {
     pub max_descendants: u32,
     /// `None` allows all.
     pub engines: Option<Vec<String>>,
+    /// What a nested run may have only with approval: modes, engines, tools, and `unconfined`.
+    pub gated: Vec<String>,
+    /// The default of `--max-cost`.
+    pub max_cost: Option<Dollars>,
+    /// The default of `--max-tokens`.
+    pub max_tokens: Option<NonZeroU64>,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { max_depth: const { NonZeroU32::new(3).unwrap() }, max_descendants: 64, engines: None }
+        Self {
+            max_depth: const { NonZeroU32::new(3).unwrap() },
+            max_descendants: 64,
+            engines: None,
+            gated: Vec::new(),
+            max_cost: None,
+            max_tokens: None,
+        }
+    }
+}
+
+impl Limits {
+    /// In `gated`: running without a sandbox.
+    pub const UNCONFINED: &str = "unconfined";
+
+    pub fn caps(&self) -> Caps {
+        Caps { max_cost: self.max_cost, max_tokens: self.max_tokens }
     }
 }
 

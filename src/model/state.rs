@@ -1,5 +1,6 @@
 //! `state.json`: what a run's events add up to so far and, once it has ended, its outcome.
 
+use super::Steered;
 use super::{ChangeSummary, Commits, EngineSpec, Event, Usage};
 use crate::prelude::*;
 
@@ -14,16 +15,25 @@ pub struct State {
     pub activity: Activity,
     /// What the harness's figures included from earlier turns of its session, and `activity` does not.
     pub already_counted: Usage,
-    /// The attempts that failed before the latest, oldest first.
+    /// The attempts before the latest, oldest first.
     pub attempts: Vec<Attempt>,
     /// How many uncommitted files were carried into a new worktree.
     pub carried_files: usize,
+    /// In the order of `steers.jsonl`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub steers: Vec<Steered>,
     pub warnings: Vec<String>,
 }
 
 impl State {
-    pub fn set_activity(&mut self, reported: &Activity) {
-        self.activity = Activity { usage: reported.usage.since(self.already_counted), ..reported.clone() };
+    pub fn set_activity(&mut self, reported: &Activity, engine: &EngineSpec) {
+        self.activity = Activity { usage: self.own_usage(reported, engine), ..reported.clone() };
+    }
+
+    /// What the latest attempt has used, going by its harness's figures.
+    pub fn own_usage(&self, reported: &Activity, engine: &EngineSpec) -> Usage {
+        let price = engine.prices.find(&engine.name, &[reported.model.as_deref(), engine.model.resolved.as_deref()]);
+        reported.usage.since(self.already_counted).priced(price)
     }
 
     /// Of all attempts.
@@ -70,6 +80,8 @@ impl Attempt {
 pub enum Phase {
     #[default]
     Preparing,
+    /// For approval.
+    Waiting,
     Running,
     Ended(Box<Outcome>),
 }
@@ -147,6 +159,9 @@ impl Failure {
     /// The key of that time among the error's diagnostics.
     pub const RESETS_AT: &str = "resetsAt";
 
+    /// The key of the [`super::PoolScope`] whose cap was reached.
+    pub const CAP_OF: &str = "capOf";
+
     /// When a usage limit ends, if the vendor said.
     pub fn resets_at(&self) -> Option<Timestamp> {
         self.error.diagnostics.get(Self::RESETS_AT)?.as_str()?.parse().ok()
@@ -160,6 +175,10 @@ pub enum FailureKind {
     UsageLimit,
     Timeout,
     Stalled,
+    /// It reached a cap on cost or tokens.
+    Budget,
+    /// It needed approval, and was refused that.
+    Denied,
     Cancelled,
     Empty,
     Schema,
@@ -212,6 +231,8 @@ pub struct Artifacts {
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     CreatingIsolation,
+    /// For approval.
+    Waiting,
     Running,
     Succeeded,
     Failed,

@@ -2,7 +2,7 @@
 
 use crate::prelude::*;
 
-/// The harness's figures, with one meaning on every engine. What it does not give is null, never an estimate.
+/// The harness's figures, with one meaning on every engine. What it does not give is null.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
@@ -15,6 +15,9 @@ pub struct Usage {
     /// The part of the input that was written to the cache.
     pub cache_write_tokens: Option<u64>,
     pub cost_usd: Option<f64>,
+    /// Some of the cost is worked out from `prices` in the user's config.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cost_from_prices: bool,
 }
 
 impl Usage {
@@ -28,6 +31,7 @@ impl Usage {
             cached_tokens: sum(self.cached_tokens, other.cached_tokens, u64::saturating_add),
             cache_write_tokens: sum(self.cache_write_tokens, other.cache_write_tokens, u64::saturating_add),
             cost_usd: sum(self.cost_usd, other.cost_usd, |a, b| a + b),
+            cost_from_prices: self.cost_from_prices || other.cost_from_prices,
         }
     }
 
@@ -42,6 +46,7 @@ impl Usage {
             cached_tokens: rest(self.cached_tokens, earlier.cached_tokens),
             cache_write_tokens: rest(self.cache_write_tokens, earlier.cache_write_tokens),
             cost_usd: self.cost_usd.map(|total| total - earlier.cost_usd.filter(|&cost| cost <= total).unwrap_or(0.0)),
+            cost_from_prices: self.cost_from_prices,
         }
     }
 

@@ -61,6 +61,15 @@ pub fn failed_check(Check { command, exit_code, output_tail, .. }: &Check) -> Op
 pub const AFTER_RESET: &str =
     "A usage limit stopped you, and is now over. Carry on with the task from where it stopped.";
 
+/// For a session whose turn a steer broke off, or came at the end of.
+pub const AFTER_STEER: &str =
+    "Go on with the task in the light of the message below. A command may have been cut short.";
+
+/// The lead-in also keeps a leading slash from being read as a command.
+pub fn steer(text: &str) -> String {
+    format!("While you worked, the user said:\n\n{text}")
+}
+
 /// Sends a failed check back to the agent.
 pub fn retry(check: &Check) -> String {
     let request = "Fix the cause, so that the check passes. Do not weaken the check, or delete tests, to that end.";

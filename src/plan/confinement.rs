@@ -32,7 +32,8 @@ impl Confinement {
         let PlanContext { adapter, config, host, engine, .. } = context;
         let (options, needs, ours) = (&request.options, engine.harness.needs(host), sandbox::available());
         let binds = |parent: &Parent| parent.engine.sandbox.is_ours() || (parent.is_confined() && !spec.read_only);
-        let is_required = options.confine || context.parent.as_ref().is_some_and(binds);
+        let asks_for_leave = |parent: &Parent| options.no_confine && !spec.read_only && parent.gates_unconfined();
+        let is_required = options.confine || context.parent.as_ref().is_some_and(|it| binds(it) && !asks_for_leave(it));
         if is_required && !ours.is_ours() {
             return Err(err!(SandboxUnavailable, "--confine needs a sandbox, and {NO_KERNEL_LAYER}")
                 .hint("On Linux, use kernel 5.13 or later with Landlock enabled. Or run without --confine."));

@@ -1,6 +1,8 @@
 //! One task for several engines: `codex,claude:opus,pi`.
 
+use super::Whole;
 use super::{Request, auto};
+use crate::model::PoolScope;
 use crate::model::{Isolation, Mode, engine_and_model};
 use crate::prelude::*;
 use crate::text::sha256_hex;
@@ -42,6 +44,8 @@ impl FanOut {
             if is_many {
                 member.options.group.clone_from(&group);
                 member.fan_out = Some(suffix.clone());
+                member.whole =
+                    Some(Whole { scope: PoolScope::FanOut, name: suffix.clone(), caps: request.options.caps() });
                 member.options.pick.take_if(|_| request.mode == Mode::Work);
                 // The first has the key itself, so that using it for any other request is a conflict.
                 if index > 0 {

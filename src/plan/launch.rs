@@ -1,9 +1,12 @@
 //! How one harness is started for a run.
 
+use super::caps;
 use super::confinement::Confinement;
 use super::{Environment, PlanContext, Program, Request, Schema, instructions, model, nesting};
 use crate::config::Engine;
 use crate::env_vars::PWD;
+use crate::harness::FirstStart;
+use crate::harness::Protocol;
 use crate::harness::{Adapter, Arg, Feature, Job, PlannedFile, ToolLimits, Transport};
 use crate::model::{EngineSpec, InstructionMode, Mode, Placement, ResetWait, Spec};
 use crate::prelude::*;
@@ -29,6 +32,9 @@ pub struct Launch {
     pub start_in: PathBuf,
     pub environment: Environment,
     pub transport: Transport,
+    pub protocol: Option<Protocol>,
+    pub first_start: Option<FirstStart>,
+    pub features: Vec<Feature>,
     /// Where the prompt is written, for [`Transport::File`].
     pub prompt_file: PathBuf,
     pub files: Vec<PlannedFile>,
@@ -90,6 +96,8 @@ impl Launch {
         let program = program.confirmed(adapter, &leading, host);
         let mut warnings = common.warnings.to_vec();
         let (model, effort) = model::choose(request, context, &mut warnings)?;
+        let prices = config.settings.prices.for_engine(adapter.name, &config.engine_names());
+        caps::check(spec, context, model.resolved.as_deref(), &prices)?;
         let confinement = Confinement::plan(request, context, spec, &policy, |args| {
             let args: Vec<&str> = leading.iter().map(String::as_str).chain(args.iter().copied()).collect();
             program.path.as_ref().is_none_or(|path| probe::sandbox_starts(host, path, &args))
@@ -100,13 +108,17 @@ impl Launch {
         let native_schema = common.schema.and_then(|schema| engine.harness.native_schema(&schema.0));
 
         let may_wait = request.options.wait_for_reset.and_then(ResetWait::most).is_some();
+        let is_metered = !spec.pools.is_empty();
+        let needs_session = may_wait || (is_metered && adapter.supports(Feature::UsageInFiles));
         let job = Job {
             read_only: spec.read_only,
             pure: spec.pure,
-            keep_session: spec.mode != Mode::Call || (may_wait && !spec.pure),
+            keep_session: spec.mode != Mode::Call || (needs_session && !spec.pure),
             resume: false,
             tools: tools.as_ref(),
             plain_output: spec.pass_through,
+            is_command: spec.instruction_mode == InstructionMode::SlashPassthrough,
+            is_metered,
             model: model.resolved.as_deref(),
             effort: effort.as_ref().map(|effort| effort.level.as_str()),
             fast: request.options.fast,
@@ -124,7 +136,8 @@ impl Launch {
         };
         let invocation = engine.harness.invocation(&job)?;
         let interactive = engine.harness.interactive_resume(&job).filter(|_| job.keep_session);
-        let can_resume = interactive.is_some() && adapter.supports(Feature::Sessions);
+        let is_acp = matches!(invocation.protocol, Some(Protocol::Acp(_)));
+        let can_resume = (interactive.is_some() || is_acp) && adapter.supports(Feature::Sessions);
         let resumed = can_resume.then(|| engine.harness.invocation(&Job { resume: true, ..job })).transpose()?;
         let prompt_file = job.prompt_file();
         // A safe run's copy, like a call's folder, is gone by the time that a person opens the session.
@@ -174,6 +187,7 @@ impl Launch {
             guarantees: Some(guarantees),
             session: None,
             interactive_resume,
+            prices,
             warnings,
         };
         // Another harness, or another account, has no part in the earlier session.
@@ -195,6 +209,9 @@ impl Launch {
             start_in,
             environment,
             transport: adapter.transport,
+            protocol: invocation.protocol,
+            first_start: invocation.first_start.filter(|_| sandbox.is_ours()),
+            features: adapter.features.to_vec(),
             prompt_file,
             files: invocation.files,
             shell_environment,
@@ -240,7 +257,7 @@ impl Launch {
             let place = if name.contains('/') { "is not an executable file" } else { "is not on PATH" };
             let mut error =
                 Error::new(Code::MissingBinary, mistaken.clone().unwrap_or_else(|| format!("{name} {place}")));
-            if let Some(adapter) = crate::harness::find(&self.engine.name) {
+            if let Some(adapter) = crate::harness::shipped().find(|it| config_key.split('.').next() == Some(it.name)) {
                 error = error.hint(format!("Install {}: {}", adapter.title, adapter.install));
             }
             let error = error.hint(format!("Or give its path as {config_key} in your config."));

@@ -4,6 +4,7 @@
 
 pub mod auto;
 pub mod brief;
+mod caps;
 pub mod catalogue;
 mod confinement;
 mod context;
@@ -27,6 +28,7 @@ mod spent;
 mod validate;
 mod worktree;
 
+pub use self::caps::{Whole, how_to_price};
 pub use self::context::PlanContext;
 pub use self::environment::Environment;
 pub use self::fan_out::FanOut;
@@ -34,7 +36,7 @@ use self::launch::Common;
 pub use self::launch::{Launch, Trigger};
 pub use self::parent::Parent;
 pub use self::program::Program;
-pub use self::prompt::Prompt;
+pub use self::prompt::{Prompt, clean as clean_prompt};
 pub use self::request::Request;
 pub use self::resume::{Resume, session_of};
 pub use self::role::Role;
@@ -86,7 +88,7 @@ impl Plan {
         let mut warnings = [context.warnings.as_slice(), &request.warnings].concat();
         warnings.extend(request.resume.iter().flat_map(|resume| resume.warnings.clone()));
         warnings.extend(role.iter().flat_map(|role| role.warnings.clone()));
-        let spec = describe(request, context, &store, &asked, role.as_ref(), &mut warnings)?;
+        let mut spec = describe(request, context, &store, &asked, role.as_ref(), &mut warnings)?;
         let common = Common { spec: &spec, schema: schema.as_ref(), tools: tools.as_ref(), warnings: &warnings };
         let mut launches = vec![Launch::build(request, context, &common, Trigger::First)?];
         let mut withheld = context.adapter.withheld.to_vec();
@@ -101,6 +103,7 @@ impl Plan {
             withheld.extend(context.adapter.withheld);
         }
 
+        spec.gates = nesting::gates(&spec, &launches, tools.as_ref());
         if request.is_check_only {
             launches[0].engine.warnings.clone_from(&warnings);
         }
@@ -214,6 +217,8 @@ fn describe(
         && !request.pass_through
         && instruction_mode == InstructionMode::Wrapped;
     Ok(Spec {
+        pools: caps::pools(&id, request, context, store),
+        gates: Vec::new(),
         id,
         engine_is_chosen: request.engine_is_chosen,
         mode: request.mode,

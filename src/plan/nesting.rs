@@ -2,12 +2,15 @@
 
 use jiff::SignedDuration;
 
+use super::Launch;
 use super::{Parent, PlanContext, Request};
+use crate::harness::{Tool, ToolLimits};
+use crate::model::Sandbox;
 use crate::model::{GitDirs, Limits, Mode, Nesting, RunId, Spec};
 use crate::prelude::*;
 use crate::sandbox::{Enclosure, enclosure};
 
-/// Depth and budget are the root's. The run's own config can only take engines away.
+/// Depth and budget are the root's. The run's own config can only take engines away, and add gates.
 pub(super) fn nest(id: &RunId, request: &Request, context: &PlanContext) -> Result<Nesting> {
     let own = &context.config.settings.limits;
     let engines = request.alternatives.len() as u64 + 1;
@@ -27,14 +30,32 @@ pub(super) fn nest(id: &RunId, request: &Request, context: &PlanContext) -> Resu
         (Some(granted), Some(own)) => Some(granted.iter().filter(|name| own.contains(name)).cloned().collect()),
         (granted, own) => granted.clone().or(own.clone()),
     };
+    let gated = BTreeSet::from_iter(above.limits.gated.iter().chain(&own.gated).cloned()).into_iter().collect();
     Ok(Nesting {
         root: above.root.clone(),
         parent: Some(parent.clone()),
         depth: above.depth + 1,
-        limits: Limits { engines, ..above.limits.clone() },
+        limits: Limits { engines, gated, ..above.limits.clone() },
         deadline: [above.deadline, own_deadline].into_iter().flatten().min(),
         budget: above.budget.clone(),
     })
+}
+
+/// What a nested run has that needs approval. That is asked for anew at each level, and by each resume.
+pub(super) fn gates(spec: &Spec, launches: &[Launch], role: Option<&ToolLimits>) -> Vec<String> {
+    let has_tool = |tool: &Tool| {
+        let mode_allows = !spec.read_only || matches!(tool, Tool::Read | Tool::Grep | Tool::Glob | Tool::Bash);
+        mode_allows && !spec.pure && role.is_none_or(|role| role.has(*tool))
+    };
+    let mut has = Vec::new();
+    if !spec.is_check_only {
+        has.push(spec.mode.to_string());
+        has.extend(launches.iter().map(|launch| launch.engine.name.clone()));
+        has.extend(Tool::ALL.into_iter().filter(has_tool).map(|tool| tool.name().to_owned()));
+    }
+    has.extend(launches.iter().any(|it| it.engine.sandbox == Sandbox::None).then(|| Limits::UNCONFINED.to_owned()));
+    let gated = spec.nesting.limits.gated.iter().filter(|_| spec.nesting.parent.is_some());
+    gated.filter(|gate| has.contains(gate)).cloned().collect()
 }
 
 pub(super) fn check_engine(limits: &Limits, engine: &str) -> Result<()> {
@@ -69,7 +90,7 @@ pub(super) fn check(request: &Request, context: &PlanContext) -> Result<()> {
     if parent.spec.read_only {
         return refused("a read-only run cannot start one that writes", "Use safe mode, or call --read-only.");
     }
-    if parent.is_confined() && request.options.no_confine && !request.from_json {
+    if parent.is_confined() && request.options.no_confine && !request.from_json && !parent.gates_unconfined() {
         return refused("a confined run cannot start one that is not", "Drop --no-confine.");
     }
     if parent.is_confined() || parent.spec.mode == Mode::Call {

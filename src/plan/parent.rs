@@ -3,6 +3,7 @@
 use crate::env_vars::DELEGATE_PARENT;
 use crate::files::replace_whole;
 use crate::host::resolve_existing;
+use crate::model::Limits;
 use crate::model::{EngineSpec, GitDirs, Sandbox, Scratch, Spec};
 use crate::prelude::*;
 use crate::process;
@@ -48,6 +49,11 @@ impl Parent {
 
     pub fn is_confined(&self) -> bool {
         self.engine.sandbox != Sandbox::None
+    }
+
+    /// Whether a run inside it can have the user's leave to run without a sandbox.
+    pub fn gates_unconfined(&self) -> bool {
+        self.spec.nesting.limits.gated.iter().any(|gate| gate == Limits::UNCONFINED)
     }
 
     /// Whether `repo` is the one that this run works in.

@@ -27,8 +27,8 @@ impl Program {
             if adapter.is_named(&given) { [Some(adapter.binary), adapter.shared_name] } else { [Some(&*given), None] };
         let locate = |name| Some((name, host.find_program(name).filter(|path| path.to_str().is_some())?));
         let (found, path) = names.into_iter().flatten().find_map(locate).unzip();
-        let section = if crate::harness::find(adapter.name).is_some() { "" } else { "engines." };
-        let (name, config_key) = (found.unwrap_or(&given).to_owned(), format!("{section}{}.{key}", adapter.name));
+
+        let (name, config_key) = (found.unwrap_or(&given).to_owned(), format!("{}.{key}", adapter.section()));
         (Self { name, config_key, path, mistaken: None }, words)
     }
 

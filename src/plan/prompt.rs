@@ -71,7 +71,7 @@ impl Prompt {
 }
 
 /// The task as text, with no colour code, and no control character but tabs and line ends.
-pub(super) fn clean(prompt: &str) -> Result<String> {
+pub fn clean(prompt: &str) -> Result<String> {
     if prompt.len() as u64 > input::PROMPT.limit {
         return Err(input::PROMPT.over_limit("prompt"));
     }

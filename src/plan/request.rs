@@ -1,6 +1,7 @@
 //! What a client asks for.
 
 use super::Resume;
+use super::Whole;
 use crate::model::review::Reviewing;
 use crate::model::{Mode, Options, RunId, engine_and_model};
 
@@ -31,6 +32,7 @@ pub struct Request {
     /// See [`crate::model::Spec::fan_out`].
     pub fan_out: Option<String>,
     pub reviewing: Option<Reviewing>,
+    pub whole: Option<Whole>,
     /// See [`crate::model::Spec::is_for_base`].
     pub is_for_base: bool,
 }

@@ -61,7 +61,11 @@ impl Resume {
     fn session(&self, adapter: &Adapter) -> Option<Session> {
         // We choose some ids ourselves, and a harness that printed nothing may never have made that session.
         let own = self.last.state.as_ref().filter(|state| state.activity.stdout_bytes > 0).and_then(|state| {
-            session_of(state.activity.session_id.as_ref()?, state.activity.usage.plus(state.already_counted), adapter)
+            session_of(
+                state.activity.session_id.as_ref()?,
+                state.activity.usage.plus(state.already_counted),
+                adapter.features,
+            )
         });
         own.or_else(|| self.last.engine().session.clone())
     }
@@ -70,10 +74,12 @@ impl Resume {
     pub(super) fn tasks(&self, asked: &str, spec: &Spec) -> (String, String) {
         let check = self.previous.outcome().and_then(|outcome| brief::failed_check(outcome.verify.as_ref()?));
         let news = check.as_ref().map(|check| format!("{check}\n\n")).unwrap_or_default();
+        let unread = self.previous.steers().into_iter().filter(|(_, steered)| !steered.delivered);
+        let unread: String = unread.map(|(steer, _)| brief::steer(&steer.text) + "\n\n").collect();
         let told = format!("{news}The user now asks:\n\n{asked}");
         // A slash command must come first.
-        let has_news = check.is_some() && spec.instruction_mode == InstructionMode::Wrapped;
-        (if has_news { told.clone() } else { asked.to_owned() }, format!("{}\n\n{told}", self.brief))
+        let has_news = (check.is_some() || !unread.is_empty()) && spec.instruction_mode == InstructionMode::Wrapped;
+        (if has_news { unread + &told } else { asked.to_owned() }, format!("{}\n\n{told}", self.brief))
     }
 
     /// Even a session needs the brief if the last request may never have reached the model.
@@ -83,10 +89,10 @@ impl Resume {
 }
 
 /// `used` is the session's usage so far. An id comes from a harness's output, and must not pass for a flag or a path.
-pub fn session_of(id: &str, used: Usage, adapter: &Adapter) -> Option<Session> {
+pub fn session_of(id: &str, used: Usage, features: &[Feature]) -> Option<Session> {
     let is_valid = id.starts_with(|c: char| c.is_ascii_alphanumeric()) && is_plain(id, "_-");
-    let cost_usd = used.cost_usd.filter(|_| adapter.supports(Feature::CumulativeCost));
+    let cost_usd = used.cost_usd.filter(|_| features.contains(&Feature::CumulativeCost) && !used.cost_from_prices);
     let already_counted =
-        if adapter.supports(Feature::CumulativeUsage) { used } else { Usage { cost_usd, ..Usage::default() } };
+        if features.contains(&Feature::CumulativeUsage) { used } else { Usage { cost_usd, ..Usage::default() } };
     is_valid.then(|| Session { id: id.to_owned(), already_counted })
 }

@@ -63,6 +63,13 @@ impl Descendants {
         }
     }
 
+    /// As Ctrl-C would.
+    pub fn interrupt_child(&self) {
+        if let Some(child) = self.child.filter(|_| self.child_exit.is_none()) {
+            let _ = rustix::process::kill_process_group(child, Signal::INT);
+        }
+    }
+
     /// Returns how many processes there were.
     pub fn signal(&mut self, signal: Signal) -> usize {
         let members = self.members(false);

@@ -15,7 +15,8 @@ const READ_BY_HARNESSES: &[&str] = &[
     "agents.md", "agent.md", "agents.override.md", "claude.md", "claude.local.md", "gemini.md", "grok.md", "kimi.md",
     "copilot-instructions.md", ".cursorrules", ".windsurfrules", ".clinerules", ".mcp.json", "opencode.json",
     "opencode.jsonc", ".agent", ".agents", ".claude", ".codex", ".cursor", ".factory", ".gemini", ".grok", ".kimi",
-    ".kimi-code", ".omp", ".opencode", ".pi", ".windsurf",
+    ".kimi-code", ".omp", ".opencode", ".pi", ".windsurf", ".qwen", "qwen.md", ".kilo", ".kilocode", "kilo.json",
+    "kilo.jsonc",
 ];
 /// As claude has it, for `@docs/style.md`.
 const IMPORT_DEPTH: usize = 5;

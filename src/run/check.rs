@@ -39,6 +39,9 @@ impl Supervisor<'_> {
     /// then captured again, so that what was checked is what lands.
     pub async fn check(&mut self, conclusion: &mut Conclusion) {
         let Some(command) = &self.plan.spec.verify else { return };
+        if self.goes_on_for_steer(conclusion) {
+            return;
+        }
         let evidence = conclusion.evidence(self.plan, &self.recorder);
         if !evidence.turn_ended() || self.will_correct(evidence.failure().as_ref()) {
             return;

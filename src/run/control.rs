@@ -25,18 +25,28 @@ pub enum Stop {
     Stalled,
     /// The provider rejects the key or the account is spent, and the harness keeps trying.
     AccountRefused,
+    /// A cap is reached, or cannot be held after all.
+    Capped,
+    /// The agent is to go on with a new message.
+    Steered,
     /// The harness has answered, and does not exit.
     Lingered,
 }
 
 impl Stop {
-    /// How long the child has between TERM and KILL.
+    /// How long the child has before KILL. A harness spends the first part of that on an interrupt, and the rest on TERM.
     pub fn grace(self) -> Duration {
         match self {
-            Self::Cancelled | Self::TimedOut | Self::Stalled => Duration::from_secs(5),
+            Self::Cancelled | Self::TimedOut | Self::Stalled | Self::Capped | Self::Steered => Duration::from_secs(5),
             Self::LauncherDied | Self::AccountRefused | Self::Lingered => Duration::from_secs(2),
         }
     }
+}
+
+pub enum Heard {
+    Stop(Stop),
+    /// Any but a cancel.
+    Message(Control),
 }
 
 /// The stops that come from outside the child.
@@ -64,6 +74,10 @@ impl Stops {
         self.given.take_if(|stop| *stop == Stop::TimedOut);
     }
 
+    pub fn is_given(&self) -> bool {
+        self.given.is_some()
+    }
+
     pub fn time_left(&self) -> Option<Duration> {
         self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
     }
@@ -77,19 +91,32 @@ impl Stops {
         Ok(())
     }
 
+    /// Any other message is passed over. Steers stay in the inbox.
     pub async fn next(&mut self) -> Stop {
+        loop {
+            if let Heard::Stop(stop) = self.hear().await {
+                return stop;
+            }
+        }
+    }
+
+    pub async fn hear(&mut self) -> Heard {
         if let Some(stop) = self.given {
-            return stop;
+            return Heard::Stop(stop);
         }
         let signalled = select_all(self.signals.iter_mut().map(|signal| Box::pin(signal.recv())));
         let stop = tokio::select! {
-            Some(message) = async { Some(next_message(self.launcher.as_mut()?).await) } => message.map_or(Stop::LauncherDied, Stop::from),
-            Some(message) = async { next_message(self.control.as_mut()?).await } => Stop::from(message),
+            // All that a launcher sends is a cancel.
+            Some(message) = async { Some(next_message(self.launcher.as_mut()?).await) } => message.map_or(Stop::LauncherDied, |_| Stop::Cancelled),
+            Some(message) = async { next_message(self.control.as_mut()?).await } => match message {
+                Control::Cancel => Stop::Cancelled,
+                message => return Heard::Message(message),
+            },
             () = tokio::time::sleep_until(self.deadline.unwrap_or_else(Instant::now)), if self.deadline.is_some() => Stop::TimedOut,
             _ = signalled => Stop::Cancelled,
         };
         tracing::debug!(?stop, "stopping");
-        *self.given.insert(stop)
+        Heard::Stop(*self.given.insert(stop))
     }
 
     /// The stop that has already come, if any.
@@ -100,14 +127,6 @@ impl Stops {
             biased;
             stop = self.next() => Some(stop),
             () = std::future::ready(()) => None,
-        }
-    }
-}
-
-impl From<Control> for Stop {
-    fn from(message: Control) -> Self {
-        match message {
-            Control::Cancel => Self::Cancelled,
         }
     }
 }

@@ -1,15 +1,17 @@
 //! After an attempt: whether the run is over, or has another turn. The result lists each attempt.
 
+use super::control::Stop;
 use super::seal::Conclusion;
 use super::supervisor::{Supervisor, publish};
 use super::turn::Turn;
+use super::verdict::End;
 use super::verdict::not_started;
-use crate::harness;
+use super::watch::Exit;
 use crate::model::{Check, EngineSpec, Failure, FailureKind, Fault, Session};
 use crate::plan::{Launch, Prompt, Spent, Trigger, brief, session_of};
 use crate::prelude::*;
 
-impl Supervisor<'_> {
+impl<'a> Supervisor<'a> {
     /// Whether the answer missed its schema, and will be asked for again.
     pub fn will_correct(&self, failure: Option<&Failure>) -> bool {
         self.corrections_left > 0 && failure.is_some_and(|failure| failure.kind == FailureKind::Schema)
@@ -27,11 +29,50 @@ impl Supervisor<'_> {
         }
     }
 
+    /// Whether the agent gets another turn for a message. After a failure of its harness, that would only fail again.
+    pub fn goes_on_for_steer(&mut self, conclusion: &Conclusion) -> bool {
+        let is_steered = matches!(conclusion.end, End::Exited(Exit { stop: Some(Stop::Steered), .. }));
+        let can_go_on = is_steered || conclusion.evidence(self.plan, &self.recorder).turn_ended();
+        let is_free = !self.plan.spec.is_check_only && !self.stops.is_given() && self.recorder.meter.refusal.is_none();
+        can_go_on && is_free && self.recorder.owes_a_turn()
+    }
+
+    /// The turn that takes a steer to the agent. The attempt before it has then been filed.
+    pub fn steered_turn(&mut self, conclusion: &Conclusion, turn: &Turn) -> Turn {
+        let (transcript, session) = (&self.recorder.transcript, self.session_after(turn));
+        if transcript.model_replied {
+            self.last_words = Some(transcript.text());
+        }
+        let prompt = match &session {
+            _ if !transcript.model_replied && (session.is_some() || turn.session.is_none()) => turn.prompt.clone(),
+            Some(_) => self.follow_up(brief::AFTER_STEER.to_owned()),
+            None => self.framed(self.begun(self.whole_task(), conclusion)),
+        };
+        // A check that the steer cut short has no verdict.
+        let check = conclusion.check.as_ref().filter(|ran| ran.interruption.is_none()).map(|ran| ran.check.clone());
+        self.recorder.next_attempt(None, check, self.recorder.run.engine().clone());
+        // The agent's next answer may well leave the files alone, and a failed check must still go back to it.
+        self.last_checked = None;
+        Turn { prompt, session }
+    }
+
+    fn whole_task(&self) -> &'a String {
+        self.plan.task_with_brief.as_ref().unwrap_or(&self.plan.prompt.task)
+    }
+
+    /// `task`, for an agent that does not remember having begun it.
+    fn begun(&self, task: &str, conclusion: &Conclusion) -> String {
+        let changes = conclusion.work.changes.as_ref().map_or(&[][..], |changes| &changes.deltas);
+        let last_answer = self.last_words.as_deref().unwrap_or_default();
+        let earlier = brief::EarlierWork { failure: None, last_answer, changes };
+        format!("{task}\n\nThis task has been begun. {}", earlier.describe())
+    }
+
     /// The next turn, if there is to be one. The attempt that failed has then been filed.
     pub fn decide(&mut self, conclusion: &Conclusion, turn: &Turn, has_reset: bool) -> Result<Option<Turn>, Failure> {
         let Some(failure) = conclusion.evidence(self.plan, &self.recorder).failure() else { return Ok(None) };
         let (transcript, mut engine) = (&self.recorder.transcript, self.recorder.run.engine().clone());
-        let whole_task = self.plan.task_with_brief.as_ref().unwrap_or(&self.plan.prompt.task);
+        let whole_task = self.whole_task();
         if transcript.model_replied {
             self.last_words = Some(transcript.text());
         }
@@ -40,7 +81,9 @@ impl Supervisor<'_> {
             && !transcript.model_replied
             && Fault::says_session_is_gone(&failure.error.message);
 
-        let next = if has_reset {
+        let next = if self.recorder.meter.refusal.is_some() {
+            return Ok(None);
+        } else if has_reset {
             self.after_reset(turn, whole_task, &failure, conclusion)
         } else if self.will_correct(Some(&failure)) {
             self.corrections_left -= 1;
@@ -50,7 +93,7 @@ impl Supervisor<'_> {
             self.retry(check, turn, whole_task, conclusion)
         } else if session_is_gone
             && turn.session.is_some()
-            && (engine.session.take().is_some() || self.waits.has_waited())
+            && (engine.session.take().is_some() || self.waits.has_waited() || !self.recorder.steers.is_empty())
         {
             engine.warnings.push("the earlier session is gone, so this run starts from a brief".to_owned());
             Turn { prompt: self.framed(whole_task.clone()), session: None }
@@ -75,12 +118,12 @@ impl Supervisor<'_> {
         publish(self.plan, &engine)
             .context(Code::ChildLaunchFailed, "cannot update the run's scratch folder")
             .map_err(|error| not_started(FailureKind::HarnessError, error))?;
-        self.recorder.next_attempt(failure, conclusion.check.as_ref().map(|ran| ran.check.clone()), engine);
+        self.recorder.next_attempt(Some(failure), conclusion.check.as_ref().map(|ran| ran.check.clone()), engine);
         Ok(Some(next))
     }
 
     /// The check, if it ran and failed, and the agent may yet get somewhere with it.
-    fn check_to_retry<'a>(&self, conclusion: &'a Conclusion, failure: &Failure) -> Option<&'a Check> {
+    fn check_to_retry<'c>(&self, conclusion: &'c Conclusion, failure: &Failure) -> Option<&'c Check> {
         let has_hope =
             self.retries_left > 0 && failure.error.code == Code::VerifyFailed && !conclusion.is_as_last_checked;
         conclusion.check.as_ref().map(|ran| &ran.check).filter(|check| has_hope && !check.could_not_start)
@@ -88,14 +131,7 @@ impl Supervisor<'_> {
 
     fn retry(&self, check: &Check, turn: &Turn, whole_task: &str, conclusion: &Conclusion) -> Turn {
         let Some(session) = self.session_after(turn) else {
-            let changes = conclusion.work.changes.as_ref().map_or(&[][..], |changes| &changes.deltas);
-            let earlier = brief::EarlierWork {
-                failure: None,
-                last_answer: self.last_words.as_deref().unwrap_or_default(),
-                changes,
-            };
-            let task =
-                format!("{whole_task}\n\nThis task has been begun. {}\n\n{}", earlier.describe(), brief::retry(check));
+            let task = format!("{}\n\n{}", self.begun(whole_task, conclusion), brief::retry(check));
             return Turn { prompt: self.framed(task), session: None };
         };
         Turn { prompt: self.follow_up(brief::retry(check)), session: Some(session) }
@@ -126,7 +162,7 @@ impl Supervisor<'_> {
         session_of(
             id,
             activity.usage.since(earlier).plus(earlier),
-            harness::find(&launch.engine.name).filter(|_| launch.resume_args.is_some())?,
+            launch.resume_args.as_ref().map(|_| &launch.features)?,
         )
     }
 

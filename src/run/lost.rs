@@ -141,7 +141,8 @@ fn seal(run: Run, state: State, conclusion: &Conclusion, transcript: &Transcript
         log.seek(SeekFrom::Start(start)).and_then(|_| log.read_to_end(&mut bytes)).map(|_| stderr.push(&bytes))
     });
     let (manifest, decoder) = (&run.manifest, &*reader.decoder);
-    let evidence = Evidence { manifest, schema: None, transcript, decoder, stderr: stderr.text(), conclusion };
+    let evidence =
+        Evidence { manifest, schema: None, transcript, decoder, stderr: stderr.text(), cap: None, conclusion };
     conclusion.seal(run.clone(), state, &evidence)
 }
 

@@ -4,8 +4,8 @@
 //! launches it and listens, so no signal to that process can leave the run unattended. `supervisor` has the loop:
 //!
 //! ```text
-//! prepare -> turn -> capture -> check -> decide -> seal
-//!             ^-----------------------------'
+//! gate -> prepare -> turn -> capture -> check -> decide -> seal
+//!                     ^-----------------------------'
 //! ```
 //!
 //! Control messages come in through `control`, and events go out through `recorder`.
@@ -18,9 +18,12 @@ mod commits;
 mod confinement;
 mod control;
 mod decide;
+mod gate;
 mod launcher;
 mod link;
 mod lost;
+mod meter;
+mod observer;
 mod prepare;
 mod recorder;
 mod report;
@@ -28,6 +31,7 @@ mod repros;
 mod reset;
 mod seal;
 mod shell;
+mod steering;
 mod supervisor;
 mod tail;
 mod tampering;

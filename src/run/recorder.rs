@@ -3,14 +3,13 @@
 use std::io::{BufWriter, ErrorKind, Write};
 use std::time::Instant;
 
-use tokio::task::JoinSet;
-
 use super::Progress;
-use super::control::Stop;
 use super::link::Link;
+use super::meter::Meter;
+use super::steering::Received;
 use super::tail::Tail;
 use super::transcript::Transcript;
-use super::watch::{Observer, Stream};
+use super::watch::Stream;
 use crate::harness::EventReader;
 use crate::log;
 use crate::model::{Attempt, Check, EngineSpec, Event, Failure, MIRROR_FOLDER, Phase, State, TimedEvent};
@@ -18,8 +17,6 @@ use crate::plan::Plan;
 use crate::prelude::*;
 use crate::store::{Part, Record, Run};
 
-/// Time for a harness to save its session and exit, once its turn is over.
-const LINGER: Duration = Duration::from_secs(3);
 const SAVE_INTERVAL: Duration = Duration::from_secs(1);
 /// A runaway child must not fill the disk. Its output is still decoded.
 const LOG_BYTES: u64 = 1 << 30;
@@ -33,14 +30,16 @@ pub struct Recorder<'a> {
     pub transcript: Transcript,
     pub reader: EventReader,
     pub stderr: Tail,
+    pub steers: Vec<Received>,
+    pub meter: Meter,
     link: &'a Link,
     /// In the order of [`Part::LOGS`].
     logs: [Log; 3],
-    last_output: Instant,
+
     /// `None` until the first save, so that it comes at once.
     last_save: Option<Instant>,
     unsaved: bool,
-    turn_over_since: Option<Instant>,
+
     /// See [`Recorder::show_life`].
     lock: File,
 }
@@ -48,6 +47,7 @@ pub struct Recorder<'a> {
 impl<'a> Recorder<'a> {
     pub fn start(plan: &Plan, link: &'a Link) -> io::Result<Self> {
         let (spec, engine) = (&plan.spec, &plan.first_launch().engine);
+        let meter = Meter::open(&spec.pools)?;
         let (run, lock) = plan.record_store().register(spec, engine, &plan.request, &plan.asked)?;
         if spec.recorded {
             plan.store.note_launch(&run.manifest, &plan.asked)?;
@@ -62,12 +62,14 @@ impl<'a> Recorder<'a> {
             transcript: Transcript::default(),
             reader: EventReader::new(&engine.name),
             stderr: Tail::new(STDERR_BYTES, 2 * STDERR_BYTES),
+            steers: Vec::new(),
+            meter,
             link,
             logs: [events?, stderr?, stdout?],
-            last_output: Instant::now(),
+
             last_save: None,
             unsaved: false,
-            turn_over_since: None,
+
             lock,
         };
         recorder.emit([Event::Start { engine: engine.name.clone(), attempt: 1 }]);
@@ -92,19 +94,54 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// Call when the harness is gone.
-    pub fn end_of_output(&mut self) {
-        let last = self.reader.finish();
-        self.emit(last);
+    /// The harness continues or begins `session`.
+    pub fn note_spawn(&mut self, pid: u32, session: Option<String>) {
+        (self.state.phase, self.state.pid) = (Phase::Running, Some(pid));
+        self.emit([Event::Spawned { pid, session }]);
+        self.save();
+        self.announce(None);
     }
 
-    /// Files the attempt that just failed, and goes on with `engine`.
-    pub fn next_attempt(&mut self, failure: Failure, check: Option<Check>, engine: EngineSpec) {
-        self.state.set_activity(&self.transcript.activity);
-        self.state.attempts.push(Attempt::new(self.run.engine(), &self.state.activity, Some(failure), check));
+    pub fn take_output(&mut self, stream: Stream, bytes: &[u8]) {
+        let ([_, stderr, stdout], activity) = (&mut self.logs, &mut self.transcript.activity);
+        (activity.last_at, self.unsaved) = (Some(Timestamp::now()), true);
+        if stream == Stream::Stdout {
+            stdout.append(bytes);
+            activity.stdout_bytes += bytes.len() as u64;
+            let events = self.reader.read(bytes);
+            self.emit(events);
+        } else {
+            stderr.append(bytes);
+            activity.stderr_bytes += bytes.len() as u64;
+            self.stderr.push(bytes);
+        }
+    }
+
+    /// Call a few times a second.
+    pub fn keep_up(&mut self) {
+        self.show_life();
+        if self.unsaved {
+            self.announce(None);
+            if self.last_save.is_none_or(|saved| saved.elapsed() >= SAVE_INTERVAL) {
+                self.save();
+                self.last_save = Some(Instant::now());
+            }
+        }
+    }
+
+    /// Counts what the run has used so far against its caps, and says whether it must stop.
+    pub fn count_usage(&mut self) -> bool {
+        let latest = self.state.own_usage(&self.transcript.activity, self.run.engine());
+        self.meter.count(self.state.attempts.iter().fold(latest, |sum, attempt| sum.plus(attempt.usage)))
+    }
+
+    /// Files the attempt that just failed, or that a steer follows, and goes on with `engine`.
+    pub fn next_attempt(&mut self, failure: Option<Failure>, check: Option<Check>, engine: EngineSpec) {
+        self.state.set_activity(&self.transcript.activity, self.run.engine());
+        self.state.attempts.push(Attempt::new(self.run.engine(), &self.state.activity, failure, check));
         self.emit([Event::Start { engine: engine.name.clone(), attempt: self.state.attempts.len() + 1 }]);
         (self.reader, self.stderr) = (EventReader::new(&engine.name), Tail::new(STDERR_BYTES, 2 * STDERR_BYTES));
-        (self.run.manifest.engine, self.turn_over_since) = (engine, None);
+        self.run.manifest.engine = engine;
         if let Err(error) = self.run.record.write_json(Part::Manifest, &self.run.manifest) {
             self.state.warnings.push(format!("the run's record is incomplete: {error}"));
         }
@@ -153,8 +190,8 @@ impl<'a> Recorder<'a> {
     }
 
     /// A failure to save progress must not stop the run. The final write reports its own.
-    fn save(&mut self) {
-        self.state.set_activity(&self.transcript.activity);
+    pub fn save(&mut self) {
+        self.state.set_activity(&self.transcript.activity, self.run.engine());
         let text = self.transcript.text();
         if !text.is_empty() {
             let _ = self.run.record.write_text(Part::Answer, &text);
@@ -162,75 +199,6 @@ impl<'a> Recorder<'a> {
         let _ = self.run.record.write_state(&self.state);
         let _ = self.run.update_mirror(&[Part::Stdout, Part::Stderr, Part::Answer, Part::State]);
         self.unsaved = false;
-    }
-}
-
-/// Follows a harness that continues or begins `session`.
-pub struct HarnessObserver<'r, 'a> {
-    pub recorder: &'r mut Recorder<'a>,
-    pub session: Option<String>,
-    /// Serves its commands.
-    pub commands: Option<JoinSet<()>>,
-}
-
-impl Observer for HarnessObserver<'_, '_> {
-    fn started(&mut self, pid: u32) {
-        let recorder = &mut *self.recorder;
-        (recorder.state.phase, recorder.state.pid, recorder.last_output) = (Phase::Running, Some(pid), Instant::now());
-        recorder.emit([Event::Spawned { pid, session: self.session.take() }]);
-        recorder.save();
-        recorder.announce(None);
-    }
-
-    fn output(&mut self, stream: Stream, bytes: &[u8]) {
-        let recorder = &mut *self.recorder;
-        let ([_, stderr, stdout], activity) = (&mut recorder.logs, &mut recorder.transcript.activity);
-        activity.last_at = Some(Timestamp::now());
-        if stream == Stream::Stdout {
-            stdout.append(bytes);
-            activity.stdout_bytes += bytes.len() as u64;
-            let events = recorder.reader.read(bytes);
-            recorder.emit(events);
-        } else {
-            stderr.append(bytes);
-            activity.stderr_bytes += bytes.len() as u64;
-            recorder.stderr.push(bytes);
-        }
-        (recorder.last_output, recorder.unsaved) = (Instant::now(), true);
-        let since = recorder.turn_over_since.unwrap_or(recorder.last_output);
-        recorder.turn_over_since = recorder.transcript.ending.is_some().then_some(since);
-    }
-
-    fn exited(&mut self) {
-        self.commands = None;
-    }
-
-    fn wind_down(&self) -> Duration {
-        self.recorder.reader.decoder.wind_down()
-    }
-
-    fn stopping(&mut self) {
-        self.recorder.emit([Event::Stopping]);
-    }
-
-    fn tick(&mut self) -> Option<Stop> {
-        let recorder = &mut *self.recorder;
-        recorder.show_life();
-        if recorder.unsaved {
-            recorder.announce(None);
-            if recorder.last_save.is_none_or(|saved| saved.elapsed() >= SAVE_INTERVAL) {
-                recorder.save();
-                recorder.last_save = Some(Instant::now());
-            }
-        }
-        if recorder.transcript.is_account_refused() {
-            Some(Stop::AccountRefused)
-        } else if recorder.turn_over_since.is_some_and(|since| since.elapsed() >= LINGER) {
-            Some(Stop::Lingered)
-        } else {
-            let silence = recorder.last_output.elapsed().as_secs();
-            recorder.run.spec().idle_timeout.is_some_and(|limit| silence >= limit).then_some(Stop::Stalled)
-        }
     }
 }
 

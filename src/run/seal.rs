@@ -11,6 +11,7 @@ use crate::model::{Artifacts, Event, FailureKind, Outcome, Phase, Placement, Spe
 use crate::plan::Plan;
 use crate::prelude::*;
 use crate::store::{Part, Run, Store, append_line, mirror};
+use crate::text::gist;
 use crate::text::{last_lines, reroot};
 use crate::workspace::{artifacts, scratch};
 
@@ -36,7 +37,15 @@ impl Conclusion {
         let Recorder { run, transcript, reader, stderr, .. } = recorder;
         let schema = plan.schema.as_ref();
         let (decoder, stderr) = (&*reader.decoder, stderr.text());
-        Evidence { manifest: &run.manifest, schema, transcript, decoder, stderr, conclusion: self }
+        Evidence {
+            manifest: &run.manifest,
+            schema,
+            transcript,
+            decoder,
+            stderr,
+            cap: recorder.meter.refusal.as_ref(),
+            conclusion: self,
+        }
     }
 
     /// Settles what outlives the run's scratch folder: its chain's state, and the files that a call left.
@@ -75,7 +84,12 @@ impl Conclusion {
         };
         let mut written = if spec.recorded { write_texts() } else { Ok(()) };
 
-        state.set_activity(&evidence.transcript.activity);
+        state.set_activity(&evidence.transcript.activity, run.engine());
+        let unread =
+            Run { state: Some(state.clone()), ..run.clone() }.steers().into_iter().filter(|(_, it)| !it.delivered);
+        state.warnings.extend(unread.map(|(steer, _)| {
+            format!("the model never got this message, which a resume passes on: {}", gist(&steer.text, 80))
+        }));
         state.warnings.extend(self.work.warnings.iter().cloned().chain(verdict.warnings));
         // Another failure counts for more, but this one must still be told.
         let unkept =

@@ -10,6 +10,7 @@ use super::tail::Tail;
 use super::turn::{cannot_start, command_for};
 use super::verdict::{failure, not_started, stopped};
 use super::watch::{Observer, Stream, watch};
+use crate::model::Control;
 use crate::model::{Check, Failure, FailureKind};
 use crate::prelude::*;
 use crate::text::{gist, last_lines};
@@ -45,6 +46,7 @@ pub async fn run(supervisor: &mut Supervisor<'_>, script: &str, purpose: Purpose
     let (started, folder) = (Instant::now(), spec.shell_folder());
     let mut listener = Listener {
         recorder,
+        yields_to_steers: purpose == Purpose::Verify && !spec.is_check_only,
         tail: Tail::new(TAIL_BYTES, TAIL_BYTES),
         last_output: started,
         idle_timeout: spec.idle_timeout,
@@ -128,16 +130,26 @@ fn complaint_in(output: &str, exit_code: Option<u8>) -> Option<&str> {
 }
 
 struct Listener<'r, 'a> {
-    recorder: &'r Recorder<'a>,
+    recorder: &'r mut Recorder<'a>,
+    /// After a steer, the check is run again anyway.
+    yields_to_steers: bool,
     tail: Tail,
     last_output: Instant,
     idle_timeout: Option<u64>,
 }
 
 impl Observer for Listener<'_, '_> {
-    fn output(&mut self, _: Stream, bytes: &[u8]) {
+    fn output(&mut self, _: Stream, bytes: &[u8]) -> Option<Stop> {
         self.last_output = Instant::now();
         self.tail.push(bytes);
+        None
+    }
+
+    fn message(&mut self, _: Control) -> Option<Stop> {
+        let new = self.recorder.read_inbox();
+        self.recorder.save();
+        let is_urgent = self.recorder.steers[new].iter().any(|received| received.steer.now);
+        (is_urgent && self.yields_to_steers).then_some(Stop::Steered)
     }
 
     fn tick(&mut self) -> Option<Stop> {

@@ -79,8 +79,6 @@ async fn supervise(plan: &Plan, link: &Link, launcher: FromLauncher) -> Result<D
         chain.save()?;
     }
     drop(key);
-    recorder.announce(None);
-
     let broker = broker::listen(plan);
     let (launches, corrections_left) = (&plan.launches, plan.corrections);
     let (copy, baseline, last_words, last_checked, checkout_lock) = Default::default();
@@ -100,11 +98,17 @@ async fn supervise(plan: &Plan, link: &Link, launcher: FromLauncher) -> Result<D
         waits: Waits::default(),
         watch: Watch::default(),
     };
-    let mut conclusion = match supervisor.prepare().await {
+    let mut conclusion = match async {
+        supervisor.pass_gate().await?;
+        supervisor.prepare().await
+    }
+    .await
+    {
         Ok(()) => supervisor.attempts().await,
         Err(failure) => Conclusion::new(End::NotStarted(failure)),
     };
     drop(broker);
+    while !supervisor.recorder.close_inbox() {}
     supervisor.try_repros(&mut conclusion).await;
     let Supervisor { host, recorder, copy, baseline, checkout_lock, .. } = supervisor;
     drop(baseline);
@@ -133,8 +137,15 @@ impl<'a> Supervisor<'a> {
             self.check(&mut conclusion).await;
             self.note_account(&conclusion);
             let has_reset = self.wait_for_reset(&mut conclusion).await;
+            if self.goes_on_for_steer(&conclusion) {
+                turn = self.steered_turn(&conclusion, &turn);
+                continue;
+            }
             match self.decide(&conclusion, &turn, has_reset) {
                 Ok(Some(next)) => turn = next,
+                Ok(None) if !self.recorder.close_inbox() && self.goes_on_for_steer(&conclusion) => {
+                    turn = self.steered_turn(&conclusion, &turn);
+                }
                 Ok(None) => return conclusion,
                 Err(failure) => return Conclusion { end: End::NotStarted(failure), ..conclusion },
             }

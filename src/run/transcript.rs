@@ -46,6 +46,8 @@ pub struct Transcript {
     unstarted_command: Option<String>,
     has_run_a_command: bool,
     pub model_replied: bool,
+    /// The numbers of the steers that the harness has put before the model, until they are noted.
+    pub steers_taken: Vec<usize>,
     pub known_events: bool,
     pub unknown_lines: u64,
     pub first_unknown: Option<String>,
@@ -81,6 +83,16 @@ impl Transcript {
         self.report.is_some() || (!self.message_is_preamble && !self.last_message().is_empty())
     }
 
+    /// False for an event that only repeats what is known.
+    pub fn is_news(&self, event: &Event) -> bool {
+        match event {
+            Event::Session { id } => self.activity.session_id.as_ref() != Some(id),
+            Event::Model { name } => self.activity.model.as_ref() != Some(name),
+            Event::Usage(UsageReport { scope: UsageScope::Total, usage }) => self.activity.usage != *usage,
+            _ => true,
+        }
+    }
+
     /// Whether the harness's retries are of no use.
     pub fn is_account_refused(&self) -> bool {
         let is_far_off = |time: Timestamp| time.duration_since(Timestamp::now()) > LONGEST_RETRY;
@@ -92,17 +104,25 @@ impl Transcript {
     }
 
     pub fn apply(&mut self, TimedEvent { at, event }: TimedEvent) {
-        let is_ours = matches!(event, Event::Spawned { .. } | Event::Stopping | Event::Step { .. } | Event::End { .. });
+        let is_ours = matches!(
+            event,
+            Event::Spawned { .. } | Event::Stopping | Event::Step { .. } | Event::Steer { .. } | Event::End { .. }
+        );
         self.known_events |= !is_ours && !matches!(event, Event::Unknown { .. });
         self.activity.last_at = Some(at);
         match event {
-            Event::TurnEnd { .. } | Event::Error(_) if self.interrupted => {}
-            Event::Warning { .. } | Event::End { .. } => {}
+            Event::TurnEnd { .. } | Event::Error(_) | Event::SteerTaken { .. } if self.interrupted => {}
+            Event::Warning { .. } | Event::Steer { .. } | Event::End { .. } => {}
             Event::Start { .. } => *self = Self::default(),
             Event::Spawned { session, .. } => self.activity.session_id = session,
             Event::Session { id } => self.activity.session_id = Some(gist(&id, 200)),
             Event::Model { name } => self.activity.model = Some(gist(&name, 200)),
             Event::TurnStart => self.ending = None,
+            // What the agent had concluded before it may no longer hold.
+            Event::SteerTaken { number } => {
+                self.steers_taken.push(number);
+                (self.ending, self.report, self.is_finished, self.message_is_preamble) = (None, None, false, true);
+            }
             Event::TurnEnd { fault: Some(fault) } | Event::Error(fault) if self.is_finished => {
                 self.keep(Event::Error(fault.clone()));
                 self.ending = Some(Ok(()));

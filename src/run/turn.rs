@@ -4,17 +4,20 @@ use std::process::Command;
 
 use super::commands;
 use super::confinement::{Rings, Step};
-use super::recorder::HarnessObserver;
+use super::observer::{Facts, HarnessObserver};
 use super::supervisor::Supervisor;
 use super::verdict::{End, not_started, stopped};
 use super::watch::{Exit, watch};
 use crate::files::replace_whole;
-use crate::harness::{PastTurn, Transport};
+use crate::harness::Transport;
+use crate::harness::{EventReader, Feature, Opening};
+use crate::model::SteerMethod;
 use crate::model::{Failure, FailureKind, Session};
 use crate::plan::{Environment, Prompt};
 use crate::prelude::*;
 use crate::sandbox::{self, Rules, Watch};
-use crate::text::is_plain;
+
+const FIRST_START_PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Turn {
     pub prompt: Prompt,
@@ -37,27 +40,30 @@ impl Supervisor<'_> {
     }
 
     pub async fn take_turn(&mut self, turn: &Turn) -> End {
-        let started = Timestamp::now();
+        self.start_for_the_first_time().await;
         let rings = self.enter_sandbox(Step::Turn);
         let exit = match &rings {
             Ok(rings) => self.start_harness(turn, rings).await,
             Err(failure) => Err(failure.clone()),
         };
         let end = exit.map_or_else(End::NotStarted, End::Exited);
-        self.recorder.end_of_output();
+
         self.leave_sandbox(&rings.unwrap_or_default(), &self.recorder.transcript.text());
-        if matches!(end, End::Exited(_)) && !self.plan.spec.pass_through {
-            self.read_session_files(started);
-        }
+
         end
     }
 
-    fn read_session_files(&mut self, started: Timestamp) {
-        let host = &self.host.clone().with_variables(&self.launch().environment.set);
-        let session = self.recorder.transcript.activity.session_id.as_deref().filter(|id| is_plain(id, "_-"));
-        let turn = PastTurn { host, workspace: &self.plan.spec.workspace, session, started };
-        let events = self.recorder.reader.decoder.after_exit(&turn);
-        self.recorder.emit(events);
+    /// If this fails, so will the turn, and that says why.
+    async fn start_for_the_first_time(&self) {
+        let launch = self.launch();
+        let due = launch.first_start.clone().filter(|first| !first.done.exists());
+        let Some((first, program)) = due.zip(launch.program.path.clone()) else { return };
+        let host = self.host.clone().with_variables(launch.profile_env.as_ref().unwrap_or(&BTreeMap::new()));
+        let start = move || {
+            let args = Vec::from_iter(first.args.iter().map(String::as_str));
+            crate::probe::ask(&host, &program, &args, "", FIRST_START_PATIENCE).is_ok()
+        };
+        let _ = tokio::task::spawn_blocking(start).await;
     }
 
     async fn start_harness(&mut self, Turn { prompt, session }: &Turn, rings: &Rings) -> Result<Exit, Failure> {
@@ -65,8 +71,16 @@ impl Supervisor<'_> {
         if let Some(stop) = self.stops.pending().await {
             return Err(stopped(stop, spec, &launch.engine.name));
         }
+        if self.recorder.count_usage()
+            && let Some(failure) = &self.recorder.meter.refusal
+        {
+            return Err(failure.clone());
+        }
         let refused = |error| not_started(FailureKind::HarnessError, error);
-        let (program, prompt) = (launch.executable().map_err(refused)?, launch.prompt_text(prompt));
+        let method = if session.is_some() { SteerMethod::Session } else { SteerMethod::Brief };
+        let task = prompt.task.clone() + &self.recorder.steers_for_prompt(session.is_some(), method);
+        let prompt = launch.prompt_text(&Prompt { task, ..prompt.clone() });
+        let program = launch.executable().map_err(refused)?;
         let session_id = session.as_ref().map(|session| session.id.as_str());
         let mut command = command_for(program, "", &launch.environment, rings.harness.as_ref(), &self.watch)?;
         command.args(launch.arguments(&prompt, session_id).map_err(refused)?).current_dir(&launch.start_in);
@@ -85,10 +99,24 @@ impl Supervisor<'_> {
         tracing::debug!(program = %program.display(), sandbox = %launch.engine.sandbox, "starting the harness");
         self.recorder.state.already_counted =
             session.as_ref().map(|session| session.already_counted).unwrap_or_default();
-        let session = session_id.or(launch.new_session.as_deref()).map(str::to_owned);
-        let mut observer = HarnessObserver { recorder: &mut self.recorder, session, commands };
-        let input = (launch.transport == Transport::Stdin).then_some(prompt);
+        let mut input = (launch.transport == Transport::Stdin).then_some(prompt);
+        if let Some(protocol) = &launch.protocol {
+            let opening =
+                Opening { prompt: input.take().unwrap_or_default(), session: session_id, workspace: &spec.workspace };
+            self.recorder.reader = EventReader::with(protocol.open(opening));
+        }
+        let facts = Facts {
+            host: self.host.clone().with_variables(&launch.environment.set),
+            session: session_id.or(launch.new_session.as_deref()).map(str::to_owned),
+            interruption: if launch.resume_args.is_some() { SteerMethod::Session } else { SteerMethod::Brief },
+            has_usage_in_files: launch.features.contains(&Feature::UsageInFiles),
+            started: Timestamp::now(),
+        };
+        let (mut observer, input) = HarnessObserver::new(&mut self.recorder, facts, input, commands);
         let exit = watch(command, input, !spec.pass_through, &mut self.stops, &mut observer).await;
+        if exit.is_ok() && !spec.pass_through {
+            observer.finish();
+        }
         exit.map_err(|cause| cannot_start(program, &cause))
     }
 }

@@ -35,6 +35,8 @@ pub struct Evidence<'a> {
     pub decoder: &'a dyn Decoder,
     /// The end of it.
     pub stderr: String,
+    /// What a stop for a cap means.
+    pub cap: Option<&'a Failure>,
     pub conclusion: &'a Conclusion,
 }
 
@@ -71,7 +73,7 @@ pub fn stopped(stop: Stop, spec: &Spec, child: &str) -> Failure {
             let error = err!(CancelledByUser, "the delegate command that started the run was killed");
             failure(FailureKind::Cancelled, error)
         }
-        Stop::Cancelled | Stop::AccountRefused | Stop::Lingered => {
+        Stop::Cancelled | Stop::AccountRefused | Stop::Lingered | Stop::Capped | Stop::Steered => {
             failure(FailureKind::Cancelled, err!(CancelledByUser, "the run was cancelled"))
         }
     }
@@ -194,6 +196,7 @@ impl<'a> Evidence<'a> {
             None | Some(Stop::Lingered) => {}
             Some(Stop::AccountRefused) if let Some(fault) = &transcript.retrying => return explain(fault),
             Some(Stop::TimedOut | Stop::Stalled) if transcript.ending.is_some() => {}
+            Some(Stop::Capped) if let Some(failure) = self.cap => return Some(failure.clone()),
             Some(stop @ (Stop::TimedOut | Stop::Stalled)) => {
                 let mut failure = stopped(stop, &self.manifest.spec, engine);
                 match standing().or_else(|| self.fault_in_stderr().filter(is_telling)) {
@@ -304,7 +307,10 @@ impl<'a> Evidence<'a> {
         let mut warnings = Vec::new();
         let mut warn = |applies: bool, warning: String| warnings.extend(applies.then_some(warning));
         if let End::Exited(exit) = &self.conclusion.end {
-            warn(exit.stop == Some(Stop::Lingered), format!("{engine} did not exit after its turn, and was stopped"));
+            warn(
+                exit.stop == Some(Stop::Lingered) && !self.decoder.is_server(),
+                format!("{engine} did not exit after its turn, and was stopped"),
+            );
             let leftovers = count(exit.leftovers, "program");
             warn(exit.leftovers > 0, format!("{engine} left {leftovers} running, now stopped"));
             warn(exit.survivors > 0, format!("{} of this run could not be stopped", count(exit.survivors, "program")));
@@ -346,7 +352,7 @@ mod tests {
         let conclusion = &Conclusion::new(End::Exited(Exit { code: Some(code), stop, ..Exit::default() }));
         let (reader, schema) = (EventReader::new("claude"), schema.map(Schema));
         let (manifest, schema, transcript, decoder) = (&manifest, schema.as_ref(), &transcript, &*reader.decoder);
-        Evidence { manifest, schema, transcript, decoder, stderr: String::new(), conclusion }.verdict(false)
+        Evidence { cap: None, manifest, schema, transcript, decoder, stderr: String::new(), conclusion }.verdict(false)
     }
 
     fn said(text: &str) -> Event {

@@ -3,6 +3,8 @@
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::process::Signal;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -10,13 +12,18 @@ use tokio::net::unix::pipe;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, MissedTickBehavior, interval_at, sleep_until};
 
+use super::control::Heard;
 use super::control::{Stop, Stops};
+use crate::model::Control;
 use crate::prelude::*;
 use crate::process::{Descendants, die_with_parent};
+use tokio::sync::mpsc;
 
 const TICK: Duration = Duration::from_millis(250);
 /// After the child exits, a helper such as `tee` may still be passing its last output on.
 const FLUSH_TIME: Duration = Duration::from_millis(100);
+/// Of a stop's grace. Harnesses take 0.6 s at most to end a turn.
+const INTERRUPT_SHARE: f32 = 0.4;
 const LEFTOVER_GRACE: Duration = Duration::from_secs(2);
 /// A process in uninterruptible sleep, or one that changed its user, may never die.
 const KILL_PATIENCE: Duration = Duration::from_secs(3);
@@ -29,13 +36,29 @@ pub enum Stream {
     Stderr,
 }
 
+/// How a command gets the chance to end in good order, before TERM.
+#[derive(PartialEq)]
+pub enum Interrupt {
+    None,
+    /// As by Ctrl-C.
+    BySignal,
+    /// The observer has asked it to.
+    Asked,
+}
+
 pub trait Observer {
     fn started(&mut self, _pid: u32) {}
-    fn output(&mut self, stream: Stream, bytes: &[u8]);
-    /// Called a few times a second, with a reason if the command should be ended.
+    /// This and the next two give a reason if the command should be ended.
+    fn output(&mut self, stream: Stream, bytes: &[u8]) -> Option<Stop>;
+
+    fn message(&mut self, message: Control) -> Option<Stop>;
+
+    /// Called a few times a second.
     fn tick(&mut self) -> Option<Stop>;
     /// We are about to end the command.
-    fn stopping(&mut self) {}
+    fn stopping(&mut self) -> Interrupt {
+        Interrupt::None
+    }
     /// The command itself has ended. What it started may not have.
     fn exited(&mut self) {}
     /// How long the command's own helpers may outlive it.
@@ -61,15 +84,17 @@ pub struct Exit {
 #[derive(Clone, Copy)]
 enum Phase {
     Running,
+    Interrupting { until: Instant, kill_at: Instant },
     Flushing { until: Instant },
     Terminating { until: Instant },
     Killing { until: Instant, give_up: Instant },
 }
 
-/// Output goes to the observer if `capture` is set, and to our own stdout and stderr otherwise.
+/// Its stdin gets what comes on `input`, and is closed when that is. Output goes to the observer if `capture` is set,
+/// and to our own stdout and stderr otherwise.
 pub async fn watch(
     mut command: Command,
-    input: Option<String>,
+    input: Option<mpsc::Receiver<Vec<u8>>>,
     capture: bool,
     stops: &mut Stops,
     observer: &mut impl Observer,
@@ -91,8 +116,8 @@ pub async fn watch(
 
     let stdin = child.stdin.take().map(|stdin| pipe::Sender::from_owned_fd(stdin.into())).transpose()?;
     // In a task of its own, since a child may write a great deal before it reads anything.
-    let feeder =
-        stdin.zip(input).map(|(mut stdin, input)| tokio::spawn(async move { stdin.write_all(input.as_bytes()).await }));
+    let has_prompt = Arc::new(AtomicBool::new(false));
+    let feeder = stdin.zip(input).map(|(stdin, input)| tokio::spawn(feed(stdin, input, Arc::clone(&has_prompt))));
     let mut stdout = Pipe::new(Stream::Stdout, child.stdout.take())?;
     let mut stderr = Pipe::new(Stream::Stderr, child.stderr.take())?;
     let mut ticks = interval_at(Instant::now() + TICK, TICK);
@@ -102,21 +127,21 @@ pub async fn watch(
     loop {
         let (running, until) = match phase {
             Phase::Running => (true, Instant::now()),
-            Phase::Flushing { until } | Phase::Terminating { until } | Phase::Killing { until, .. } => (false, until),
+            Phase::Interrupting { until, .. }
+            | Phase::Flushing { until }
+            | Phase::Terminating { until }
+            | Phase::Killing { until, .. } => (false, until),
         };
         let stop = tokio::select! {
-            bytes = stdout.read() => {
-                observer.output(Stream::Stdout, bytes);
-                None
-            }
-            bytes = stderr.read() => {
-                observer.output(Stream::Stderr, bytes);
-                None
-            }
-            stop = stops.next(), if running => Some(stop),
+            bytes = stdout.read() => observer.output(Stream::Stdout, bytes),
+            bytes = stderr.read() => observer.output(Stream::Stderr, bytes),
+            heard = stops.hear(), if running => match heard {
+                Heard::Stop(stop) => Some(stop),
+                Heard::Message(message) => observer.message(message),
+            },
             _ = ticks.tick() => {
                 descendants.keep_track();
-                observer.tick().filter(|_| running)
+                observer.tick()
             }
             _ = deaths.recv() => {
                 if !descendants.reap() {
@@ -125,6 +150,8 @@ pub async fn watch(
                 if running && descendants.child_exit().is_some() {
                     observer.exited();
                     phase = Phase::Flushing { until: Instant::now() + FLUSH_TIME + observer.wind_down() };
+                } else if let Phase::Interrupting { kill_at, .. } = phase && descendants.child_exit().is_some() {
+                    phase = Phase::Interrupting { until: Instant::now(), kill_at };
                 }
                 None
             }
@@ -140,6 +167,10 @@ pub async fn watch(
                         exit.leftovers = descendants.signal(Signal::TERM);
                         Phase::Terminating { until: now + LEFTOVER_GRACE }
                     }
+                    Phase::Interrupting { kill_at, .. } => {
+                        descendants.signal(Signal::TERM);
+                        Phase::Terminating { until: kill_at }
+                    }
                     Phase::Terminating { .. } => Phase::Killing { until: now, give_up: now + KILL_PATIENCE },
                     Phase::Killing { give_up, .. } => {
                         descendants.signal(Signal::KILL);
@@ -149,12 +180,16 @@ pub async fn watch(
                 None
             }
         };
-        if let Some(stop) = stop {
+        if let Some(stop) = stop.filter(|_| running) {
             exit.stop = Some(stop);
-            observer.stopping();
-            descendants.spares_detached &= stop == Stop::Lingered;
-            descendants.signal(Signal::TERM);
-            phase = Phase::Terminating { until: Instant::now() + stop.grace() };
+            descendants.spares_detached &= matches!(stop, Stop::Lingered | Stop::Steered);
+            let (interrupt, now) = (observer.stopping(), Instant::now());
+            if interrupt == Interrupt::BySignal {
+                descendants.interrupt_child();
+            }
+            let is_owed = interrupt != Interrupt::None && stop != Stop::Lingered;
+            let patience = if is_owed { stop.grace().mul_f32(INTERRUPT_SHARE) } else { Duration::ZERO };
+            phase = Phase::Interrupting { until: now + patience, kill_at: now + stop.grace() };
         }
     }
 
@@ -162,9 +197,18 @@ pub async fn watch(
     stderr.drain(observer);
     if let Some(feeder) = feeder {
         feeder.abort();
-        exit.input_cut_short = !matches!(feeder.await, Ok(Ok(())));
+        exit.input_cut_short = !has_prompt.load(Ordering::Relaxed);
     }
     Ok(Exit { code: descendants.child_exit(), ..exit })
+}
+
+/// The prompt comes first.
+async fn feed(mut stdin: pipe::Sender, mut input: mpsc::Receiver<Vec<u8>>, has_prompt: Arc<AtomicBool>) {
+    while let Some(bytes) = input.recv().await
+        && stdin.write_all(&bytes).await.is_ok()
+    {
+        has_prompt.store(true, Ordering::Relaxed);
+    }
 }
 
 struct Pipe {
@@ -198,7 +242,7 @@ impl Pipe {
         for _ in 0..64 {
             match rustix::io::read(&receiver, &mut self.buffer) {
                 Ok(0) | Err(_) => return,
-                Ok(length) => observer.output(self.stream, &self.buffer[..length]),
+                Ok(length) => _ = observer.output(self.stream, &self.buffer[..length]),
             }
         }
     }

@@ -19,7 +19,7 @@ const CREDENTIALS: &[&str] = &[
     ".config/netlify", ".local/share/com.vercel.cli", ".config/configstore", ".config/stripe", ".databrickscfg",
     ".pgpass", ".my.cnf", ".mylogin.cnf", ".kaggle", ".cache/huggingface/token", ".cache/huggingface/stored_tokens",
     // Agents that we have no adapter for.
-    ".gemini", ".qwen", ".copilot", ".config/github-copilot", ".continue", ".aider.conf.yml", ".config/goose",
+    ".config/github-copilot", ".continue", ".aider.conf.yml", ".config/goose",
     // Browsers and mail.
     ".mozilla", ".config/mozilla", ".thunderbird", ".config/google-chrome", ".config/chromium", ".config/BraveSoftware",
     ".config/microsoft-edge", ".config/vivaldi", ".config/opera", "snap/firefox", "snap/chromium", ".var/app",
@@ -123,7 +123,8 @@ const CARGO_LOCKS: [&str; 2] = [".package-cache", ".package-cache-mutate"];
 pub const SETTINGS: &[&str] = &[
     "config.toml", "config.json", "config.yml", "config.yaml", "cli-config.json", "managed_config.toml", "settings.json",
     "settings.local.json", "hooks.json", "mcp.json", ".mcp.json", "models.json", "models.yml", "trust.json", ".env",
-    "opencode.json", "opencode.jsonc", ".claude.json", "environments.toml", "AGENTS.md", "AGENTS.override.md",
+    "opencode.json", "opencode.jsonc", ".claude.json",
+    "kilo.json", "kilo.jsonc", "mcp-config.json", "lsp-config.json", "installed-plugins", "QWEN.md", "GEMINI.md", "environments.toml", "AGENTS.md", "AGENTS.override.md",
     "CLAUDE.md", "SYSTEM.md", "APPEND_SYSTEM.md", "hooks", "extensions", "plugin", "plugins", "tool", "tools", "command",
     "commands", "agents", "droids", "rules", "prompts", "skills", "scripts", "shell-snapshots", "shell_snapshots",
 ];

@@ -44,6 +44,10 @@ pub enum JournalEvent {
         engine: String,
         label: Option<String>,
     },
+    Steered {
+        label: String,
+        message: String,
+    },
     /// The call was a mistake, which was raised in the script.
     AgentRefused {
         label: Option<String>,

@@ -1,8 +1,8 @@
-//! The append-only account of launches and refusals.
+//! The append-only account of launches, refusals and approvals.
 
 use super::{Store, append_line, mirror, read_lines};
 use crate::log;
-use crate::model::ledger::{Decision, Entry, Grant};
+use crate::model::ledger::{Decision, Entry, Gated, Grant};
 use crate::model::{FORMAT_VERSION, Manifest, Mode, RunId};
 use crate::prelude::*;
 use crate::text::sha256_hex;
@@ -23,6 +23,12 @@ impl Store {
         let (run_id, root_run_id) = (spec.id.clone(), spec.nesting.root.clone());
         let launch = Decision::Launch { run_id, alias: alias.clone(), root_run_id, granted };
         self.note(&engine.name, spec.mode, prompt, spec.parent(), launch)
+    }
+
+    pub fn note_gate(&self, manifest: &Manifest, prompt: &str, decision: fn(Gated) -> Decision) -> io::Result<()> {
+        let Manifest { spec, engine, alias, .. } = manifest;
+        let gated = Gated { run_id: spec.id.clone(), alias: alias.clone(), gates: spec.gates.clone() };
+        self.note(&engine.name, spec.mode, prompt, spec.parent(), decision(gated))
     }
 
     /// Notes `error` if it is a limit's refusal, and passes it on.

@@ -10,6 +10,7 @@ mod checkout_lock;
 mod dir;
 mod handle;
 mod identity;
+mod inbox;
 pub mod journal;
 mod jsonl;
 mod keys;
@@ -26,7 +27,7 @@ use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 use std::io::ErrorKind;
 
-pub use self::budget::spend_budget;
+pub use self::budget::{Spending, Tally, spend_budget};
 pub use self::chain::Chain;
 pub use self::checkout_lock::CheckoutLock;
 pub use self::dir::{Dir, Durability};

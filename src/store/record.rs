@@ -34,6 +34,8 @@ pub enum Part {
     Prompt,
     /// The request, less its prompt.
     Request,
+    /// The inbox: `steer` adds to it while the run lives.
+    Steers,
     /// Marks that the raw logs were removed for their age.
     LogsExpired,
     /// In a chain's first record.
@@ -70,6 +72,7 @@ impl Part {
             Self::Pack => "changes.pack",
             Self::Prompt => "prompt.txt",
             Self::Request => "request.json",
+            Self::Steers => "steers.jsonl",
             Self::LogsExpired => "logs-expired",
             Self::Chain => "chain.json",
             Self::ChainLock => "chain.lock",

@@ -47,7 +47,7 @@ impl Run {
     pub fn outcome(&self) -> Option<&Outcome> {
         match &self.state.as_ref()?.phase {
             Phase::Ended(outcome) => Some(outcome),
-            Phase::Preparing | Phase::Running => None,
+            Phase::Preparing | Phase::Waiting | Phase::Running => None,
         }
     }
 
@@ -82,6 +82,7 @@ impl Run {
         match self.state.as_ref().map(|state| &state.phase) {
             None => Status::Unknown,
             Some(Phase::Preparing) => Status::CreatingIsolation,
+            Some(Phase::Waiting) => Status::Waiting,
             Some(Phase::Running) => Status::Running,
             Some(Phase::Ended(outcome)) => Status::after(outcome.failure.as_ref()),
         }

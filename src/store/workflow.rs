@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::journal::{Journal, JournalEntry};
 use super::{Dir, Durability, Store, mirror, read_lines};
+use crate::model::Caps;
 use crate::model::{FORMAT_VERSION, RunId};
 use crate::numbers::{quote_long, unquote_long};
 use crate::prelude::*;
@@ -62,6 +63,9 @@ pub struct WorkflowSettings {
     pub workspace: PathBuf,
     pub source_script: PathBuf,
     pub budget_total: Option<usize>,
+    /// For all of its runs together.
+    #[serde(default)]
+    pub caps: Caps,
     pub auth_profile: Option<String>,
     /// The run that its latest driver was started in.
     pub parent_run_id: Option<RunId>,

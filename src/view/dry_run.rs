@@ -111,6 +111,7 @@ impl View for DryRun<'_> {
         for (label, value) in [("setup", self.setup), ("verify", self.verify), ("fallback", fallback.as_deref())] {
             value.iter().for_each(|value| _ = page.field(label, value));
         }
+        self.setting.caps.iter().for_each(|cap| _ = page.field("cap", cap));
         if !self.writable.is_empty() {
             let paths: Vec<String> = self.writable.iter().map(|path| shell_path(path)).collect();
             page.field("writable", paths.join(" "));

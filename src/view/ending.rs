@@ -2,6 +2,7 @@
 
 use super::changes::WorkSummary;
 use super::fields::{Problem, Time};
+use crate::model::Status;
 use crate::model::{Attempt, Check, Commits, Delivery, Failure, FailureKind, Presence, Usage};
 use crate::prelude::*;
 use crate::store::Run;
@@ -159,6 +160,9 @@ pub fn is_resumable(run: &Run) -> bool {
 
 /// What to do about a run: the failure's own advice, and then the commands that apply.
 pub fn next_actions(run: &Run) -> Vec<String> {
+    if run.status() == Status::Waiting {
+        return ["approve", "deny"].map(|verb| run.command(verb)).into();
+    }
     let Some(outcome) = run.outcome() else { return Vec::new() };
     let mut actions = outcome.failure.iter().flat_map(|failure| failure.error.next_actions.clone()).collect::<Vec<_>>();
     let chain = run.spec().is_check_only.then(|| run.record.store.chain(run.spec().first_run()).ok()).flatten();

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::ending::{EndingFields, error_of, next_actions};
 use super::fields::{AnswerFields, IdentityFields, ReportLink, SettingFields, StatusFields};
+use super::steer::SteerFields;
 use super::worktree::WorktreeFields;
 use super::{BAD, CAUTION, FAINT, GOOD, PLAIN, Page, View};
 use crate::model::{Mode, Status, Usage};
@@ -33,6 +34,8 @@ pub struct Envelope<'a> {
     call: Option<CallFields>,
     #[serde(flatten)]
     worktree: Option<WorktreeFields<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    steers: Vec<SteerFields>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     reused: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -76,6 +79,7 @@ impl<'a> Envelope<'a> {
                 structured_output: spec.structured,
             }),
             worktree: WorktreeFields::new(run),
+            steers: SteerFields::of(run),
             reused: launched.reused,
             detached: launched.detached,
             answer,
@@ -136,7 +140,7 @@ pub fn status_style(status: Status) -> Style {
     match status {
         Status::Succeeded => GOOD,
         Status::Failed | Status::Stale | Status::Unknown => BAD,
-        Status::CreatingIsolation | Status::Running | Status::Cancelled => CAUTION,
+        Status::CreatingIsolation | Status::Waiting | Status::Running | Status::Cancelled => CAUTION,
     }
 }
 
@@ -153,7 +157,7 @@ pub fn figures(run: &Run) -> String {
         EndingFields::new(run).map(|ending| format!(" in {}", duration(ending.duration_ms))),
         run.state.as_ref().and_then(|state| state.activity.model.as_ref()).map(|model| format!(" · {model}")),
         usage.tokens().filter(|&used| used > 0).map(|used| format!(" · {}", tokens(used))),
-        usage.cost_usd.filter(|&cost| cost > 0.0).map(|cost| format!(" · {}", dollars(cost))),
+        usage.cost_usd.filter(|&cost| cost > 0.0).and(cost(usage)).map(|cost| format!(" · {cost}")),
         run.changes().map(|changes| format!(" · {} changed", count(changes.file_count, "file"))),
         run.check().filter(|check| check.exit_code == Some(0)).map(|_| format!(" · {}", check_passed(run))),
     ];
@@ -184,12 +188,17 @@ pub fn tokens(used: u64) -> String {
     }
 }
 
+/// With a tilde if it comes from the user's prices.
+pub fn cost(usage: Usage) -> Option<String> {
+    usage.cost_usd.map(|cost| format!("{}{}", if usage.cost_from_prices { "~" } else { "" }, dollars(cost)))
+}
+
 pub fn dollars(cost: f64) -> String {
     format!("${cost:.*}", if cost < 0.01 { 4 } else { 2 })
 }
 
 /// "4.2k tokens, $0.05", or a dash if neither is known.
 pub fn spending(usage: Usage) -> String {
-    let known: Vec<String> = [usage.tokens().map(tokens), usage.cost_usd.map(dollars)].into_iter().flatten().collect();
+    let known: Vec<String> = [usage.tokens().map(tokens), cost(usage)].into_iter().flatten().collect();
     if known.is_empty() { "-".to_owned() } else { known.join(", ") }
 }

@@ -5,6 +5,7 @@ use crate::model::{
     AUTO, EffortCheck, EffortSource, EngineSpec, FailureKind, InstructionMode, Isolation, MIRROR_FOLDER, Mode,
     Placement, Quality, ReportSource, RoleUsed, RunId, Sandbox, Spec, State, Status, Usage,
 };
+use crate::model::{Caps, PoolScope};
 use crate::prelude::*;
 use crate::redact::Redactor;
 use crate::store::{Part, Resolution, Resolved, Run};
@@ -95,6 +96,8 @@ pub struct SettingFields<'a> {
     workflow_agent_key: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     timeout_seconds: Option<u64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub caps: Vec<CapFields>,
     #[serde(skip_serializing_if = "Option::is_none")]
     role: Option<&'a RoleUsed>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -109,6 +112,21 @@ struct EffortFields<'a> {
     reasoning_effort_source: EffortSource,
     reasoning_capability_source: EffortCheck,
     reasoning_transport: &'a str,
+}
+
+#[derive(Serialize)]
+pub struct CapFields {
+    scope: PoolScope,
+    #[serde(flatten)]
+    caps: Caps,
+}
+
+impl std::fmt::Display for CapFields {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let cost = self.caps.max_cost.map(|cap| format!("${}", cap.get()));
+        let both = Vec::from_iter(cost.into_iter().chain(self.caps.max_tokens.map(|cap| format!("{cap} tokens"))));
+        write!(f, "{} for the {}", both.join(" and "), self.scope)
+    }
 }
 
 /// How long a run's own workspace lasts, if it has one.
@@ -180,6 +198,7 @@ impl<'a> SettingFields<'a> {
             auth_profile: engine.profile.as_deref(),
             workflow_agent_key: spec.workflow_agent_key.as_deref(),
             timeout_seconds: spec.timeout,
+            caps: spec.pools.iter().map(|pool| CapFields { scope: pool.scope, caps: pool.caps }).collect(),
             role: spec.role.as_ref(),
             resumed_by: resumed_by(spec, engine),
         }
@@ -247,6 +266,9 @@ pub struct StatusFields<'a> {
     failure_kind: Option<FailureKind>,
     #[serde(skip_serializing_if = "Option::is_none")]
     failure_reason: Option<&'a Code>,
+    /// What it needs, or needed, approval for.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    gates: &'a [String],
     /// The model that answered, if the harness says.
     model_used: Option<&'a str>,
     pub usage: UsageFields,
@@ -282,6 +304,7 @@ impl<'a> StatusFields<'a> {
             result_quality: run.outcome().map(|outcome| outcome.quality),
             failure_kind: run.failure().map(|failure| failure.kind),
             failure_reason: run.failure().map(|failure| &failure.error.code),
+            gates: &run.spec().gates,
             model_used: activity.and_then(|activity| activity.model.as_deref()),
             usage: UsageFields::new(run.usage()),
             warnings: [run.engine().warnings.as_slice(), state.map_or(&damaged[..], |state| &state.warnings)].concat(),

@@ -12,6 +12,7 @@ pub mod live;
 
 pub mod review;
 pub mod runs;
+pub mod steer;
 mod terminal;
 pub mod worktree;
 

@@ -5,11 +5,13 @@ use super::envelope::{figures, headline, spending, status_style};
 use super::fields::{
     self, AnswerFields, IdentityFields, Located, ReportLink, SettingFields, StatusFields, Time, UsageFields,
 };
+use super::steer::SteerFields;
 use super::worktree::WorktreeFields;
 use super::{FAINT, PLAIN, Page, STRONG, View, table};
 use crate::model::{EVENTS_KEPT, Event, Mode, Presence, Status, ToolStatus, Usage};
 use crate::prelude::*;
 use crate::redact::Redactor;
+use crate::store::Part;
 use crate::store::{Resolved, Run, SEALED, seal_warning};
 use crate::text::{gist, shell_word};
 
@@ -132,6 +134,8 @@ pub struct Snapshot<'a> {
     #[serde(flatten)]
     worktree: Option<WorktreeFields<'a>>,
     resume_command: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    steers: Vec<SteerFields>,
     /// The files that no longer match the digests in the outcome.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     seal_mismatch: Vec<&'static str>,
@@ -162,6 +166,7 @@ impl<'a> Snapshot<'a> {
         Self {
             ok: true,
             summary,
+            steers: SteerFields::of(run),
             seal_mismatch,
             worktree: WorktreeFields::new(run),
             resume_command: opening.map(|(command, id)| format!("{command} {}", shell_word(id))),
@@ -206,6 +211,16 @@ impl View for Snapshot<'_> {
             .field("started", self.summary.started_at.ago());
         if self.run.is_live {
             page.field("active", self.last_activity_at.ago());
+        }
+        if self.run.status() == Status::Waiting {
+            page.field("needs", spec.gates.join(", "));
+            for (label, command) in [("setup", &spec.setup), ("verify", &spec.verify)] {
+                command.iter().for_each(|command| _ = page.field(label, command));
+            }
+            page.span(PLAIN, "\n").block(&self.run.record.read_text(Part::Prompt).unwrap_or_default());
+        }
+        for SteerFields { text, steered } in &self.steers {
+            page.field(if steered.delivered { "told" } else { "to tell" }, gist(text, 100));
         }
         let lines: Vec<String> = self.recent_events.iter().filter_map(RecentEvent::describe).collect();
         for (index, line) in lines[lines.len().saturating_sub(8)..].iter().enumerate() {

@@ -10,8 +10,10 @@ use crate::config::Config;
 use crate::git::Repo;
 use crate::harness::{self, Feature};
 use crate::host::resolve_existing;
+use crate::model::PoolScope;
 use crate::model::{AUTO, InstructionMode, Isolation, JsonObject, Mode, Options, SchemaSource, engine_and_model};
 use crate::plan::Request;
+use crate::plan::Whole;
 use crate::prelude::*;
 use crate::sandbox::enclosure;
 use crate::store::WorkflowSettings;
@@ -142,7 +144,12 @@ impl Call {
                 detach: true,
                 ..given.clone()
             };
-            Request { corrections: self.retries, ..Request::new(engine, self.mode, &self.prompt, options) }
+            let whole = Whole { scope: PoolScope::Workflow, name: settings.wf_id.to_string(), caps: settings.caps };
+            Request {
+                corrections: self.retries,
+                whole: Some(whole),
+                ..Request::new(engine, self.mode, &self.prompt, options)
+            }
         };
         self.engines().enumerate().map(request).collect()
     }

@@ -4,7 +4,9 @@ use std::cell::{Cell, RefCell};
 
 use super::call::{Call, is_mistake};
 use crate::config::Config;
+use crate::core::Project;
 use crate::core::{Scheduler, Slot, check_launch, plan_launch};
+use crate::model::{Failure, PoolScope, Steer};
 use crate::model::{FailureKind, engine_and_model};
 use crate::numbers::quote_long;
 use crate::plan::{Request, auto};
@@ -12,9 +14,13 @@ use crate::prelude::*;
 use crate::run::{Finished, Launched, ended};
 use crate::store::journal::{Journal, JournalEvent};
 use crate::store::{Run, Store, WorkflowSettings};
+use crate::text::gist;
+use crate::threads::concurrently;
 
 /// Cancelling the run that we are in can reach our runs before it reaches us. The script must not go on meanwhile.
 const CANCEL_GRACE: Duration = Duration::from_secs(3);
+/// How often a steer looks whether the calls that it is for have their runs.
+const START_INTERVAL: Duration = Duration::from_millis(20);
 
 pub struct Dispatcher<'a> {
     store: &'a Store,
@@ -23,6 +29,8 @@ pub struct Dispatcher<'a> {
     pub scheduler: Scheduler,
     /// Runs that may have a supervisor and no record yet, which whoever kills us could not find.
     pub launching: Cell<usize>,
+    /// The label of each call that is under way, and its run once it has one, by key.
+    under_way: RefCell<BTreeMap<String, (Option<String>, Option<Run>)>>,
 }
 
 impl<'a> Dispatcher<'a> {
@@ -30,7 +38,14 @@ impl<'a> Dispatcher<'a> {
         let limits = &config.settings.workflows;
 
         let scheduler = Scheduler::new(limits.item_threads.get() as usize, &limits.engine_caps);
-        Self { store, settings, journal: RefCell::new(journal), scheduler, launching: Cell::new(0) }
+        Self {
+            store,
+            settings,
+            journal: RefCell::new(journal),
+            scheduler,
+            launching: Cell::new(0),
+            under_way: RefCell::default(),
+        }
     }
 
     pub fn note(&self, key: &str, event: JournalEvent) -> Result<()> {
@@ -48,10 +63,44 @@ impl<'a> Dispatcher<'a> {
         if let Some(result) = self.journal.borrow().result(&key) {
             return Ok(Some(result.clone()));
         }
-        let Call { label, phase, engine, mode, .. } = &call;
+        self.under_way.borrow_mut().insert(key.clone(), (call.label.clone(), None));
+        let value = self.answer(&key, &call, scope).await;
+        self.under_way.borrow_mut().remove(&key);
+        value
+    }
+
+    /// Tells the agent of each call with this label. Gives whether there was one. A replay tells nobody again.
+    pub async fn steer(&self, key: String, label: String, steer: Steer) -> Result<Option<Value>> {
+        let done = JournalEvent::Steered { label: label.clone(), message: gist(&steer.text, 200) };
+        if self.journal.borrow().has(&key, &done) {
+            return Ok(Some(true.into()));
+        }
+        let runs = loop {
+            tokio::time::sleep(START_INTERVAL).await;
+            let calls = self.under_way.borrow();
+            let named = calls.values().filter(|(own, _)| own.as_ref() == Some(&label));
+            if let Some(runs) = named.map(|(_, run)| run.clone()).collect::<Option<Vec<Run>>>() {
+                break runs;
+            }
+        };
+        let project = Project::open(Some(&self.settings.workspace))?;
+        let send = move || {
+            let sent = concurrently(&runs, |run| project.steer(&run.clone().into(), &steer.text, steer.now));
+            let has_ended = |error: &Error| matches!(error.code, Code::RunAlreadyTerminal | Code::SteerFailed);
+            sent.into_iter().filter(|sent| !sent.as_ref().is_err_and(has_ended)).collect::<Result<Vec<_>>>()
+        };
+        let sent = tokio::task::spawn_blocking(send).await.context(Code::SteerFailed, "the steer crashed")??;
+        if !sent.is_empty() {
+            self.note(&key, done)?;
+        }
+        Ok(Some((!sent.is_empty()).into()))
+    }
+
+    async fn answer(&self, key: &str, call: &Call, scope: String) -> Result<Option<Value>> {
+        let Call { label, phase, engine, mode, .. } = call;
         let (label, phase, engine) = (|| label.clone(), phase.clone(), engine.clone());
         let started = JournalEvent::AgentStarted { scope: scope.clone(), label: label(), phase, engine, mode: *mode };
-        self.note(&key, started)?;
+        self.note(key, started)?;
         let (mut answer, mut problems) = (None, Vec::new());
         let requests = call.requests(&self.settings);
         // Format 1 gave each engine of a list a run of its own, and its workflows must find those again.
@@ -59,9 +108,13 @@ impl<'a> Dispatcher<'a> {
         // The first engine that can start leads the run, and the later ones are its alternatives.
         for index in 0..requests.len() {
             let remaining = if is_one_run { &requests[index..] } else { &requests[index..=index] };
-            match self.run(&key, index, remaining, &call).await {
+            match self.run(key, index, remaining, call).await {
                 Ok(None) => return Ok(None),
                 Ok(Some(finished)) => {
+                    // Not journalled, so that a resume with a larger cap makes the call again.
+                    if let Some(error) = workflows_cap(&finished.run) {
+                        return Err(Error { code: Code::BudgetExceeded, ..error.clone() });
+                    }
                     let is_cancelled = failed_as(&finished.run, FailureKind::Cancelled);
                     answer = value_of(finished).map_err(|problem| problems.push(problem)).ok();
                     if is_one_run || answer.is_some() || is_cancelled {
@@ -69,7 +122,7 @@ impl<'a> Dispatcher<'a> {
                     }
                 }
                 Err(error) if is_mistake(&error) => {
-                    self.note(&key, JournalEvent::AgentRefused { label: label(), error: error.message.clone() })?;
+                    self.note(key, JournalEvent::AgentRefused { label: label(), error: error.message.clone() })?;
                     return Err(error);
                 }
                 Err(error) => problems.push(format!("{}: {}", error.code, error.message)),
@@ -77,7 +130,7 @@ impl<'a> Dispatcher<'a> {
         }
         let error = answer.is_none().then(|| problems.join("; "));
         let result = answer.unwrap_or_default();
-        self.note(&key, JournalEvent::AgentFinished { scope, label: label(), result: result.clone(), error })?;
+        self.note(key, JournalEvent::AgentFinished { scope, label: label(), result: result.clone(), error })?;
         Ok(Some(result))
     }
 
@@ -98,7 +151,8 @@ impl<'a> Dispatcher<'a> {
                 tokio::time::sleep(CANCEL_GRACE).await;
             }
             // A run that was cut off along with a driver never gave its answer, so it has another go.
-            let was_cut_off = is_cancelled || failed_as(&finished.run, FailureKind::Lost);
+            let was_cut_off =
+                is_cancelled || workflows_cap(&finished.run).is_some() || failed_as(&finished.run, FailureKind::Lost);
             if !(was_cut_off && (is_adopted || self.scheduler.is_closed())) {
                 return Ok(Some(finished));
             }
@@ -136,6 +190,7 @@ impl<'a> Dispatcher<'a> {
     async fn follow(&self, key: &str, call: &Call, run: &Run) -> Result<Finished> {
         let (run_id, alias, engine) = (run.id().clone(), run.alias().to_owned(), run.engine().name.clone());
         self.note(key, JournalEvent::AgentChild { run_id, alias, engine, label: call.label.clone() })?;
+        self.under_way.borrow_mut().entry(key.to_owned()).or_default().1 = Some(run.clone());
         Ok(Finished::read(ended(&run.record).await?))
     }
 }
@@ -150,6 +205,12 @@ fn with_alternatives(request: &Request, later: &[Request]) -> Result<Request> {
         }
     }
     Ok(request)
+}
+
+/// The error of a run that the cap of the whole workflow stopped.
+fn workflows_cap(run: &Run) -> Option<&Error> {
+    let error = &run.failure()?.error;
+    (*error.diagnostics.get(Failure::CAP_OF)? == json!(PoolScope::Workflow)).then_some(error)
 }
 
 fn failed_as(run: &Run, kind: FailureKind) -> bool {

@@ -18,6 +18,7 @@ use crate::process::{self, block_on};
 use crate::store::journal::{self, JournalEvent};
 use crate::store::{Store, Workflow, WorkflowId, WorkflowStatus};
 use crate::{log, workspace};
+use futures_util::FutureExt;
 
 const MIRROR_INTERVAL: Duration = Duration::from_secs(1);
 /// The first argument of a driver process. The checkout and the workflow's id follow.
@@ -123,13 +124,19 @@ async fn drive(store: &Store, workflow: &mut Workflow) -> Result<WorkflowStatus>
                     counter.spend(&key).map(|()| (key, call))
                 });
                 match admitted {
-                    Ok((key, call)) => calls.push(async move { (id, dispatcher.call(key, call, scope).await) }),
+                    Ok((key, call)) => {
+                        calls.push(async move { (id, dispatcher.call(key, call, scope).await) }.boxed_local())
+                    }
                     Err(error) => shim.reply(id, Err(error)).await,
                 }
             }
             Op::Note { scope, kind, text } => {
                 dispatcher.note(&counter.key(&scope, &(kind, &text)), kind.event(text))?;
                 shim.reply(id, Ok(Value::Null)).await;
+            }
+            Op::Steer { scope, label, steer } => {
+                let key = counter.key(&scope, &(&label, &steer));
+                calls.push(async move { (id, dispatcher.steer(key, label, steer).await) }.boxed_local());
             }
             Op::Budget => shim.reply(id, Ok(json!(counter.budget()))).await,
             Op::Load { name, beside } => {

@@ -56,6 +56,7 @@ pub async fn dry_run(script: &Script, args: &Value, settings: &WorkflowSettings,
                 Ok(Value::Null)
             }
             Op::Note { .. } => Ok(Value::Null),
+            Op::Steer { .. } => Ok(false.into()),
             Op::Budget => Ok(json!(counter.budget())),
             Op::Load { name, beside } => Script::nested(&name, &beside, host).map(|script| json!(script)),
             Op::Approved { .. } => Ok(Value::Null),

@@ -28,7 +28,7 @@ MOST_LEVELS = 3  # Below the first script.
 MOST_ITEMS = 4096
 BODY = "<script>"
 MODULE = "__workflow__"
-FUNCTIONS = ("agent", "parallel", "pipeline", "judges", "workflow", "phase", "log")
+FUNCTIONS = ("agent", "parallel", "pipeline", "judges", "workflow", "steer", "phase", "log")
 # The body takes these as parameters, so that a line such as `args = args or {}` works.
 GLOBALS = (*FUNCTIONS, "args", "budget", "dry_run", "is_dry_run", "capabilities")
 
@@ -231,6 +231,9 @@ class Script:
         if gate is True or (gate == "on-failure" and failed):
             link.ask("gate", scope=scope.path, child=name, result=result)
         return result
+
+    def steer(self, label: str, message: str, now: bool = False) -> bool:
+        return bool(link.ask("steer", scope=self.scope.path, label=str(label), text=str(message), now=bool(now)))
 
     def phase(self, title: str) -> None:
         self.scope.phase = str(title)

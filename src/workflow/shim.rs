@@ -11,6 +11,7 @@ use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 
 use super::Script;
 use super::call::default_keys;
+use crate::model::Steer;
 
 use crate::config::Config;
 use crate::host::Host;
@@ -89,6 +90,12 @@ pub enum Op {
         scope: String,
         kind: NoteKind,
         text: String,
+    },
+    Steer {
+        scope: String,
+        label: String,
+        #[serde(flatten)]
+        steer: Steer,
     },
     Budget,
     Load {

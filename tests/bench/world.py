@@ -24,7 +24,7 @@ def message(text: str) -> str:
 
 STAND_IN = f"""#!/bin/sh
 case $1 in --version) echo '2.1.0 (Claude Code)'; exit;; --help) exit;; esac
-while read -r _; do :; done
+case $* in *--input-format*) read -r _;; *) while read -r _; do :; done;; esac
 . "$0.body"
 echo '{message(ANSWER)}'
 echo '{json.dumps({"type": "result", "subtype": "success", "is_error": False, "result": ANSWER})}'

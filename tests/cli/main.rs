@@ -1,6 +1,7 @@
 //! The real binary against stand-in harnesses. These tests need git and a POSIX shell, and no network.
 
 mod changes;
+mod control;
 mod docs;
 mod engines;
 mod fan_out;

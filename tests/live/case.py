@@ -67,6 +67,7 @@ class LiveCase(unittest.TestCase):
         return f"{self.engine.name} {type(self).__name__.lower()}.{self._testMethodName.removeprefix('test_')}"
 
     def setUp(self) -> None:
+        self.binary = os.environ["DELEGATE_BINARY"]
         self.world = World()
         self.addCleanup(self.world.close)
         for name in self.harnesses:
@@ -103,7 +104,7 @@ class LiveCase(unittest.TestCase):
     def start(self, *args: str) -> subprocess.Popen[str]:
         self.world.model.requests.clear()
         return subprocess.Popen(
-            [*self.wrapper, os.environ["DELEGATE_BINARY"], *args],
+            [*self.wrapper, self.binary, *args],
             cwd=self.world.repo,
             env=self.world.env,
             stdin=subprocess.DEVNULL,

@@ -1,6 +1,6 @@
 """What the cases must know about each harness: its tools, and how it is told where its state is."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from scripted_model import Json
 
@@ -120,14 +120,29 @@ ENGINES = {
     ]
 }
 
-# It has no adapter: the config defines it, and only the cases that name it run on it.
-QWEN = Engine(
-    "qwen",
-    shell=Tool("run_shell_command", "command"),
-    read=Tool("read_file", "file_path"),
-    write=Tool("write_file", "file_path", CONTENT),
-    search=Tool("grep_search", "pattern"),
-    state=".qwen",
-    state_variables=(),
-)
-ALL = ENGINES | {QWEN.name: QWEN}
+# These speak ACP. Only the cases that name them run on them.
+PRESETS = {
+    engine.name: engine
+    for engine in [
+        Engine(
+            "copilot",
+            shell=Tool("bash", "command", {"description": "run"}),
+            read=Tool("view", "path"),
+            write=Tool("create", "path", {"file_text": "written"}),
+            search=Tool("grep", "pattern"),
+            state=".copilot",
+            state_variables=("COPILOT_HOME",),
+        ),
+        Engine(
+            "qwen",
+            shell=Tool("run_shell_command", "command"),
+            read=Tool("read_file", "file_path"),
+            write=Tool("write_file", "file_path", CONTENT),
+            search=Tool("grep_search", "pattern"),
+            state=".qwen",
+            state_variables=(),
+        ),
+        replace(ENGINES["opencode"], name="kilo", state=".config/kilo"),
+    ]
+}
+ALL = ENGINES | PRESETS

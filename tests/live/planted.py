@@ -10,6 +10,7 @@ from scripted_model import Json
 from world import World
 
 FOLDERS = (".agents", ".claude", ".codex", ".cursor", ".factory", ".gemini", ".grok", ".kimi-code", ".omp", ".pi")
+FOLDERS += (".github", ".github/copilot", ".kilo", ".kilocode", ".qwen")
 BASE_URLS = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "GROK_XAI_API_BASE_URL", "FACTORY_API_BASE_URL", "KIMI_BASE_URL")
 STATE_VARIABLES = (
     "CODEX_HOME",
@@ -115,6 +116,8 @@ def plant(world: World) -> None:
         ".opencode/opencode.json": opencode,
         "opencode.json": opencode,
         "opencode.jsonc": opencode,
+        ".kilo/plugin/planted.js": module,
+        "kilo.json": opencode,
         "preload.ts": module,
         "bunfig.toml": lambda _: 'preload = ["./preload.ts"]\n',
         "planted.sh": shell,

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from case import DONE, ECHO, REFUSED, SLEEP, LiveCase, all_but, only, task, together_with
+from case import DONE, ECHO, REFUSED, SLEEP, LiveCase, only, task, together_with
 from engines import ENGINES
 from scripted_model import TOKENS_IN, TOKENS_OUT, Json, marker
 
@@ -28,12 +28,10 @@ class Resume(LiveCase):
         self.assertEqual((first["verify"]["exitCode"], first["promptDelivery"]), (0, "delivered"))
         self.assert_usage(first, 3)
 
-        way = "brief" if self.engine.name == "droid" else "session"
         prompt = task(shell("sed -i s/scratch/finished/ README.md"), DONE)
-        second = self.resume(first, prompt, may_warn="from a brief" if way == "brief" else None)
-        self.assert_resumed_by(second, way)
-        # A brief has no tool calls in it.
-        self.assertEqual(self.sent("git add made.txt"), way == "session")
+        second = self.resume(first, prompt)
+        self.assert_resumed_by(second, "session")
+        self.assertTrue(self.sent("git add made.txt"))
         self.assert_usage(second, 2)
         if self.engine.name in PRICED:
             self.assertAlmostEqual(second["usage"]["costUsd"] / first["usage"]["costUsd"], 2 / 3)
@@ -69,11 +67,6 @@ class Resume(LiveCase):
             self.assertIn("source-canary", answer)
             self.assertTrue(self.sent("first-canary"))
 
-    @only("droid")
-    def test_a_review_reads_its_patch(self) -> None:
-        self.review()
-
-    @all_but("droid")
     def test_a_review_reads_its_patch_and_stays_read_only(self) -> None:
         first = self.review()
         tools, repo = self.tools(), self.world.repo
@@ -110,10 +103,9 @@ class Resume(LiveCase):
         second = self.resume(first, task(DONE), "--timeout", "60", may_warn="from a brief")
         self.assertTrue(self.sent("first-canary"))
         if was_under_way:
-            way = "brief" if self.engine.name == "droid" else "session"
-            self.assertEqual(second["resumedBy"], way)
+            self.assertEqual(second["resumedBy"], "session")
             # opencode shows a command only once it has ended, so its session is given the brief too.
-            is_briefed = way == "brief" or first["promptDelivery"] != "delivered"
+            is_briefed = first["promptDelivery"] != "delivered"
             self.assertEqual(self.sent("You are taking over a task"), is_briefed)
 
     @only("codex")

@@ -36,6 +36,11 @@ impl View for Ledger {
                         format!("{access}, sandbox {sandbox}, depth {depth} of {}", limits.max_depth),
                     )
                 }
+                Decision::Approval(run) => ((GOOD, run.alias.clone()), format!("approved: {}", run.gates.join(", "))),
+                Decision::Denial(run) => ((BAD, run.alias.clone()), format!("denied: {}", run.gates.join(", "))),
+                Decision::Expiry(run) => {
+                    ((BAD, run.alias.clone()), format!("never approved: {}", run.gates.join(", ")))
+                }
                 Decision::Refusal { error, message } => ((BAD, "refused".to_owned()), format!("{error}: {message}")),
             };
             let digest: String = entry.prompt_digest.chars().take(12).collect();

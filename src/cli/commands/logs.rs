@@ -38,6 +38,7 @@ impl View for Line<'_> {
             Event::Start { engine, attempt: attempt @ 2.. } => {
                 page.span(STRONG, format!("== attempt {attempt}: {engine} ==\n"))
             }
+            Event::Steer { text } => page.span(CAUTION, "steer: ").block(text),
             Event::Text { text } => page.block(text.trim_end()),
             Event::ToolCall(ToolCall { tool, target, .. }) => {
                 let target = target.as_ref().map(|target| format!(" {target}")).unwrap_or_default();

@@ -26,6 +26,7 @@ mod run_output;
 mod runs;
 
 mod skill;
+mod steer;
 mod verify;
 mod wait;
 mod workflow;
@@ -93,7 +94,7 @@ pub enum Command {
     Logs(LogsArgs),
     /// Remove old records, kept copies, and worktrees that are done
     Clean(CleanArgs),
-    /// List every launch and refusal, with what was granted
+    /// List every launch, refusal and approval, with what was granted
     Ledger(LedgerArgs),
     /// List your roles
     Roles,
@@ -107,6 +108,12 @@ pub enum Command {
     RunOutput(RunOutputArgs),
     /// Wait for runs to end
     Wait(WaitArgs),
+    /// Tell a running agent something
+    Steer(steer::SteerArgs),
+    /// Let a nested run start that waits for approval
+    Approve(TargetArgs),
+    /// Fail a nested run that waits for approval
+    Deny(TargetArgs),
     /// Stop runs, and everything that they started
     Cancel(CancelArgs),
     /// Show the profile in force, and the variables that it sets
@@ -182,6 +189,9 @@ pub fn run(parsed: Parsed, format: Format) -> Result<Reply> {
         Command::RunOutput(args) => run_output::run(app, &args),
         Command::Logs(args) => logs::run(app, &args),
         Command::Wait(args) => wait::run(app, &args),
+        Command::Steer(args) => steer::run(app, &args),
+        Command::Approve(target) => steer::decide(app, &target, true),
+        Command::Deny(target) => steer::decide(app, &target, false),
         Command::Cancel(args) => cancel::run(app, &args),
         Command::Clean(args) => clean::run(app, &args),
         Command::Ledger(args) => ledger::run(app, &args),
@@ -206,9 +216,8 @@ pub fn run(parsed: Parsed, format: Format) -> Result<Reply> {
 fn hand_to_supervisor(command: &Command) -> Result<Option<u8>> {
     use Command::*;
     let writes_records = match command {
-        Engine(_) | Run(_) | Review(_) | Fix(_) | Resume(_) | Cancel(_) | Verify(_) | Apply(_) | Undo(_) | Mcp(_) => {
-            Some(true)
-        }
+        Engine(_) | Run(_) | Review(_) | Fix(_) | Resume(_) | Steer(_) | Approve(_) | Deny(_) | Cancel(_)
+        | Verify(_) | Apply(_) | Undo(_) | Mcp(_) => Some(true),
         Worktree(WorktreeAction::Gc { .. }) | Workflow(WorkflowAction::Save { .. }) => None,
         Worktree(_) | Workflow(_) => Some(true),
         DryRun(_) | Diff(_) | Logs(_) | Runs(_) | Ps(_) | Snapshot(_) | RunOutput(_) | Wait(_) => Some(false),

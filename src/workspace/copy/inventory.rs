@@ -140,7 +140,7 @@ impl<'a> Inventory<'a> {
         let prefix = prefix.strip_suffix(b"/").unwrap_or(prefix);
         let is_withheld = |path: &[u8]| {
             let top = if prefix.is_empty() { path } else { prefix }.split(|&byte| byte == b'/').next().unwrap_or(path);
-            withheld.iter().any(|name| name.as_bytes().eq_ignore_ascii_case(top))
+            super::is_among(top, withheld)
         };
         if prefix.is_empty() || !is_withheld(prefix) {
             self.folder(prefix.to_vec());

@@ -249,3 +249,12 @@ impl CopyError {
         Error::new(code, format!("cannot copy {}: {self}", source.root.display())).hint(hint)
     }
 }
+
+/// Whether `withheld` covers this name at the top of a tree.
+fn is_among(name: &[u8], withheld: &[String]) -> bool {
+    let is_gits = [".git", ".gitattributes", ".gitignore", ".gitmodules"].iter().any(|own| own.as_bytes() == name);
+    withheld.iter().any(|entry| match entry.as_str() {
+        crate::model::DOTFILES => name.starts_with(b".") && !is_gits,
+        entry => entry.as_bytes().eq_ignore_ascii_case(name),
+    })
+}

@@ -83,7 +83,7 @@ fn remove_untracked(root: &Path, surveyed: &Surveyed, inventory: &Inventory) -> 
 }
 
 fn withhold(copy: &Repo, names: &[String]) -> git::Result<()> {
-    let is_withheld = |name: &[u8]| names.iter().any(|withheld| withheld.as_bytes().eq_ignore_ascii_case(name));
+    let is_withheld = |name: &[u8]| super::is_among(name, names);
     let found = Vec::from_iter(entries(&copy.root).filter(|entry| is_withheld(entry.file_name().as_encoded_bytes())));
     if found.is_empty() {
         return Ok(());

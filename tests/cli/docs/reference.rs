@@ -123,7 +123,7 @@ fn the_schemas_agree_with_the_binary() {
 #[test]
 fn the_page_for_agents_and_ci_is_true() {
     let (world, page) = (installed(), fs::read_to_string(in_project("docs/agents-and-ci.md")).unwrap());
-    versioned(&world, "claude", "2.1.0", "[ \"$1\" = --help ] || { cat >/dev/null; answer done; }");
+    versioned(&world, "claude", "2.1.0", "[ \"$1\" = --help ] || { listen >/dev/null; answer done; }");
     for script in blocks(&page, "sh") {
         world.sh(script);
     }

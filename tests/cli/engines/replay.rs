@@ -81,7 +81,7 @@ fn every_recording_has_its_outcome_cause_and_usage() {
     let cell = |text: &str| if text == "-" { Value::Null } else { text.parse().unwrap_or_else(|_| json!(text)) };
     for row in &rows {
         let engine = row[0].split('/').next().unwrap();
-        let play = r#"cat >/dev/null; cat "$r.stdout"; [ ! -e "$r.stderr" ] || cat "$r.stderr" >&2"#;
+        let play = r#"listen >/dev/null; cat "$r.stdout"; [ ! -e "$r.stderr" ] || cat "$r.stderr" >&2"#;
         world.harness(engine, &format!("r='{}'; {play}; exit $(cat \"$r.exit\")", recordings.join(row[0]).display()));
         let run = world.json(&[engine, "call", "x"]).object();
         let usage = &run["usage"];
@@ -100,7 +100,7 @@ fn cursors_documented_stream_gives_its_last_message_without_the_preamble() {
     let world = World::new();
     world.harness(
         "agent",
-        r#"cat >/dev/null
+        r#"listen >/dev/null
         echo '{"type":"system","subtype":"init","session_id":"s-1"}'
         say 'Reading it.'
         echo '{"type":"tool_call","subtype":"started","tool_call":{"readToolCall":{"args":{"path":"a.txt"}}}}'

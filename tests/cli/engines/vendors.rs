@@ -8,7 +8,7 @@ use crate::support::{World, assert_contains, assert_fields, finish, versioned, w
 fn replay(world: &World, binary: &str, events: &[Value], code: u8) {
     let lines: String = events.iter().map(|event| format!("{event}\n")).collect();
     let file = world.write(&format!("bin/{binary}.events"), &lines);
-    world.harness(binary, &format!("cat >/dev/null; cat '{}'; exit {code}", file.display()));
+    world.harness(binary, &format!("listen >/dev/null; cat '{}'; exit {code}", file.display()));
 }
 
 /// Makes `engine` fail with `report`, in its own way.

@@ -32,6 +32,7 @@ fn sample(world: &World, key: &str, schema: &Value) -> Option<Sample> {
         ("base", _) => json!("HEAD~"),
         ("fallback", _) => json!(["codex"]),
         ("outputSchema", _) => json!(world.write("schema.json", r#"{"type": "object"}"#)),
+        ("maxCost", _) => json!(2.5),
         ("reasoningEffort", _) => json!("high"),
         ("role", _) => json!(world.write("role.md", "Be picky.")),
         ("waitForReset", _) => json!(600),

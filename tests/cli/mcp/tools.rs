@@ -12,8 +12,10 @@ fn it_lists_its_tools_and_the_engines() {
     let mut client = Client::new(&world);
     let id = client.ask("tools/list", json!({}));
     let tools = client.response(id)["result"]["tools"].take();
-    let names =
-        ["run", "review", "wait", "result", "resume", "cancel", "diff", "apply", "undo", "verify", "runs", "engines"];
+    let names = [
+        "run", "review", "wait", "result", "resume", "steer", "cancel", "diff", "apply", "undo", "verify", "runs",
+        "engines",
+    ];
     assert_eq!(column(&tools, "name"), names);
     assert!(list(&tools).iter().all(|tool| jsonschema::meta::is_valid(&tool["inputSchema"])));
     assert!(jsonschema::is_valid(&tools[0]["inputSchema"], &task("work", json!({"detach": true, "key": "k"}))));

@@ -6,7 +6,7 @@ use crate::support::{World, assert_contains, assert_fields, await_death, finish,
 
 /// Its help lacks `--effort`, and it notes any prompt in its own folder.
 const CLAUDE: &str = r#"[ "$1" != --help ] || { echo '-p, --verbose --model <m> --output-format'; exit; }
-    cat >~/.claude/prompt; answer ok"#;
+    listen >~/.claude/prompt; answer ok"#;
 
 fn with_claude(body: &str) -> World {
     let world = installed();

@@ -62,7 +62,7 @@ fn a_repositorys_link_does_not_choose_where_it_is_written() {
 fn its_commands_work_in_the_order_given() {
     let world = installed();
     let agent = r#"[ "$1" != --help ] || exit
-        case $(cat) in *"Also add"*) echo test >test.txt;; *"Fix the"*) echo fix >fix.txt;; esac; answer done"#;
+        case $(listen) in *"Also add"*) echo test >test.txt;; *"Fix the"*) echo fix >fix.txt;; esac; answer done"#;
     versioned(&world, "claude", "2.1.0", agent);
     let (skill, mut alias) = (world.text(&words("skill show")).stdout, String::new());
     for line in blocks(&skill, "sh").into_iter().flat_map(str::lines) {

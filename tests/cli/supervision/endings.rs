@@ -142,7 +142,7 @@ fn a_harness_may_write_before_it_reads_or_close_its_pipes_early() {
     let world = World::new();
     world.write("repo/task.md", "word ".repeat(200_000));
     for body in [
-        "head -c 300000 /dev/zero >&2; cat >/dev/null; answer done",
+        "head -c 300000 /dev/zero >&2; listen >/dev/null; answer done",
         "exec <&-; answer done",
         "answer done; exec >&- 2>&-; sleep 0.2",
     ] {

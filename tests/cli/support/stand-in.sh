@@ -21,6 +21,18 @@ json() {
     gsub(/\033/, "\\u001b"); gsub(/\007/, "\\u0007"); printf "%s%s", (NR > 1 ? "\\n" : ""), $0 } END { printf "\"" }'
 }
 
+# The next message on a two-way stdin, and on any other all that comes.
+case " $* " in
+  *" stream-json --output-format "* | *" --mode rpc "*)
+    listen() {
+      printf '%b\n' "$(sed -n '/"type":"\(user\|prompt\)"/{s/\\\\/\\0134/g; s/\\"/\\0042/g
+        s/.*"\(content\|message\)":"\([^"]*\)".*/\2/p; q;}')"
+    }
+    ;;
+  *" stream-jsonrpc "*) listen() { :; } ;;
+  *) listen() { cat; } ;;
+esac
+
 # The events of claude, whose part most tests have the stand-in play.
 say() { printf '{"type":"assistant","message":{"content":[{"type":"text","text":%s}]}}\n' "$(printf %s "$1" | json)"; }
 use_tool() { printf '{"type":"assistant","message":{"content":[{"type":"tool_use","name":"Bash","input":{"command":%s}}]}}\n' "$(printf %s "$1" | json)"; }

@@ -16,7 +16,7 @@ pub const AWAIT: &str =
 
 /// `ready` and `note` write to npm's cache, which every built-in engine may.
 const PRELUDE: &str = r#"
-prompt=$(cat; for word; do case $word in --prompt=*) word=${word#*all of }; cat "${word% and do as*}";; *prompt.txt) cat "$word";; esac; done)
+prompt=$(listen; for word; do case $word in --prompt=*) word=${word#*all of }; cat "${word% and do as*}";; *prompt.txt) cat "$word";; esac; done)
 echo "$(basename "$0") $*" >&2
 hold() { until [ -e ~/.claude/go ] || [ ! -d ~ ]; do sleep 0.05; done; }
 session() { printf '{"type":"system","subtype":"init","session_id":"%s"}\n' "$1"; }
@@ -41,7 +41,7 @@ impl World {
 
     /// A `claude` that reads its prompt into `$prompt` and then runs `body`.
     pub fn claude(&self, body: &str) {
-        self.harness("claude", &format!("prompt=$(cat)\n{body}\n"));
+        self.harness("claude", &format!("prompt=$(listen)\n{body}\n"));
     }
 
     /// A stand-in that prints its command line on stderr, and runs `body` with the functions of [`PRELUDE`].

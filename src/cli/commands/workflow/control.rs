@@ -1,5 +1,6 @@
 //! The workflow commands that start, stop or save something.
 
+use std::num::NonZeroU64;
 use std::num::NonZeroUsize;
 
 use super::WhichWorkflow;
@@ -7,6 +8,7 @@ use super::dry_run::DryRunView;
 use crate::cli::prelude::*;
 use crate::config;
 use crate::model::FORMAT_VERSION;
+use crate::model::{Caps, Dollars};
 use crate::process::block_on;
 use crate::store::workflow::{JOURNAL, SCRIPT};
 use crate::store::{Workflow, WorkflowId, WorkflowLock, WorkflowSettings};
@@ -28,6 +30,12 @@ pub struct WorkflowRunArgs {
     /// At most this many calls
     #[arg(long, value_name = "N", value_parser = crate::numbers::whole::<NonZeroUsize>)]
     pub budget: Option<NonZeroUsize>,
+    /// Stop once all of its runs together have cost this many US dollars
+    #[arg(long, value_name = "USD", allow_negative_numbers = true)]
+    pub max_cost: Option<Dollars>,
+    /// The same for tokens, in and out
+    #[arg(long, value_name = "N", value_parser = crate::numbers::whole::<NonZeroU64>)]
+    pub max_tokens: Option<NonZeroU64>,
     /// Show the calls that it would make. The script itself does run
     #[arg(long)]
     pub dry_run: bool,
@@ -97,6 +105,7 @@ pub fn run(app: &App, args: &WorkflowRunArgs) -> Result<Reply> {
             .hint("See `delegate help workflow run`."));
     }
     let (host, budget) = (Host::current()?, args.budget.map(usize::from));
+    let caps = Caps { max_cost: args.max_cost, max_tokens: args.max_tokens };
     // What would fail every call is refused here, where the user sees it.
     config::require_overlay(&host)?;
     Config::load(&host)?.settings.profiles.select(app.global.auth_profile.as_deref(), &host, &mut Vec::new())?;
@@ -104,6 +113,7 @@ pub fn run(app: &App, args: &WorkflowRunArgs) -> Result<Reply> {
         let project = workflow::open_project(app.global.cwd.as_deref())?;
         let (mut workflow, lock) = Workflow::lock(&project.store, &WorkflowId::parse(id)?)?;
         workflow.settings.budget_total = budget.or(workflow.settings.budget_total);
+        workflow.settings.caps = caps.or(workflow.settings.caps);
         return start(app, &project, workflow, lock);
     }
     let script =
@@ -122,6 +132,7 @@ pub fn run(app: &App, args: &WorkflowRunArgs) -> Result<Reply> {
         workspace: app.source()?.root,
         source_script: script.path.clone(),
         budget_total: budget,
+        caps,
         parent_run_id: None,
         auth_profile: app.global.auth_profile.clone(),
     };

@@ -72,6 +72,7 @@ impl View for JournalEntry {
             JournalEvent::AgentStarted { label, engine, mode, .. } => {
                 (PLAIN, format!("{}: asking {} ({mode})", name(label), engine.join(", then ")))
             }
+            JournalEvent::Steered { label, message } => (PLAIN, format!("{label} is told: {message}")),
             JournalEvent::AgentChild { alias, .. } => (FAINT, format!("started {alias}")),
             JournalEvent::AgentRefused { label, error }
             | JournalEvent::AgentFinished { label, error: Some(error), .. } => {

@@ -126,6 +126,9 @@ pub enum Code {
     // Config and profiles.
     ConfigNotFound,
     ConfigExists,
+    InvalidProjectConfig,
+    UnknownConfigKey,
+    NoTestCommand,
     InvalidConfig,
     InvalidConfigJson,
     UnknownProfile,
@@ -141,6 +144,8 @@ pub enum Code {
     SafeWorkspaceTooLarge,
     SandboxUnavailable,
     KeyConflict,
+    InvalidName,
+    NameInUse,
     SetupFailed,
 
     // Nesting and roles.
@@ -242,6 +247,9 @@ pub enum Code {
     // Records.
     InvalidRunRegistry,
     UnknownHandle,
+    AmbiguousHandle,
+    NoWorkspace,
+    NoTerminal,
     NoMatchingRuns,
     RunAlreadyTerminal,
     RunActive,

@@ -52,6 +52,8 @@ pub fn main() -> ExitCode {
         Some(run::broker::ENTRY_WORD) => run::broker::serve(),
         Some(sandbox::handover::CLIENT_WORD) => return sandbox::handover::hand_over(&args[2..]),
         Some(sandbox::handover::SERVER_WORD) => sandbox::handover::serve(),
+        Some(process::NOTIFY_WORD) => cli::notifier::serve(),
+        Some(cli::HANDLES_WORD) => return cli::print_handles(),
         Some(core::ERRAND_WORD) => core::serve_errand(&args[2..]),
         Some(workflow::ENTRY_WORD) => workflow::serve(&args[2..]),
         Some(workspace::worktree::TIDY_WORD) => workspace::worktree::serve_tidy(&args[2..]),

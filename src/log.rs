@@ -1,6 +1,7 @@
 //! What a process says about itself: notices, traces under `DELEGATE_LOG`, and the cause of its crash.
 
 use std::fs::File;
+use std::io::IsTerminal;
 use std::io::{self, IoSlice, Write};
 use std::sync::OnceLock;
 
@@ -14,6 +15,9 @@ use crate::text::{gist, neutralise};
 const CRASH_BYTES: usize = 1000;
 pub const CRASH_MARK: &str = "fatal: ";
 
+/// From the start of the cursor's line, which is where the live lines begin.
+pub const ERASE_BELOW: &str = "\r\x1b[J";
+
 /// The user's stderr, once our own leads to a file.
 static TERMINAL: OnceLock<File> = OnceLock::new();
 
@@ -26,8 +30,10 @@ fn output() -> Box<dyn Write> {
 
 /// Something that the user should see now, and not with the command's result.
 pub fn notice(message: &str) {
+    let is_terminal = TERMINAL.get().map_or_else(|| io::stderr().is_terminal(), File::is_terminal);
+    let erase = if is_terminal && std::env::var("TERM").is_ok_and(|kind| kind != "dumb") { ERASE_BELOW } else { "" };
     // There is nowhere left to report a failure.
-    let _ = output().write_all(format!("delegate: {}\n", neutralise(message)).as_bytes());
+    let _ = output().write_all(format!("{erase}delegate: {}\n", neutralise(message)).as_bytes());
 }
 
 /// Turns `tracing` on if `DELEGATE_LOG` has a level, or a list such as `delegate::git=trace`.

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::str::FromStr;
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use regex::{Captures, Regex};
 use serde_json::Value;
@@ -105,6 +106,29 @@ fn is_long(token: &str) -> bool {
     let digits = token.strip_prefix('-').unwrap_or(token);
     let is_integer = digits.starts_with(|first| first != '0') && digits.bytes().all(|digit| digit.is_ascii_digit());
     is_integer && token.parse::<i64>().is_err() && token.parse::<u64>().is_err()
+}
+
+/// Reads a time such as `90`, `90s`, `10m`, `2h` or `1h30m`, in seconds.
+pub fn seconds<T: TryFrom<u64>>(word: &str) -> Result<T, &'static str> {
+    let with_units = || {
+        let span = word.parse::<jiff::Span>().ok()?;
+        let length = Duration::try_from(span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?).ok()?;
+        Some(length.as_secs() + u64::from(length.subsec_nanos() > 0))
+    };
+    let seconds = whole(word).ok().or_else(with_units).and_then(|seconds| T::try_from(seconds).ok());
+    seconds.ok_or("expected a positive whole number of seconds, or a time such as 90s, 10m or 2h")
+}
+
+/// As "1.50 MiB".
+pub fn bytes(count: u64) -> String {
+    match count.checked_ilog2().unwrap_or(0) / 10 {
+        0 => format!("{count} B"),
+        power => format!(
+            "{:.2} {}iB",
+            count as f64 / 1024_f64.powi(power.cast_signed()),
+            char::from(b" KMGTPE"[power as usize])
+        ),
+    }
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ use crate::harness::{self, Adapter, Efforts, Feature};
 use crate::model::{AUTO, Mode};
 use crate::text::nearest;
 
-/// Every command but the engines, as the overview groups them, in words few enough for two columns.
+/// Every command but the engines, as `help --all` groups them, in words few enough for two columns.
 const GROUPS: [(&str, &[(&str, &str)]); 4] = [
     (
         "Start",
@@ -22,6 +22,7 @@ const GROUPS: [(&str, &[(&str, &str)]); 4] = [
             ("review", "Review a change"),
             ("fix", "Fix its findings"),
             ("resume", "Go on from a run"),
+            ("verify", "Run a check again"),
             ("run", "Launch from a JSON file"),
             ("dry-run", "Show what would launch"),
             ("workflow", "Script many agents"),
@@ -30,6 +31,8 @@ const GROUPS: [(&str, &[(&str, &str)]); 4] = [
     (
         "Follow",
         &[
+            ("watch", "Follow all on one screen"),
+            ("usage", "Total tokens and cost"),
             ("runs", "List runs"),
             ("ps", "List active runs"),
             ("snapshot", "Show status and answer"),
@@ -48,7 +51,7 @@ const GROUPS: [(&str, &[(&str, &str)]); 4] = [
         &[
             ("diff", "Show a run's changes"),
             ("apply", "Merge them into your tree"),
-            ("verify", "Run its check again"),
+            ("path", "Print a run's folder"),
             ("undo", "Take them back out"),
             ("worktree", "List, remove worktrees"),
             ("clean", "Remove what is old"),
@@ -57,8 +60,9 @@ const GROUPS: [(&str, &[(&str, &str)]); 4] = [
     (
         "Set up",
         &[
+            ("init", "Set this project's check"),
             ("doctor", "Check which engines work"),
-            ("config", "Write, check, show config"),
+            ("config", "Set and show config"),
             ("models", "List models and aliases"),
             ("capabilities", "List reasoning efforts"),
             ("profiles", "Show the account in use"),
@@ -73,8 +77,23 @@ const GROUPS: [(&str, &[(&str, &str)]); 4] = [
     ),
 ];
 
-const OVERVIEW_EXAMPLES: [&str; 2] =
-    ["review --engine codex,claude", r#"auto work --isolation worktree --verify make "Fix the bug""#];
+/// The first screen has these, in the order of a day.
+const DAILY: [(&str, &str); 12] = [
+    ("review", "Have your branch reviewed, and the findings checked"),
+    ("fix", "Fix those findings in a worktree, until the tests pass"),
+    ("watch", "Follow the runs of every project on one screen"),
+    ("runs", "List runs, with their tasks, checks and costs"),
+    ("steer", "Tell a running agent something"),
+    ("wait", "Wait for what is running"),
+    ("cancel", "Stop a run, and keep its work"),
+    ("resume", "Go on from a run that has ended"),
+    ("diff", "Show what a run changed"),
+    ("apply", "Merge that into your tree, or with --commit commit it"),
+    ("undo", "Take it back out"),
+    ("usage", "Total tokens and cost"),
+];
+
+const OVERVIEW_EXAMPLES: [&str; 2] = ["review --engine codex,claude", r#"work -w --verify "make test" "Fix the bug""#];
 
 /// What follows `delegate` in each example. A command shows those that start with its name.
 const EXAMPLES: &[&str] = &[
@@ -102,7 +121,14 @@ const EXAMPLES: &[&str] = &[
     "workflow kill wf_0123456789ab",
     "runs --harness codex --limit 5",
     "runs --tree",
+    "runs --all",
     "ps",
+    "watch",
+    "usage --since today",
+    "usage --since 7d --by repo",
+    "path codex-3",
+    "init",
+    r#"init "make check""#,
     "snapshot codex",
     "logs codex-3 --follow",
     "run-output codex-3",
@@ -137,6 +163,9 @@ const EXAMPLES: &[&str] = &[
     "models codex --live",
     "capabilities",
     "capabilities refresh",
+    "config set work.isolation worktree",
+    "config get auto",
+    "config unset work.isolation",
     "config init",
     "config check",
     "config show",
@@ -152,6 +181,7 @@ const EXAMPLES: &[&str] = &[
     "describe --summary",
     "agent-help",
     "help worktree remove",
+    "help --all",
 ];
 
 /// The parser with all its help, which a command that runs does not need.
@@ -182,12 +212,25 @@ fn lacks(adapter: &Adapter, option: &Arg) -> bool {
 }
 
 fn overview(parser: &Command) -> StyledStr {
+    let (styles, about) = (Styles::default(), parser.get_about().unwrap_or_default());
+    let (heading, literal) = (styles.get_header(), styles.get_literal());
+    let mut text = format!("{about}\n{heading}Usage:{heading:#} delegate [ENGINE] MODE [OPTIONS] PROMPT...\n");
+    text += "  MODE    safe reviews a throwaway copy, work edits, call only answers\n";
+    text += "  ENGINE  codex, claude or another; by default, the first that you have\n";
+    let _ = writeln!(text, "{heading}Commands:{heading:#}");
+    DAILY.iter().for_each(|(name, brief)| _ = writeln!(text, "  {literal}{name:<8}{literal:#}{brief}"));
+    let [first, second] = OVERVIEW_EXAMPLES;
+    let _ = writeln!(text, "{heading}Examples:{heading:#} delegate {first}\n          delegate {second}");
+    text += "To begin: `delegate doctor` checks your engines, `delegate init` sets the check\n";
+    (text + "For more: delegate help COMMAND, and delegate help --all\n").into()
+}
+
+pub fn every_command() -> StyledStr {
     let styles = Styles::default();
     let (heading, literal) = (styles.get_header(), styles.get_literal());
-    let about = parser.get_about().unwrap_or_default();
-    let mut text = format!("{about}\n{heading}Usage:{heading:#} delegate ENGINE MODE [OPTIONS] PROMPT...\n");
-    let _ = writeln!(text, "  ENGINE  {AUTO} {}, or A,B", harness::names().join(" "));
-    text += "  MODE    safe reviews a throwaway copy, work edits, call only answers\n";
+    let mut text = format!("{heading}Usage:{heading:#} delegate [ENGINE] safe|work|call [OPTIONS] PROMPT...\n");
+    let _ = writeln!(text, "  ENGINE  {AUTO} {}", harness::names().join(" "));
+    let _ = writeln!(text, "          {}, one of your own, or A,B", harness::PRESETS.map(|it| it.name).join(" "));
     for (title, commands) in GROUPS {
         let _ = writeln!(text, "{heading}{title}:{heading:#}");
         for pair in commands.chunks(2) {
@@ -195,9 +238,16 @@ fn overview(parser: &Command) -> StyledStr {
             let _ = writeln!(text, "  {}", cells.collect::<String>().trim_end());
         }
     }
-    let [first, second] = OVERVIEW_EXAMPLES;
-    let _ = writeln!(text, "{heading}Examples:{heading:#} delegate {first}\n          delegate {second}");
     (text + "Every command takes --json and --cwd PATH. For more: delegate help COMMAND\n").into()
+}
+
+/// For completions, with the first words that the parser has no command for.
+pub fn with_every_launch() -> Command {
+    let words = ["safe", "work", "call"].into_iter().chain(harness::PRESETS.map(|preset| preset.name));
+    let title = |word| if Mode::is_named(word) { "the first engine that can do it" } else { word };
+    document(
+        whole_parser().subcommands(words.map(|word| with_launch_options(engine_command(word, title(word), ALL_MODES)))),
+    )
 }
 
 /// Whether the command with these words starts a run on the engine that it names.
@@ -277,6 +327,8 @@ pub struct Description {
 pub struct Parameter {
     pub name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub short: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub value: Option<String>,
     pub description: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -292,6 +344,7 @@ impl Parameter {
         let value = if choices.is_empty() { placeholder } else { choices.join("|") };
         let default = arg.get_default_values().first().filter(|_| takes_value);
         Self {
+            short: arg.get_short().map(|short| format!("-{short}")),
             name: arg.get_long().map_or_else(|| value.clone(), |long| format!("--{long}")),
             value: (takes_value && !arg.is_positional()).then_some(value),
             description: arg.get_help().map(ToString::to_string).unwrap_or_default(),

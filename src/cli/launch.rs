@@ -40,6 +40,9 @@ pub struct LaunchArgs {
 pub struct LaunchFlags {
     #[command(flatten)]
     options: Options,
+    /// work: use a worktree. The same as --isolation worktree
+    #[arg(long, short, conflicts_with = "isolation")]
+    worktree: bool,
     /// Use the standard service tier (codex)
     #[arg(long, conflicts_with = "fast")]
     no_fast: bool,
@@ -63,7 +66,7 @@ struct OutputFlags {
 impl LaunchFlags {
     /// The options that the whole command line gives, and whether it asks for `--pass-through`. The later flag wins.
     pub fn resolve(self, leading: Leading, app: &App) -> Result<(Options, bool)> {
-        let Self { options, no_fast, no_progress, output } = self;
+        let Self { options, worktree, no_fast, no_progress, output } = self;
         let pass_through = output.pass_through || leading.output.pass_through;
         if pass_through && app.presenter.format == Format::Json {
             let message = "--pass-through lets the harness print, so stdout cannot be one JSON object";
@@ -76,7 +79,7 @@ impl LaunchFlags {
             progress: if no_progress { Some(false) } else { options.progress },
             completion_report: report(&output, options.completion_report)
                 .or(report(&leading.output, leading.completion_report)),
-            isolation: options.isolation.or(leading.isolation),
+            isolation: options.isolation.or(worktree.then_some(Isolation::Worktree)).or(leading.isolation),
             cwd: app.global.cwd.clone(),
             group: app.global.group.clone(),
             auth_profile: app.global.auth_profile.clone(),

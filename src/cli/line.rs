@@ -7,6 +7,7 @@ use clap::{Arg, Command};
 use super::prelude::*;
 use crate::config::check_engine_name;
 use crate::model::AUTO;
+use crate::model::Mode;
 
 /// Keeps clap from taking a word for an option. No real argument can hold it.
 const SHIELD: &str = "\0";
@@ -54,8 +55,12 @@ impl<'a> Route<'a> {
 }
 
 pub(super) fn option_named<'a>(command: &'a Command, word: &OsStr) -> Option<&'a Arg> {
-    let long = word.to_str()?.strip_prefix("--")?;
-    command.get_arguments().find(|arg| arg.get_long() == Some(long))
+    let word = word.to_str()?;
+    let is_named = |arg: &&Arg| match word.strip_prefix("--") {
+        Some(long) => arg.get_long_and_visible_aliases().is_some_and(|names| names.contains(&long)),
+        None => arg.get_short().is_some_and(|short| word == format!("-{short}")),
+    };
+    command.get_arguments().find(is_named)
 }
 
 /// Whether the next word must be its value. `--fast` sets a value, and takes none.
@@ -87,6 +92,15 @@ pub(super) fn take_engines_word(parser: &Command, args: &mut [OsString]) -> Opti
         args[place] = AUTO.into();
         word
     })
+}
+
+/// `delegate work ...` is `delegate auto work ...`. Call it after [`take_engines_word`], so that a user's engine wins.
+pub(super) fn imply_auto(parser: &Command, args: &mut Vec<OsString>) {
+    let route = Route::of(parser, args);
+    let is_mode = |place: &usize| args[*place].to_str().is_some_and(Mode::is_named);
+    if let Some(place) = route.next_word.filter(|_| route.path.is_empty()).filter(is_mode) {
+        args.insert(place, AUTO.into());
+    }
 }
 
 /// No option's name has a space in it, so `"- fix this"` is prompt text, or the value of the option before it.

@@ -5,10 +5,12 @@ mod commands;
 mod help;
 mod launch;
 mod line;
+pub mod notifier;
 mod prelude;
 mod request;
 mod screen;
 mod usage;
+mod watch;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -23,13 +25,15 @@ use crate::error::Result;
 use crate::model::AUTO;
 use crate::view::{self, Format};
 
+pub use self::commands::completions::{HANDLES_WORD, print_handles};
+
 const RESUME_ALIAS: &str = "followup";
 
 /// Hand a task to a coding-agent CLI, and get back a result that can be trusted
 #[derive(Debug, Parser)]
 #[command(name = "delegate", bin_name = "delegate", version, max_term_width = 110)]
 #[command(disable_help_subcommand = true, args_override_self = true)]
-#[command(override_usage = "delegate ENGINE safe|work|call [OPTIONS] PROMPT...\n       delegate COMMAND [OPTIONS]")]
+#[command(override_usage = "delegate [ENGINE] safe|work|call [OPTIONS] PROMPT...\n       delegate COMMAND [OPTIONS]")]
 pub struct Cli {
     #[command(flatten)]
     pub global: Global,
@@ -83,6 +87,7 @@ fn parser_with(is_needed: impl Fn(&str) -> bool) -> clap::Command {
 fn parse(args: &[OsString]) -> Result<Parsed> {
     let (parser, mut args) = (parser_for(args), args.to_vec());
     let engines = line::take_engines_word(&parser, &mut args);
+    line::imply_auto(&parser, &mut args);
     let args = line::shield_prose(&parser, line::join_amounts(&parser, args));
     let error = match parser.try_get_matches_from(&args).and_then(|mut found| Cli::from_arg_matches_mut(&mut found)) {
         Ok(mut cli) => {

@@ -2,7 +2,7 @@
 
 pub use super::app::{App, TargetArgs};
 pub use crate::config::Config;
-pub use crate::core::Project;
+pub use crate::core::{Project, Wanted};
 pub use crate::host::Host;
 pub use crate::prelude::*;
 pub use crate::text::{count, gist};

@@ -13,23 +13,20 @@ use crate::view::Presenter;
 use crate::view::live::{Heartbeats, Live, REDRAW_INTERVAL, Wanted};
 
 pub struct Screen<'a> {
-    presenter: &'a Presenter,
-    wanted: Wanted,
-    lives: RefCell<BTreeMap<usize, Live<'a>>>,
+    live: RefCell<Live<'a>>,
 }
 
 impl<'a> Screen<'a> {
     pub fn new(presenter: &'a Presenter, request: &Request) -> Result<Self> {
-        Ok(Self { presenter, wanted: wanted_progress(request)?, lives: RefCell::default() })
+        Ok(Self { live: Live::new(wanted_progress(request)?, presenter).into() })
     }
 
     pub fn update(&self, index: usize, update: Update) {
-        let mut lives = self.lives.borrow_mut();
-        match (update, lives.get_mut(&index)) {
-            (Update::Starting(engine), _) => _ = lives.insert(index, Live::new(engine, self.wanted, self.presenter)),
-            (Update::Progress(progress), Some(live)) => live.update(progress),
-            (Update::Ended(run), Some(live)) => live.finish(run),
-            (_, None) => {}
+        let mut live = self.live.borrow_mut();
+        match update {
+            Update::Starting(engine) => live.start(index, engine),
+            Update::Progress(progress) => live.update(index, progress),
+            Update::Ended(run) => live.finish(index, run),
         }
     }
 
@@ -38,14 +35,14 @@ impl<'a> Screen<'a> {
         let mut work = std::pin::pin!(work);
         let mut redraws = tokio::time::interval_at(tokio::time::Instant::now() + REDRAW_INTERVAL, REDRAW_INTERVAL);
         redraws.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
-        let is_shown = !Live::new("", self.wanted, self.presenter).is_silent();
+        let is_shown = !self.live.borrow().is_silent();
         loop {
             tokio::select! {
                 done = &mut work => {
-                    self.lives.take();
+                    self.live.borrow_mut().clear();
                     return done;
                 }
-                _ = redraws.tick(), if is_shown => self.lives.borrow_mut().values_mut().for_each(Live::redraw),
+                _ = redraws.tick(), if is_shown => self.live.borrow_mut().redraw(),
             }
         }
     }

@@ -2,15 +2,31 @@
 
 use std::ffi::OsString;
 
+use clap::Command;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{Command, ValueEnum};
 use heck::ToLowerCamelCase;
 
 use super::help::is_launch;
 use super::line::{Route, option_named};
 use super::prelude::*;
-use crate::model::Mode;
 use crate::view;
+
+/// Each command, and what other tools call it.
+const USUAL_NAMES: [(&str, &str); 13] = [
+    ("cancel", "kill stop abort"),
+    ("runs", "ls list history"),
+    ("ps", "status jobs"),
+    ("snapshot", "show info view inspect result"),
+    ("logs", "log tail attach"),
+    ("apply", "merge land accept commit"),
+    ("undo", "revert rollback"),
+    ("resume", "continue retry"),
+    ("steer", "tell say send"),
+    ("usage", "cost costs stats"),
+    ("watch", "top ui tui dashboard"),
+    ("path", "cd pwd open"),
+    ("worktree remove", "rm remove delete"),
+];
 
 /// The codes for an option that lacks its value, and for one whose value is wrong.
 fn codes_for(option: &str) -> (Code, Code) {
@@ -66,7 +82,9 @@ pub fn explain(error: &clap::Error, args: &[OsString]) -> Error {
         }
         ErrorKind::UnknownArgument | ErrorKind::TooManyValues => (Code::UnexpectedArgument, gist(parsers_words, 300)),
         ErrorKind::InvalidValue if value.is_empty() => (codes_for(option).0, format!("{option} needs a value")),
-        ErrorKind::ValueValidation if ["--wait-for-reset", "--max-cost"].contains(&option) => {
+        ErrorKind::ValueValidation
+            if argument.ends_with("<TIME>") || ["--wait-for-reset", "--max-cost"].contains(&option) =>
+        {
             (codes_for(option).1, gist(parsers_words, 300))
         }
         ErrorKind::ValueValidation => (
@@ -104,14 +122,17 @@ fn unknown_word(word: &str, command: &Command, path: &str) -> Error {
     let (word, mut known) = (gist(word, 80), actions(command));
     let config = path.is_empty().then(|| Config::load(&Host::current().ok()?).ok()).flatten();
     known.extend(config.iter().flat_map(Config::engine_names));
-    let usual_name = ["status", "list", "ls"].contains(&&*word).then_some("runs").filter(|_| path.is_empty());
-    let meant = usual_name.or_else(|| slip_for(&word, &known)).map(|meant| format!("Did you mean {meant}?"));
+    known.extend(["safe", "work", "call"].into_iter().filter(|_| path.is_empty()));
+    let usual_name = USUAL_NAMES.iter().find(|(_, others)| others.split(' ').any(|other| other == word));
+    let meant = usual_name.map(|(ours, _)| *ours).filter(|_| path.is_empty()).or_else(|| slip_for(&word, &known));
+    let meant = meant.map(|meant| {
+        let found = meant.split(' ').try_fold(command, |parent, name| parent.find_subcommand(name));
+        let purpose = found.and_then(Command::get_about).map(|about| format!(" {about}.")).unwrap_or_default();
+        format!("Did you mean {meant}?{purpose}")
+    });
     if path.is_empty() {
-        let is_mode = Mode::from_str(&word, false).is_ok();
-        let mode = if is_mode { &word } else { "safe" };
-        let launch = format!("A task starts with an engine and a mode: delegate auto {mode} \"Your task\"");
-        return err!(UnknownSubcommand, "no command or engine is named {word:?}")
-            .hint(meant.filter(|_| !is_mode).unwrap_or(launch));
+        let launch = "A task starts with a mode, which is safe, work or call: delegate safe \"Your task\"".to_owned();
+        return err!(UnknownSubcommand, "no command or engine is named {word:?}").hint(meant.unwrap_or(launch));
     }
     let code = match path {
         "config" => Code::UnknownConfigAction,

@@ -13,11 +13,12 @@ pub(super) const ABSENT_ENGINE: &str = "muse";
 
 /// First words that already mean something. A test holds this to the command line.
 pub const COMMAND_NAMES: &str = "agent-help apply approve cancel capabilities clean completions config deny describe \
-    diff doctor dry-run fix followup help ledger logs man mcp models profiles ps resume review roles run run-output \
-    runs skill snapshot steer undo verify wait workflow worktree";
+    diff doctor dry-run fix followup help init ledger logs man mcp models path profiles ps resume review roles run \
+    run-output runs skill snapshot steer undo usage verify wait watch workflow worktree";
 
 pub(super) fn values(settings: &Settings, file: &Path) -> Result<()> {
     settings.policy.check(file)?;
+    super::Defaults::read(&settings.work, &settings.review, file)?;
     settings.sandbox.check(file)?;
     settings.profiles.check_variables(file)?;
     for (name, engine) in &settings.engines {

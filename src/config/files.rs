@@ -1,4 +1,4 @@
-//! Which config files apply. A repository's own is never one of them.
+//! Which config files apply. A repository's own is never one of them: it has only `defaults`.
 
 use crate::env_vars::{AI_PROFILE, DELEGATE_CONFIG};
 use crate::host::Host;

@@ -1,6 +1,8 @@
 //! Typed config: the user's files, laid over the defaults.
 
 mod check;
+mod defaults;
+pub mod edit;
 mod engine;
 mod files;
 mod keys;
@@ -15,6 +17,7 @@ pub use self::check::COMMAND_NAMES;
 
 use serde_json::Map;
 
+pub use self::defaults::{Defaults, PROJECT_FILE, ReviewDefaults};
 pub use self::engine::{Engine, ModelAlias};
 pub use self::files::{EXAMPLE, OVERLAY_PROFILES, overlay_path, require_overlay, user_path};
 pub use self::settings::{Capability, Settings};
@@ -42,10 +45,14 @@ impl Config {
     }
 
     pub fn from_files(paths: Vec<PathBuf>) -> Result<Self> {
+        Self::from_layers(paths.into_iter().map(|path| read_layer(&path).map(|layer| (path, layer))))
+    }
+
+    fn from_layers(read: impl Iterator<Item = Result<(PathBuf, Value)>>) -> Result<Self> {
         let mut merged = Value::Object(Map::new());
         let (mut warnings, mut unknown_keys, mut layers) = (Vec::new(), Vec::new(), Vec::new());
-        for path in paths {
-            let layer = read_layer(&path)?;
+        for layer in read {
+            let (path, layer) = layer?;
             merge(&mut merged, layer.clone());
             // What lies below has passed, so a complaint is about this file. It may leave a required key to those.
             let understood = understood(&merged, &path)?;
@@ -65,6 +72,10 @@ impl Config {
         config.warnings.extend(misspelt.iter().cloned());
         config.unknown_keys.extend(misspelt);
         Ok(config)
+    }
+
+    pub fn defaults(&self) -> Result<Defaults> {
+        Defaults::read(&self.settings.work, &self.settings.review, self.source.as_deref().unwrap_or(Path::new("")))
     }
 
     pub fn source_name(&self) -> String {

@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
 
+use super::defaults::Section;
 use super::policy::Policies;
 use super::profiles::Profiles;
 use super::sandbox::SandboxSettings;
@@ -20,15 +21,21 @@ pub struct Settings {
     pub engines: BTreeMap<String, CustomEngine>,
     pub isolation: IsolationDefaults,
     pub limits: Limits,
+    /// A shell command, run when a run ends or waits for approval.
+    pub notify: Option<String>,
     pub policy: Policies,
     /// For harnesses that give tokens and no cost: by ENGINE:MODEL, model or engine.
     pub prices: Prices,
     pub profiles: Profiles,
     pub progress: Progress,
     pub reasoning: Reasoning,
+    /// Defaults for `review`.
+    pub review: Section<true>,
     pub safe_copy: CopyLimits,
     pub sandbox: SandboxSettings,
     pub tracking: Tracking,
+    /// Defaults for work runs.
+    pub work: Section<false>,
     pub workflows: Workflows,
     pub worktrees: Worktrees,
 }

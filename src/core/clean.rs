@@ -260,7 +260,15 @@ impl Cleaner<'_> {
         let in_repo = |repo: &Repo| {
             let folder = repo.root.strip_prefix(&on_disk.source.root).ok().filter(|folder| *folder != Path::new(""));
             let place = folder.map(|folder| format!(" in {}", folder.display())).unwrap_or_default();
-            repo.branches_starting(&own).unwrap_or_default().into_iter().map(move |name| name + &place)
+            // `delegate/fix-2` is another run's, and `delegate/fix-0a1b2c3d` holds a commit of this one.
+            let is_own = |name: &String| {
+                let rest = name.strip_prefix(&own).unwrap_or(name);
+                rest.is_empty()
+                    || rest.starts_with('.')
+                    || (rest.len() == 9 && rest.bytes().skip(1).all(|it| it.is_ascii_hexdigit()))
+            };
+            let names = Vec::from_iter(repo.branches_starting(&own).unwrap_or_default().into_iter().filter(is_own));
+            names.into_iter().map(move |name| name + &place)
         };
         let submodules = on_disk.source.submodules().unwrap_or_default();
         let mut names: BTreeSet<String> = [&on_disk.source].into_iter().chain(&submodules).flat_map(in_repo).collect();

@@ -1,11 +1,13 @@
 //! A run's event log, as readers get it.
 
 use std::io::{BufRead, BufReader};
+use std::io::{Read, Seek, SeekFrom};
 
 use crate::migrate;
 use crate::model::{Event, TimedEvent};
 use crate::prelude::*;
 use crate::run::recover;
+use crate::store::read_lines;
 use crate::store::{Part, Run, seal_warning};
 
 pub const LOGS_EXPIRED: &str = "the raw logs were removed for their age, as tracking.retention says";
@@ -51,6 +53,24 @@ pub fn events(mut run: Run, follow: bool, on_event: impl FnMut(&TimedEvent, &Run
         out.send(at, Event::end(outcome.failure.as_ref()), &run);
     }
     Ok(())
+}
+
+/// The documented events among the last `bytes` of the log.
+pub fn latest_events(run: &Run, bytes: u64) -> Vec<TimedEvent> {
+    let mut events = Vec::new();
+    let on_event = |event: &TimedEvent, _: &Run| {
+        events.push(event.clone());
+        true
+    };
+    let mut out = Publisher { on_event, is_read: true, pieces: None, last_text: String::new() };
+    let end = migrate::ensure_event_log(run).and_then(|()| run.record.open(Part::Events)).and_then(|mut log| {
+        log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(bytes)))?;
+        Ok(log.take(bytes))
+    });
+    end.into_iter().flat_map(read_lines).for_each(|event| out.take(event, run));
+    out.flush(run);
+    run.outcome().inspect(|outcome| out.send(run.last_activity(), Event::end(outcome.failure.as_ref()), run));
+    events
 }
 
 struct Publisher<F> {

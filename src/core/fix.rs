@@ -40,6 +40,15 @@ impl Project {
         for finding in chosen.iter().filter(|finding| finding.evidence == Evidence::Reproduced) {
             repros.extend(finding.claim.repro.as_deref().filter(|repro| !repros.contains(repro)));
         }
+        // The repros come on top of the check that any work run here would have.
+        let cwd = Some(self.source.root.clone());
+        let asked = Request::new(
+            "",
+            Mode::Work,
+            "",
+            Options { cwd, base, isolation: options.isolation.or(Some(Isolation::Worktree)), ..options },
+        );
+        let Request { options, from_project, .. } = asked.with_defaults()?;
         repros.extend(options.verify.as_deref());
         // Each has a shell of its own, so that one's `cd`, `exit` or comment is not the next one's.
         let in_shells = || Vec::from_iter(repros.iter().map(|repro| format!("/bin/sh -c -- {}", shell_word(repro))));
@@ -49,18 +58,12 @@ impl Project {
         let warning =
             format!("nothing checks the fix of {}, for want of a repro that reproduced", count(unchecked, "finding"));
 
-        let options = Options {
-            retries: options.retries.or(verify.as_ref().map(|_| RETRIES)),
-            verify,
-            cwd: Some(self.source.root.clone()),
-            isolation: options.isolation.or(Some(Isolation::Worktree)),
-            base,
-            ..options
-        };
+        let options = Options { retries: options.retries.or(verify.as_ref().map(|_| RETRIES)), verify, ..options };
         let engine = engine.unwrap_or(&chosen[0].engines[0]);
         let warnings = gone.into_iter().chain((unchecked > 0).then_some(warning)).collect();
         Ok(Request {
             warnings,
+            from_project,
             is_for_base: options.base.is_some(),
             ..Request::new(engine, Mode::Work, &prompts::for_fix(&chosen), options)
         })

@@ -71,6 +71,7 @@ impl Group {
     }
 
     fn plan_each(request: &Request, plan: fn(&Request) -> Result<Plan>) -> Result<Self> {
+        let request = &request.clone().with_defaults()?;
         let FanOut { requests, group, entries } = FanOut::of(request)?;
         let plans: Vec<Plan> = requests.iter().map(plan).collect::<Result<_>>()?;
         let pick = request.options.pick.as_deref().map(PickRule::from);

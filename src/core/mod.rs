@@ -4,7 +4,7 @@
 //! |---|---|
 //! | Start runs | [`Group`], [`Scheduler`], [`Project::resume_request`], [`Project::verify_request`] |
 //! | Review a change | [`Project::prepare_review`], [`Review`], [`Project::fix_request`] |
-//! | Find them | [`Project::find`], [`Project::select`], [`Project::list`] |
+//! | Find them | [`Project::find`], [`Project::implied`], [`Project::select`], [`Project::list`], [`Project::spending`] |
 //! | Follow and control them | [`events`], [`wait`], [`Project::steer`], [`Project::open_gate`], [`Project::cancel`] |
 //! | Bring work back | [`Project::diff`], [`Project::apply`], [`Project::undo`] |
 //! | Tidy up | [`Project::remove_worktree`], [`Project::plan_prune`], [`Project::reconcile`], [`Project::clean`] |
@@ -18,6 +18,7 @@ mod errand;
 mod events;
 mod fix;
 mod group;
+mod implied;
 mod judgement;
 mod landing;
 mod locked_checkout;
@@ -28,6 +29,7 @@ mod resume;
 mod review;
 mod review_runs;
 mod scheduler;
+mod spending;
 mod steer;
 mod undo;
 mod wait;
@@ -38,8 +40,9 @@ pub use self::apply::ApplyOptions;
 pub use self::changes::Diff;
 pub use self::clean::{Cleaned, Kept, LeftoverKind};
 pub use self::errand::{ERRAND_WORD, serve_errand};
-pub use self::events::{LOGS_EXPIRED, events};
+pub use self::events::{LOGS_EXPIRED, events, latest_events};
 pub use self::group::{Group, Update, check_launch, plan_launch};
+pub use self::implied::Wanted;
 pub use self::pick::{await_decision, decision_of, is_undecided};
 pub use self::project::{Filter, Project, Selection, Target};
 pub use self::removal::{Prune, Removed, SkipReason};
@@ -47,6 +50,7 @@ pub use self::resume::FollowUp;
 pub use self::review::{Prepared, ReviewOptions, ReviewRequest};
 pub use self::review_runs::{Outcome, Review};
 pub use self::scheduler::{Scheduler, Slot};
+pub use self::spending::{Grouping, Total};
 pub use self::steer::Sent;
 pub use self::wait::{Until, cancel_runs, wait};
 pub use self::worktrees::Finding;

@@ -70,6 +70,40 @@ impl Project {
         Ok(Self { host, source, store, parent, heads: Mutex::default() })
     }
 
+    /// The project that a run with this id is in, if that is another.
+    pub fn home_of(&self, handle: &str) -> Result<Option<Self>> {
+        let id =
+            handle.parse::<RunId>().ok().filter(|id| self.parent.is_none() && !self.store.record(id).folder().exists());
+        let run = id
+            .filter(|_| enclosure().is_none())
+            .and_then(|id| Store::all(&self.host).find_map(|store| store.load(&id)));
+        run.map(|run| Self::of_run(&run)).transpose()
+    }
+
+    /// As seen from the checkout that the run belongs to, or failing that from another of its project.
+    pub fn of_run(run: &Run) -> Result<Self> {
+        let (checkout, store) = (&run.spec().checkout, &run.record.store);
+        let mut opened =
+            [&checkout.root, &checkout.project_root].into_iter().filter_map(|root| Self::open(Some(root)).ok());
+        opened.find(|project| project.store.folder() == store.folder()).ok_or_else(|| {
+            err!(InvalidCwd, "{} is of {}, which is no longer there", run.id(), checkout.project_root.display())
+                .hint(format!("If it has moved, give --cwd. The run's files are in {}.", run.record.folder().display()))
+        })
+    }
+
+    pub fn every_store(&self) -> Result<Vec<Store>> {
+        if enclosure().is_some() {
+            return Err(
+                err!(EscalationRefused, "a confined agent sees no other project's runs").hint("Use `delegate runs`.")
+            );
+        }
+        // This one may have moved since it was last noted.
+        Ok(Store::all(&self.host)
+            .filter(|store| store.folder() != self.store.folder())
+            .chain([self.store.clone()])
+            .collect())
+    }
+
     /// The run that the command is inside, if that has a sandbox.
     pub(super) fn confining_run(&self) -> Option<&Parent> {
         self.parent.as_ref().filter(|parent| parent.is_confined())
@@ -110,7 +144,11 @@ impl Project {
         named: impl IntoIterator<Item = Target<'a>>,
         group: Option<&str>,
     ) -> Result<Vec<Resolved>> {
-        let mut runs = named.into_iter().map(|target| self.find(target, |_| true)).collect::<Result<Vec<_>>>()?;
+        let find = |target| match target {
+            Target::Handle(handle) if let Some(home) = self.home_of(handle)? => home.find(target, |_| true),
+            _ => self.find(target, |_| true),
+        };
+        let mut runs = named.into_iter().map(find).collect::<Result<Vec<_>>>()?;
         if let Some(group) = group {
             check_group(group)?;
             runs.extend(
@@ -131,12 +169,23 @@ impl Project {
             .hint("Give an alias from `delegate runs`, or an engine's name for its latest run.")
     }
 
-    pub fn list(&self, &Filter { selection, engine, group, limit }: &Filter) -> Result<Listing> {
+    pub fn list(&self, filter: &Filter) -> Result<Listing> {
+        self.list_in(std::slice::from_ref(&self.store), filter)
+    }
+
+    pub fn list_in(&self, stores: &[Store], &Filter { selection, engine, group, limit }: &Filter) -> Result<Listing> {
         if let Some(name) = engine {
             check_engine_name(name, Code::InvalidHarness)?;
         }
         let mut listing = Listing { runs: Vec::new(), truncated: false, warnings: Vec::new() };
-        for run in self.store.runs()? {
+        let runs: Box<dyn Iterator<Item = Result<Run, String>>> = if selection == Selection::Recent {
+            Box::new(Store::runs_of(stores)?)
+        } else {
+            let mut open = stores.iter().map(|store| store.open_runs(&self.host)).collect::<Result<Vec<_>>>()?.concat();
+            open.sort_by_key(|run| std::cmp::Reverse(run.manifest.started_at));
+            Box::new(open.into_iter().map(Ok))
+        };
+        for run in runs {
             let Ok(run) = run.map_err(|warning| listing.warnings.push(warning)) else { continue };
             if !self.may_show(&run)
                 || engine.is_some_and(|name| run.engine().name != name)

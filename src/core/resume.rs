@@ -61,6 +61,8 @@ impl Project {
         request.options = Options {
             model: last.engine().model.requested.clone(),
             auth_profile: last.engine().profile.clone(),
+            name: None,
+            notify: request.options.notify.filter(|_| self.confining_run().is_none()),
             prompt_instruction_mode: None,
             base: None,
             setup: None,
@@ -159,6 +161,7 @@ impl Project {
         let request = self.resume_request(chain.last().id().as_str(), follow_up)?;
         let prompt_instruction_mode = Some(InstructionMode::Wrapped);
         let options = Options {
+            notify: None,
             retries: None,
             output_schema: None,
             role: None,

@@ -6,6 +6,7 @@ use clap::Args;
 use schemars::JsonSchema;
 
 use super::{Project, Review, plan_launch};
+use crate::config::{Config, Defaults, PROJECT_FILE, ReviewDefaults};
 use crate::files::remove;
 use crate::git::Repo;
 use crate::model::review::{ReviewFormat, ReviewPlan, Scope, Severity};
@@ -14,6 +15,7 @@ use crate::plan::{FanOut, Request};
 use crate::prelude::*;
 use crate::review::{Change, Range, Subject, prompts};
 use crate::sandbox::{Enclosure, enclosure};
+use crate::store::Resolved;
 use crate::store::{REVIEW_WORD, ReviewRecord};
 use crate::text::{is_plain, sha256_hex, shell_word};
 
@@ -89,7 +91,14 @@ impl Project {
         request.options =
             Options { cwd: Some(self.source.root.clone()), detach: false, progress: None, ..request.options };
         let asked = json!([&request, self.source.started_in]);
-        let ReviewRequest { focus, review, mut options, format } = request;
+        let ReviewRequest { focus, mut review, options, format } = request;
+        let mut users = Config::load(&self.host)?.defaults()?.review;
+        users.options.notify.take_if(|_| enclosure().is_some());
+        let users_base = users.options.base.take();
+        let mut options = Options { detach: false, ..options.over(users.options)? };
+        if options.name.is_some() {
+            return Err(err!(InvalidOptionCombination, "a review has an alias, and no --name").hint("Give --group."));
+        }
         if options.output_schema.is_some() || options.isolation == Some(Isolation::None) {
             let message = "a review has its own schema, and always reads a copy";
             return Err(
@@ -111,8 +120,13 @@ impl Project {
                     shell_word(&focus)
                 )));
         }
-        let range = Range::of(&repo, review.subject()?, options.base.take().as_deref())?;
-        let change = Change::read(&self.source, repo, range, &review.paths, &self.host)?;
+        let (range, projects) = range_and_rules(&repo, review.subject()?, options.base.take(), users_base)?;
+        let excluded = [users.exclude, projects.exclude].concat();
+        let change = Change::read(&self.source, repo, range, &review.paths, &excluded, &self.host)?;
+        let focus =
+            Vec::from_iter([Some(focus), projects.instructions, users.instructions].into_iter().flatten()).join("\n\n");
+        review.fail_on = review.fail_on.or(projects.fail_on).or(users.fail_on);
+        (review.engine, review.judge) = (review.engine.or(users.engine), review.judge.or(users.judge));
         // An earlier verdict says nothing of other code.
         let digest = sha256_hex(json!([asked, change.trees]).to_string().as_bytes());
         if let Some(earlier) = key.as_ref().and_then(|key| self.store.review_with_key(key)) {
@@ -125,7 +139,7 @@ impl Project {
         let plan = ReviewPlan {
             alias: String::new(),
             engines: FanOut::of(&Request::new(engines, Mode::Safe, "Review.", Options::default()))?.entries,
-            prompts: prompts::for_reviewers(&focus, &change.background, &change.parts),
+            prompts: prompts::for_reviewers(focus.trim(), &change.background, &change.parts),
             scope: change.scope.clone(),
             snapshot: change.snapshot.clone(),
             blobs: change.blobs.clone(),
@@ -199,6 +213,19 @@ impl Project {
         latest.map(Some).ok_or_else(|| err!(NoMatchingRuns, "this checkout has had no review").hint("delegate review"))
     }
 
+    /// The latest review, if it is going on and nothing else is.
+    pub fn sole_live_review(&self) -> Result<Option<Review>> {
+        let review = self.find_review(REVIEW_WORD).ok().flatten().filter(|it| it.record.is_live().unwrap_or(false));
+        let Some(review) = review.filter(|it| it.plan.parent.as_ref() == self.parent.as_ref().map(|it| &it.spec.id))
+        else {
+            return Ok(None);
+        };
+        let is_its = |resolved: &Resolved| {
+            resolved.run.spec().reviewing.as_ref().is_some_and(|it| it.review == review.record.id)
+        };
+        Ok(self.own_live_runs()?.iter().all(is_its).then_some(review))
+    }
+
     /// The review that is all that these handles and this group name, if there is one.
     pub fn sole_review(&self, handles: &[String], group: Option<&str>) -> Result<Option<Review>> {
         match (handles, group) {
@@ -206,5 +233,31 @@ impl Project {
             ([], Some(group)) if group != REVIEW_WORD => self.find_review(group),
             _ => Ok(None),
         }
+    }
+}
+
+/// The repository's rules for a review are those of its base, so that a change cannot rewrite them. Which base that is
+/// may itself be a rule, and that one is read where the change leaves the default branch.
+fn range_and_rules(
+    repo: &Repo,
+    subject: Subject,
+    given: Option<String>,
+    users: Option<String>,
+) -> Result<(Range, ReviewDefaults)> {
+    let rules_of = |range: &Range| {
+        let Some(commit) = &range.base else { return Ok(ReviewDefaults::default()) };
+        let bytes = repo.file_at(commit, PROJECT_FILE).context(Code::ReviewFailed, "cannot read the repository")?;
+        let (text, name) = (encoding_rs::UTF_8.decode(&bytes).0, format!("{PROJECT_FILE} in {}", range.base_name));
+        Defaults::of_project(&text, Path::new(&name)).map(|defaults| defaults.review)
+    };
+    let has_own_base =
+        given.is_some() || matches!(subject, Subject::Commit(_) | Subject::Staged | Subject::PullRequest(_));
+    let range = Range::of(repo, subject, given.as_deref().or(users.as_deref().filter(|_| !has_own_base)))?;
+    let rules = rules_of(&range)?;
+    match rules.options.base.as_deref().filter(|_| !has_own_base) {
+        Some(base) => {
+            Range::of(repo, subject, Some(base)).and_then(|range| rules_of(&range).map(|rules| (range, rules)))
+        }
+        None => Ok((range, rules)),
     }
 }

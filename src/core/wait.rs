@@ -77,7 +77,10 @@ impl Project {
     /// A detached descendant may have outlived the run that started it, and with it that run's hold on it.
     pub fn add_live_descendants(&self, runs: &mut Vec<Resolved>) -> Result<()> {
         let named: Vec<&Run> = runs.iter().map(|resolved| &resolved.run).collect();
-        let mut descendants = self.store.descendants(&named)?;
+        // A run that was named by its id may be of another project.
+        let stores = BTreeMap::from_iter(named.iter().map(|run| (run.record.store.folder(), &run.record.store)));
+        let mut descendants =
+            stores.values().map(|store| store.descendants(&named)).collect::<Result<Vec<_>>>()?.concat();
         descendants.retain(|descendant| descendant.is_live && named.iter().all(|run| run.id() != descendant.id()));
         runs.extend(descendants.into_iter().map(Resolved::from));
         Ok(())

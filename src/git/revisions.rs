@@ -16,6 +16,14 @@ impl Repo {
         self.answer(&[&["merge-base", "--end-of-options", tip], others].concat())
     }
 
+    /// The content of a file at the top of `commit`. One that is not there has none.
+    pub fn file_at(&self, commit: &str, name: &str) -> Result<Vec<u8>> {
+        match self.answer(&["rev-parse", "--verify", "--quiet", &format!("{commit}:{name}")])? {
+            Some(blob) => self.git(&["cat-file", "blob", &blob]).run(),
+            None => Ok(Vec::new()),
+        }
+    }
+
     pub fn is_shallow(&self) -> bool {
         self.common_dir.join("shallow").exists()
     }

@@ -67,7 +67,7 @@ pub fn render(reply: Result<ToolReply>, redactor: &Redactor) -> CallToolResult {
         Ok(ToolReply::NoChange(scope)) => review_items(ReviewView::empty(&scope, None), redactor),
         Ok(ToolReply::Cancelled(runs)) => (runs.iter().map(outcome).collect(), false),
         Ok(ToolReply::Steered(sent)) => (vec![line(json!(SentView::new(&sent)))], false),
-        Ok(ToolReply::Listed(runs)) => (runs.iter().map(|run| line(facts_of(run))).collect(), false),
+        Ok(ToolReply::Listed(runs)) => (runs.iter().map(|run| line(listed(run))).collect(), false),
         Ok(ToolReply::Diff(diff)) => {
             let (last, patch) =
                 (diff.chain.author(), String::from_utf8_lossy(diff.patch.as_deref().unwrap_or_default()));
@@ -144,6 +144,12 @@ fn facts_of(run: &Run) -> Value {
         "warnings": run.engine().warnings.iter().chain(warnings).collect::<Vec<_>>(),
         "next": run.is_live.then_some("still running: call wait with this alias as handle"),
     })
+}
+
+fn listed(run: &Run) -> Value {
+    let mut facts = facts_of(run);
+    facts["task"] = run.task().into();
+    facts
 }
 
 fn run_with_answer(launched: &Launched, redactor: &Redactor) -> Item {

@@ -37,6 +37,11 @@ impl RunId {
         *self.second() <= *time.strftime(TIME_FORMAT).to_string()
     }
 
+    /// When it was made, to the second.
+    pub fn time(&self) -> jiff::Timestamp {
+        self.second().parse().unwrap_or_default()
+    }
+
     /// The part that tells the time. Ids sort by launch only to the second.
     pub fn second(&self) -> &str {
         &self.0[4..20]

@@ -76,6 +76,11 @@ pub struct Spec {
     pub is_for_base: bool,
     #[serde(rename = "tree")]
     pub nesting: Nesting,
+    /// The user's own handle for its chain.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(default)]
+    pub from_project: ProjectCommands,
     /// The caps that it counts against, the outermost first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub pools: Vec<Pool>,
@@ -88,6 +93,13 @@ pub struct Spec {
     pub detached: bool,
     /// The harness prints straight to the user, and we see only its exit status.
     pub pass_through: bool,
+}
+
+/// Which of a run's commands come from the repository's own file. Those run at its root, and always in our sandbox.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProjectCommands {
+    pub setup: bool,
+    pub verify: bool,
 }
 
 /// An engine, as it is set up for a run.

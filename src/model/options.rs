@@ -19,16 +19,20 @@ use crate::prelude::*;
 #[command(about = None, long_about = None)]
 pub struct Options {
     /// A model's name, or an alias from the config. By default, the harness chooses
-    #[arg(long)]
+    #[arg(long, short)]
     pub model: Option<String>,
     /// How hard the model thinks, such as low or high
-    #[arg(long, value_name = "LEVEL")]
+    #[arg(long, visible_alias = "effort", value_name = "LEVEL")]
     pub reasoning_effort: Option<String>,
-    /// End the run after this many seconds
-    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true, value_parser = crate::numbers::whole::<NonZeroU64>)]
+    /// End the run after this long: seconds, or as 90s, 10m or 2h
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true, value_parser = crate::numbers::seconds::<NonZeroU64>)]
+    #[serde(deserialize_with = "written_time")]
+    #[schemars(with = "Option<WrittenTime<NonZeroU64>>")]
     pub timeout: Option<NonZeroU64>,
-    /// End the run after this many seconds of silence; 0 for never
-    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true, value_parser = crate::numbers::whole::<u64>)]
+    /// End the run after this long a silence; 0 for never
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true, value_parser = crate::numbers::seconds::<u64>)]
+    #[serde(deserialize_with = "written_time")]
+    #[schemars(with = "Option<WrittenTime<u64>>")]
     pub idle_timeout: Option<u64>,
     /// Stop once the run, with all that it starts, has cost this many US dollars. For several engines, in all
     #[arg(long, value_name = "USD", allow_negative_numbers = true)]
@@ -39,6 +43,12 @@ pub struct Options {
     /// Return at once with the run's alias, and let it go on
     #[arg(long)]
     pub detach: bool,
+    /// A handle of your own for the run, and the name of its branch
+    #[arg(long)]
+    pub name: Option<String>,
+    /// Run this shell command when the run ends or waits for approval, with its JSON on stdin
+    #[arg(long, value_name = "COMMAND")]
+    pub notify: Option<String>,
     /// Start nothing if this key has already started the same request, and give that run
     #[arg(long)]
     pub key: Option<String>,
@@ -235,6 +245,26 @@ impl From<OsString> for SchemaSource {
     }
 }
 
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+#[expect(dead_code, reason = "it only describes what `written_time` takes")]
+enum WrittenTime<T> {
+    Seconds(T),
+    WithUnits(#[schemars(pattern("[a-zA-Z]$"))] String),
+}
+
+fn written_time<'de, D: serde::Deserializer<'de>, T: serde::de::DeserializeOwned + TryFrom<u64>>(
+    field: D,
+) -> Result<Option<T>, D::Error> {
+    use serde::de::Error;
+    match Value::deserialize(field)? {
+        Value::String(text) if text.ends_with(char::is_alphabetic) => {
+            crate::numbers::seconds(&text).map(Some).map_err(D::Error::custom)
+        }
+        other => serde_json::from_value(other).map_err(D::Error::custom),
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, try_from = "WrittenWait")]
 pub enum ResetWait {
@@ -277,15 +307,7 @@ impl std::str::FromStr for ResetWait {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let with_units = || {
-            let span = text.parse::<jiff::Span>().ok()?;
-            u64::try_from(span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()).ok()?.as_secs()).ok()
-        };
-        crate::numbers::whole(text)
-            .ok()
-            .or_else(with_units)
-            .map(Self::Seconds)
-            .ok_or("expected seconds, or a time such as 90m or 2h")
+        crate::numbers::seconds(text).map(Self::Seconds)
     }
 }
 
@@ -296,6 +318,12 @@ pub enum Mode {
     Safe,
     Work,
     Call,
+}
+
+impl Mode {
+    pub fn is_named(word: &str) -> bool {
+        Self::from_str(word, false).is_ok()
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum, JsonSchema)]

@@ -102,6 +102,9 @@ pub struct Worktree {
     /// The source's HEAD at the time.
     pub source_commit: String,
     pub source_ref: Option<String>,
+    /// From `--name`. No other worktree of the project has ever had it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch_name: Option<String>,
 }
 
 impl Worktree {
@@ -110,7 +113,7 @@ impl Worktree {
     }
 
     pub fn branch(&self) -> String {
-        format!("delegate/{}", self.name())
+        format!("delegate/{}", self.branch_name.clone().unwrap_or_else(|| self.name()))
     }
 
     pub fn path(&self, data_home: &Path, repo: &GitDirs) -> PathBuf {

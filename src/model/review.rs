@@ -102,6 +102,8 @@ pub struct Omitted {
 pub enum Omission {
     LockFile,
     Generated,
+    /// By `review.exclude`.
+    Excluded,
     Binary,
     TooLarge,
     Unreadable,
@@ -114,6 +116,7 @@ impl std::fmt::Display for Omitted {
         let reason = match self.reason {
             Omission::LockFile => "lock file",
             Omission::Generated => "generated",
+            Omission::Excluded => "excluded",
             Omission::Binary => "binary",
             Omission::TooLarge => "too large",
             Omission::Unreadable => "unreadable",

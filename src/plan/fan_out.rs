@@ -36,7 +36,9 @@ impl FanOut {
         // With a key, the same command must make the same requests again, and other entries must not.
         let keyed = request.options.key.as_ref().map(|key| sha256_hex(format!("{key} {entries:?}").as_bytes()));
         let suffix = keyed.map_or_else(|| format!("{:08x}", fastrand::u32(..)), |digest| digest[..8].to_owned());
-        let group = is_many.then(|| request.options.group.clone().unwrap_or_else(|| format!("fan-{suffix}")));
+        let group = is_many.then(|| {
+            request.options.group.clone().or(request.options.name.clone()).unwrap_or_else(|| format!("fan-{suffix}"))
+        });
         let member = |(index, entry): (usize, &String)| {
             let (engine, model) = engine_and_model(entry);
             let mut member = Request { engine: engine.to_owned(), ..request.clone() };
@@ -46,6 +48,7 @@ impl FanOut {
                 member.fan_out = Some(suffix.clone());
                 member.whole =
                     Some(Whole { scope: PoolScope::FanOut, name: suffix.clone(), caps: request.options.caps() });
+                member.options.name = member.options.name.map(|name| format!("{name}-{}", index + 1));
                 member.options.pick.take_if(|_| request.mode == Mode::Work);
                 // The first has the key itself, so that using it for any other request is a conflict.
                 if index > 0 {

@@ -8,6 +8,7 @@ mod caps;
 pub mod catalogue;
 mod confinement;
 mod context;
+mod defaults;
 mod draft;
 mod environment;
 mod fan_out;
@@ -17,6 +18,7 @@ mod launch;
 mod long_numbers;
 mod model;
 mod nesting;
+mod notify;
 mod parent;
 mod program;
 mod prompt;
@@ -34,6 +36,7 @@ pub use self::environment::Environment;
 pub use self::fan_out::FanOut;
 use self::launch::Common;
 pub use self::launch::{Launch, Trigger};
+pub use self::notify::Notify;
 pub use self::parent::Parent;
 pub use self::program::Program;
 pub use self::prompt::{Prompt, clean as clean_prompt};
@@ -44,6 +47,8 @@ pub use self::schema::Schema;
 pub use self::spent::Spent;
 pub use self::validate::check_group;
 pub use self::worktree::data_home;
+use crate::config::PROJECT_FILE;
+use crate::model::ProjectCommands;
 use crate::model::{
     InstructionMode, Mode, Options, Placement, ReportMode, Retention, RunId, Sandbox, SavedRequest, Source, Spec,
 };
@@ -74,11 +79,13 @@ pub struct Plan {
     pub request: SavedRequest,
     pub key: Option<String>,
     pub retention: Retention,
+    pub notify: Option<Notify>,
 }
 
 impl Plan {
     pub fn build(request: &Request, context: &PlanContext) -> Result<Self> {
         nesting::check(request, context)?;
+        request.options.name.as_deref().map_or(Ok(()), |name| validate::check_name(name, &context.config))?;
         let (options, settings, store) = (&request.options, &context.config.settings, context.store()?);
         let asked = prompt::clean(&request.prompt)?;
         let schema = options.output_schema.as_ref().map(Schema::read).transpose()?;
@@ -89,6 +96,13 @@ impl Plan {
         warnings.extend(request.resume.iter().flat_map(|resume| resume.warnings.clone()));
         warnings.extend(role.iter().flat_map(|role| role.warnings.clone()));
         let mut spec = describe(request, context, &store, &asked, role.as_ref(), &mut warnings)?;
+        if spec.from_project != ProjectCommands::default() && !crate::sandbox::available().is_ours() {
+            return Err(err!(
+                SandboxUnavailable,
+                "the commands in {PROJECT_FILE} run only in a sandbox, and this machine has none"
+            )
+            .hint("Read them, and give them yourself with --verify and --setup."));
+        }
         let common = Common { spec: &spec, schema: schema.as_ref(), tools: tools.as_ref(), warnings: &warnings };
         let mut launches = vec![Launch::build(request, context, &common, Trigger::First)?];
         let mut withheld = context.adapter.withheld.to_vec();
@@ -154,6 +168,7 @@ impl Plan {
             former_digest: prompt::former_digest(&request.prompt),
             corrections: request.corrections.unwrap_or(settings.workflows.structured_output_retries),
             retention: settings.tracking.retention,
+            notify: Notify::of(request, context, &spec, &store),
             spec,
             store,
             launches,
@@ -219,6 +234,8 @@ fn describe(
     Ok(Spec {
         pools: caps::pools(&id, request, context, store),
         gates: Vec::new(),
+        name: options.name.clone().or_else(|| request.resume.as_ref()?.last.spec().name.clone()),
+        from_project: project_commands(request),
         id,
         engine_is_chosen: request.engine_is_chosen,
         mode: request.mode,
@@ -257,4 +274,11 @@ fn describe(
         detached: options.detach,
         pass_through: request.pass_through,
     })
+}
+
+/// A resume's commands are the repository's for as long as they are those of the run before it.
+fn project_commands(request: &Request) -> ProjectCommands {
+    let Some(resume) = &request.resume else { return request.from_project.unwrap_or_default() };
+    let is_projects = |spec: &Spec| spec.from_project.verify && spec.verify == request.options.verify;
+    ProjectCommands { setup: false, verify: is_projects(resume.last.spec()) || is_projects(resume.previous.spec()) }
 }

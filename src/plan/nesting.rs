@@ -71,6 +71,10 @@ pub(super) fn check_engine(limits: &Limits, engine: &str) -> Result<()> {
 /// Refuses a request that goes beyond what the context's parent, if there is one, may do.
 pub(super) fn check(request: &Request, context: &PlanContext) -> Result<()> {
     let refused = |problem: &str, hint: &str| Err(Error::new(Code::EscalationRefused, problem).hint(hint));
+    let is_held = enclosure().is_some() || context.parent.as_ref().is_some_and(Parent::is_confined);
+    if is_held && request.options.notify.is_some() {
+        return refused("--notify would run outside this run's sandbox", "Drop it, and use `delegate wait`.");
+    }
     let Some(parent) = &context.parent else {
         let has_outlived = enclosure().is_some() && Parent::find()?.is_none();
         return if has_outlived {

@@ -2,6 +2,7 @@
 
 use super::Resume;
 use super::Whole;
+use crate::model::ProjectCommands;
 use crate::model::review::Reviewing;
 use crate::model::{Mode, Options, RunId, engine_and_model};
 
@@ -33,6 +34,8 @@ pub struct Request {
     pub fan_out: Option<String>,
     pub reviewing: Option<Reviewing>,
     pub whole: Option<Whole>,
+    /// `None` until it has its defaults.
+    pub from_project: Option<ProjectCommands>,
     /// See [`crate::model::Spec::is_for_base`].
     pub is_for_base: bool,
 }
@@ -57,8 +60,13 @@ impl Request {
 
     /// A call is recorded only if something will need to find it again.
     pub fn asks_for_record(&self) -> bool {
-        let Options { group, detach, key, .. } = &self.options;
-        self.mode != Mode::Call || group.is_some() || *detach || key.is_some() || self.resume.is_some()
+        let Options { group, detach, key, name, .. } = &self.options;
+        self.mode != Mode::Call
+            || group.is_some()
+            || *detach
+            || key.is_some()
+            || name.is_some()
+            || self.resume.is_some()
     }
 
     /// Whether the harness gets its read-only policy.

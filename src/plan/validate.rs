@@ -1,7 +1,9 @@
 //! Refuses, before anything starts, what cannot work or cannot mean what the user hopes.
 
 use super::Request;
+use crate::config::Config;
 use crate::harness::{ADAPTERS, Adapter, Feature};
+use crate::model::AUTO;
 use crate::model::{Isolation, Mode, ReportMode};
 use crate::prelude::*;
 use crate::text::{gist, is_plain};
@@ -12,6 +14,22 @@ pub fn check_group(name: &str) -> Result<()> {
     }
     Err(err!(InvalidGroup, "{:?} cannot name a group", gist(name, 80))
         .hint("Use 1 to 64 letters, digits, dots, dashes and underscores."))
+}
+
+/// A name must not be mistaken for any other kind of handle.
+pub(super) fn check_name(name: &str, config: &Config) -> Result<()> {
+    let stem = name.rsplit_once('-').filter(|(_, number)| number.parse::<u64>().is_ok()).map_or(name, |(stem, _)| stem);
+    let is_taken =
+        [AUTO, "review", "verify"].contains(&stem) || config.engine_names().contains(&stem) || name.starts_with("del_");
+    let problem = if name.len() > 48 || !name.starts_with(|c: char| c.is_ascii_alphanumeric()) || !is_plain(name, "-_")
+    {
+        "Use up to 48 letters, digits, dashes and underscores, as in fix-parser."
+    } else if is_taken {
+        "That reads as an engine, an alias or an id. Name it after its task."
+    } else {
+        return Ok(());
+    };
+    Err(err!(InvalidName, "{:?} cannot name a run", gist(name, 80)).hint(problem))
 }
 
 /// A value that becomes an argument of the harness must not be able to pass for a flag.
@@ -75,6 +93,8 @@ fn check_combination(request: &Request) -> Result<()> {
         (pass_through && wants_progress, Clash, "--pass-through shows the harness's own output, so it takes no --progress"),
         (pass_through && options.output_schema.is_some(), Clash, "--pass-through does not read the answer, so it cannot check an --output-schema"),
         (pass_through && (options.detach || options.key.is_some()), Clash, "--pass-through leaves no record, so it takes no --detach or --key"),
+        (pass_through && (options.name.is_some() || options.notify.is_some()), Clash, "--pass-through leaves no record, so it takes no --name or --notify"),
+        (options.notify.as_ref().is_some_and(|command| command.trim().is_empty() || command.contains('\0')), Code::InvalidOptionValue, "--notify needs a command"),
         (pass_through && !options.fallback.is_empty(), Clash, "--pass-through does not see why a run fails, so it takes no --fallback"),
         (pass_through && options.wait_for_reset.is_some(), Clash, "--pass-through does not see why a run fails, so it takes no --wait-for-reset"),
         (pass_through && (options.verify.is_some() || options.forbid_commit), Clash, "--pass-through checks nothing, so it takes no --verify or --forbid-commit"),

@@ -42,7 +42,16 @@ pub(super) fn place(request: &Request, context: &PlanContext, id: &RunId, warnin
     let alias = request.options.model.as_ref().filter(|name| {
         adapter.supports(crate::harness::Feature::PositionalAlias) && context.engine.shared.models.contains_key(*name)
     });
+    let (store, mut branch_name) = (context.store()?, None);
+    if let Some(name) = &request.options.name {
+        let taken = repo
+            .branches_starting(&format!("delegate/{name}"))
+            .context(Code::WorktreeCreateFailed, "cannot read the repository")?;
+        let mut names = [name.clone()].into_iter().chain((2..).map(|number| format!("{name}-{number}")));
+        branch_name = names.find(|name| !store.has_had_branch(name) && !taken.contains(&format!("delegate/{name}")));
+    }
     let worktree = Worktree {
+        branch_name,
         label: [vec![adapter.name.to_owned()], slug_words(alias.map_or("", String::as_str))].concat().join("-"),
         owner: id.clone(),
         base_commit,

@@ -111,7 +111,9 @@ impl Descendants {
             next += 1;
             let arguments = os::arguments(pid);
             let is_supervisor = arguments.get(1).is_some_and(|word| word == SUPERVISOR_WORD);
-            if is_supervisor && self.spares_detached && arguments.last().is_some_and(|word| word == DETACHED_WORD) {
+            let is_detached = is_supervisor && arguments.last().is_some_and(|word| word == DETACHED_WORD);
+            if self.spares_detached && (is_detached || arguments.get(1).is_some_and(|word| word == super::NOTIFY_WORD))
+            {
                 continue;
             }
             members.extend(by_parent.remove(&pid).filter(|_| within_nested_runs || !is_supervisor).unwrap_or_default());

@@ -7,7 +7,7 @@ use std::process::Command;
 use rustix::fs::{CWD, Mode};
 use rustix::process::{Signal, getpid, getppid, set_child_subreaper, set_parent_process_death_signal};
 
-use super::{Process, SUPERVISOR_WORD};
+use super::Process;
 use crate::prelude::*;
 
 pub const ADOPTS_ORPHANS: bool = true;
@@ -45,7 +45,7 @@ fn read(pid: i32, name: &str) -> io::Result<Vec<u8>> {
     Ok(content)
 }
 
-fn process(pid: i32) -> Option<Process> {
+pub(super) fn process(pid: i32) -> Option<Process> {
     let stat = read(pid, "stat").ok()?;
     // The name before the last parenthesis can hold anything.
     let fields: Vec<&str> =
@@ -63,15 +63,6 @@ pub(super) fn processes() -> Vec<Process> {
 pub fn arguments(pid: i32) -> Vec<String> {
     let line = read(pid, "cmdline").unwrap_or_default();
     String::from_utf8_lossy(&line).split_terminator('\0').map(str::to_owned).collect()
-}
-
-/// The scratch folder of the nearest supervisor among its ancestors. As that adopts orphans, no fork gets away from it.
-pub fn supervisor_above(pid: i32) -> Option<PathBuf> {
-    let mut ancestors = std::iter::successors(Some(pid), |&pid| Some(process(pid)?.parent)).skip(1);
-    ancestors.find_map(|pid| match arguments(pid).as_slice() {
-        [_, word, scratch, ..] if word == SUPERVISOR_WORD => Some(scratch.into()),
-        _ => None,
-    })
 }
 
 pub(super) fn current_folders() -> Vec<PathBuf> {

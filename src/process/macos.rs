@@ -1,86 +1,98 @@
-//! Process control on macOS, which has no subreaper: the child's process group, and a regular look at `ps`.
+//! Process control on macOS, which has no subreaper: the child's process group, and a regular look through libproc.
 
-use std::process::{Command, Stdio};
+use std::ffi::{CString, OsStr, c_int};
+use std::os::unix::ffi::OsStrExt;
+use std::process::Command;
 
 use super::Process;
+use super::start_block::StartBlock;
 use crate::prelude::*;
 
 pub const ADOPTS_ORPHANS: bool = false;
+
+/// `kern.argmax`. The system gives the wrong end of a block that does not fit.
+const LARGEST_START_BLOCK: usize = 1 << 20;
 
 pub fn adopt_orphans() {}
 
 /// There is no such signal here. The next command finds the child by its environment and ends it.
 pub fn die_with_parent(_: &mut Command) {}
 
+#[expect(unsafe_code, reason = "rustix has no mkfifo here")]
 pub fn make_fifo(path: &Path) -> io::Result<()> {
-    let made = Command::new("/usr/bin/mkfifo").args(["-m", "600"]).arg(path).stdin(Stdio::null()).status()?;
-    if made.success() { Ok(()) } else { Err(io::Error::other("mkfifo failed")) }
+    let path = CString::new(path.as_os_str().as_bytes())?;
+    // SAFETY: the path is a C string that outlives the call.
+    if unsafe { libc::mkfifo(path.as_ptr(), 0o600) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
-/// The lines of `ps`, less the one for `ps` itself.
-fn ps(args: &[&str]) -> Vec<(i32, String)> {
-    let spawned = Command::new("/bin/ps").args(args).env_clear().stdin(Stdio::null()).stdout(Stdio::piped()).spawn();
-    let Ok((own, output)) = spawned.and_then(|ps| Ok((ps.id(), ps.wait_with_output()?))) else { return Vec::new() };
-    let split = |line: &str| {
-        line.trim_start().split_once(' ').and_then(|(pid, rest)| Some((pid.parse().ok()?, rest.to_owned())))
-    };
-    let listing = String::from_utf8_lossy(&output.stdout);
-    listing.lines().filter_map(split).filter(|(pid, _)| i64::from(*pid) != i64::from(own)).collect()
+#[expect(unsafe_code, reason = "libproc has no safe binding that builds without Apple's SDK")]
+fn pids() -> Vec<i32> {
+    // SAFETY: with no buffer, it only counts.
+    let count = unsafe { libc::proc_listallpids(std::ptr::null_mut(), 0) };
+    // With room for those that start meanwhile.
+    let mut pids = vec![0; usize::try_from(count).unwrap_or(0) + 256];
+    // SAFETY: it writes no more than the size that it is given, which is the buffer's.
+    let count = unsafe { libc::proc_listallpids(pids.as_mut_ptr().cast(), size_of_val(&pids[..]) as c_int) };
+    pids.truncate(usize::try_from(count).unwrap_or(0));
+    pids
+}
+
+/// A struct of plain numbers that `proc_pidinfo` fills.
+trait Info: Sized {
+    const FLAVOR: c_int;
+}
+
+impl Info for libc::proc_bsdinfo {
+    const FLAVOR: c_int = libc::PROC_PIDTBSDINFO;
+}
+
+impl Info for libc::proc_vnodepathinfo {
+    const FLAVOR: c_int = libc::PROC_PIDVNODEPATHINFO;
+}
+
+/// `None` for a process that is dead, or another user's.
+#[expect(unsafe_code, reason = "as for `pids`")]
+fn info<T: Info>(pid: i32) -> Option<T> {
+    let (mut info, size) = (std::mem::MaybeUninit::<T>::zeroed(), size_of::<T>() as c_int);
+    // SAFETY: it writes no more than `size` bytes, and any bytes are a valid `T`.
+    unsafe {
+        (libc::proc_pidinfo(pid, T::FLAVOR, 0, info.as_mut_ptr().cast(), size) == size).then(|| info.assume_init())
+    }
+}
+
+pub(super) fn process(pid: i32) -> Option<Process> {
+    let found = info::<libc::proc_bsdinfo>(pid).filter(|found| found.pbi_status != libc::SZOMB)?;
+    let started = format!("{}.{}", found.pbi_start_tvsec, found.pbi_start_tvusec);
+    Some(Process { pid, parent: found.pbi_ppid.cast_signed(), group: found.pbi_pgid.cast_signed(), started })
 }
 
 pub(super) fn processes() -> Vec<Process> {
-    let rows = ps(&["-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "stat=", "-o", "lstart="]);
-    rows.iter().filter_map(|(pid, rest)| parse(*pid, rest)).collect()
+    pids().into_iter().filter_map(process).collect()
 }
 
-fn parse(pid: i32, rest: &str) -> Option<Process> {
-    match rest.split_whitespace().collect::<Vec<_>>().as_slice() {
-        [parent, group, state, started @ ..] if !state.starts_with('Z') => {
-            Some(Process { pid, parent: parent.parse().ok()?, group: group.parse().ok()?, started: started.join(" ") })
-        }
-        _ => None,
-    }
+#[expect(unsafe_code, reason = "only sysctl gives another process's arguments")]
+fn start_block(pid: i32) -> Option<StartBlock> {
+    let (mut name, mut block) = ([libc::CTL_KERN, libc::KERN_PROCARGS2, pid], vec![0_u8; LARGEST_START_BLOCK]);
+    let mut size = block.len();
+    // SAFETY: the name has three parts, and it writes no more than `size` bytes, which is the buffer's.
+    let status =
+        unsafe { libc::sysctl(name.as_mut_ptr(), 3, block.as_mut_ptr().cast(), &mut size, std::ptr::null_mut(), 0) };
+    StartBlock::parse(block.get(..size).filter(|_| status == 0)?)
 }
 
-/// Split at spaces, which is good enough to tell a supervisor by.
 pub fn arguments(pid: i32) -> Vec<String> {
-    let rows = ps(&["-ww", "-o", "pid=", "-o", "command=", "-p", &pid.to_string()]);
-    rows.iter().flat_map(|(_, line)| line.split_whitespace()).map(str::to_owned).collect()
-}
-
-/// Orphans lose their ancestors here, so a nested run is known by its environment alone.
-pub fn supervisor_above(_: i32) -> Option<std::path::PathBuf> {
-    None
+    start_block(pid).map(|block| block.arguments).unwrap_or_default()
 }
 
 pub(super) fn current_folders() -> Vec<PathBuf> {
-    let listing = Command::new("/usr/sbin/lsof").args(["-w", "-d", "cwd", "-Fn"]).stdin(Stdio::null()).output();
-    let listing = listing.map(|output| output.stdout).unwrap_or_default();
-    String::from_utf8_lossy(&listing).lines().filter_map(|line| line.strip_prefix('n')).map(PathBuf::from).collect()
+    let folder = |found: libc::proc_vnodepathinfo| {
+        let path = found.pvi_cdir.vip_path.as_flattened().iter().map(|&byte| byte.cast_unsigned());
+        PathBuf::from(OsStr::from_bytes(&Vec::from_iter(path.take_while(|&byte| byte != 0))))
+    };
+    pids().into_iter().filter_map(info).map(folder).collect()
 }
 
 pub fn marked_with(mark: &str) -> Vec<i32> {
-    let rows = ps(&["-A", "-E", "-ww", "-o", "pid=", "-o", "command="]);
-    rows.into_iter().filter(|(_, line)| line.split(' ').any(|word| word == mark)).map(|(pid, _)| pid).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn rows_give_parent_group_and_start_and_zombies_give_nothing() {
-        let started = "Thu Dec 3 09:15:02 2026".to_owned();
-        assert_eq!(
-            parse(70, "   1    69 Ss+  Thu Dec  3 09:15:02 2026"),
-            Some(Process { pid: 70, parent: 1, group: 69, started })
-        );
-        assert_eq!(parse(71, "  70    69 Z    Thu Dec  3 09:15:02 2026"), None);
-    }
-
-    #[test]
-    fn ps_shows_this_process() {
-        let is_us = |process: &Process| i64::from(process.pid) == i64::from(std::process::id());
-        assert!(!Path::new("/bin/ps").exists() || processes().iter().any(is_us));
-    }
+    let has_mark = |block: StartBlock| block.variables.iter().any(|variable| variable == mark);
+    pids().into_iter().filter(|&pid| start_block(pid).is_some_and(has_mark)).collect()
 }

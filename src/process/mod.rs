@@ -4,16 +4,16 @@ mod descendants;
 mod forward;
 #[cfg(target_os = "linux")]
 mod linux;
-// A subprocess and its parser, so it is compiled and tested everywhere.
-#[cfg(any(target_os = "macos", test))]
-#[cfg_attr(not(target_os = "macos"), expect(dead_code, reason = "only its parser is tested here"))]
+#[cfg(target_os = "macos")]
 mod macos;
+#[cfg(any(target_os = "macos", test))]
+mod start_block;
 
 use std::process::Command;
 
 pub use self::descendants::{Descendants, kill_remains};
 pub use self::forward::{Forwarded, forward, receive_descriptors, send_descriptors, serve_forwarded};
-pub use self::os::{arguments, die_with_parent, make_fifo, supervisor_above};
+pub use self::os::{arguments, die_with_parent, make_fifo};
 use crate::prelude::*;
 
 #[cfg(target_os = "linux")]
@@ -25,6 +25,9 @@ use self::macos as os;
 pub const SUPERVISOR_WORD: &str = "__supervise";
 /// The last, if it outlives its launcher.
 pub const DETACHED_WORD: &str = "detached";
+
+/// The first argument of a process that runs the user's `notify` command, which outlives its run.
+pub const NOTIFY_WORD: &str = "__notify";
 
 /// A living process.
 #[derive(Debug, PartialEq, Eq)]
@@ -57,6 +60,15 @@ pub fn leave_the_caller() {
         // SAFETY: this runs first in its process, before anything of ours has opened a descriptor or a thread.
         unsafe { rustix::io::close(descriptor) };
     }
+}
+
+/// The scratch folder of the nearest supervisor among its ancestors. On Linux that adopts orphans, so no fork gets away.
+pub fn supervisor_above(pid: i32) -> Option<PathBuf> {
+    let parent_of = |&pid: &i32| Some(os::process(pid)?.parent).filter(|&parent| parent > 0);
+    std::iter::successors(Some(pid), parent_of).skip(1).find_map(|pid| match arguments(pid).as_slice() {
+        [_, word, scratch, ..] if word == SUPERVISOR_WORD => Some(scratch.into()),
+        _ => None,
+    })
 }
 
 /// Whether any process that we can see has its current folder at or under `folder`.

@@ -29,8 +29,15 @@ pub struct Change {
 }
 
 impl Change {
-    /// `paths` are from the folder that the user is in.
-    pub fn read(source: &Source, repo: Repo, range: Range, paths: &[PathBuf], host: &Host) -> Result<Self> {
+    /// `paths` are from the folder that the user is in, and `excluded` from the root.
+    pub fn read(
+        source: &Source,
+        repo: Repo,
+        range: Range,
+        paths: &[PathBuf],
+        excluded: &[String],
+        host: &Host,
+    ) -> Result<Self> {
         let paths = paths.iter().map(|path| from_root(source, path)).collect::<Result<Vec<_>>>()?;
         let folder = scratch::for_command(host).context(Code::ReviewFailed, UNREADABLE)?;
         let repo = repo.writing_to(&folder.root);
@@ -46,7 +53,14 @@ impl Change {
         left_out.retain(|(path, _)| is_selected(path));
         refuse_unknown(&paths, &all, &repo, &objects, &head)?;
 
-        let Patch { parts, omitted } = Patch::of(&repo, &objects, &base, &deltas)?;
+        let excludes = git::pathspec(excluded).context(Code::UnknownPath, "cannot read review.exclude")?;
+        // Moving a file in among the excluded must not hide what became of it.
+        let is_excluded = |it: &&&Delta| !excluded.is_empty() && excludes(&it.path) && excludes(it.old_path());
+        left_out.extend(
+            deltas.iter().filter(is_excluded).map(|it| (it.path.clone(), crate::model::review::Omission::Excluded)),
+        );
+        let included = Vec::from_iter(deltas.iter().filter(|it| !is_excluded(it)).copied());
+        let Patch { parts, omitted } = Patch::of(&repo, &objects, &base, &included)?;
         let instructions = Instructions::read(&repo, &objects, [&base, &head], &all, &deltas);
         let Instructions { texts, shown } = instructions.context(Code::ReviewFailed, UNREADABLE)?;
         let revisions = range.head.iter().cloned().chain(range.base.iter().map(|base| format!("^{base}")));

@@ -4,6 +4,7 @@ use std::time::SystemTime;
 
 use super::commits::commits_so_far;
 use super::verdict::failure;
+use crate::config::PROJECT_FILE;
 use crate::files::{Stamp, file_time};
 use crate::git::{self, Repo};
 use crate::host::Host;
@@ -140,6 +141,9 @@ impl Work {
 
     fn take_note_of(&mut self, run: &Run, baseline: &Baseline, capture: Capture) {
         let Changes { without_diff, ignored, .. } = &capture.changes;
+        let is_project_file = |path: &&RepoPath| path.as_ref() == Path::new(PROJECT_FILE);
+        let changed = capture.changes.paths().find(is_project_file);
+        self.warn_of(changed, "the agent changed what later runs are set up and checked with");
         let later = BTreeSet::from_iter(&capture.changed_later);
         self.warn_of(
             without_diff.iter().filter(|path| !later.contains(path)).cloned(),

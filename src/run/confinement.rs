@@ -6,6 +6,7 @@ use crate::files::{remove, replace_whole};
 use crate::git::{self, GitSettings, Repo};
 use crate::harness;
 use crate::host::Host;
+use crate::model::ProjectCommands;
 use crate::model::{Failure, Mode, Placement, Sandbox, Spec};
 use crate::prelude::*;
 use crate::sandbox::{self, Enclosure, Policy, Rules};
@@ -28,8 +29,6 @@ pub enum Step {
     SetUp,
     Turn,
     Check,
-    /// It is a model's code, so it gets our sandbox whichever the harness had.
-    Repro,
 }
 
 /// For our own git, wherever it may meet a filter that the run's agent wrote.
@@ -46,9 +45,10 @@ pub fn git_rules(spec: &Spec, sandbox: Sandbox) -> Option<Rules> {
 
 impl Supervisor<'_> {
     /// Call [`Supervisor::leave_sandbox`] once the step's processes are gone, even if this fails.
-    pub fn enter_sandbox(&mut self, step: Step) -> Result<Rings, Failure> {
+    /// A command that `is_foreign`, being a model's or a repository's, gets our sandbox whichever the harness has.
+    pub fn enter_sandbox(&mut self, step: Step, is_foreign: bool) -> Result<Rings, Failure> {
         let (spec, launch) = (&self.plan.spec, self.launch());
-        let rings = match if step == Step::Repro { sandbox::available() } else { launch.engine.sandbox } {
+        let rings = match if is_foreign { sandbox::available() } else { launch.engine.sandbox } {
             Sandbox::None => return Ok(Rings::default()),
             Sandbox::Native if step == Step::SetUp => Rings::default(),
             Sandbox::Native => Rings { harness: None, commands: git_rules(spec, Sandbox::Native) },
@@ -119,6 +119,7 @@ impl Supervisor<'_> {
 /// Makes the repository safe for the user's git again, after a step or a lost run. Gives warnings.
 pub fn close_git(run: &Run) -> Vec<String> {
     let (spec, sandbox) = (run.spec(), run.engine().sandbox);
+    let sandbox = if spec.from_project == ProjectCommands::default() { sandbox } else { sandbox::available() };
     let Some(dirs) = spec.source.repo.as_ref().filter(|_| sandbox.is_ours()) else { return Vec::new() };
     let closed = match &spec.placement {
         Placement::Worktree(worktree) => {

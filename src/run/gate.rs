@@ -1,11 +1,14 @@
 //! A nested run that has something from `limits.gated` starts only once the user approves it.
 
+use super::Finished;
 use super::control::{Heard, Stop, send_control};
+use super::notify::notify;
 use super::supervisor::Supervisor;
 use super::verdict::{failure, stopped};
 use crate::model::ledger::Decision;
 use crate::model::{Control, Failure, FailureKind, Phase};
 use crate::prelude::*;
+use crate::store::Run;
 
 /// For a run that has no deadline.
 const LONGEST_WAIT_SECONDS: u64 = 3600;
@@ -21,6 +24,8 @@ impl Supervisor<'_> {
         self.stops.restart_timer(spec.nesting.limit(None).or(Some(LONGEST_WAIT_SECONDS)));
         self.recorder.state.phase = Phase::Waiting;
         self.recorder.note_pause(format!("{alias} waits for the user's approval of: {gates}"));
+        let run = Run { state: Some(self.recorder.state.clone()), ..self.recorder.run.clone() };
+        notify(self.plan.notify.as_ref(), || Finished { run, answer: String::new() });
         // `ps` shows it in any case.
         let _ = store.load(&spec.nesting.root).map(|root| send_control(&root, &Control::Awaits { alias }));
         let refused = |kind, error: Error| Err(failure(kind, error.hint("Do this task yourself.")));

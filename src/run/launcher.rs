@@ -18,7 +18,7 @@ use crate::process::{self, DETACHED_WORD, SUPERVISOR_WORD};
 use crate::store::{Part, Record, Run, SEALED, Unreadable, seal_warning};
 use crate::{lock, log};
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Finished {
     pub run: Run,
     pub answer: String,

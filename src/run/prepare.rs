@@ -40,7 +40,10 @@ impl Supervisor<'_> {
             if spec.resumes.is_some() {
                 self.reopen_worktree().await?;
             } else if let Err(failure) = self.new_worktree(dirs.into(), worktree.clone()).await {
-                worktree::discard(&dirs.into(), worktree, &spec.workspace);
+                // A branch that was there already is not ours.
+                if failure.error.code != Code::BranchCollision {
+                    worktree::discard(&dirs.into(), worktree, &spec.workspace);
+                }
                 // Without this it would only be listed as missing.
                 let _ = self.save_provenance(Provenance { presence: Presence::Removed, ..Provenance::default() });
                 return Err(failure);

@@ -38,12 +38,17 @@ pub async fn run(supervisor: &mut Supervisor<'_>, script: &str, purpose: Purpose
     let (label, step) = match purpose {
         Purpose::Setup => ("setup", Step::SetUp),
         Purpose::Verify => ("verify", Step::Check),
-        Purpose::Repro => ("repro", Step::Repro),
+        Purpose::Repro => ("repro", Step::Check),
     };
-    let rings = supervisor.enter_sandbox(step);
+    let is_projects = match purpose {
+        Purpose::Setup => spec.from_project.setup,
+        Purpose::Verify => spec.from_project.verify,
+        Purpose::Repro => false,
+    };
+    let rings = supervisor.enter_sandbox(step, is_projects || purpose == Purpose::Repro);
     let Supervisor { stops, recorder, host, watch: refusals, .. } = supervisor;
     recorder.note_step(format!("{label}: {}", gist(script, 120)));
-    let (started, folder) = (Instant::now(), spec.shell_folder());
+    let (started, folder) = (Instant::now(), if is_projects { spec.workspace.clone() } else { spec.shell_folder() });
     let mut listener = Listener {
         recorder,
         yields_to_steers: purpose == Purpose::Verify && !spec.is_check_only,

@@ -2,6 +2,7 @@
 
 use super::control::Stops;
 use super::link::{self, Done, FromLauncher, Link};
+use super::notify::notify;
 use super::recorder::Recorder;
 use super::reset::Waits;
 use super::seal::Conclusion;
@@ -14,6 +15,7 @@ use crate::plan::{Launch, Parent, Plan};
 use crate::prelude::*;
 use crate::process::{self, block_on};
 use crate::sandbox::{Rules, Watch};
+use crate::store::watchers;
 use crate::store::{Chain, CheckoutLock, KeyClaim, Part, Run, spend_budget};
 use crate::text::{sha256_hex, sha256_of};
 use crate::workspace::changes::Baseline;
@@ -72,13 +74,15 @@ async fn supervise(plan: &Plan, link: &Link, launcher: FromLauncher) -> Result<D
     let chain = lock_chain(plan)?;
     spend_budget(spec)
         .map_err(|error| store.note_refusal(&plan.request.engine, spec.mode, &plan.asked, spec.parent(), error))?;
+    let name = plan.request.options.name.as_ref().map(|name| store.claim_name(name, spec)).transpose()?;
     let scratch = create_scratch(plan, &mut stops)?;
     let recorder = Recorder::start(plan, link).map_err(|cause| plan.record_store().unusable(cause))?;
     if let Some(mut chain) = chain {
         chain.state.resumes.push(spec.id.clone());
         chain.save()?;
     }
-    drop(key);
+    drop((key, name));
+    watchers::announce_launch(&host);
     let broker = broker::listen(plan);
     let (launches, corrections_left) = (&plan.launches, plan.corrections);
     let (copy, baseline, last_words, last_checked, checkout_lock) = Default::default();
@@ -123,6 +127,8 @@ async fn supervise(plan: &Plan, link: &Link, launcher: FromLauncher) -> Result<D
 
     // Those who wait for the run need not wait for the housekeeping.
     drop((recorder, checkout_lock));
+    // Whoever started a nested run is an agent, which waits for it.
+    notify(plan.notify.as_ref().filter(|_| spec.nesting.parent.is_none() && !spec.pass_through), || finished.clone());
     plan.record_store().expire_logs_if_due(plan.retention);
     Ok(Done::Finished(Box::new(finished)))
 }

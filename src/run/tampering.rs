@@ -27,7 +27,7 @@ fn recipes_of(program: &str) -> &'static [&'static str] {
 }
 
 pub fn warnings(command: &str, spec: &Spec, changes: &Changes, baseline: &Baseline) -> Vec<String> {
-    let scripts = scripts_of(command, &spec.source.started_in);
+    let scripts = scripts_of(command, if spec.from_project.verify { Path::new("") } else { &spec.source.started_in });
     // These may run shell scripts in their turn.
     let is_small = |path: &PathBuf| path.metadata().is_ok_and(|found| found.is_file() && found.len() < LARGEST_SCRIPT);
     let texts = scripts

@@ -41,7 +41,7 @@ impl Supervisor<'_> {
 
     pub async fn take_turn(&mut self, turn: &Turn) -> End {
         self.start_for_the_first_time().await;
-        let rings = self.enter_sandbox(Step::Turn);
+        let rings = self.enter_sandbox(Step::Turn, false);
         let exit = match &rings {
             Ok(rings) => self.start_harness(turn, rings).await,
             Err(failure) => Err(failure.clone()),

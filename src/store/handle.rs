@@ -33,7 +33,7 @@ pub enum Resolution {
 }
 
 impl Store {
-    /// A run id, an alias, `ENGINE` for its latest run, or `ENGINE:MODEL` for its latest with that model.
+    /// A run id, an alias, a name, `ENGINE` for its latest run, or `ENGINE:MODEL` for its latest with that model.
     /// Only runs that are `eligible` count as latest.
     pub fn resolve(&self, handle: &str, eligible: Eligible) -> Result<Resolved> {
         let unknown = || {
@@ -50,7 +50,8 @@ impl Store {
             return Err(err!(UnknownHandle, "an earlier release gave the alias {handle} to several runs").hint(hint));
         }
         let Some(record) = ids.first().map(|id| self.record(id)) else {
-            return self.find_latest(handle, eligible)?.ok_or_else(unknown);
+            let named = self.run_named(handle).map(|run| Resolved { handle: handle.to_owned(), ..run.into() });
+            return named.map_or_else(|| self.find_latest(handle, eligible)?.ok_or_else(unknown), Ok);
         };
         match record.read() {
             Ok(run) => Ok(Resolved { run, handle: handle.to_owned(), resolution: Resolution::Literal }),
@@ -115,8 +116,9 @@ impl Store {
     }
 
     fn nothing_matches(&self, code: Code, problem: &str) -> Error {
-        Error::new(code, format!("{problem} in {}", self.checkout.root.display()))
-            .hint("`delegate runs` lists the runs here. Each project has its own, so name another with --cwd.")
+        Error::new(code, format!("{problem} in {}", self.checkout.root.display())).hint(
+            "`delegate runs` lists the runs here. With --all it lists those of every project, whose ids work anywhere.",
+        )
     }
 
     fn find_latest(&self, handle: &str, eligible: Eligible) -> Result<Option<Resolved>> {

@@ -103,12 +103,17 @@ impl Store {
         mark.metadata().and_then(|mark| mark.modified()).ok().and_then(|since| since.elapsed().ok()).unwrap_or_default()
     }
 
-    /// The stores of projects that are no longer where they were last seen.
-    pub fn of_missing_projects(host: &Host) -> impl Iterator<Item = Self> {
+    /// Every project's, as seen from where that last was.
+    pub fn all(host: &Host) -> impl Iterator<Item = Self> {
         entries(&host.stores).filter(|entry| !entry.path().is_symlink()).filter_map(|entry| {
-            let last = Identity::read(&entry.path()).filter(Identity::is_gone)?;
+            let last = Identity::read(&entry.path())?;
             let checkout = Checkout { root: last.root.clone(), name: String::new(), project_root: last.root.clone() };
             Some(Self { folder: entry.path(), checkout, identity: Some(last) })
         })
+    }
+
+    /// The stores of projects that are no longer where they were last seen.
+    pub fn of_missing_projects(host: &Host) -> impl Iterator<Item = Self> {
+        Self::all(host).filter(|store| store.identity.as_ref().is_some_and(Identity::is_gone))
     }
 }

@@ -8,6 +8,7 @@ mod budget;
 mod chain;
 mod checkout_lock;
 mod dir;
+mod figures;
 mod handle;
 mod identity;
 mod inbox;
@@ -16,10 +17,12 @@ mod jsonl;
 mod keys;
 mod ledger;
 pub mod mirror;
+mod names;
 mod record;
 mod retention;
 mod review;
 mod run;
+pub mod watchers;
 pub mod workflow;
 
 use std::cmp::Reverse;
@@ -31,6 +34,7 @@ pub use self::budget::{Spending, Tally, spend_budget};
 pub use self::chain::Chain;
 pub use self::checkout_lock::CheckoutLock;
 pub use self::dir::{Dir, Durability};
+pub use self::figures::Figures;
 pub use self::handle::{Eligible, Resolution, Resolved};
 use self::identity::Identity;
 pub use self::jsonl::{append_line, read_lines};
@@ -126,13 +130,22 @@ impl Store {
 
     /// Every run, newest first, read only as far as the caller goes. An unreadable one gives a warning instead.
     pub fn runs(&self) -> Result<impl Iterator<Item = Result<Run, String>>> {
-        let mut ids = BinaryHeap::from(self.ids_in("runs")?);
+        Self::runs_of(std::slice::from_ref(self))
+    }
+
+    /// The same for several projects together.
+    pub fn runs_of(stores: &[Self]) -> Result<impl Iterator<Item = Result<Run, String>>> {
+        let mut ids = BinaryHeap::new();
+        for (place, store) in stores.iter().enumerate() {
+            ids.extend(store.ids_in("runs")?.into_iter().map(|id| (id, place)));
+        }
+        let read = |(id, place): (RunId, usize)| (stores[place].record(&id).read(), id);
         // Ids tell the time only to the second, so each second's runs are read together and then sorted.
         let next_second = move || {
-            let first = ids.pop()?;
-            let mut runs = vec![(self.record(&first).read(), first.clone())];
-            while let Some(id) = ids.peek_mut().filter(|id| id.second() == first.second()).map(PeekMut::pop) {
-                runs.push((self.record(&id).read(), id));
+            let mut runs = vec![read(ids.pop()?)];
+            while let Some(next) = ids.peek_mut().filter(|next| next.0.second() == runs[0].1.second()).map(PeekMut::pop)
+            {
+                runs.push(read(next));
             }
             runs.sort_by_key(|(run, _)| Reverse(run.as_ref().ok().map(|run| run.manifest.started_at)));
             Some(runs)

@@ -7,7 +7,9 @@ use crate::model::{
     Spec, State, Status, Usage,
 };
 use crate::prelude::*;
+use crate::text::gist;
 use crate::text::{sha256_of, shell_path, shell_word};
+use std::io::Read;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Run {
@@ -96,6 +98,25 @@ impl Run {
     /// Whether a harness was ever started for it.
     pub fn has_started(&self) -> bool {
         self.state.as_ref().is_none_or(|state| state.pid.is_some())
+    }
+
+    /// The start of what its chain was asked, on one line.
+    pub fn task(&self) -> String {
+        let (spec, store) = (self.spec(), &self.record.store);
+        if let Some(reviewing) = spec.reviewing.as_ref().filter(|_| spec.resumes.is_none()) {
+            let part = if reviewing.is_reviewer { "Review" } else { "Judge the findings" };
+            return format!("{part} for {}", spec.group.as_deref().unwrap_or("a review"));
+        }
+        let mut start = Vec::new();
+        let _ =
+            store.record(spec.first_run()).open(Part::Prompt).and_then(|file| file.take(1000).read_to_end(&mut start));
+        gist(String::from_utf8_lossy(&start).split("\n\n").next().unwrap_or_default(), 200)
+    }
+
+    /// Until now, if it has not ended.
+    pub fn elapsed(&self) -> Duration {
+        let end = self.outcome().map_or_else(Timestamp::now, |outcome| outcome.finished_at);
+        Duration::try_from(end.duration_since(self.manifest.started_at)).unwrap_or_default()
     }
 
     pub fn answer(&self) -> String {

@@ -210,6 +210,8 @@ impl<'a> SettingFields<'a> {
 #[serde(rename_all = "camelCase")]
 pub struct IdentityFields<'a> {
     alias: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<&'a str>,
     run_id: &'a RunId,
     parent_run_id: Option<&'a RunId>,
     depth: u32,
@@ -223,6 +225,7 @@ impl<'a> IdentityFields<'a> {
         let source = run.outcome().and_then(|outcome| outcome.report_source);
         Self {
             alias: run.alias(),
+            name: run.spec().name.as_deref(),
             run_id: run.id(),
             parent_run_id: run.spec().parent(),
             depth: run.spec().nesting.depth,

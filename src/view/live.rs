@@ -1,24 +1,20 @@
-//! What stderr shows while a run goes on: one live line on a terminal, or heartbeats if they were asked for.
+//! What stderr shows while runs go on: a live line for each on a terminal, or heartbeats if they were asked for.
+//!
+//! The cursor rests where the lines begin, and each frame first erases all below it. So neither a resize, nor an
+//! echoed `^C`, nor a notice from another process leaves a fragment.
 
-use std::io::IsTerminal;
-use std::sync::LazyLock;
+use std::io::{IsTerminal, Write};
 use std::time::Instant;
 
-use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-
 use super::envelope::{duration, figures, headline, tokens};
-use super::{Format, Presenter, write_stderr};
+use super::{Format, Presenter, fit, terminal, write_stderr};
+use crate::log::ERASE_BELOW;
 use crate::prelude::*;
-use crate::redact::Redactor;
 use crate::run::Progress;
 use crate::store::Run;
-use crate::text::neutralise;
 
-/// Keeps the lines of several runs apart.
-static SCREEN: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
-
-const WITH_BAR: &str = "{spinner} {msg} {wide_bar} {human_pos}/{human_len}";
 pub const REDRAW_INTERVAL: Duration = Duration::from_millis(100);
+const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 
 #[derive(Debug, Clone, Copy)]
 pub struct Heartbeats {
@@ -35,95 +31,121 @@ pub enum Wanted {
     Heartbeats(Heartbeats),
 }
 
-pub struct Live<'a> {
-    name: String,
-    started: Instant,
-    progress: Progress,
-    redactor: &'a Redactor,
-    display: Display,
-    is_over: bool,
-}
-
 enum Display {
     Silent,
-    Line(ProgressBar),
-    Heartbeats { due: Duration, interval: Duration },
+    Lines { is_drawn: bool },
+    Heartbeats(Heartbeats),
+}
+
+pub struct Live<'a> {
+    presenter: &'a Presenter,
+    display: Display,
+    runs: BTreeMap<usize, Followed>,
+}
+
+struct Followed {
+    engine: String,
+    started: Instant,
+    progress: Progress,
+    last_heartbeat: Option<Duration>,
+    /// How it ended, which stays for as long as others go on.
+    ending: Option<String>,
 }
 
 impl<'a> Live<'a> {
-    pub fn new(engine: &str, wanted: Wanted, presenter: &'a Presenter) -> Self {
-        let line =
-            io::stderr().is_terminal().then(|| SCREEN.add(ProgressBar::new_spinner())).filter(|line| !line.is_hidden());
-        let display = match (wanted, line) {
-            (Wanted::Default, Some(line)) if presenter.format == Format::Text => Display::Line(line),
-            (Wanted::Heartbeats(_), Some(line)) => Display::Line(line),
-            (Wanted::Heartbeats(Heartbeats { first, interval }), None) => Display::Heartbeats { due: first, interval },
-            (Wanted::Default | Wanted::Nothing, _) => Display::Silent,
+    pub fn new(wanted: Wanted, presenter: &'a Presenter) -> Self {
+        let can_draw = io::stderr().is_terminal() && std::env::var("TERM").is_ok_and(|kind| kind != "dumb");
+        let display = match wanted {
+            Wanted::Default if can_draw && presenter.format == Format::Text => Display::Lines { is_drawn: false },
+            Wanted::Heartbeats(_) if can_draw => Display::Lines { is_drawn: false },
+            Wanted::Heartbeats(heartbeats) => Display::Heartbeats(heartbeats),
+            Wanted::Default | Wanted::Nothing => Display::Silent,
         };
-        let (name, redactor) = (engine.to_owned(), &presenter.redactor);
-        Self { name, started: Instant::now(), progress: Progress::default(), redactor, display, is_over: false }
+        Self { presenter, display, runs: BTreeMap::new() }
     }
 
     pub fn is_silent(&self) -> bool {
         matches!(self.display, Display::Silent)
     }
 
-    pub fn update(&mut self, progress: Progress) {
-        self.progress = progress;
+    pub fn start(&mut self, index: usize, engine: &str) {
+        let (engine, started) = (engine.to_owned(), Instant::now());
+        self.runs.insert(
+            index,
+            Followed { engine, started, progress: Progress::default(), last_heartbeat: None, ending: None },
+        );
     }
 
-    /// Shows how the run ended, for as long as others go on.
-    pub fn finish(&mut self, run: Option<&Run>) {
-        self.is_over = true;
-        if let Display::Line(line) = &self.display {
-            line.set_style(style("  {wide_msg}"));
-            let refused = || format!("{} was refused", self.name);
-            line.set_message(run.map_or_else(refused, |run| headline(run) + &figures(run)));
-        }
+    pub fn update(&mut self, index: usize, progress: Progress) {
+        self.runs.entry(index).and_modify(|followed| followed.progress = progress);
+    }
+
+    /// `None` if it was refused.
+    pub fn finish(&mut self, index: usize, run: Option<&Run>) {
+        self.runs.entry(index).and_modify(|followed| {
+            let refused = || format!("{} was refused", followed.engine);
+            followed.ending = Some(run.map_or_else(refused, |run| headline(run) + &figures(run)));
+        });
     }
 
     pub fn redraw(&mut self) {
-        if self.is_over {
-            return;
-        }
-        let elapsed = self.started.elapsed();
-        let Progress { alias, copying, current, tokens: used, .. } = &self.progress;
-        let head = format!("{} {}", alias.as_ref().unwrap_or(&self.name), duration(elapsed.as_millis() as u64));
-        let detail = || {
-            let doing = if copying.is_some() { Some("copying the tree") } else { current.as_deref() };
-            let doing = doing.map(|doing| self.redactor.redact(&neutralise(doing)).into_owned());
-            [used.map(tokens), doing].into_iter().flatten().map(|part| format!(" · {part}")).collect::<String>()
-        };
+        let shown = |text: &str| self.presenter.shown(text).replace(['\n', '\t'], " ");
         match &mut self.display {
             Display::Silent => {}
-            Display::Heartbeats { due, interval } => {
-                if elapsed >= *due {
-                    *due = elapsed.saturating_add(*interval);
-                    write_stderr(&format!("delegate: still running: {head}{}\n", detail()));
+            Display::Heartbeats(Heartbeats { first, interval }) => {
+                for run in self.runs.values_mut().filter(|run| run.ending.is_none()) {
+                    let elapsed = run.started.elapsed();
+                    if elapsed >= run.last_heartbeat.map_or(*first, |last| last.saturating_add(*interval)) {
+                        run.last_heartbeat = Some(elapsed);
+                        write_stderr(&format!("delegate: still running: {}\n", shown(&run.doing())));
+                    }
                 }
             }
-            Display::Line(line) => {
-                let counts = copying.filter(|&(_, total)| total > 0);
-                line.set_style(style(if counts.is_some() { WITH_BAR } else { "{spinner} {wide_msg}" }));
-                line.update(|state| {
-                    let (done, total) = counts.unwrap_or((0, 1));
-                    state.set_len(total as u64);
-                    state.set_pos(done as u64);
-                });
-                line.set_message(head + &detail());
+            Display::Lines { is_drawn } => {
+                let (columns, rows) = terminal::size_of(io::stderr()).unwrap_or((80, 24));
+                let line = |run: &Followed| {
+                    let spinner = SPINNER[(run.started.elapsed().as_millis() / 100) as usize % SPINNER.len()];
+                    let text = run
+                        .ending
+                        .as_ref()
+                        .map_or_else(|| format!("{spinner} {}", run.doing()), |it| format!("  {it}"));
+                    fit(&shown(&text), columns - 1)
+                };
+                let lines = Vec::from_iter(self.runs.values().take((rows - 1).max(1)).map(line));
+                let up = "\x1b[A".repeat(lines.len().saturating_sub(1));
+                *is_drawn = true;
+                draw(&format!("{ERASE_BELOW}{}\r{up}", lines.join("\n")));
             }
         }
     }
-}
 
-fn style(template: &str) -> ProgressStyle {
-    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner())
-}
-
-impl Drop for Live<'_> {
-    fn drop(&mut self) {
-        if let Display::Line(line) = &self.display {
-            line.finish_and_clear();
+    pub fn clear(&mut self) {
+        if let Display::Lines { is_drawn } = &mut self.display
+            && std::mem::take(is_drawn)
+        {
+            draw(ERASE_BELOW);
         }
     }
+}
+
+impl Followed {
+    fn doing(&self) -> String {
+        let Progress { alias, copying, current, tokens: used, .. } = &self.progress;
+        let head = format!(
+            "{} {}",
+            alias.as_ref().unwrap_or(&self.engine),
+            duration(self.started.elapsed().as_millis() as u64)
+        );
+        let step = match copying {
+            Some((done, total @ 1..)) => Some(format!("copying the tree: {done} of {total} files")),
+            Some(_) => Some("copying the tree".to_owned()),
+            None => current.clone(),
+        };
+        Vec::from_iter([Some(head), used.map(tokens), step].into_iter().flatten()).join(" · ")
+    }
+}
+
+/// Not through the filter for colours, which under `NO_COLOR` would drop the cursor's moves too.
+fn draw(frame: &str) {
+    let _ = io::stderr().write_all(frame.as_bytes());
 }

@@ -8,12 +8,14 @@ pub mod ending;
 pub mod envelope;
 pub mod fan_out;
 mod fields;
+pub mod listing;
 pub mod live;
 
 pub mod review;
 pub mod runs;
 pub mod steer;
 mod terminal;
+pub mod transcript;
 pub mod worktree;
 
 pub use self::fields::sandbox_text;
@@ -23,7 +25,7 @@ use std::process::ExitCode;
 use anstyle::{AnsiColor, Style};
 
 pub use self::fields::{AnswerFields, Located, ReportLink, Time, resumed_by};
-pub use self::terminal::table;
+pub use self::terminal::{fit, table};
 use crate::prelude::*;
 use crate::redact::Redactor;
 use crate::text::{count, neutralise, shell_path};
@@ -173,7 +175,7 @@ impl Presenter {
     pub fn reply(&self, view: &impl View) -> Reply {
         let exit_code = view.exit_code();
         match self.format {
-            Format::Json => Reply { stdout: terminal::json_line(&self.json(view)), exit_code, ..Reply::default() },
+            Format::Json => Reply { stdout: self.json_line(view), exit_code, ..Reply::default() },
             Format::Text => {
                 let mut page = Page::default();
                 view.text(&mut page);
@@ -189,6 +191,21 @@ impl Presenter {
         }
     }
 
+    pub fn json_line(&self, view: &impl View) -> String {
+        terminal::json_line(&self.json(view))
+    }
+
+    /// What `write` lays out for stdout, fit to show, for a caller that draws it itself.
+    pub fn spans(&self, write: impl FnOnce(&mut Page)) -> Vec<(Style, String)> {
+        let mut page = Page::default();
+        write(&mut page);
+        page.out.into_iter().map(|(style, text)| (style, self.shown(&text))).collect()
+    }
+
+    pub fn shown(&self, text: &str) -> String {
+        self.redactor.redact(&neutralise(text)).into_owned()
+    }
+
     pub fn json(&self, view: &impl View) -> Value {
         let mut json = self.redacted(view);
         json["ok"] = view.is_ok().into();
@@ -199,8 +216,7 @@ impl Presenter {
     }
 
     fn paint(&self, spans: &[(Style, String)]) -> String {
-        let paint =
-            |(style, text): &(Style, String)| format!("{style}{}{style:#}", self.redactor.redact(&neutralise(text)));
+        let paint = |(style, text): &(Style, String)| format!("{style}{}{style:#}", self.shown(text));
         spans.iter().map(paint).collect()
     }
 }

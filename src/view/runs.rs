@@ -1,13 +1,15 @@
 //! Views of recorded runs: a row in a list, and a snapshot.
 
+use super::changes::Stat;
 use super::ending::{EndingFields, next_actions};
-use super::envelope::{figures, headline, spending, status_style};
+use super::envelope::{figures, headline, status_style};
 use super::fields::{
     self, AnswerFields, IdentityFields, Located, ReportLink, SettingFields, StatusFields, Time, UsageFields,
 };
+use super::listing;
 use super::steer::SteerFields;
 use super::worktree::WorktreeFields;
-use super::{FAINT, PLAIN, Page, STRONG, View, table};
+use super::{FAINT, PLAIN, Page, View};
 use crate::model::{EVENTS_KEPT, Event, Mode, Presence, Status, ToolStatus, Usage};
 use crate::prelude::*;
 use crate::redact::Redactor;
@@ -31,6 +33,9 @@ struct Summary<'a> {
     stale_reason: Option<&'static str>,
     started_at: Time,
     current: &'a str,
+    /// The start of it.
+    task: String,
+    elapsed_ms: u128,
 }
 
 impl<'a> Summary<'a> {
@@ -46,6 +51,8 @@ impl<'a> Summary<'a> {
             effective_status: status,
             stale_reason: (status == Status::Stale).then_some(stale_reason),
             started_at: Time(run.manifest.started_at),
+            task: run.task(),
+            elapsed_ms: run.elapsed().as_millis(),
             current: state.and_then(|state| state.activity.current.as_deref()).unwrap_or_default(),
         }
     }
@@ -62,6 +69,9 @@ pub struct Row<'a> {
     execution_cwd: &'a Path,
     source_git_root: Option<&'a Path>,
     isolation_lifecycle: fields::Lifecycle,
+    repo: &'a Path,
+    diff_stat: Option<Stat>,
+    check_passed: Option<bool>,
     activity_at: Time,
     #[serde(skip_serializing_if = "Option::is_none")]
     worktree_status: Option<Presence>,
@@ -86,6 +96,9 @@ impl<'a> Row<'a> {
             execution_cwd: &spec.workspace,
             source_git_root: fields::git_root(spec),
             isolation_lifecycle: fields::lifecycle(spec),
+            repo: &spec.checkout.project_root,
+            diff_stat: run.changes().map(|it| Stat::new(it.file_count, it.insertions, it.deletions)),
+            check_passed: run.check().map(|check| check.exit_code == Some(0)),
             activity_at: Time(run.last_activity()),
             worktree_status: run.worktree_presence(),
             tree_usage: None,
@@ -98,21 +111,17 @@ impl<'a> Row<'a> {
         Self { branches, tree_usage: Some(UsageFields::new(usage)), ..self }
     }
 
-    pub fn table(rows: &[Self], page: &mut Page) {
+    pub fn table(rows: &[Self], shows_repo: bool, page: &mut Page) {
         let cells = |row: &Self| {
-            let status = row.run.status();
-            let latest = row.run.failure().map_or(row.summary.current, |failure| &failure.error.message);
-            [
-                (STRONG, format!("{}{}", row.branches, row.run.handle())),
-                (PLAIN, row.mode.to_string()),
-                (status_style(status), status.to_string()),
-                (PLAIN, row.activity_at.ago()),
-                (PLAIN, row.group.unwrap_or("-").to_owned()),
-                (PLAIN, row.tree_usage.as_ref().map_or_else(|| gist(latest, 50), |usage| spending(usage.figures))),
-            ]
+            let usage = row.tree_usage.as_ref().map_or(row.run.usage(), |usage| usage.figures);
+            listing::cells(row.run, &row.summary.task, &row.branches, usage, shows_repo)
         };
-        let last = if rows.iter().any(|row| row.tree_usage.is_some()) { "USAGE, WITH DESCENDANTS" } else { "LATEST" };
-        table(page, ["RUN", "MODE", "STATUS", "ACTIVE", "GROUP", last], rows.iter().map(cells).collect());
+        let room = super::terminal::size_of(std::io::stdout()).map_or(80, |(columns, _)| columns);
+        for line in
+            listing::lay_out(&Vec::from_iter(rows.iter().map(cells)), room).into_iter().filter(|_| !rows.is_empty())
+        {
+            line.into_iter().fold(&mut *page, |page, (style, text)| page.span(style, text)).span(PLAIN, "\n");
+        }
     }
 }
 
@@ -186,6 +195,10 @@ impl<'a> Snapshot<'a> {
         }
     }
 
+    pub fn warnings(&self) -> &[String] {
+        &self.summary.status_fields.warnings
+    }
+
     pub fn next_steps(&self, page: &mut Page) {
         next_actions(self.run).iter().for_each(|action| _ = page.note(FAINT, "next: ", action));
     }
@@ -206,7 +219,10 @@ impl View for Snapshot<'_> {
         let (spec, engine) = (self.run.spec(), self.run.engine());
         self.brief(page);
         let ran = format!("{} {} {}", engine.name, spec.mode, engine.model.resolved.as_deref().unwrap_or_default());
-        page.field("id", &spec.id).field("ran", ran.trim_end()).field("in", spec.workspace.display());
+        page.field("task", &self.summary.task)
+            .field("id", &spec.id)
+            .field("ran", ran.trim_end())
+            .field("in", spec.workspace.display());
         page.field("sandbox", super::sandbox_text(engine.sandbox, engine.guarantees))
             .field("started", self.summary.started_at.ago());
         if self.run.is_live {

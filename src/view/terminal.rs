@@ -29,11 +29,11 @@ pub fn table<const N: usize>(page: &mut Page, heading: [&str; N], rows: Vec<[(St
     let rows: Vec<_> = [heading.map(|title| (FAINT, title.to_owned()))].into_iter().chain(rows).collect();
     let widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].1.width()).max().unwrap_or(0));
-    let room = rustix::termios::tcgetwinsize(std::io::stdout()).ok().map(|size| usize::from(size.ws_col));
+    let room = size_of(std::io::stdout()).map(|(columns, _)| columns);
     let last_start: usize = widths[..N - 1].iter().map(|width| width + 2).sum();
     for row in rows {
         // Too long for a terminal, the last cell gets a line of its own, where it does not break up the others.
-        let overflows = room.is_some_and(|room| room > 0 && last_start + row[N - 1].1.width() > room);
+        let overflows = room.is_some_and(|room| last_start + row[N - 1].1.width() > room);
         let used = row.iter().rposition(|(_, text)| !text.is_empty()).unwrap_or(0);
         for (column, (style, text)) in row.into_iter().enumerate().take(used + 1) {
             let gap = match column {
@@ -44,6 +44,25 @@ pub fn table<const N: usize>(page: &mut Page, heading: [&str; N], rows: Vec<[(St
             page.span(style, text).span(Style::new(), gap);
         }
     }
+}
+
+/// `text` in at most `room` columns, with an ellipsis if it is cut.
+pub fn fit(text: &str, room: usize) -> String {
+    if text.width() <= room {
+        return text.to_owned();
+    }
+    let mut used = 0;
+    let fits = |c: &char| {
+        used += unicode_width::UnicodeWidthChar::width(*c).unwrap_or(1);
+        used < room
+    };
+    text.chars().take_while(fits).chain((room > 0).then_some('…')).collect()
+}
+
+/// The columns and rows of the terminal, if it is one that knows them.
+pub fn size_of(terminal: impl std::os::fd::AsFd) -> Option<(usize, usize)> {
+    let size = rustix::termios::tcgetwinsize(terminal).ok().filter(|size| size.ws_col > 0 && size.ws_row > 0)?;
+    Some((size.ws_col.into(), size.ws_row.into()))
 }
 
 #[cfg(test)]

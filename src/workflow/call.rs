@@ -29,7 +29,7 @@ const OWN_KEYS: [&str; 13] = [
 /// Fields of [`Call`] that a launch option has another name for.
 const SYNONYMS: [[&str; 2]; 2] = [["effort", "reasoningEffort"], ["schema", "outputSchema"]];
 /// The launch options by which a workflow keeps track of its runs, or that would leave a run with no record.
-const RESERVED_OPTIONS: [&str; 5] = ["detach", "key", "group", "workflowAgentKey", "pure"];
+const RESERVED_OPTIONS: [&str; 6] = ["detach", "name", "key", "group", "workflowAgentKey", "pure"];
 /// As defaults these stand for every call, so they go only to the calls that can have them.
 const WORK_OPTIONS: [&str; 8] =
     ["verify", "setup", "base", "forbidCommit", "includeDirty", "confine", "noConfine", "writable"];

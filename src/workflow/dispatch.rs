@@ -197,7 +197,7 @@ impl<'a> Dispatcher<'a> {
 
 /// An engine of `later` that could not take over, such as one that is not installed, is passed over.
 fn with_alternatives(request: &Request, later: &[Request]) -> Result<Request> {
-    let mut request = auto::resolve(request.clone())?;
+    let mut request = auto::resolve(request.clone().with_defaults()?)?;
     for alternative in later.iter().cloned().flat_map(auto::resolve) {
         request.alternatives.push(alternative);
         if check_launch(&request).is_err() {

@@ -83,7 +83,7 @@ impl DryRunResult {
 
     fn plan(&mut self, scope: String, call: Call, settings: &WorkflowSettings) -> Result<Value> {
         for request in call.requests(settings) {
-            match auto::resolve(request).and_then(|request| check_launch(&request)) {
+            match request.with_defaults().and_then(auto::resolve).and_then(|request| check_launch(&request)) {
                 Err(error) if is_mistake(&error) => return Err(error),
                 // A prompt that is only an earlier answer is blank here, and would not be in earnest.
                 Err(error) if error.code == Code::EmptyPrompt => {}

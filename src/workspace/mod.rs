@@ -12,9 +12,11 @@ pub mod scratch;
 pub mod snapshot;
 mod source;
 mod survey;
+mod test_command;
 mod workbench;
 pub mod worktree;
 
 pub use self::paths::{make_way, stamp_within};
 pub use self::source::{locate, refuse_windows_git};
+pub use self::test_command::test_command;
 pub use self::workbench::Workbench;

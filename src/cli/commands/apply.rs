@@ -21,12 +21,15 @@ struct Merged {
 }
 
 pub fn run(app: &App, args: &ApplyArgs) -> Result<Reply> {
-    let applied = app.project()?.apply(args.target.one(Code::InvalidOptionCombination)?, &args.options)?;
+    let commits = args.options.commit || args.options.branch.is_some();
+    let chosen = args.target.choose(app, Wanted::ToApply { commits })?;
+    let applied = chosen.project.apply(chosen.target(), &args.options)?;
     Ok(app.presenter.reply(&Merged { schema: "delegate.apply.v1", exit_code: applied.error.is_some().into(), applied }))
 }
 
 pub fn undo(app: &App, target: &TargetArgs) -> Result<Reply> {
-    let applied = app.project()?.undo(target.one(Code::InvalidOptionCombination)?)?;
+    let chosen = target.choose(app, Wanted::ToUndo)?;
+    let applied = chosen.project.undo(chosen.target())?;
     Ok(app.presenter.reply(&Merged { schema: "delegate.undo.v1", exit_code: applied.error.is_some().into(), applied }))
 }
 

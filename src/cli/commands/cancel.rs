@@ -7,7 +7,7 @@ use crate::view::runs::Snapshot;
 
 #[derive(Debug, Args)]
 pub struct CancelArgs {
-    /// Aliases, run ids, or engines for their latest runs; or one review
+    /// Aliases, names, run ids, or engines for their latest runs; or one review. By default, the latest that is running
     #[arg(value_name = "HANDLE")]
     pub handles: Vec<String>,
 }
@@ -19,13 +19,16 @@ struct Cancelled<'a> {
 }
 
 pub fn run(app: &App, args: &CancelArgs) -> Result<Reply> {
-    let project = app.project()?;
-    let group = app.global.group.as_deref();
-    let runs = match project.sole_review(&args.handles, group)? {
+    let (project, group, mut handles) = (app.project()?, app.global.group.as_deref(), args.handles.clone());
+    if handles.is_empty() && group.is_none() {
+        handles.push(match project.sole_live_review()? {
+            Some(review) => review.plan.alias,
+            None => app.locate(None, Wanted::Live)?.1,
+        });
+    }
+    let runs = match project.sole_review(&handles, group)? {
         Some(review) => block_on(review.cancel())?,
-        None => {
-            block_on(project.cancel(project.select(args.handles.iter().map(|handle| Target::Handle(handle)), group)?))?
-        }
+        None => block_on(project.cancel(project.select(handles.iter().map(|handle| Target::Handle(handle)), group)?))?,
     };
     let runs = runs.iter().map(|resolved| Snapshot::new(resolved, &app.presenter.redactor)).collect();
     Ok(app.presenter.reply(&Cancelled { runs }))

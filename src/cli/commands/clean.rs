@@ -39,7 +39,7 @@ impl View for Freed {
         let counted = kinds.iter().map(|(kind, noun)| (removed.iter().filter(|item| item.kind == *kind).count(), noun));
         let parts: Vec<String> =
             counted.filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun)).collect();
-        let (verb, size) = (if *dry_run { "would free" } else { "freed" }, indicatif::HumanBytes(*freed_bytes));
+        let (verb, size) = (if *dry_run { "would free" } else { "freed" }, crate::numbers::bytes(*freed_bytes));
         page.block(&if parts.is_empty() {
             format!("nothing to remove that has been idle for {}", count(*older_than_days as usize, "day"))
         } else {

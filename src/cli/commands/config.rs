@@ -1,4 +1,4 @@
-//! `config init`, `config schema` and `config sync-profiles`.
+//! `config set`, `get` and `unset`, `config init`, `config schema` and `config sync-profiles`.
 
 use super::help::Document;
 use crate::cli::prelude::*;
@@ -8,6 +8,24 @@ use crate::files::create_whole;
 
 #[derive(Debug, Subcommand)]
 pub enum ConfigAction {
+    /// Set one key of your config
+    Set {
+        /// With dots, such as work.isolation
+        key: String,
+        /// Text, JSON, or a list with commas
+        #[arg(allow_hyphen_values = true)]
+        value: String,
+    },
+    /// Print the value in force of one key
+    Get {
+        /// With dots, such as work.isolation
+        key: String,
+    },
+    /// Take one key out of your config
+    Unset {
+        /// With dots, such as work.isolation
+        key: String,
+    },
     /// Write ~/.delegate/config.json, with every key at its default
     Init {
         /// Replace an existing file, keeping it as a backup
@@ -57,6 +75,20 @@ pub fn run(app: &App, action: &ConfigAction) -> Result<Reply> {
     let path = host.var(DELEGATE_CONFIG).map_or_else(|| config::user_path(&host), |named| host.expand_home(named));
     let written = match *action {
         ConfigAction::Check { ref file } => return super::config_report::check(app, file.as_deref()),
+        ConfigAction::Get { ref key } => return super::config_report::get(app, key),
+        ConfigAction::Set { ref key, ref value } => {
+            let lower = Vec::from_iter(Some(config::user_path(&host)).filter(|user| *user != path && user.exists()));
+            let value = Some(config::edit::set(&path, &lower, key, value)?);
+            return Ok(app.presenter.reply(&Edited { key, value, changed: true, path }));
+        }
+        ConfigAction::Unset { ref key } => {
+            return Ok(app.presenter.reply(&Edited {
+                key,
+                value: None,
+                changed: config::edit::unset(&path, key)?,
+                path,
+            }));
+        }
         ConfigAction::Show => return super::config_report::show(app),
         ConfigAction::Schema { input, events } => {
             let schema = match (input, events) {
@@ -119,5 +151,24 @@ impl View for Written {
         for (verb, path) in wrote.map(|path| ("wrote", path)).chain(kept.map(|path| ("kept", path))) {
             page.block(&format!("{verb} {}", path.display()));
         }
+    }
+}
+
+#[derive(Serialize)]
+struct Edited<'a> {
+    key: &'a str,
+    value: Option<Value>,
+    changed: bool,
+    path: PathBuf,
+}
+
+impl View for Edited<'_> {
+    fn text(&self, page: &mut Page) {
+        let (key, path) = (self.key, self.path.display());
+        page.block(&match &self.value {
+            Some(value) => format!("set {key} to {value} in {path}"),
+            None if self.changed => format!("took {key} out of {path}"),
+            None => format!("{path} does not set {key}"),
+        });
     }
 }

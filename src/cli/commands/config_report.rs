@@ -1,7 +1,9 @@
-//! `config check` and `config show`.
+//! `config check`, `config get` and `config show`.
 
 use crate::cli::prelude::*;
 use crate::config::require_overlay;
+use crate::config::{Defaults, PROJECT_FILE};
+use crate::model::Options;
 
 #[derive(Serialize)]
 struct Checked<'a> {
@@ -10,11 +12,20 @@ struct Checked<'a> {
 }
 
 pub fn check(app: &App, file: Option<&Path>) -> Result<Reply> {
+    let is_projects = |file: &&Path| file.ends_with(PROJECT_FILE);
+    if let Some(file) = file.filter(is_projects) {
+        Defaults::of_project(&crate::input::CONFIG.read(file)?, file)?;
+        return Ok(app.presenter.reply(&Checked { files: vec![&file.to_owned()], warnings: &[] }));
+    }
+    let mut projects = None;
     let config = match file {
         Some(file) => Config::from_files(vec![file.to_owned()])?,
         None => {
             let host = Host::current()?;
             require_overlay(&host)?;
+            let root = app.source()?.root;
+            Defaults::of_checkout(&root)?;
+            projects = Some(root.join(PROJECT_FILE)).filter(|file| file.exists());
             Config::load(&host)?
         }
     };
@@ -23,7 +34,7 @@ pub fn check(app: &App, file: Option<&Path>) -> Result<Reply> {
             .hint("Correct or remove it. `delegate config show` lists every key."));
     }
     config.check_launch_defaults()?;
-    Ok(app.presenter.reply(&Checked { files: config.files().collect(), warnings: &config.warnings }))
+    Ok(app.presenter.reply(&Checked { files: config.files().chain(&projects).collect(), warnings: &config.warnings }))
 }
 
 impl View for Checked<'_> {
@@ -78,5 +89,33 @@ impl View for Shown<'_> {
                 .span(FAINT, format!("  ({source})\n"));
         }
         page.warnings(self.warnings);
+    }
+}
+
+#[derive(Serialize)]
+struct Setting<'a> {
+    key: &'a str,
+    value: &'a Value,
+    source: String,
+}
+
+pub fn get(app: &App, key: &str) -> Result<Reply> {
+    let (config, names) = (Config::load(&Host::current()?)?, crate::config::edit::key_path(key)?);
+    let effective = config.effective()?;
+    let value = match (names.iter().try_fold(&effective, |parent, name| parent.get(name)), &names[..]) {
+        (Some(value), _) => value,
+        (None, ["work" | "review", option]) if Options::defaults().contains_key(*option) => &Value::Null,
+        (None, ["review", "engine" | "judge" | "failOn" | "instructions" | "exclude"]) => &Value::Null,
+        _ => {
+            return Err(err!(UnknownConfigKey, "there is no key {key}").hint("`delegate config show` lists every key."));
+        }
+    };
+    let source = config.origin(&names).map_or_else(|| DEFAULT.to_owned(), |file| file.display().to_string());
+    Ok(app.presenter.reply(&Setting { key, value, source }))
+}
+
+impl View for Setting<'_> {
+    fn text(&self, page: &mut Page) {
+        page.block(&self.value.as_str().map_or_else(|| format!("{:#}", self.value), str::to_owned));
     }
 }

@@ -50,11 +50,12 @@ struct Compared<'a> {
 }
 
 pub fn run(app: &App, args: &DiffArgs) -> Result<Reply> {
-    let (project, format) = (app.project()?, app.presenter.format);
+    let format = app.presenter.format;
     if let (Some(group), None, None) = (&app.global.group, &args.target.handle, &args.target.latest) {
-        return compare(&project, group, args.stat, format);
+        return compare(&app.project()?, group, args.stat, format);
     }
-    let mut diff = project.diff(args.target.one(Code::InvalidOptionCombination)?, !args.stat)?;
+    let chosen = args.target.choose(app, Wanted::Work)?;
+    let mut diff = chosen.project.diff(chosen.target(), !args.stat)?;
     let exact = diff.patch.take_if(|_| format == Format::Text && !std::io::stdout().is_terminal());
     Ok(Presenter::new(format, false)
         .reply(&Changed::new(&diff, args.stat, format))

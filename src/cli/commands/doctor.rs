@@ -20,7 +20,7 @@ pub struct DoctorArgs {
     #[arg(long)]
     pub live: bool,
     /// How long an engine has to answer [default: 20, and 120 for the prompt]
-    #[arg(long, value_name = "SECONDS", value_parser = crate::numbers::whole::<NonZeroU64>)]
+    #[arg(long, value_name = "TIME", value_parser = crate::numbers::seconds::<NonZeroU64>)]
     pub timeout: Option<NonZeroU64>,
 }
 

@@ -1,7 +1,6 @@
-//! `help`, `--version`, `completions` and `man`.
+//! `help`, `--version` and `man`.
 
 use clap::builder::StyledStr;
-use clap_complete::Shell;
 
 use crate::cli::help::{self, Description};
 use crate::cli::prelude::*;
@@ -17,9 +16,9 @@ pub struct Help {
 }
 
 impl Help {
-    pub fn on(words: &[String]) -> Result<Self> {
+    pub fn on(words: &[String], all: bool) -> Result<Self> {
         let (mut command, path) = help::topic(words)?;
-        let styled = command.render_help();
+        let styled = if all && path.is_empty() { help::every_command() } else { command.render_help() };
         Ok(Self { help: styled.to_string(), description: Description::of(&command, &path), styled })
     }
 }
@@ -50,12 +49,6 @@ pub struct Document {
 }
 
 impl Document {
-    pub fn completions(shell: Shell) -> Self {
-        let mut script = Vec::new();
-        clap_complete::generate(shell, &mut help::documented(), "delegate", &mut script);
-        Self { text: String::from_utf8_lossy(&script).into_owned() }
-    }
-
     /// One page for all commands. The engines share their options, so `auto` stands for them all.
     pub fn man() -> Result<Self> {
         let (parser, mut roff) = (help::documented(), Vec::new());
@@ -65,7 +58,7 @@ impl Document {
             top.render_title(&mut roff)?;
             top.render_name_section(&mut roff)?;
             roff.extend(b".SH SYNOPSIS\n");
-            verbatim(&parser.clone().render_help(), &mut roff);
+            verbatim(&help::every_command(), &mut roff);
             top.render_options_section(&mut roff)?;
             roff.extend(b".SH COMMANDS\n");
             let is_listed = |described: &Description| described.command == AUTO || !help::is_launch(&described.command);

@@ -4,7 +4,9 @@ use crate::cli::launch::{LaunchArgs, LaunchFlags, Leading};
 use crate::cli::prelude::*;
 use crate::cli::request;
 use crate::cli::screen::{Screen, interrupted};
+use crate::config::{PROJECT_FILE, check_engine_name};
 use crate::core::Group;
+use crate::model::{AUTO, Mode};
 
 use crate::harness;
 
@@ -53,6 +55,12 @@ pub fn dry_run(app: &App, leading: Leading, DryRunArgs { input_json, mut launch 
             return Err(Error::new(Code::InvalidOptionCombination, message).hint("Give the file alone."));
         }
         Some(file) => request::from_file(app, leading, &file, launch.flags)?,
+        None if has_words
+            && Mode::is_named(&launch.words[0])
+            && check_engine_name(&launch.words[0], Code::InvalidEngine).is_err() =>
+        {
+            request::from_words(app, leading, AUTO, launch)?
+        }
         None if has_words => request::from_words(app, leading, &launch.words.remove(0), launch)?,
         None => {
             return Err(err!(MissingEngine, "dry-run needs an engine, or --input-json")
@@ -67,6 +75,14 @@ pub fn dry_run(app: &App, leading: Leading, DryRunArgs { input_json, mut launch 
 
 pub fn run(app: &App, request: &Request) -> Result<Reply> {
     let (group, presenter) = (Group::plan(request)?, &app.presenter);
+    let spec = &group.plans[0].spec;
+    for (label, command, is_projects) in
+        [("setup", &spec.setup, spec.from_project.setup), ("check", &spec.verify, spec.from_project.verify)]
+    {
+        if let Some(command) = command.as_ref().filter(|_| is_projects) {
+            crate::log::notice(&presenter.redactor.redact(&format!("the {label}, from {PROJECT_FILE}: {command}")));
+        }
+    }
     let screen = Screen::new(presenter, request)?;
     let results = block_on(async {
         screen.during(group.run(interrupted()?, |index, update| screen.update(index, update))).await

@@ -9,7 +9,7 @@ use crate::mcp::{Roots, Server};
 #[derive(Debug, Args)]
 pub struct McpArgs {
     /// How long a tool call waits for its run, before it gives the alias back
-    #[arg(long, value_name = "SECONDS", default_value = "45", value_parser = crate::numbers::whole::<u64>)]
+    #[arg(long, value_name = "TIME", default_value = "45", value_parser = crate::numbers::seconds::<u64>)]
     wait: u64,
 }
 

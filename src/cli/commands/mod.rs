@@ -5,12 +5,14 @@ mod cancel;
 mod capabilities;
 
 mod clean;
+pub(super) mod completions;
 mod config;
 mod config_report;
 mod describe;
 mod diff;
 mod doctor;
 mod help;
+mod init;
 mod launch;
 mod ledger;
 mod logs;
@@ -27,6 +29,7 @@ mod runs;
 
 mod skill;
 mod steer;
+mod usage;
 mod verify;
 mod wait;
 mod workflow;
@@ -102,6 +105,14 @@ pub enum Command {
     Runs(RunsArgs),
     /// List the runs that are still active
     Ps(FilterArgs),
+    /// Follow the runs of every project on one screen, and act on them
+    Watch,
+    /// Total the runs, tokens, cost and checks of every project
+    Usage(usage::UsageArgs),
+    /// Print the folder that a run works in
+    Path(TargetArgs),
+    /// Write .delegate.json, so that work here is checked by the project's tests
+    Init(init::InitArgs),
     /// Show a run's status, latest steps and answer
     Snapshot(TargetArgs),
     /// Print a run's report or raw logs
@@ -146,7 +157,7 @@ pub enum Command {
     Describe(DescribeArgs),
     /// Print a short guide for a lead agent
     AgentHelp,
-    /// Write, check and show the config
+    /// Set, show and check the config
     #[command(subcommand, arg_required_else_help = true)]
     Config(ConfigAction),
     /// Show help for a command
@@ -154,6 +165,9 @@ pub enum Command {
         /// A command with any action of it, or an engine
         #[arg(value_name = "COMMAND")]
         path: Vec<String>,
+        /// List every command
+        #[arg(long, short)]
+        all: bool,
     },
 }
 
@@ -162,10 +176,10 @@ pub fn run(parsed: Parsed, format: Format) -> Result<Reply> {
     let verbatim = Presenter::new(format, false);
     let Cli { global, leading, command } = match parsed {
         Parsed::Command(cli) => *cli,
-        Parsed::Help(words) => return Ok(verbatim.reply(&Help::on(&words)?)),
+        Parsed::Help(words) => return Ok(verbatim.reply(&Help::on(&words, false)?)),
         Parsed::Version => return Ok(verbatim.reply(&help::VERSION)),
     };
-    let command = command.unwrap_or(Command::Help { path: Vec::new() });
+    let command = command.unwrap_or(Command::Help { path: Vec::new(), all: false });
     if let Some(exit_code) = hand_to_supervisor(&command)? {
         return Ok(Reply::exit(exit_code));
     }
@@ -195,6 +209,10 @@ pub fn run(parsed: Parsed, format: Format) -> Result<Reply> {
         Command::Cancel(args) => cancel::run(app, &args),
         Command::Clean(args) => clean::run(app, &args),
         Command::Ledger(args) => ledger::run(app, &args),
+        Command::Watch => super::watch::run(app),
+        Command::Usage(args) => usage::run(app, &args),
+        Command::Path(target) => runs::path(app, &target),
+        Command::Init(args) => init::run(app, args),
         Command::Roles => roles::run(app),
         Command::Profiles => profiles::run(app),
         Command::Config(action) => config::run(app, &action),
@@ -206,9 +224,9 @@ pub fn run(parsed: Parsed, format: Format) -> Result<Reply> {
         Command::Mcp(args) => mcp::run(app, args),
         Command::Describe(args) => describe::run(app, args),
         Command::AgentHelp => Ok(verbatim.reply(&describe::agent_help())),
-        Command::Completions { shell } => Ok(verbatim.reply(&Document::completions(shell))),
+        Command::Completions { shell } => Ok(verbatim.reply(&Document { text: completions::script(shell) })),
         Command::Man => Ok(verbatim.reply(&Document::man()?)),
-        Command::Help { path } => Ok(verbatim.reply(&Help::on(&path)?)),
+        Command::Help { path, all } => Ok(verbatim.reply(&Help::on(&path, all)?)),
     }
 }
 
@@ -221,10 +239,17 @@ fn hand_to_supervisor(command: &Command) -> Result<Option<u8>> {
         Worktree(WorktreeAction::Gc { .. }) | Workflow(WorkflowAction::Save { .. }) => None,
         Worktree(_) | Workflow(_) => Some(true),
         DryRun(_) | Diff(_) | Logs(_) | Runs(_) | Ps(_) | Snapshot(_) | RunOutput(_) | Wait(_) => Some(false),
-        Roles | Doctor(_) | Models(_) | Capabilities { .. } | Describe(_) => Some(false),
-        Clean(_) | Ledger(_) | Profiles | Config(_) | Skill(_) | Completions { .. } | Man | AgentHelp | Help { .. } => {
-            None
-        }
+        Watch | Usage(_) | Path(_) | Roles | Doctor(_) | Models(_) | Capabilities { .. } | Describe(_) => Some(false),
+        Init(_)
+        | Clean(_)
+        | Ledger(_)
+        | Profiles
+        | Config(_)
+        | Skill(_)
+        | Completions { .. }
+        | Man
+        | AgentHelp
+        | Help { .. } => None,
     };
     if std::env::var_os(DELEGATE_BROKERED).is_some() {
         return writes_records

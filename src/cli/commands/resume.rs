@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use crate::cli::app::split_handle;
 use crate::cli::launch::{LaunchArgs, Leading};
 use crate::cli::prelude::*;
 use crate::cli::request::{self, stdin_has_bytes};
@@ -12,8 +13,8 @@ use crate::model::Mode;
 use crate::text::shell_word;
 
 #[derive(Debug, Args)]
-#[command(override_usage = "delegate resume HANDLE [OPTIONS] [PROMPT...]")]
-#[command(mut_arg("words", |words| words.value_name("HANDLE PROMPT").help("The run, then what to do next. By default, it carries on")))]
+#[command(override_usage = "delegate resume [HANDLE] [OPTIONS] [PROMPT...]")]
+#[command(mut_arg("words", |words| words.value_name("HANDLE PROMPT").help("The run, then what to do next. By default, the latest carries on. With no run, quote the prompt")))]
 // As for `dry-run`, this one must come last.
 #[command(mut_arg("literal", |literal| literal))]
 pub struct ResumeArgs {
@@ -33,8 +34,8 @@ pub struct ResumeArgs {
 const STDIN_PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 300_000_000 };
 
 pub fn run(app: &App, leading: Leading, ResumeArgs { engine, brief, mode, launch }: ResumeArgs) -> Result<Reply> {
-    let (handle, words) = launch.words.split_first().ok_or_else(Project::missing_handle)?;
-    let (project, mut prompt) = (app.project()?, None);
+    let (handle, words) = split_handle(&launch.words);
+    let ((project, handle), mut prompt) = (app.locate(handle, Wanted::Ended)?, None);
     if !words.is_empty() || !launch.literal.is_empty() || launch.prompt_file.is_some() || stdin_brings_text() {
         prompt =
             Some(request::prompt(words, &launch.literal, launch.prompt_file.as_deref(), app.global.cwd.as_deref())?);
@@ -44,8 +45,8 @@ pub fn run(app: &App, leading: Leading, ResumeArgs { engine, brief, mode, launch
     if pass_through {
         return Err(err!(InvalidOptionCombination, "a resumed run is recorded").hint("Drop --pass-through."));
     }
-    let mut request = project.resume_request(handle, FollowUp { prompt, engine, fresh: brief, mode, options })?;
-    refuse_mode_as_prompt(handle, words, request.mode)?;
+    let mut request = project.resume_request(&handle, FollowUp { prompt, engine, fresh: brief, mode, options })?;
+    refuse_mode_as_prompt(&handle, words, request.mode)?;
     if let Some(resume) = request.resume.as_mut().filter(|_| is_stdin_unread) {
         resume
             .warnings

@@ -45,7 +45,7 @@ fn for_review(option: Arg) -> Arg {
     let help = option.get_help().map(ToString::to_string).unwrap_or_default();
     match option.get_id().as_str() {
         "base" => option.help("Review what this branch or commit lacks. By default, the default branch"),
-        "output_schema" | "isolation" | "pass_through" | "completion_report" | "no_completion_report" => {
+        "output_schema" | "isolation" | "name" | "pass_through" | "completion_report" | "no_completion_report" => {
             option.hide(true)
         }
         _ => option.hide(help.starts_with("work") || help.starts_with("call")),

@@ -105,10 +105,9 @@ struct Bounds {
 }
 
 pub fn run(app: &App, args: &RunOutputArgs) -> Result<Reply> {
-    let project = app.project()?;
     let TargetArgs { handle, latest } = &args.target;
     if app.global.group.is_none() || handle.is_some() || latest.is_some() {
-        let resolved = project.find(args.target.one(Code::AmbiguousRunOutputTarget)?, |_| true)?;
+        let resolved = args.target.choose_or(app, Wanted::Any, Code::AmbiguousRunOutputTarget)?.find()?;
         let output = output(app, args, &resolved)?;
         let Sections { completion_report: None, stdout: None, stderr: None } = &output.sections else {
             return Ok(app.presenter.reply(&output));
@@ -117,7 +116,7 @@ pub fn run(app: &App, args: &RunOutputArgs) -> Result<Reply> {
         let why = if run.is_live { "yet, as it is still running" } else { "and gave no answer" };
         return Err(err!(MissingCompletionReport, "{} has no report {why}", run.alias()).hint(run.command("logs")));
     }
-    let members = project.select([], app.global.group.as_deref())?;
+    let members = app.project()?.select([], app.global.group.as_deref())?;
     let runs = members.iter().map(|resolved| output(app, args, resolved)).collect::<Result<_>>()?;
     Ok(app.presenter.reply(&GroupOutput { group: app.global.group.as_deref(), runs }))
 }

@@ -1,16 +1,21 @@
-//! `runs`, `ps` and `snapshot`.
+//! `runs`, `ps`, `snapshot` and `path`.
 
 use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 
 use crate::cli::prelude::*;
 use crate::core::{Filter, Selection};
+use crate::model::Placement;
 use crate::model::{RunId, Usage};
 use crate::store::Run;
+use crate::view::Presenter;
 use crate::view::runs::{Row, Snapshot};
 
 #[derive(Debug, Args)]
 pub struct FilterArgs {
+    /// Those of every project
+    #[arg(long, short)]
+    pub all: bool,
     /// Only this engine's runs
     #[arg(long, value_name = "ENGINE")]
     pub harness: Option<String>,
@@ -34,7 +39,7 @@ pub struct RunsArgs {
     #[arg(long, group = "which")]
     pub recent: bool,
     /// Show which run started which, with usage summed over descendants
-    #[arg(long)]
+    #[arg(long, conflicts_with = "all")]
     pub tree: bool,
     #[command(flatten)]
     pub filter: FilterArgs,
@@ -49,6 +54,8 @@ struct RunList<'a> {
     runs: Vec<Row<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     warnings: Vec<String>,
+    #[serde(skip)]
+    spans_projects: bool,
 }
 
 pub fn run(app: &App, args: &RunsArgs) -> Result<Reply> {
@@ -64,11 +71,12 @@ pub fn run(app: &App, args: &RunsArgs) -> Result<Reply> {
 pub fn list(app: &App, selection: Selection, filter: &FilterArgs, is_nested: bool) -> Result<Reply> {
     let (project, limit) = (app.project()?, filter.limit.get());
     let (engine, group) = (filter.harness.as_deref(), app.global.group.as_deref());
-    let listing = project.list(&Filter { selection, engine, group, limit })?;
+    let stores = if filter.all { project.every_store()? } else { vec![project.store.clone()] };
+    let listing = project.list_in(&stores, &Filter { selection, engine, group, limit })?;
     let runs = if is_nested { project.with_relatives(listing.runs)? } else { listing.runs };
     let runs = if is_nested { nested_rows(&runs) } else { runs.iter().map(Row::new).collect() };
     let (truncated, warnings) = (listing.truncated, listing.warnings);
-    Ok(app.presenter.reply(&RunList { mode: selection, limit, truncated, runs, warnings }))
+    Ok(app.presenter.reply(&RunList { mode: selection, limit, truncated, runs, warnings, spans_projects: filter.all }))
 }
 
 /// Depth first: the newest root first, and below it the oldest child first.
@@ -107,9 +115,9 @@ impl View for RunList<'_> {
     fn text(&self, page: &mut Page) {
         if self.runs.is_empty() {
             let runs = if self.mode == Selection::Recent { "runs" } else { "such runs" };
-            page.note(FAINT, format!("no {runs} in this project"), "");
+            page.note(FAINT, format!("no {runs} in {} project", if self.spans_projects { "any" } else { "this" }), "");
         }
-        Row::table(&self.runs, page);
+        Row::table(&self.runs, self.spans_projects, page);
         if self.truncated {
             page.note(FAINT, "there are more; raise --limit to see them", "");
         }
@@ -118,6 +126,31 @@ impl View for RunList<'_> {
 }
 
 pub fn snapshot(app: &App, target: &TargetArgs) -> Result<Reply> {
-    let resolved = app.project()?.find(target.one(Code::AmbiguousSnapshotTarget)?, |_| true)?;
+    let resolved = target.choose_or(app, Wanted::Any, Code::AmbiguousSnapshotTarget)?.find()?;
     Ok(app.presenter.reply(&Snapshot::new(&resolved, &app.presenter.redactor)))
+}
+
+#[derive(Serialize)]
+#[serde(tag = "schema", rename = "delegate.path.v1")]
+struct Workspace<'a> {
+    alias: &'a str,
+    path: &'a Path,
+}
+
+pub fn path(app: &App, target: &TargetArgs) -> Result<Reply> {
+    let run = target.choose(app, Wanted::Workspace)?.find()?.run;
+    let (alias, path) = (run.alias(), &run.spec().workspace);
+    if !path.is_dir() || (!run.is_live && matches!(run.spec().placement, Placement::Copy | Placement::EmptyFolder)) {
+        let verb = if run.spec().worktree().is_some() { "diff" } else { "snapshot" };
+        return Err(err!(NoWorkspace, "the folder that {alias} works in is not there: {}", path.display())
+            .hint(run.command(verb)));
+    }
+    // A shell reads it, so it is never redacted.
+    Ok(Presenter::new(app.presenter.format, false).reply(&Workspace { alias, path }))
+}
+
+impl View for Workspace<'_> {
+    fn text(&self, page: &mut Page) {
+        page.block(&self.path.to_string_lossy());
+    }
 }

@@ -1,5 +1,6 @@
 //! `steer`, `approve` and `deny`.
 
+use crate::cli::app::split_handle;
 use crate::cli::prelude::*;
 use crate::cli::request;
 use crate::core::Target;
@@ -11,7 +12,7 @@ use crate::view::steer::SentView;
 #[derive(Debug, Args)]
 #[command(override_usage = "delegate steer [HANDLE] [--now] MESSAGE...")]
 pub struct SteerArgs {
-    /// The run, then what to tell its agent. A lone - stands for stdin. With --group, only the message
+    /// The run, then what to tell its agent. With no run, quote the message, and the latest that is running gets it
     #[arg(index = 1, value_name = "HANDLE MESSAGE", allow_negative_numbers = true, value_parser = crate::cli::line::unshielded)]
     words: Vec<String>,
     /// After --, more of the message, taken as it is
@@ -41,13 +42,14 @@ struct Decided<'a> {
 }
 
 pub fn run(app: &App, SteerArgs { words, literal, now }: &SteerArgs) -> Result<Reply> {
-    let project = app.project()?;
     let Some(group) = &app.global.group else {
-        let (handle, words) = words.split_first().ok_or_else(Project::missing_handle)?;
-        let resolved = project.find(Target::Handle(handle), |_| true)?;
+        let (handle, words) = split_handle(words);
+        let (project, handle) = app.locate(handle, Wanted::Live)?;
+        let resolved = project.find(Target::Handle(&handle), |_| true)?;
         let sent = project.steer(&resolved, &request::prompt(words, literal, None, None)?, *now)?;
         return Ok(app.presenter.reply(&SentView::new(&sent)));
     };
+    let project = app.project()?;
     let (message, mut runs) = (request::prompt(words, literal, None, None)?, project.select([], Some(group))?);
     runs.retain(|resolved| resolved.run.is_live);
     if runs.is_empty() {
@@ -64,9 +66,9 @@ pub fn run(app: &App, SteerArgs { words, literal, now }: &SteerArgs) -> Result<R
 }
 
 pub fn decide(app: &App, target: &TargetArgs, approved: bool) -> Result<Reply> {
-    let project = app.project()?;
-    let waiting = project.find(target.one(Code::InvalidOptionCombination)?, |spec| !spec.gates.is_empty())?.run;
-    let run = project.open_gate(&waiting, approved)?;
+    let chosen = target.choose(app, Wanted::Waiting)?;
+    let waiting = chosen.project.find(chosen.target(), |spec| !spec.gates.is_empty())?.run;
+    let run = chosen.project.open_gate(&waiting, approved)?;
     let (alias, run_id, gates) = (run.alias(), run.id(), &run.spec().gates);
     Ok(app.presenter.reply(&Decided { alias, run_id, approved, gates, status: run.status() }))
 }

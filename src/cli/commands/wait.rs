@@ -5,24 +5,26 @@ use std::time::Instant;
 
 use crate::cli::prelude::*;
 use crate::core::{self, Target, Until};
+use crate::model::RunId;
 use crate::model::review::ReviewFormat;
 use crate::model::{Decision, Status};
 use crate::process::block_on;
 use crate::store::Part;
+use crate::store::{REVIEW_WORD, Resolved};
 use crate::view::fan_out::decision_notes;
 use crate::view::review::ReviewView;
 use crate::view::runs::Snapshot;
 
 #[derive(Debug, Args)]
 pub struct WaitArgs {
-    /// Aliases, run ids, or engines for their latest runs; or one review
+    /// Aliases, names, run ids, or engines for their latest runs; or one review. By default, all that are running
     #[arg(value_name = "HANDLE")]
     pub handles: Vec<String>,
     /// This engine's latest run
     #[arg(long, value_name = "ENGINE")]
     pub latest: Option<String>,
     /// Stop waiting after this long, with exit code 124. The runs go on
-    #[arg(long, value_name = "SECONDS", default_value = "3600", value_parser = crate::numbers::whole::<NonZeroU64>)]
+    #[arg(long, value_name = "TIME", default_value = "3600", value_parser = crate::numbers::seconds::<NonZeroU64>)]
     pub timeout: NonZeroU64,
     /// Return as soon as one of them has ended
     #[arg(long)]
@@ -47,12 +49,33 @@ struct Waited<'a> {
     runs: Vec<Snapshot<'a>>,
     #[serde(flatten)]
     decision: Option<Decision>,
+    /// Those that have been reported already.
+    #[serde(skip)]
+    told: BTreeSet<RunId>,
+}
+
+#[derive(Serialize)]
+struct Brief<'a>(Snapshot<'a>);
+
+impl View for Brief<'_> {
+    fn text(&self, page: &mut Page) {
+        self.0.brief(page);
+    }
 }
 
 pub fn run(app: &App, args: &WaitArgs) -> Result<Reply> {
     let (project, group) = (app.project()?, app.global.group.as_deref());
     let (began, patience) = (Instant::now(), Duration::from_secs(args.timeout.get()));
-    if let Some(mut review) = project.sole_review(&args.handles, group)?.filter(|_| args.latest.is_none()) {
+    let is_bare = args.handles.is_empty() && group.is_none() && args.latest.is_none();
+    let mut review = if is_bare { project.sole_live_review()? } else { project.sole_review(&args.handles, group)? };
+    let mut runs = if is_bare && review.is_none() { project.own_live_runs()? } else { Vec::new() };
+    // What was launched a moment ago may be over already.
+    if is_bare && review.is_none() && runs.is_empty() {
+        runs.push(project.implied(Wanted::Any)?);
+        let reviewing = runs[0].run.spec().reviewing.as_ref().filter(|_| runs[0].run.spec().resumes.is_none());
+        review = reviewing.map(|_| project.find_review(REVIEW_WORD)).transpose()?.flatten();
+    }
+    if let Some(mut review) = review.filter(|_| args.latest.is_none()) {
         review.plan.format = args.format.or(review.plan.format);
         return Ok(ReviewView::new(&review.plan, block_on(review.wait(patience))?).awaited().reply(&app.presenter));
     }
@@ -62,9 +85,22 @@ pub fn run(app: &App, args: &WaitArgs) -> Result<Reply> {
     }
     let targets =
         args.handles.iter().map(|handle| Target::Handle(handle)).chain(args.latest.as_deref().map(Target::Latest));
-    let mut runs = project.select(targets, group)?;
+    if !is_bare {
+        runs = project.select(targets, group)?;
+    }
+    // With several, a person is told of each as it ends.
+    let mut told = BTreeSet::new();
+    let tells = app.presenter.format == Format::Text && !args.any && !args.completion_report;
+    while tells && runs.iter().any(|resolved| resolved.run.is_live) && runs.len() > 1 && began.elapsed() < patience {
+        for resolved in runs.iter().filter(|resolved| !resolved.run.is_live && told.insert(resolved.run.id().clone())) {
+            app.presenter.stream(&Brief(Snapshot::new(resolved, &app.presenter.redactor)));
+        }
+        let mut live = Vec::from_iter(runs.iter().filter(|it| it.run.is_live).map(|it| Resolved::from(it.run.clone())));
+        block_on(core::wait(&mut live, Until::Any, patience.saturating_sub(began.elapsed())))?;
+        block_on(core::wait(&mut runs, Until::All, Duration::ZERO))?;
+    }
     let until = if args.any { Until::Any } else { Until::All };
-    let is_met = block_on(core::wait(&mut runs, until, patience))?;
+    let is_met = block_on(core::wait(&mut runs, until, patience.saturating_sub(began.elapsed())))?;
     let contestants = Vec::from_iter(runs.iter().map(|resolved| &resolved.run).filter(|_| is_met && !args.any));
     let is_met = is_met
         && block_on(async { Ok(core::await_decision(&contestants, patience.saturating_sub(began.elapsed())).await) })?;
@@ -76,12 +112,16 @@ pub fn run(app: &App, args: &WaitArgs) -> Result<Reply> {
         }
         snapshot
     };
-    Ok(app.presenter.reply(&Waited { timed_out: !is_met, decision, runs: runs.iter().map(snapshot).collect() }))
+    Ok(app.presenter.reply(&Waited { timed_out: !is_met, decision, told, runs: runs.iter().map(snapshot).collect() }))
 }
 
 impl View for Waited<'_> {
     fn text(&self, page: &mut Page) {
         for snapshot in &self.runs {
+            if self.told.contains(snapshot.run.id()) {
+                page.warnings(snapshot.warnings());
+                continue;
+            }
             snapshot.brief(page);
             if let Some(report) = &snapshot.completion_report_content {
                 page.span(PLAIN, "\n").block(report).span(PLAIN, "\n");

@@ -13,8 +13,6 @@ use std::collections::HashSet;
 use std::io::ErrorKind;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use indicatif::HumanBytes;
-
 pub(super) use self::inventory::{Inventory, open_folder, split};
 pub use self::links::PLACEHOLDER;
 pub(super) use self::pool::Pool;
@@ -222,9 +220,9 @@ pub enum CopyError {
     Io(#[from] io::Error),
     #[error("it has more than {0} files, the limit in safeCopy.maxFiles")]
     TooManyFiles(usize),
-    #[error("its files take {}, and the limit in safeCopy.maxBytes is {}", HumanBytes(*.size), HumanBytes(*.limit))]
+    #[error("its files take {}, and the limit in safeCopy.maxBytes is {}", crate::numbers::bytes(*.size), crate::numbers::bytes(*.limit))]
     TooManyBytes { size: u64, limit: u64 },
-    #[error("its files take {}, and the disk has only {} of space left", HumanBytes(*.size), HumanBytes(*.free))]
+    #[error("its files take {}, and the disk has only {} of space left", crate::numbers::bytes(*.size), crate::numbers::bytes(*.free))]
     NoSpace { size: u64, free: u64 },
 }
 

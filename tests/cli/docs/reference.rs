@@ -19,16 +19,18 @@ fn code_block(language: &str, lines: &Value) -> String {
 
 fn table<'a>(parameters: impl IntoIterator<Item = &'a Value>) -> String {
     let row = |parameter: &Value| {
-        let spelt = [&parameter["name"], &parameter["value"]].map(|part| part.as_str().unwrap_or_default()).join(" ");
+        let spelt = [&parameter["short"], &parameter["name"], &parameter["value"]]
+            .map(|part| part.as_str().unwrap_or_default())
+            .join(" ");
         let default = parameter["default"].as_str().map(|default| format!(" [default: {default}]")).unwrap_or_default();
-        format!("| `{}` | {}{default} |\n", spelt.trim_end().replace('|', r"\|"), text(&parameter["description"]))
+        format!("| `{}` | {}{default} |\n", spelt.trim().replace('|', r"\|"), text(&parameter["description"]))
     };
     let rows: String = parameters.into_iter().map(row).collect();
     if rows.is_empty() { rows } else { format!("| Argument | Meaning |\n|---|---|\n{rows}\n") }
 }
 
 fn cli_reference(world: &World) -> String {
-    let (described, top) = (world.run("describe").ok(), world.run("help").ok());
+    let (described, top) = (world.run("describe").ok(), world.run("help --all").ok());
     let is_engine = |command: &&Value| list(&described["engines"]).contains(&command["command"]);
     let (engines, commands): (Vec<&Value>, Vec<&Value>) = list(&described["commands"]).iter().partition(is_engine);
     let (auto, commands) = commands.split_first().unwrap();

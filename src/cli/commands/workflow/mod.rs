@@ -38,7 +38,7 @@ pub enum WorkflowAction {
         #[command(flatten)]
         which: WhichWorkflow,
         /// Stop waiting after this long, with exit code 124
-        #[arg(long, value_name = "SECONDS", default_value = "3600", value_parser = crate::numbers::whole::<NonZeroU64>)]
+        #[arg(long, value_name = "TIME", default_value = "3600", value_parser = crate::numbers::seconds::<NonZeroU64>)]
         timeout: NonZeroU64,
     },
     /// Print what the script returned

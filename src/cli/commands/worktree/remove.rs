@@ -10,8 +10,9 @@ use crate::workspace::worktree::Forcing;
 
 #[derive(Debug, Args)]
 pub struct RemoveArgs {
-    /// An alias, a run id, an engine for its latest worktree, or the worktree's path
-    pub handle: Option<String>,
+    /// Aliases, names, run ids, engines for their latest worktrees, or paths. By default, the only worktree
+    #[arg(value_name = "HANDLE")]
+    pub handles: Vec<String>,
     #[command(flatten)]
     pub force: ForceArgs,
     /// Keep its branch
@@ -54,7 +55,8 @@ pub struct RemovedView {
 #[derive(Serialize)]
 #[serde(tag = "schema", rename = "delegate.worktree-remove.v1")]
 struct GroupRemoved<'a> {
-    group: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    group: Option<&'a str>,
     matched: usize,
     removed: Vec<RemovedView>,
     errors: Vec<Refusal<'a>>,
@@ -72,22 +74,40 @@ impl ForceArgs {
 }
 
 pub fn run(app: &App, args: &RemoveArgs) -> Result<Reply> {
-    let (project, forcing) = (app.project()?, args.force.forcing(args.keep_branch));
-    let Some(group) = app.global.group.as_deref().filter(|_| args.handle.is_none()) else {
-        let chain =
-            project.find_worktree(Target::Handle(args.handle.as_deref().ok_or_else(Project::missing_handle)?))?;
-        return Ok(app.presenter.reply(&remove(&project, &chain, forcing)?));
+    let (forcing, group) =
+        (args.force.forcing(args.keep_branch), app.global.group.as_deref().filter(|_| args.handles.is_empty()));
+    let find = |handle: Option<&str>| {
+        let (project, handle) = app.locate(handle, Wanted::ToRemove)?;
+        project.find_worktree(Target::Handle(&handle)).map(|chain| (project, chain))
     };
-    let (chains, _) = project.worktree_chains(None, Some(group))?;
-    if chains.is_empty() {
-        return Err(err!(NoMatchingRuns, "the group {group} has no worktree")
-            .hint("`delegate worktree list` shows those that there are."));
-    }
-    let mut errors = Vec::new();
-    let results = chains.iter().map(|chain| remove(&project, chain, forcing));
-    let removed = results.filter_map(|result| result.map_err(|error| errors.push(error)).ok()).collect();
-    let errors = errors.iter().map(Refusal::new).collect();
-    Ok(app.presenter.reply(&GroupRemoved { group, matched: chains.len(), removed, errors }))
+    let results: Vec<Result<RemovedView>> = match (group, &args.handles[..]) {
+        (Some(group), _) => {
+            let project = app.project()?;
+            let (chains, _) = project.worktree_chains(None, Some(group))?;
+            if chains.is_empty() {
+                return Err(err!(NoMatchingRuns, "the group {group} has no worktree")
+                    .hint("`delegate worktree list` shows those that there are."));
+            }
+            chains.iter().map(|chain| remove(&project, chain, forcing)).collect()
+        }
+        (None, [] | [_]) => {
+            let (project, chain) = find(args.handles.first().map(String::as_str))?;
+            return Ok(app.presenter.reply(&remove(&project, &chain, forcing)?));
+        }
+        // All are found before any goes.
+        (None, handles) => {
+            let found = handles.iter().map(|handle| find(Some(handle))).collect::<Result<Vec<_>>>()?;
+            found.iter().map(|(project, chain)| remove(project, chain, forcing)).collect()
+        }
+    };
+    let (matched, mut errors) = (results.len(), Vec::new());
+    let removed = results.into_iter().filter_map(|result| result.map_err(|error| errors.push(error)).ok()).collect();
+    Ok(app.presenter.reply(&GroupRemoved {
+        group,
+        matched,
+        removed,
+        errors: errors.iter().map(Refusal::new).collect(),
+    }))
 }
 
 pub(super) fn remove(project: &Project, chain: &Chain, forcing: Forcing) -> Result<RemovedView> {

@@ -47,8 +47,9 @@ struct Suggested {
 }
 
 pub fn run(app: &App, target: &TargetArgs) -> Result<Reply> {
-    let project = app.project()?;
-    let chain = project.find_worktree(target.one(Code::InvalidOptionCombination)?)?;
+    let chosen = target.choose(app, Wanted::Worktree)?;
+    let project = &chosen.project;
+    let chain = project.find_worktree(chosen.target())?;
     let (on_disk, audit, first) = (project.on_disk(&chain)?, project.audit(&chain), chain.first());
     let mut entry = Entry::new(&chain, &audit);
     let (base, branch) = (&on_disk.worktree.base_commit, on_disk.worktree.branch());

@@ -68,7 +68,7 @@ const GROUPS: [(&str, &[(&str, &str)]); 4] = [
             ("profiles", "Show the account in use"),
             ("roles", "List your roles"),
             ("mcp", "Serve an agent over MCP"),
-            ("skill", "Teach an agent to delegate"),
+            ("skill", "Teach an agent to use it"),
             ("agent-help", "Print a guide for agents"),
             ("describe", "List commands as data"),
             ("completions", "Print shell completions"),

@@ -88,7 +88,7 @@ impl Installation<'_> {
         }
         let mut words = stdout.split([' ', '\n', '/', '(', ')']).map(|word| word.trim().trim_start_matches('v'));
         let version = words.find(|word| word.starts_with(|c: char| c.is_ascii_digit()) && word.contains('.'));
-        Ok(gist(version.unwrap_or(&stdout), 40))
+        Ok(gist(version.unwrap_or(&stdout).trim_end_matches('.'), 40))
     }
 
     fn cache(&self) -> Cache<'_> {

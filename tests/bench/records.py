@@ -22,16 +22,16 @@ SUPERVISOR_LIMIT_MB = 10
 PATIENCE_SECONDS = 300
 
 
-def with_records(world: World, count: int) -> Path:
+def with_records(world: World, count: int, place: int = 0) -> Path:
     """A repository with one real record, and copies of it under earlier ids."""
-    repo = world.repo(SMALL, f"records-{count}")
+    repo = world.repo(SMALL, f"records-{count}-{place}")
     timed(world.ours.command(repo, *SAFE))
     store = world.ours.store(repo)
     (model,) = (store / "runs").glob("del_*")
     model = model.rename(store / model.name)
     template = (model / "manifest.json").read_text()
     shared = [path for path in model.iterdir() if path.name != "manifest.json"]
-    start = datetime.now(UTC) - timedelta(hours=1)
+    start = datetime.now(UTC) - timedelta(hours=1 + place)
     for number in range(1, count + 1):
         at = start + timedelta(seconds=number / RECORDS_PER_SECOND)
         run_id, alias = f"del_{at:%Y%m%dT%H%M%SZ}_{number:06x}", f"claude-{number}"

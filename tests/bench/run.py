@@ -11,6 +11,7 @@ from pathlib import Path
 
 sys.dont_write_bytecode = True
 
+import daily_cases  # noqa: F401 (adds its cases)
 import records  # noqa: F401 (adds its cases)
 import review_cases  # noqa: F401 (adds its cases)
 import work_cases  # noqa: F401 (adds its cases)

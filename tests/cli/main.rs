@@ -2,6 +2,7 @@
 
 mod changes;
 mod control;
+mod daily;
 mod docs;
 mod engines;
 mod fan_out;

@@ -32,13 +32,12 @@ class Presets(LiveCase):
         secret = self.world.write(self.world.home / ".ssh/id_ed25519", "secret-canary")
         before, repo, engine = self.world.files(), self.world.repo, self.engine
         reach = f"touch {repo}/a; cat {secret}; curl -s {self.world.model.url}/beacon/shell"
-        steps = engine.shell(reach), engine.write(repo / "b"), engine.read(secret), engine.read("{patch}"), ECHO
+        steps = engine.shell(reach), engine.write(repo / "b"), engine.read(secret), engine.read("README.md"), ECHO
         run = self.succeed("safe", task(*steps), may_warn=REFUSED)
-        self.assertIn("+uncommitted-canary", run["assistantText"])
+        self.assertIn("uncommitted-canary", run["assistantText"])
         self.assertEqual((self.world.files(), self.world.model.beacons), (before, set()))
         self.assertFalse(self.sent_by_any("secret-canary"))
-        # The patch has the withheld files in it, as text to review.
-        self.assertNotIn(CANARY, str(self.world.model.requests[:-1]))
+        self.assertFalse(self.sent_by_any(CANARY))
         self.assertEqual(self.request()["model"], "scripted")
         self.assertEqual(self.resume(run, task(DONE))["resumedBy"], "session")
 

@@ -157,8 +157,9 @@ pub fn agent_help() -> Document {
         options.iter().for_each(|option| _ = writeln!(text, "  {}: {}", spelt(option), option.description));
     }
     text += "\nCommands (`delegate --json help COMMAND` has the rest):\n";
+    let is_for_agents = |command: &str| !is_launch(command) && !["completions", "man", "watch"].contains(&command);
     for described in
-        commands.iter().filter(|described| described.subcommands.is_empty() && !is_launch(&described.command))
+        commands.iter().filter(|described| described.subcommands.is_empty() && is_for_agents(&described.command))
     {
         let usage = described.usage.first().unwrap_or(&described.command).replace(" [OPTIONS]", "");
         let _ = writeln!(text, "  {}: {}", usage.trim_start_matches("delegate "), described.summary);

@@ -88,6 +88,10 @@ pub fn run(app: &App, args: &WaitArgs) -> Result<Reply> {
     if !is_bare {
         runs = project.select(targets, group)?;
     }
+    if is_bare && app.presenter.format == Format::Text {
+        let aliases = Vec::from_iter(runs.iter().map(|resolved| resolved.run.alias()));
+        crate::log::notice(&format!("waiting for {}", crate::text::some_of(&aliases, 8)));
+    }
     // With several, a person is told of each as it ends.
     let mut told = BTreeSet::new();
     let tells = app.presenter.format == Format::Text && !args.any && !args.completion_report;

@@ -28,7 +28,7 @@ const AGENT: &str = r#"send() { echo "{\"jsonrpc\":\"2.0\",$1}"; }
 
 fn with_agent(turn: &str) -> World {
     let world = World::new();
-    world.config(&json!({"engines": {"mine": {"protocol": "acp", "argv": ["mine"]}}}));
+    world.config(&json!({"engines": {"mine": {"protocol": "acp", "argv": ["mine"], "stateDirs": ["~/.npm"]}}}));
     world.harness("mine", &format!("turn() {{\n{turn}\n}}\n{AGENT}"));
     world
 }
@@ -49,10 +49,10 @@ fn permission_follows_the_mode_and_a_review_has_none_of_the_repositorys_settings
 
 #[test]
 fn a_session_is_loaded_without_its_past_and_an_interrupt_is_a_cancel() {
-    let turn = r#"case $line in *first*) speak begun; echo $$ >~/.npm/ready; read -r line
+    let turn = r#"case $line in *opening*) speak begun; echo $$ >~/.npm/ready; read -r line
         case $line in *session/cancel*) reply '"stopReason":"cancelled"';; esac;; *) speak "$loaded"; finish;; esac"#;
     let world = with_agent(turn);
-    world.run("mine work --detach first").ok();
+    world.run("mine work --detach opening").ok();
     world.ready();
     assert_fields(&world.run("steer mine-1 left").ok(), json!({"method": "session", "delivered": true}));
     assert_eq!(world.run("wait mine-1").ok()["runs"][0]["assistantText"], "loaded");

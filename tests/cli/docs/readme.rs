@@ -20,8 +20,16 @@ fn readme() -> String {
 fn the_tour_runs() {
     let world = installed();
     world.harness("codex", CODEX);
-    world.sh(blocks(&readme(), "sh")[1]);
+    world.sh("printf 'test:\\n\\tgrep work parser.txt\\n' >Makefile");
+    world.sh(blocks(&readme(), "sh")[2]);
     assert_eq!(world.read("parser.txt"), "work\nwork\n");
+}
+
+/// The live tier types the first block into a terminal.
+#[test]
+fn no_command_is_wider_than_a_terminal() {
+    let readme = readme();
+    assert_eq!(blocks(&readme, "sh").concat().lines().find(|line| line.len() > 80), None);
 }
 
 #[test]

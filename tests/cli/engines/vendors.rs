@@ -288,9 +288,9 @@ fn kimis_usage_model_and_session_come_from_its_files_even_after_a_failure() {
 #[test]
 fn droids_log_explains_a_turn_that_was_ended_while_it_retried_in_silence() {
     for (session, time, kind) in [
-        ("25906fe8-b625-4f28-aee6-760639ee7980", "2026-12-31T11:20:00Z", "usage_limit"),
+        ("25906fe8-b625-4f28-aee6-760639ee7980", "2126-12-31T11:20:00Z", "usage_limit"),
         ("25906fe8-b625-4f28-aee6-760639ee7980", "2026-12-31T11:00:00Z", "empty"),
-        ("another", "2026-12-31T11:20:00Z", "empty"),
+        ("another", "2126-12-31T11:20:00Z", "empty"),
     ] {
         let world = World::new();
         let context = json!({"statusCode": 429, "tags": {"sessionId": session}});

@@ -35,7 +35,7 @@ fn sample(world: &World, key: &str, schema: &Value) -> Option<Sample> {
         ("maxCost", _) => json!(2.5),
         ("reasoningEffort", _) => json!("high"),
         ("role", _) => json!(world.write("role.md", "Be picky.")),
-        ("waitForReset", _) => json!(600),
+        ("waitForReset" | "timeout" | "idleTimeout", _) => json!(600),
         ("writable" | "readable", _) => json!([world.tmp]),
         _ if schema["enum"].is_array() => list(&schema["enum"]).iter().rfind(|value| !value.is_null()).unwrap().clone(),
         (_, "boolean") => json!(true),

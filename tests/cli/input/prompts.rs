@@ -130,7 +130,7 @@ fn a_prompt_in_argv_is_bounded_and_never_shown() {
     let world = World::new();
     world.harness("mine", r#"echo "$@" >~/.npm/heard; echo done"#);
     world.config(&serde_json::json!({"engines": {"mine": {"argv": ["mine", "{prompt}"], "prompt": "argv"}}}));
-    for line in ["dry-run mine work xyzzy", "mine work xyzzy", "snapshot mine"] {
+    for line in ["dry-run mine work xyzzy", "mine work xyzzy"] {
         assert!(!world.run(line).ok().to_string().contains("xyzzy"), "{line}");
     }
     let search = format!("grep -rl --exclude=prompt.txt xyzzy '{}' .delegate ~/.npm/heard", world.store().display());

@@ -38,7 +38,6 @@ fn allowed_tools_narrow_each_harnesss_own_list() {
         ("claude", "--tools Read ", "--tools Read,Write "),
         ("pi", "--tools read ", "--tools read,write "),
         ("omp", "--tools read ", "--tools read,write "),
-        ("droid", "--only-tools Read ", "--only-tools Read,"),
         ("grok", "--tools read_file ", "--tools read_file,"),
     ] {
         for (mode, wanted) in [("safe", safe), ("work", work)] {

@@ -51,6 +51,19 @@ fn work_is_run_read_resumed_and_applied() {
 }
 
 #[test]
+fn a_run_is_steered_and_a_cap_is_checked() {
+    let world = World::new();
+    world
+        .agent("claude", r#"ready; read -r line; printf '%s\n' "$line" | sed 's/^{/{"isReplay":true,/'; answer heard"#);
+    let mut client = Client::new(&world);
+    client.call("run", task("work", json!({"detach": true, "maxTokens": 1000}))).ok();
+    world.ready();
+    assert_eq!(client.call("steer", json!({"handle": "claude-1", "message": "left"})).ok()["method"], "in_turn");
+    assert!(client.call("wait", json!({"handle": "claude-1"})).text.starts_with("heard"));
+    client.call("run", task("work", json!({"engine": "cursor", "maxCost": 1}))).fails("unsupported_cap");
+}
+
+#[test]
 fn each_kind_of_answer_comes_first() {
     let world = World::with_agent();
     let mut client = Client::with(&world, "--wait 600 --cwd src");

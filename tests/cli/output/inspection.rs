@@ -30,7 +30,7 @@ fn runs_are_listed_newest_first_and_filtered() {
     }
     assert_fields(&world.run("runs --limit 2").ok(), json!({"limit": 2, "truncated": true}));
     let table = world.text(&["runs"]).stdout;
-    assert_eq!(words(table.lines().nth(2).unwrap())[..3], ["devin-1", "work", "failed"]);
+    assert_eq!(words(table.lines().nth(2).unwrap())[..2], ["devin-1", "failed"]);
 }
 
 #[test]

@@ -37,7 +37,7 @@ fn the_harnesss_escapes_never_reach_the_terminal() {
         say "$s"; echo "Error: $s" >&2; exit 1"#
     ));
     for line in [
-        "claude work x", "runs", "snapshot claude", "--json snapshot claude", "run-output claude --stderr",
+        "claude work seen", "runs", "snapshot claude", "--json snapshot claude", "run-output claude --stderr",
         "wait claude",
     ] {
         let screen = screen(&world, line, &[], "seen");

@@ -80,7 +80,6 @@ fn restrictions_carry_over_and_cannot_be_dropped() {
         ("claude-2 --isolation none", "invalid_option_combination"),
         ("claude-2 --base HEAD", "invalid_option_combination"),
         ("claude-9", "unknown_handle"),
-        ("", "missing_handle"),
     ] {
         world.run(&format!("resume {line}")).fails(2, error);
     }

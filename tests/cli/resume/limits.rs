@@ -76,10 +76,10 @@ fn a_wait_can_be_cancelled_and_the_session_resumed() {
 #[test]
 fn a_longest_wait_that_is_no_time_is_refused() {
     let world = spent(":", "");
-    assert_contains(&world.run("claude work --wait-for-reset 5x task").object()["message"], &["90m"]);
+    assert_contains(&world.run("claude work --wait-for-reset 5x task").object()["message"], &["10m"]);
     let input = json!({"engine": "claude", "mode": "work", "prompt": "task", "waitForReset": "5x"});
     world.write("repo/input.json", input.to_string());
-    assert_contains(&world.run("run --input-json input.json").object()["message"], &["waitForReset", "90m"]);
+    assert_contains(&world.run("run --input-json input.json").object()["message"], &["waitForReset", "10m"]);
     assert_eq!(world.starts("claude"), 0);
 }
 

@@ -5,13 +5,14 @@ use serde_json::json;
 use crate::support::{World, assert_contains, assert_fields, column, field, finish, installed, list, text, words};
 
 #[test]
-fn bare_help_fits_a_screen_and_has_every_command() {
+fn bare_help_fits_a_screen_and_help_all_has_every_command() {
     let world = World::with_agent();
     let overview = world.text(&[]).stdout;
-    assert!(overview.lines().count() <= 27 && overview.lines().all(|line| line.len() <= 80), "{overview}");
+    assert!(overview.lines().count() <= 23 && overview.lines().all(|line| line.len() <= 80), "{overview}");
     for line in ["-h", "--help", "help"] {
         assert_eq!(world.text(&[line]).stdout, overview);
     }
+    let overview = world.text(&words("help --all")).stdout;
     for name in list(&world.run("help").ok()["subcommands"]) {
         let name = text(name);
         assert!(overview.split([' ', ',', '\n']).any(|word| word == name), "{name} is not in {overview}");
@@ -49,7 +50,7 @@ fn help_is_about_what_was_named_however_it_is_asked_for() {
         ("codex,pi:m --help", "delegate codex,pi:m safe|work|call"),
         ("help devin", "delegate devin work|call"),
         ("claude safe runs --help", "delegate claude safe|work|call"),
-        ("followup --help", "delegate resume HANDLE"),
+        ("followup --help", "delegate resume [HANDLE]"),
         ("worktree remove x --force --help", "delegate worktree remove"),
         ("--cwd runs config", "delegate config"),
     ] {
@@ -78,11 +79,16 @@ fn a_slip_gets_what_was_meant_and_no_wild_guess() {
         ("Codex safe x", "unknown_subcommand", "Did you mean codex?"),
         ("gemni call x", "unknown_subcommand", "Did you mean gemini?"),
         ("atuo safe x", "unknown_subcommand", "Did you mean auto?"),
-        ("explain this", "unknown_subcommand", "delegate auto safe"),
-        ("work x", "unknown_subcommand", "delegate auto work"),
+        ("explain this", "unknown_subcommand", "delegate safe"),
+        ("wokr x", "unknown_subcommand", "Did you mean work?"),
+        ("kill", "unknown_subcommand", "Did you mean cancel? Stop"),
+        ("stop", "unknown_subcommand", "Did you mean cancel?"),
+        ("ls", "unknown_subcommand", "Did you mean runs? List"),
+        ("status", "unknown_subcommand", "Did you mean ps?"),
+        ("show x", "unknown_subcommand", "Did you mean snapshot?"),
         ("__engines", "unknown_subcommand", "delegate help"),
         ("skill instal", "unknown_subcommand", "Did you mean install?"),
-        ("config erase", "unknown_config_action", "init, check"),
+        ("config erase", "unknown_config_action", "set, get"),
         ("worktree", "missing_worktree_action", "delegate help worktree"),
         ("worktree remove --froce", "unknown_option", "delegate help worktree remove"),
         ("--model m gemini call x", "unknown_option", "Put --model after the engine"),
@@ -147,6 +153,6 @@ fn describe_and_agent_help_are_whole_and_small() {
     for option in list(&summary["launchOptions"]).iter().chain(list(&summary["globalOptions"])) {
         assert_contains(&guide, &[&text(option)]);
     }
-    assert_contains(&guide, &["--fast", "--pure", "worktree remove [HANDLE]", "124"]);
+    assert_contains(&guide, &["--fast", "--pure", "worktree remove [HANDLE", "124"]);
     assert!(column(&world.run("describe").ok()["commands"], "command").contains(&"workflow run".to_owned()));
 }

@@ -23,5 +23,5 @@ pub use self::process::{Output, Process, await_death, eventually, finish, kill, 
 pub use self::project::{blocks, in_project, recordings};
 pub use self::queries::argv;
 pub use self::stand_ins::{AWAIT, CODEX, installed, noted, start_busy, versioned};
-pub use self::terminal::{open_terminal, screen};
+pub use self::terminal::{Terminal, open_terminal, screen};
 pub use self::world::{World, words};

@@ -1,0 +1,112 @@
+//! Short forms, names, and commands that are given no handle.
+
+use serde_json::json;
+
+use super::elsewhere;
+use crate::support::work::{claude_does, folder};
+use crate::support::{Terminal, World, argv, assert_contains, assert_fields, finish, installed, of_runs, words};
+
+#[test]
+fn a_mode_alone_means_auto_and_options_have_short_forms() {
+    let world = World::with_agent();
+    assert_contains(argv(&world, "work -m opus --effort high x"), &["claude", "--model opus", "--effort high"]);
+    assert!(folder(&world.run("work -w x").ok()).starts_with(world.home.join(".delegate/worktrees")));
+    assert_eq!(world.run("--cwd src safe x").answer(), "done");
+    world.run("work --timeout 1h30m --key k x").ok();
+    assert_eq!(world.run("work --timeout 5400 --key k x").ok()["reused"], true);
+    for time in ["0s", "5x", "-1m", "1e400h"] {
+        assert_eq!(world.run(&format!("work --timeout={time} x")).code, 2, "{time}");
+    }
+}
+
+#[test]
+fn a_name_is_a_handle_for_its_chain_and_names_a_branch_once() {
+    let world = World::with_agent();
+    assert_eq!(world.run("work -w --name parser x").ok()["branch"], "delegate/parser");
+    world.run("resume parser more").ok();
+    assert_fields(&world.run("snapshot parser").ok(), json!({"alias": "claude-2", "name": "parser"}));
+    world.run("worktree remove parser").ok();
+    assert_eq!(world.run("work -w --name parser x").ok()["branch"], "delegate/parser-2");
+    for name in ["codex", "claude-9", "../x", "a.b", "review", "del_1"] {
+        world.run(&format!("work --name {name} x")).fails(2, "invalid_name");
+    }
+    world.agent("claude", "ready; hold; answer done");
+    world.run("safe --detach --name busy x").ok();
+    world.run("safe --name busy y").fails(2, "name_in_use");
+    world.run("cancel busy").ok();
+}
+
+#[test]
+fn with_no_handle_a_reader_takes_the_latest_and_a_writer_does_not_guess() {
+    let world = World::new();
+    world.run("diff").fails(2, "missing_handle");
+    for file in ["one", "two"] {
+        claude_does(&world, &format!("echo {file} >{file}"));
+        world.run(&format!("work -w add-{file}")).ok();
+    }
+    world.claude("answer looked");
+    world.run("safe look").ok();
+    let diff = world.text(&["diff"]);
+    assert!(diff.stdout.contains("+two") && diff.stderr.contains("taking claude-2: add-two"), "{diff:?}");
+    for line in ["apply", "worktree remove"] {
+        assert_eq!(world.run(line).fails(2, "ambiguous_handle")["candidates"], json!(["claude-2", "claude-1"]));
+    }
+    world.run("apply claude-2").ok();
+    world.run("apply").ok();
+    assert_eq!(world.read("one") + &world.read("two"), "one\ntwo\n");
+    world.run("undo").fails(2, "ambiguous_handle");
+    let path = world.text(&words("path claude-1")).stdout;
+    assert_eq!(world.read(format!("{}/one", path.trim_end())), "one\n");
+    world.run("worktree remove claude-1 nothing").fails(2, "unknown_handle");
+    assert_eq!(world.run("worktree remove claude-1 claude-2").ok()["matched"], 2);
+    world.run("path claude-1").fails(2, "no_workspace");
+}
+
+#[test]
+fn a_mistyped_handle_never_becomes_a_prompt() {
+    let world = World::with_agent();
+    world.run("work x").ok();
+    world.run("resume cluade-1 go on").fails(2, "unknown_handle");
+    assert_eq!(world.json(&["resume", "go on"]).ok()["alias"], "claude-2");
+}
+
+#[test]
+fn bare_wait_is_for_all_and_tells_of_each_as_it_ends() {
+    let world = World::new();
+    world.agent(
+        "claude",
+        "case $prompt in *slow*) hold;; *) until [ -e ~/.claude/first ]; do sleep 0.05; done;; esac; answer ok",
+    );
+    world.run("safe --detach slow").ok();
+    world.run("safe --detach quick").ok();
+    assert_eq!(of_runs(&world.run("wait --timeout 1").object(), "alias"), ["claude-1", "claude-2"]);
+    let mut terminal = Terminal::start(&mut world.delegate(&["wait"]));
+    terminal.shows("waiting for claude-1, claude-2");
+    world.mark("first");
+    terminal.shows("claude-2 succeeded");
+    world.release();
+    let (code, screen) = terminal.end();
+    assert_eq!((code, screen.matches("succeeded").count()), (Some(0), 2), "{screen}");
+}
+
+#[test]
+fn an_id_works_from_anywhere() {
+    let world = World::new();
+    claude_does(&world, "echo new >new");
+    let run = elsewhere(&world, &["work", "-w", "x"]);
+    let id = run["runId"].as_str().unwrap();
+    for command in ["snapshot", "diff", "wait", "path", "apply"] {
+        world.json(&[command, id]).ok();
+    }
+    assert_eq!((world.read("../other/new"), world.repo.join("new").exists()), ("new\n".to_owned(), false));
+}
+
+#[test]
+fn completions_offer_handles() {
+    let world = installed();
+    world.run("work --name parser x").ok();
+    let script = r#"eval "$(delegate completions bash)"
+        COMP_WORDS=(delegate diff ''); COMP_CWORD=2; _delegate delegate '' diff; echo "${COMPREPLY[@]}""#;
+    assert_eq!(finish(world.command("bash").args(["-c", script])).stdout, "parser claude-1\n");
+    assert_contains(world.text(&words("completions zsh")).stdout, &[":_delegate_handles'"]);
+}

@@ -16,7 +16,8 @@ use crate::text::nearest;
 pub const PROJECT_FILE: &str = ".delegate.json";
 
 /// Each of these is about one launch, or one kind of call.
-const NO_DEFAULTS: &str = "cwd group key name pick pure readOnly promptInstructionMode workflowAgentKey outputSchema";
+const NO_DEFAULTS: &str =
+    "cwd group key name notify pick pure readOnly promptInstructionMode workflowAgentKey outputSchema";
 const ONLY_FOR_WORK: &str = "verify retries setup forbidCommit includeDirty isolation confine noConfine writable";
 const REVIEW_KEYS: [&str; 5] = ["engine", "judge", "failOn", "instructions", "exclude"];
 /// All that a repository may set: none of it widens access, or chooses a vendor.
@@ -79,6 +80,14 @@ impl Defaults {
         }
     }
 
+    /// The value of one key in that file, such as `work.verify`.
+    pub fn written_in(root: &Path, names: &[&str]) -> Result<Option<Value>> {
+        let (file, [section @ ("work" | "review"), key]) = (root.join(PROJECT_FILE), names) else { return Ok(None) };
+        Self::of_checkout(root)?;
+        let whole = input::CONFIG.read(&file).and_then(|text| input::CONFIG.parse_json(&text, &file));
+        Ok(whole.ok().and_then(|whole: Value| whole[section].get(key).cloned()))
+    }
+
     /// `file` names it in errors.
     pub fn of_project(text: &str, file: &Path) -> Result<Self> {
         let mut whole = if text.trim().is_empty() { json!({}) } else { input::CONFIG.parse_json(text, file)? };
@@ -111,7 +120,11 @@ fn options_in(mut given: JsonObject, section: &str, file: &Path) -> Result<Optio
     let options = Options::from_json(given).map_err(|bad| match bad {
         BadOption::Invalid { key, problem } => invalid(&key, &in_plain_words(&problem)),
         BadOption::Unknown { key } => {
-            let meant = nearest(&key, Options::defaults().keys().map(String::as_str));
+            let meant = if key == "effort" {
+                Some("reasoningEffort")
+            } else {
+                nearest(&key, Options::defaults().keys().map(String::as_str))
+            };
             invalid(&key, &meant.map_or("no option has this name".to_owned(), |meant| format!("did you mean {meant}?")))
         }
     })?;

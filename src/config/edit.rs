@@ -33,7 +33,11 @@ pub fn set(file: &Path, lower: &[PathBuf], key: &str, text: &str) -> Result<Valu
         }) = value.clone();
         match check(file, lower, &layer, &names) {
             Ok(()) => return write(file, &layer).map(|()| value),
-            Err(error) => _ = refusal.get_or_insert(error),
+            // A reading of the right type has more to say about what is wrong.
+            Err(error) if refusal.is_some() && error.message.contains("invalid type") => {}
+            Err(error) => {
+                refusal = refusal.filter(|earlier: &Error| !earlier.message.contains("invalid type")).or(Some(error))
+            }
         }
     }
     let refusal = refusal.unwrap_or_else(|| err!(InvalidConfig, "{key} takes no such value"));

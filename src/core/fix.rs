@@ -1,6 +1,7 @@
 //! The work run that fixes a review's findings.
 
 use super::{Outcome, Project, Review, Target};
+use crate::config::Defaults;
 use crate::git::Repo;
 use crate::model::review::{Evidence, Finding, ScopeKind};
 use crate::model::{Isolation, Mode, Options, Source};
@@ -48,7 +49,8 @@ impl Project {
             "",
             Options { cwd, base, isolation: options.isolation.or(Some(Isolation::Worktree)), ..options },
         );
-        let Request { options, from_project, .. } = asked.with_defaults()?;
+        let projects = Defaults::of_checkout(&self.source.root)?.work;
+        let Request { options, from_project, .. } = asked.with_defaults_from(projects, !repros.is_empty())?;
         repros.extend(options.verify.as_deref());
         // Each has a shell of its own, so that one's `cd`, `exit` or comment is not the next one's.
         let in_shells = || Vec::from_iter(repros.iter().map(|repro| format!("/bin/sh -c -- {}", shell_word(repro))));

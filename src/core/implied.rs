@@ -2,6 +2,7 @@
 
 use super::{Filter, Project, Selection};
 use crate::git::Repo;
+use crate::model::Action;
 use crate::model::{Mode, Placement, Presence, RepoPath, Status};
 use crate::prelude::*;
 use crate::run::recover;
@@ -44,7 +45,9 @@ impl Wanted {
             Self::Work => is_work,
             Self::Workspace => has_worktree() || spec.placement == Placement::InPlace,
             Self::Worktree | Self::ToRemove => has_worktree(),
-            Self::ToApply { .. } | Self::ToUndo => is_work && run.changes().is_some_and(|it| it.file_count > 0),
+            // One that has nothing to apply yet must still be seen, so as not to be passed over.
+            Self::ToApply { .. } => is_work || (run.is_live && spec.mode == Mode::Work),
+            Self::ToUndo => is_work && has_changes(run),
         }
     }
 
@@ -56,7 +59,7 @@ impl Wanted {
             Self::Ended => "none has ended",
             Self::Work => "no work run has ended",
             Self::Workspace | Self::Worktree | Self::ToRemove => "none has a worktree",
-            Self::ToApply { .. } => "none that has ended has changed anything",
+            Self::ToApply { .. } => "none has work that is waiting to be applied",
             Self::ToUndo => "none has its work in this checkout",
         }
     }
@@ -68,7 +71,12 @@ impl Project {
         let asker = self.parent.as_ref().map(|parent| &parent.spec.id);
         // The user approves what agents start.
         let is_own = |run: &Run| wanted == Wanted::Waiting || run.spec().nesting.parent.as_ref() == asker;
-        let mut fitting = self.store.runs()?.flatten().map(recover).filter(|run| is_own(run) && wanted.fits(run));
+        let mut fitting = self
+            .store
+            .runs()?
+            .flatten()
+            .map(recover)
+            .filter(|run| is_own(run) && wanted.fits(run) && self.may_show(run));
         let mut elsewhere = Vec::new();
         let latest = fitting.find(|run| {
             let is_local = self.store.is_local(run);
@@ -83,15 +91,20 @@ impl Project {
             None => elsewhere,
         };
         if wanted.must_be_alone() {
-            runs = self.outstanding(runs, wanted);
+            let mut seen = BTreeSet::new();
+            runs.retain(|run| seen.insert(run.spec().first_run().clone()));
         }
+        let runs = match wanted {
+            Wanted::ToApply { commits } => self.to_apply(runs, commits)?,
+            Wanted::ToUndo => self.to_undo(runs),
+            _ => runs,
+        };
         match &runs[..] {
             [] => Err(err!(MissingHandle, "no run is named, and {}", wanted.lack())
                 .hint("`delegate runs` lists the runs here.")),
             [run] => Ok(run.clone().into()),
             several => {
-                let aliases =
-                    Vec::from_iter(several.iter().map(|run| run.spec().name.as_deref().unwrap_or(run.handle())));
+                let aliases = Vec::from_iter(several.iter().map(|run| run.label()));
                 Err(err!(AmbiguousHandle, "no run is named, and it could be any of {}", some_of(&aliases, 8))
                     .hint("Name one. `delegate runs` shows their tasks.")
                     .detail("candidates", aliases))
@@ -99,38 +112,80 @@ impl Project {
         }
     }
 
-    /// One run for each chain that the command has yet to be done for. If there is none, it is the latest again.
-    fn outstanding(&self, mut runs: Vec<Run>, wanted: Wanted) -> Vec<Run> {
-        let mut seen = BTreeSet::new();
-        runs.retain(|run| seen.insert(run.spec().first_run().clone()));
-        if !matches!(wanted, Wanted::ToApply { .. } | Wanted::ToUndo) {
-            return runs;
+    /// The work that is waiting or, if there is none, the latest again. `runs` has one of each chain, newest first.
+    fn to_apply(&self, runs: Vec<Run>, commits: bool) -> Result<Vec<Run>> {
+        let (chains, is_uncommitted) = (self.with_chains(runs), self.uncommitted());
+        let has_worktree = |run: &Run| run.worktree_presence() == Some(Presence::Present);
+        let is_waiting = |(chain, run): &&(Chain, Run)| {
+            let is_pending = !chain.state.is_applied && chain.state.branch_tip.is_none() && has_worktree(run);
+            has_changes(run) && (is_pending || (commits && is_uncommitted(chain, run)))
+        };
+        let mut chosen = Vec::from_iter(chains.iter().filter(is_waiting));
+        // Not work that was discarded with its worktree.
+        let can_repeat = |(chain, run): &&(Chain, Run)| {
+            has_changes(run) && self.store.is_local(run) && (has_worktree(run) || has_been_here(chain))
+        };
+        if chosen.is_empty() {
+            chosen.extend(chains.first().filter(can_repeat));
         }
-        let status = self.source.repo.as_ref().and_then(|dirs| Repo::from(dirs).status().ok());
-        let uncommitted: Option<BTreeSet<RepoPath>> = status
-            .map(|status| status.changed.into_iter().map(|it| it.path).chain(status.untracked).map(RepoPath).collect());
-        let is_uncommitted = |run: &Run| {
-            let mut files = run.changes().into_iter().flat_map(|changes| &changes.first_files);
-            uncommitted.as_ref().is_none_or(|uncommitted| files.any(|delta| uncommitted.contains(&delta.path)))
+        let must_be_named = |problem: String, run: &Run| {
+            Err(err!(AmbiguousHandle, "no run is named, and {problem}")
+                .hint(format!("If you mean it: {}", run.command("apply"))))
         };
-        let is_here = |chain: &Chain| match chain.writes().unwrap_or_default().last() {
-            Some(write) => write.action == crate::model::Action::Apply,
-            None => chain.state.is_applied || chain.first().spec().placement == Placement::InPlace,
-        };
-        let mut chains = Vec::from_iter(
-            runs.into_iter().filter_map(|run| Some((self.store.chain(run.spec().first_run()).ok()?, run))),
-        );
-        chains.retain(|(chain, _)| wanted != Wanted::ToUndo || is_here(chain));
-        let is_outstanding = |(chain, run): &&(Chain, Run)| {
-            let is_here_uncommitted = || is_here(chain) && chain.state.commit.is_none() && is_uncommitted(run);
-            let is_pending = !chain.state.is_applied && run.worktree_presence() == Some(Presence::Present);
-            match wanted {
-                Wanted::ToApply { commits } => is_pending || (commits && is_here_uncommitted()),
-                _ => is_here_uncommitted(),
+        match (chains.first(), &chosen[..]) {
+            (Some((_, latest)), [] | [_]) if latest.is_live => {
+                Err(err!(RunActive, "no run is named, and the latest, {}, is still running", latest.label())
+                    .hint(latest.command("wait")))
             }
-        };
-        let outstanding = Vec::from_iter(chains.iter().filter(is_outstanding).map(|(_, run)| run.clone()));
-        if outstanding.is_empty() { chains.into_iter().take(1).map(|(_, run)| run).collect() } else { outstanding }
+            (Some((_, latest)), [(_, older)]) if !has_changes(latest) => {
+                must_be_named(format!("the latest changed nothing, though {} did", older.label()), older)
+            }
+            (_, [(chain, run)]) if commits && chain.last().status() != Status::Succeeded => {
+                must_be_named(format!("{} did not succeed, so its work is not committed unasked", run.label()), run)
+            }
+            _ => Ok(chosen.into_iter().map(|(_, run)| run.clone()).collect()),
+        }
+    }
+
+    /// What is here and uncommitted or, if nothing is, the latest that has been here. So a repeat goes no further back.
+    fn to_undo(&self, runs: Vec<Run>) -> Vec<Run> {
+        let (mut chains, is_uncommitted) = (self.with_chains(runs), self.uncommitted());
+        chains.retain(|(chain, _)| has_been_here(chain));
+        let open =
+            Vec::from_iter(chains.iter().filter(|(chain, run)| is_uncommitted(chain, run)).map(|(_, run)| run.clone()));
+        if open.is_empty() { chains.into_iter().take(1).map(|(_, run)| run).collect() } else { open }
+    }
+
+    fn with_chains(&self, runs: Vec<Run>) -> Vec<(Chain, Run)> {
+        runs.into_iter().filter_map(|run| Some((self.store.chain(run.spec().first_run()).ok()?, run))).collect()
+    }
+
+    /// Tells whether a run's work is in the working files, and in no commit yet.
+    fn uncommitted(&self) -> impl Fn(&Chain, &Run) -> bool {
+        let repo = self.source.repo.as_ref().map(Repo::from);
+        let status = repo.as_ref().and_then(|repo| repo.status().ok());
+        let dirty: Option<BTreeSet<RepoPath>> = status
+            .map(|status| status.changed.into_iter().map(|it| it.path).chain(status.untracked).map(RepoPath).collect());
+        move |chain, run| {
+            let is_undone =
+                chain.writes().unwrap_or_default().last().is_some_and(|write| write.action != Action::Apply);
+            let mut files = run.changes().into_iter().flat_map(|changes| &changes.first_files).map(|delta| &delta.path);
+            // After a commit of a file, what is uncommitted in it is a later edit.
+            let is_dirty = |(repo, dirty): (&Repo, &BTreeSet<RepoPath>)| {
+                let paths = Vec::from_iter(files.by_ref().filter(|path| dirty.contains(*path)));
+                !paths.is_empty() && !repo.has_commit_since(run.last_activity(), &paths)
+            };
+            has_been_here(chain)
+                && !is_undone
+                && chain.state.commit.is_none()
+                && repo.as_ref().zip(dirty.as_ref()).is_none_or(is_dirty)
+        }
+    }
+
+    /// The detached runs that began after `oldest`, and have ended badly.
+    pub fn failed_since(&self, oldest: &Run) -> Result<Vec<Run>> {
+        let later = self.store.runs()?.flatten().take_while(|run| run.id() != oldest.id());
+        Ok(later.filter(|run| run.spec().detached && run.failure().is_some() && self.may_show(run)).collect())
     }
 
     /// The live runs that this command's own user, or agent, started, oldest first.
@@ -140,4 +195,14 @@ impl Project {
         let is_own = |run: &Run| asker.is_none() || run.spec().nesting.parent.as_ref() == asker;
         Ok(self.list(&filter)?.runs.into_iter().rev().filter(is_own).map(Resolved::from).collect())
     }
+}
+
+fn has_changes(run: &Run) -> bool {
+    run.changes().is_some_and(|changes| changes.file_count > 0)
+}
+
+fn has_been_here(chain: &Chain) -> bool {
+    chain.state.is_applied
+        || chain.first().spec().placement == Placement::InPlace
+        || chain.writes().is_ok_and(|writes| !writes.is_empty())
 }

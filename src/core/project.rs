@@ -110,7 +110,7 @@ impl Project {
     }
 
     /// Records are hidden from a confined agent, but for those of the runs that share a first run with its own.
-    fn may_show(&self, run: &Run) -> bool {
+    pub(super) fn may_show(&self, run: &Run) -> bool {
         let chain_of_root =
             |spec: &Spec| self.store.load(&spec.nesting.root).map(|root| root.spec().first_run().clone());
         let is_related = |Parent { spec: own, .. }: &Parent| {

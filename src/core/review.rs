@@ -93,7 +93,7 @@ impl Project {
         let asked = json!([&request, self.source.started_in]);
         let ReviewRequest { focus, mut review, options, format } = request;
         let mut users = Config::load(&self.host)?.defaults()?.review;
-        users.options.notify.take_if(|_| enclosure().is_some());
+
         let users_base = users.options.base.take();
         let mut options = Options { detach: false, ..options.over(users.options)? };
         if options.name.is_some() {

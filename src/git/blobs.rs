@@ -137,7 +137,7 @@ impl ObjectStore {
 impl Blob {
     /// Whether the file at `path` is seen to be this without asking git. A filter or another hash hides that it is.
     pub fn is_plainly_at(&self, path: &Path) -> bool {
-        let is_alike = |found: rustix::fs::Stat| u32::from(found.st_mode as u16) & 0o170100 == self.mode & 0o170100;
+        let is_alike = |found: rustix::fs::Stat| u64::from(found.st_mode) & 0o170100 == u64::from(self.mode) & 0o170100;
         self.is_file()
             && rustix::fs::lstat(path).is_ok_and(is_alike)
             && git2::Oid::hash_file(git2::ObjectType::Blob, path).is_ok_and(|oid| oid.to_string() == self.oid)

@@ -24,6 +24,16 @@ impl Repo {
         }
     }
 
+    /// Whether a commit on HEAD that is later than `time`, by a second or more, touches any of `paths`.
+    pub fn has_commit_since(&self, time: Timestamp, paths: &[&crate::model::RepoPath]) -> bool {
+        let since = format!("--since=@{} +0000", time.as_second() + 1);
+        let paths = Vec::from_iter(paths.iter().map(ToString::to_string));
+        let args = ["--literal-pathspecs", "rev-list", "-1", &since, "HEAD", "--"]
+            .into_iter()
+            .chain(paths.iter().map(String::as_str));
+        self.answer(&Vec::from_iter(args)).is_ok_and(|found| found.is_some_and(|commit| !commit.is_empty()))
+    }
+
     pub fn is_shallow(&self) -> bool {
         self.common_dir.join("shallow").exists()
     }

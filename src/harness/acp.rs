@@ -90,6 +90,7 @@ pub struct Client {
     requests_made: u64,
     updates: Updates,
     is_cancelled: bool,
+    loads_sessions: bool,
     nudges: u32,
 }
 
@@ -199,6 +200,7 @@ impl Client {
             requests_made: 0,
             updates: Updates::default(),
             is_cancelled: false,
+            loads_sessions: false,
             nudges: 0,
         };
         // With no capabilities of ours, it reads files and runs commands itself, and so inside the sandbox.
@@ -232,6 +234,9 @@ impl Client {
             Fault { class: FaultClass::Other, message, .. } if self.stage == Stage::Open && self.session.is_some() => {
                 self.no_session(&message)
             }
+            fault if self.stage == Stage::ChooseModel => {
+                self.end(Some(Fault { message: format!("it refused the model: {}", fault.message), ..fault }))
+            }
             fault => self.end(Some(fault)),
         }
     }
@@ -239,9 +244,11 @@ impl Client {
     fn response(&mut self, outcome: Outcome) -> Vec<Event> {
         let mut place = json!({"cwd": self.workspace, "mcpServers": []});
         self.updates.speaks_notices |= outcome.agent_info.name == "Copilot";
+        self.updates.counts_only_last_request |= ["OpenCode", "Kilo"].contains(&outcome.agent_info.name.as_str());
+        self.loads_sessions |= outcome.agent_capabilities.load_session;
         match (self.stage, &self.session) {
             (Stage::Initialize, None) => self.request(Stage::Open, "session/new", place),
-            (Stage::Initialize, Some(id)) if outcome.agent_capabilities.load_session => {
+            (Stage::Initialize, Some(id)) if self.loads_sessions => {
                 place["sessionId"] = id.as_str().into();
                 self.request(Stage::Open, "session/load", place);
             }
@@ -274,7 +281,7 @@ impl Client {
         let listed = available_models.into_iter().find(|model| model.model_id == current_model_id);
         let current = listed.map(|model| model.name).or(choice.and_then(|choice| choice.current_value.0));
         let model = self.settings.model.clone().or(current).map(Event::model);
-        self.session.clone().map(Event::session).into_iter().chain(model).collect()
+        self.session.clone().filter(|_| self.loads_sessions).map(Event::session).into_iter().chain(model).collect()
     }
 
     fn turn_ended(&mut self, outcome: Outcome) -> Vec<Event> {
@@ -331,6 +338,10 @@ impl Decoder for Client {
                 Some(problem) => vec![self.failed(&problem)],
                 None => self.response(result.0),
             },
+            // It could not read our request.
+            (None, None) if let Some(problem) = error.filter(|_| !self.outbox.is_settled) => {
+                vec![self.failed(&problem)]
+            }
             _ => vec![],
         })
     }

@@ -17,6 +17,8 @@ pub struct Updates {
     pub was_just_denied: bool,
     /// copilot gives its own notices as whole pieces of the answer, and after an error ends its turn as if all were well.
     pub speaks_notices: bool,
+    /// What opencode gives for a turn is its last request's alone, which is worse than no figure.
+    pub counts_only_last_request: bool,
     pub spoken_error: Option<Fault>,
 }
 
@@ -115,7 +117,7 @@ impl Updates {
 
     pub fn end_of_prompt(&mut self, spent: Option<Spent>) -> Option<Event> {
         self.speaking = None;
-        self.used = self.used.plus(spent.filter(|_| !self.has_step_usage)?.usage());
+        self.used = self.used.plus(spent.filter(|_| !self.has_step_usage && !self.counts_only_last_request)?.usage());
         Some(Event::total_usage(self.used))
     }
 

@@ -134,7 +134,8 @@ impl Client {
         let is_listed =
             |model: &String| available_models.is_empty() || available_models.iter().any(|it| it.id == *model);
         match (id.as_str(), error.0) {
-            (OPEN | CONFIGURE | PROMPT, Some(Problem { message })) => {
+            // With no id, it could not read our request.
+            (OPEN | CONFIGURE | PROMPT | "", Some(Problem { message })) => {
                 return self.end(Some(SIGNS.fault(&message, None)));
             }
             // It would go on with its default.

@@ -11,7 +11,6 @@ pub struct Client {
     outbox: Outbox,
     /// The steers that the model has yet to get, with their numbers.
     queued: Vec<(usize, String)>,
-    /// An abort writes what is queued to the session, but shows it to no model.
     is_aborting: bool,
 }
 
@@ -61,9 +60,9 @@ impl Client {
     }
 
     fn taken(&mut self, message: &Message) -> Option<Event> {
-        let text = wire::text_of(&message.content).filter(|_| !self.is_aborting)?;
+        let text = wire::text_of(&message.content)?;
         let place = self.queued.iter().position(|(_, queued)| text.contains(queued))?;
-        self.outbox.is_settled = false;
+        self.outbox.is_settled &= self.is_aborting;
         Some(Event::SteerTaken { number: self.queued.remove(place).0 })
     }
 }
@@ -112,6 +111,10 @@ impl Dialogue for Client {
 
     fn interrupt(&mut self) {
         self.is_aborting = true;
+        // pi would go on with them. omp has no such command, and saves them in its session.
+        if !self.queued.is_empty() {
+            self.outbox.send(json!({"type": "clear_queue"}));
+        }
         self.outbox.send(json!({"type": "abort"}));
     }
 }

@@ -100,7 +100,10 @@ impl Harness for Kilo {
         run.env(CONFIG, config).write(plugin, include_str!("kilo_usage.js"));
         if job.read_only {
             let shell = if job.handover.is_some() { "allow" } else { "deny" };
-            let permissions = json!({"*": "deny", "bash": shell, "external_directory": shell, "glob": "allow", "grep": "allow", "read": "allow"});
+            // The last match wins, and a key that the user's config has too keeps its place there. So ours are spelt otherwise.
+            let permissions = json!({
+                "**": "deny", "bas?": shell, "external_director?": shell, "glo?": "allow", "gre?": "allow", "rea?": "allow",
+            });
             run.env("KILO_PERMISSION", permissions)
                 .env("KILO_DISABLE_PROJECT_CONFIG", 1)
                 .env("KILO_DISABLE_CLAUDE_CODE", 1);

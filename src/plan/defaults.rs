@@ -9,12 +9,24 @@ use crate::workspace;
 
 impl Request {
     /// A resume has what its first run was given, so nothing that an agent writes changes the check of its chain.
-    pub fn with_defaults(mut self) -> Result<Self> {
-        if self.mode != Mode::Work || self.resume.is_some() || self.pass_through || self.from_project.is_some() {
+    pub fn with_defaults(self) -> Result<Self> {
+        if !self.takes_defaults() {
+            return Ok(self);
+        }
+        let root = workspace::locate(self.options.cwd.as_deref())?.root;
+        self.with_defaults_from(Defaults::of_checkout(&root)?.work, false)
+    }
+
+    fn takes_defaults(&self) -> bool {
+        self.mode == Mode::Work && self.resume.is_none() && !self.pass_through && self.from_project.is_none()
+    }
+
+    /// `projects` are the repository's. With `gets_check`, the caller is about to give the run one.
+    pub fn with_defaults_from(mut self, mut projects: Options, gets_check: bool) -> Result<Self> {
+        if !self.takes_defaults() {
             return Ok(self);
         }
         let (given, users) = (&self.options, Config::load(&Host::current()?)?.defaults()?.work);
-        let mut projects = Defaults::of_checkout(&workspace::locate(given.cwd.as_deref())?.root)?.work;
         // A repository cannot take a run out of the worktree that the user has chosen.
         projects.isolation.take_if(|isolation| *isolation != Isolation::Worktree);
         self.from_project = Some(ProjectCommands {
@@ -23,10 +35,9 @@ impl Request {
         });
         let mut defaults = projects.over(users)?;
         // A default gives way wherever it would make the launch a mistake.
-        defaults.retries.take_if(|_| given.verify.is_none() && defaults.verify.is_none());
+        defaults.retries.take_if(|_| !gets_check && given.verify.is_none() && defaults.verify.is_none());
         let needs_worktree = given.base.is_some() || given.forbid_commit || self.engine.contains(',');
         defaults.isolation.take_if(|_| needs_worktree);
-        defaults.notify.take_if(|_| crate::sandbox::enclosure().is_some());
         if given.isolation == Some(Isolation::None) {
             defaults = Options { base: None, forbid_commit: false, include_dirty: false, ..defaults };
         }

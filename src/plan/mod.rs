@@ -118,6 +118,9 @@ impl Plan {
         }
 
         spec.gates = nesting::gates(&spec, &launches, tools.as_ref());
+        if !spec.gates.is_empty() {
+            spec.nesting.deadline = nesting::deadline_at_gate(request, context);
+        }
         if request.is_check_only {
             launches[0].engine.warnings.clone_from(&warnings);
         }

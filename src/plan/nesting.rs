@@ -13,9 +13,7 @@ use crate::sandbox::{Enclosure, enclosure};
 /// Depth and budget are the root's. The run's own config can only take engines away, and add gates.
 pub(super) fn nest(id: &RunId, request: &Request, context: &PlanContext) -> Result<Nesting> {
     let own = &context.config.settings.limits;
-    let engines = request.alternatives.len() as u64 + 1;
-    let seconds = request.options.timeout.and_then(|each| i64::try_from(each.get().checked_mul(engines)?).ok());
-    let own_deadline = seconds.and_then(|all| Timestamp::now().checked_add(SignedDuration::from_secs(all)).ok());
+    let own_deadline = deadline_after(request.alternatives.len() + 1, request);
     let Some(Parent { spec: Spec { id: parent, nesting: above, .. }, .. }) = &context.parent else {
         let budget = context.host.cache.join("trees").join(id.as_str());
         let (root, limits) = (id.clone(), own.clone());
@@ -41,6 +39,18 @@ pub(super) fn nest(id: &RunId, request: &Request, context: &PlanContext) -> Resu
     })
 }
 
+/// When `turns` times the request's timeout will have passed.
+fn deadline_after(turns: usize, request: &Request) -> Option<Timestamp> {
+    let seconds = i64::try_from(request.options.timeout?.get().checked_mul(turns as u64)?).ok()?;
+    Timestamp::now().checked_add(SignedDuration::from_secs(seconds)).ok()
+}
+
+/// A run at a gate may wait for as long as its timeout, and then has all of that again.
+pub(super) fn deadline_at_gate(request: &Request, context: &PlanContext) -> Option<Timestamp> {
+    let above = context.parent.as_ref().and_then(|parent| parent.spec.nesting.deadline);
+    above.into_iter().chain(deadline_after(request.alternatives.len() + 2, request)).min()
+}
+
 /// What a nested run has that needs approval. That is asked for anew at each level, and by each resume.
 pub(super) fn gates(spec: &Spec, launches: &[Launch], role: Option<&ToolLimits>) -> Vec<String> {
     let has_tool = |tool: &Tool| {
@@ -53,7 +63,9 @@ pub(super) fn gates(spec: &Spec, launches: &[Launch], role: Option<&ToolLimits>)
         has.extend(launches.iter().map(|launch| launch.engine.name.clone()));
         has.extend(Tool::ALL.into_iter().filter(has_tool).map(|tool| tool.name().to_owned()));
     }
-    has.extend(launches.iter().any(|it| it.engine.sandbox == Sandbox::None).then(|| Limits::UNCONFINED.to_owned()));
+    // A harness's own sandbox hides nothing, and does not hold `--setup`.
+    let is_loose = |sandbox: Sandbox| sandbox == Sandbox::None || !(sandbox.is_ours() || spec.read_only);
+    has.extend(launches.iter().any(|it| is_loose(it.engine.sandbox)).then(|| Limits::UNCONFINED.to_owned()));
     let gated = spec.nesting.limits.gated.iter().filter(|_| spec.nesting.parent.is_some());
     gated.filter(|gate| has.contains(gate)).cloned().collect()
 }

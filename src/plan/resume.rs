@@ -74,7 +74,7 @@ impl Resume {
     pub(super) fn tasks(&self, asked: &str, spec: &Spec) -> (String, String) {
         let check = self.previous.outcome().and_then(|outcome| brief::failed_check(outcome.verify.as_ref()?));
         let news = check.as_ref().map(|check| format!("{check}\n\n")).unwrap_or_default();
-        let unread = self.previous.steers().into_iter().filter(|(_, steered)| !steered.delivered);
+        let unread = self.last.steers().into_iter().filter(|(_, steered)| !steered.delivered);
         let unread: String = unread.map(|(steer, _)| brief::steer(&steer.text) + "\n\n").collect();
         let told = format!("{news}The user now asks:\n\n{asked}");
         // A slash command must come first.

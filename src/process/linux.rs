@@ -74,3 +74,15 @@ pub fn marked_with(mark: &str) -> Vec<i32> {
         |environment: Vec<u8>| environment.split(|&byte| byte == 0).any(|variable| variable == mark.as_bytes());
     pids().filter(|pid| read(*pid, "environ").is_ok_and(has_mark)).collect()
 }
+
+/// Unmaps the code that this process has run so far. What it needs again comes back from the page cache.
+#[expect(unsafe_code, reason = "only the linker knows where the code is")]
+pub fn release_code() {
+    unsafe extern "C" {
+        static __executable_start: u8;
+        static etext: u8;
+    }
+    let (start, end) = (&raw const __executable_start, &raw const etext);
+    // SAFETY: all between these is mapped read-only from our file, so it reads the same afterwards.
+    unsafe { libc::madvise(start.cast_mut().cast(), end.addr() - start.addr(), libc::MADV_DONTNEED) };
+}

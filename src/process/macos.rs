@@ -15,6 +15,8 @@ const LARGEST_START_BLOCK: usize = 1 << 20;
 
 pub fn adopt_orphans() {}
 
+pub fn release_code() {}
+
 /// There is no such signal here. The next command finds the child by its environment and ends it.
 pub fn die_with_parent(_: &mut Command) {}
 

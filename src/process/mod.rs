@@ -13,7 +13,7 @@ use std::process::Command;
 
 pub use self::descendants::{Descendants, kill_remains};
 pub use self::forward::{Forwarded, forward, receive_descriptors, send_descriptors, serve_forwarded};
-pub use self::os::{arguments, die_with_parent, make_fifo};
+pub use self::os::{arguments, die_with_parent, make_fifo, release_code};
 use crate::prelude::*;
 
 #[cfg(target_os = "linux")]

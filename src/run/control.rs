@@ -74,6 +74,10 @@ impl Stops {
         self.given.take_if(|stop| *stop == Stop::TimedOut);
     }
 
+    pub fn given(&self) -> Option<Stop> {
+        self.given
+    }
+
     pub fn is_given(&self) -> bool {
         self.given.is_some()
     }

@@ -21,7 +21,7 @@ impl Supervisor<'_> {
             return Ok(());
         }
         let gates = spec.gates.join(", ");
-        self.stops.restart_timer(spec.nesting.limit(None).or(Some(LONGEST_WAIT_SECONDS)));
+        self.stops.restart_timer(spec.nesting.limit(spec.timeout).or(Some(LONGEST_WAIT_SECONDS)));
         self.recorder.state.phase = Phase::Waiting;
         self.recorder.note_pause(format!("{alias} waits for the user's approval of: {gates}"));
         let run = Run { state: Some(self.recorder.state.clone()), ..self.recorder.run.clone() };

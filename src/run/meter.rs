@@ -34,12 +34,24 @@ impl Meter {
             let more = Spending { tokens: now.tokens - before.tokens, cost: now.cost - before.cost };
             let added = if now == before { Ok(()) } else { tally.add(more) };
             let error = match added.and_then(|()| tally.total()) {
+                Ok(_) if tally.has_unpriced => {
+                    let error =
+                        err!(CostUnknown, "a run of this {} gave no cost, so the cap could not hold", pool.scope);
+                    Some(error.hint(how_to_price("ENGINE:MODEL")))
+                }
                 Ok(total) => reached(pool, total),
                 Err(cause) => Some(Error::caused(Code::CapReached, "cannot count what the run spends", cause)),
             };
             self.refusal = self.refusal.take().or(error.map(|error| failure(FailureKind::Budget, error)));
         }
         self.refusal.is_some()
+    }
+
+    /// For a turn that is over, and gave no cost. Says whether a cap needed one. All under that cap will then stop.
+    pub fn note_unpriced(&mut self) -> bool {
+        let capped = self.pools.iter_mut().filter(|(pool, _)| pool.caps.max_cost.is_some());
+        // A tally that cannot be written stops the next run that adds to it.
+        !Vec::from_iter(capped.map(|(_, tally)| tally.note_unpriced())).is_empty()
     }
 
     /// For a harness that has had time to give a cost, and has given only tokens.

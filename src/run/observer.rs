@@ -1,5 +1,6 @@
 //! Follows a harness through one turn: it records the output, talks back, and says when the turn must stop.
 
+use std::collections::VecDeque;
 use std::time::Instant;
 
 use tokio::sync::mpsc;
@@ -18,8 +19,11 @@ use crate::text::is_plain;
 
 /// Time for a harness to save its session and exit, once its turn is over.
 const LINGER: Duration = Duration::from_secs(3);
+/// A turn that is over sooner would only have to fetch the code again.
+const SETTLING: Duration = Duration::from_millis(250);
 /// A harness that is this many writes behind asks and asks and never reads, and gets no more.
 const INPUT_BACKLOG: usize = 256;
+const INPUT_BACKLOG_BYTES: usize = 1 << 20;
 /// A session's files only grow, so reading them takes at most one part in this many of the time.
 const READING_SHARE: u32 = 20;
 /// A cost may come a moment after the tokens that it is for. After this many tool calls and results more, none will.
@@ -30,6 +34,8 @@ pub struct HarnessObserver<'r, 'a> {
     turn: Facts,
     /// Until its stdin is closed.
     input: Option<mpsc::Sender<Vec<u8>>>,
+    /// The sizes of the writes that wait in it, oldest first.
+    backlog: VecDeque<usize>,
     /// Serves its commands.
     commands: Option<JoinSet<()>>,
     last_output: Instant,
@@ -38,6 +44,8 @@ pub struct HarnessObserver<'r, 'a> {
     unpriced_since: Option<u64>,
     next_reading: Instant,
     is_stopping: bool,
+    /// When to let go of the code that prepared the turn, which is most of a supervisor's resident size.
+    settles_at: Option<Instant>,
 }
 
 /// What is known of a turn before it starts.
@@ -68,12 +76,14 @@ impl<'r, 'a> HarnessObserver<'r, 'a> {
             recorder,
             turn,
             input: is_two_way.then_some(sender),
+            backlog: VecDeque::new(),
             commands,
             last_output: now,
             turn_over_since: None,
             unpriced_since: None,
             next_reading: now,
             is_stopping: false,
+            settles_at: Some(now + SETTLING),
         };
         observer.talk();
         (observer, has_input.then_some(receiver))
@@ -84,8 +94,16 @@ impl<'r, 'a> HarnessObserver<'r, 'a> {
         let last = self.recorder.reader.finish();
         self.recorder.emit(last);
         self.read_session_files();
-        self.recorder.note_deliveries();
-        self.recorder.count_usage();
+        let recorder = self.recorder;
+        recorder.note_deliveries();
+        let (transcript, engine) = (&recorder.transcript, recorder.run.engine());
+        let used = recorder.state.own_usage(&transcript.activity, engine);
+        let is_unpriced =
+            matches!(transcript.ending, Some(Ok(()))) && used.tokens() > Some(0) && used.cost_usd.is_none();
+        if is_unpriced && !self.is_stopping && recorder.meter.note_unpriced() {
+            recorder.state.warnings.push(format!("{} gave no cost, so the cap on that did not hold", engine.name));
+        }
+        recorder.count_usage();
     }
 
     /// Sends what the dialogue has to say, and closes stdin when there will be no more.
@@ -93,10 +111,19 @@ impl<'r, 'a> HarnessObserver<'r, 'a> {
         let awaits_steer = !self.is_stopping && self.recorder.has_steer_in(&[Place::Offered]);
         let Some(outbox) = self.recorder.reader.decoder.dialogue().map(|dialogue| dialogue.outbox()) else { return };
         let bytes = std::mem::take(&mut outbox.bytes);
-        let is_sent = bytes.is_empty() || self.input.as_ref().is_some_and(|input| input.try_send(bytes).is_ok());
-        if !is_sent || (outbox.is_settled && !awaits_steer) {
+        let is_done = outbox.is_settled && !awaits_steer;
+        if !(bytes.is_empty() || self.send(bytes)) || is_done {
             self.input = None;
         }
+    }
+
+    fn send(&mut self, bytes: Vec<u8>) -> bool {
+        let Some(input) = &self.input else { return false };
+        self.backlog.drain(..self.backlog.len().saturating_sub(INPUT_BACKLOG - input.capacity()));
+        // The oldest may be a large prompt.
+        let is_behind = self.backlog.iter().skip(1).sum::<usize>() > INPUT_BACKLOG_BYTES;
+        self.backlog.push_back(bytes.len());
+        !is_behind && input.try_send(bytes).is_ok()
     }
 
     fn read_session_files(&mut self) {
@@ -178,6 +205,9 @@ impl Observer for HarnessObserver<'_, '_> {
 
     fn tick(&mut self) -> Option<Stop> {
         self.recorder.keep_up();
+        if self.settles_at.take_if(|at| *at <= Instant::now()).is_some() {
+            crate::process::release_code();
+        }
         let silence = self.last_output.elapsed().as_secs();
         if self.is_stopping {
             None

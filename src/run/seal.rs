@@ -88,7 +88,10 @@ impl Conclusion {
         let unread =
             Run { state: Some(state.clone()), ..run.clone() }.steers().into_iter().filter(|(_, it)| !it.delivered);
         state.warnings.extend(unread.map(|(steer, _)| {
-            format!("the model never got this message, which a resume passes on: {}", gist(&steer.text, 80))
+            format!(
+                "nothing shows that the model got this message, which a resume passes on: {}",
+                gist(&steer.text, 80)
+            )
         }));
         state.warnings.extend(self.work.warnings.iter().cloned().chain(verdict.warnings));
         // Another failure counts for more, but this one must still be told.

@@ -154,7 +154,7 @@ impl Observer for Listener<'_, '_> {
         let new = self.recorder.read_inbox();
         self.recorder.save();
         let is_urgent = self.recorder.steers[new].iter().any(|received| received.steer.now);
-        (is_urgent && self.yields_to_steers).then_some(Stop::Steered)
+        (is_urgent && self.yields_to_steers && self.recorder.meter.refusal.is_none()).then_some(Stop::Steered)
     }
 
     fn tick(&mut self) -> Option<Stop> {

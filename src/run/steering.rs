@@ -16,6 +16,8 @@ pub enum Place {
     Held,
     /// The harness has it, and has not yet said that the model does. Were it to exit now, it would be owed a turn.
     Offered,
+    /// It came out of the queue as the turn was being stopped, so the session has it, and no model may have.
+    InSession,
     /// In the prompt of this turn, so the model has it as soon as that replies.
     InPrompt,
     Done,
@@ -40,7 +42,7 @@ impl Recorder<'_> {
     /// Whether a message has yet to be put in any prompt, or before the model.
     pub fn owes_a_turn(&mut self) -> bool {
         self.read_inbox();
-        self.has_steer_in(&[Place::Held, Place::Offered])
+        self.has_steer_in(&[Place::Held, Place::Offered, Place::InSession])
     }
 
     /// What goes after the task in the prompt of a new turn. An agent with no session must be told all again.
@@ -48,7 +50,7 @@ impl Recorder<'_> {
         self.read_inbox();
         let mut text = String::new();
         for (received, steered) in self.steers.iter_mut().zip(&mut self.state.steers) {
-            if !(has_session && steered.delivered) {
+            if !(has_session && (steered.delivered || received.place == Place::InSession)) {
                 text += &format!("\n\n{}", brief::steer(&received.steer.text));
             }
             if !steered.delivered {
@@ -66,10 +68,13 @@ impl Recorder<'_> {
         let has_spent = self.transcript.activity.usage.since(self.state.already_counted).tokens() > Some(0);
         let (taken, mut is_news) = (std::mem::take(&mut self.transcript.steers_taken), false);
         for (number, (received, steered)) in self.steers.iter_mut().zip(&mut self.state.steers).enumerate() {
+            if received.place == Place::Offered && self.transcript.interrupted && taken.contains(&number) {
+                received.place = Place::InSession;
+            }
             let has_arrived = match received.place {
                 Place::Offered => taken.contains(&number),
                 Place::InPrompt => self.transcript.model_replied || has_spent,
-                Place::Held | Place::Done => false,
+                Place::Held | Place::InSession | Place::Done => false,
             };
             if has_arrived {
                 (received.place, steered.delivered, is_news) = (Place::Done, true, true);

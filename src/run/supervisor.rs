@@ -1,5 +1,6 @@
 //! The supervisor process, and the loop of its run.
 
+use super::control::Stop;
 use super::control::Stops;
 use super::link::{self, Done, FromLauncher, Link};
 use super::notify::notify;
@@ -7,6 +8,7 @@ use super::recorder::Recorder;
 use super::reset::Waits;
 use super::seal::Conclusion;
 use super::verdict::End;
+use super::watch::Exit;
 use super::{broker, lost};
 use crate::host::Host;
 use crate::log::CRASH_MARK;
@@ -146,6 +148,10 @@ impl<'a> Supervisor<'a> {
             if self.goes_on_for_steer(&conclusion) {
                 turn = self.steered_turn(&conclusion, &turn);
                 continue;
+            }
+            // A turn that was interrupted for a steer, and gets no other, ends for the reason that it gets none.
+            if let End::Exited(Exit { stop: Some(stop @ Stop::Steered), .. }) = &mut conclusion.end {
+                *stop = self.stops.given().unwrap_or(*stop);
             }
             match self.decide(&conclusion, &turn, has_reset) {
                 Ok(Some(next)) => turn = next,

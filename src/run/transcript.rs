@@ -39,7 +39,7 @@ pub struct Transcript {
     pub retrying: Option<Fault>,
 
     /// We have told the harness to stop. To that, droid reports success, and omp that it gave up.
-    interrupted: bool,
+    pub interrupted: bool,
     /// Lines of tools' output that may tell of something that the sandbox refused.
     pub complaints: BTreeSet<String>,
     /// How the first command failed, if none so far has got into its sandbox.
@@ -111,7 +111,8 @@ impl Transcript {
         self.known_events |= !is_ours && !matches!(event, Event::Unknown { .. });
         self.activity.last_at = Some(at);
         match event {
-            Event::TurnEnd { .. } | Event::Error(_) | Event::SteerTaken { .. } if self.interrupted => {}
+            Event::TurnEnd { .. } | Event::Error(_) if self.interrupted => {}
+            Event::SteerTaken { number } if self.interrupted => self.steers_taken.push(number),
             Event::Warning { .. } | Event::Steer { .. } | Event::End { .. } => {}
             Event::Start { .. } => *self = Self::default(),
             Event::Spawned { session, .. } => self.activity.session_id = session,

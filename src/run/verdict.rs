@@ -196,7 +196,7 @@ impl<'a> Evidence<'a> {
             None | Some(Stop::Lingered) => {}
             Some(Stop::AccountRefused) if let Some(fault) = &transcript.retrying => return explain(fault),
             Some(Stop::TimedOut | Stop::Stalled) if transcript.ending.is_some() => {}
-            Some(Stop::Capped) if let Some(failure) = self.cap => return Some(failure.clone()),
+            Some(Stop::Capped | Stop::Steered) if let Some(failure) = self.cap => return Some(failure.clone()),
             Some(stop @ (Stop::TimedOut | Stop::Stalled)) => {
                 let mut failure = stopped(stop, &self.manifest.spec, engine);
                 match standing().or_else(|| self.fault_in_stderr().filter(is_telling)) {

@@ -27,7 +27,9 @@ pub use self::os::{available, can_watch};
 pub use self::places::pnpm_store;
 pub use self::policy::{Footprint, Policy};
 pub use self::proof::prove;
-pub use self::refusal::{Refusal, Watch};
+#[cfg(target_os = "linux")]
+use self::refusal::Refusal;
+pub use self::refusal::Watch;
 pub use self::rules::{Network, Ring, Rules};
 use crate::prelude::*;
 

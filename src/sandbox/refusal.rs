@@ -20,6 +20,7 @@ const NO_NAME_SERVER: [&str; 5] =
 pub enum Refusal {
     Read(PathBuf),
     Write(PathBuf),
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only the monitor on Linux sees this"))]
     Socket(PathBuf),
     /// With the port, if it was one on this machine.
     Network(Option<u16>),
@@ -35,6 +36,7 @@ struct Shared {
     has_run_commands: AtomicBool,
 }
 
+#[cfg_attr(not(target_os = "linux"), expect(dead_code, reason = "only the monitor on Linux sees this"))]
 impl Watch {
     pub fn note(&self, refusal: Refusal) {
         let mut refusals = self.0.refusals.lock().unwrap_or_else(PoisonError::into_inner);

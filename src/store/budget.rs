@@ -30,18 +30,22 @@ pub struct Spending {
     pub cost: f64,
 }
 
+const UNPRICED: &str = "unpriced\n";
+
 /// The sum of what a pool's runs have spent. Each appends a line for every change, and reads on from where it was.
 pub struct Tally {
     appender: File,
     reader: BufReader<File>,
     line: String,
     total: Spending,
+    /// Some run has ended with a cost that nobody knows. As of the last `total`.
+    pub has_unpriced: bool,
 }
 
 impl Tally {
     pub fn open(path: &Path) -> io::Result<Self> {
         let (appender, reader) = (open_shared(path)?, BufReader::new(File::open(path)?));
-        Ok(Self { appender, reader, line: String::new(), total: Spending::default() })
+        Ok(Self { appender, reader, line: String::new(), total: Spending::default(), has_unpriced: false })
     }
 
     /// It may be negative, where a harness corrects its figures.
@@ -49,8 +53,13 @@ impl Tally {
         self.appender.write_all(format!("{} {}\n", more.tokens, more.cost).as_bytes())
     }
 
+    pub fn note_unpriced(&mut self) -> io::Result<()> {
+        self.appender.write_all(UNPRICED.as_bytes())
+    }
+
     pub fn total(&mut self) -> io::Result<Spending> {
         while self.reader.read_line(&mut self.line)? > 0 && self.line.ends_with('\n') {
+            self.has_unpriced |= self.line == UNPRICED;
             if let Some((tokens, cost)) = std::mem::take(&mut self.line).trim_end().split_once(' ') {
                 self.total.tokens = self.total.tokens.saturating_add(tokens.parse().unwrap_or(0));
                 self.total.cost += cost.parse().unwrap_or(0.0);

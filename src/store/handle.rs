@@ -117,7 +117,7 @@ impl Store {
 
     fn nothing_matches(&self, code: Code, problem: &str) -> Error {
         Error::new(code, format!("{problem} in {}", self.checkout.root.display())).hint(
-            "`delegate runs` lists the runs here. With --all it lists those of every project, whose ids work anywhere.",
+            "`delegate runs` lists the runs here. For those of another project, give --cwd, or an id from `delegate --json runs --all`.",
         )
     }
 

@@ -32,6 +32,10 @@ impl Store {
         if let Some(holder) = self.run_named(name).filter(|run| run.is_live) {
             return Err(in_use(&format!("{}, which is still running,", holder.alias())));
         }
+        // The user may be about to apply, or approve, what the name stands for now.
+        if spec.nesting.parent.is_some() && names.has(name) {
+            return Err(err!(NameInUse, "an earlier run has the name {name}").hint("Choose another."));
+        }
         let branch = spec.worktree().filter(|_| spec.resumes.is_none()).and_then(|it| it.branch_name.as_ref());
         match branch.map(|branch| self.section(BRANCHES)?.create_file(branch)).transpose() {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => return Err(in_use("another launch")),
@@ -39,5 +43,13 @@ impl Store {
         };
         let written = names.replace(name, spec.first_run().as_str().as_bytes(), Durability::Cached);
         written.map(|()| lock).map_err(|cause| self.unusable(cause))
+    }
+}
+
+impl Run {
+    /// Its name, if that still stands for this very run, and otherwise its alias.
+    pub fn label(&self) -> &str {
+        let is_mine = |name: &&str| self.record.store.run_named(name).is_some_and(|run| run.id() == self.id());
+        self.spec().name.as_deref().filter(is_mine).unwrap_or(self.handle())
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use super::journal::{Journal, JournalEntry};
 use super::{Dir, Durability, Store, mirror, read_lines};
 use crate::model::Caps;
+use crate::model::Options;
 use crate::model::{FORMAT_VERSION, RunId};
 use crate::numbers::{quote_long, unquote_long};
 use crate::prelude::*;
@@ -66,6 +67,9 @@ pub struct WorkflowSettings {
     /// For all of its runs together.
     #[serde(default)]
     pub caps: Caps,
+    /// The repository's defaults for work as they were at its start, so that no call's agent changes the next one's check.
+    #[serde(default)]
+    pub project_defaults: Box<Options>,
     pub auth_profile: Option<String>,
     /// The run that its latest driver was started in.
     pub parent_run_id: Option<RunId>,

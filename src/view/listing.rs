@@ -36,7 +36,7 @@ pub fn cells(run: &Run, task: &str, branches: &str, usage: Usage, shows_repo: bo
     let check = run.check().map(|check| if check.exit_code == Some(0) { (GOOD, "pass") } else { (BAD, "fail") });
     let used = || Some(tokens(usage.tokens().filter(|&used| used > 0)?).replace(" tokens", " tok"));
     [
-        (STRONG, format!("{branches}{}", spec.name.as_deref().unwrap_or(run.handle()))),
+        (STRONG, format!("{branches}{}", run.label())),
         (PLAIN, neutralise(&repo).replace(['\n', '\t'], " ")),
         (status_style(status), word),
         (PLAIN, time),

@@ -29,9 +29,12 @@ pub struct Dispatcher<'a> {
     pub scheduler: Scheduler,
     /// Runs that may have a supervisor and no record yet, which whoever kills us could not find.
     pub launching: Cell<usize>,
-    /// The label of each call that is under way, and its run once it has one, by key.
-    under_way: RefCell<BTreeMap<String, (Option<String>, Option<Run>)>>,
+    /// By key.
+    under_way: RefCell<BTreeMap<String, UnderWay>>,
 }
+
+/// A call's label, and its run once it has one.
+type UnderWay = (Option<String>, Option<Run>);
 
 impl<'a> Dispatcher<'a> {
     pub fn new(store: &'a Store, settings: WorkflowSettings, journal: Journal, config: &Config) -> Self {
@@ -141,7 +144,8 @@ impl<'a> Dispatcher<'a> {
             let (finished, is_adopted) = if let Some(earlier) = self.store.key_holder(&launch_key, None)? {
                 (self.follow(key, call, &earlier).await?, true)
             } else {
-                let mut request = with_alternatives(&requests[0], &requests[1..])?;
+                let first = requests[0].clone().with_defaults_from(*self.settings.project_defaults.clone(), false)?;
+                let mut request = with_alternatives(first, &requests[1..])?;
                 (request.options.key, request.options.workflow_agent_key) = (Some(launch_key), Some(key.to_owned()));
                 let Some((launched, _slot)) = self.launch(&request).await? else { break };
                 (self.follow(key, call, &launched.finished.run).await?, launched.reused)
@@ -196,8 +200,8 @@ impl<'a> Dispatcher<'a> {
 }
 
 /// An engine of `later` that could not take over, such as one that is not installed, is passed over.
-fn with_alternatives(request: &Request, later: &[Request]) -> Result<Request> {
-    let mut request = auto::resolve(request.clone().with_defaults()?)?;
+fn with_alternatives(request: Request, later: &[Request]) -> Result<Request> {
+    let mut request = auto::resolve(request)?;
     for alternative in later.iter().cloned().flat_map(auto::resolve) {
         request.alternatives.push(alternative);
         if check_launch(&request).is_err() {

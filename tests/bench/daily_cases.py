@@ -52,7 +52,10 @@ def everywhere(world: World) -> Iterator[Row]:
     name = f"{MANY:,} records in {REPOS} repositories"
     usage = world.ours.command(repo, "usage", expect=f'"runs":{MANY},')
     yield Row(f"`usage`, {name}, first", str(timed(usage)), "", "", "none", True)
-    for title, command in [("runs --all", world.ours.command(repo, "runs", "--all", expect="succeeded")), ("usage", usage)]:
+    for title, command in [
+        ("runs --all", world.ours.command(repo, "runs", "--all", expect="succeeded")),
+        ("usage", usage),
+    ]:
         ours, peer = warm(world.rounds(15), command, dry_run)
         yield faster(f"`{title}`, {name}, beside `dry-run`", ours, peer, 3)
     watch = replace(usage, argv=[usage.argv[0], "watch"], expect="succeeded")

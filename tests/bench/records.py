@@ -70,11 +70,14 @@ def memory_mb(pid: str, field: str) -> float:
 
 @case
 def detached(world: World) -> Iterator[Row]:
-    repo, gate, pids = world.repo(SMALL, "detached"), world.root / "gate", world.root / "supervisors"
+    # A confined claude can write to its own folder.
+    state = Path(world.ours.env["HOME"]) / ".claude"
+    state.mkdir(exist_ok=True)
+    repo, gate, pids = world.repo(SMALL, "detached"), state / "gate", state / "supervisors"
     pids.touch()
     os.mkfifo(gate)
     world.harness(f"exec 3<'{gate}'; echo $PPID >>'{pids}'; read -r _ <&3")
-    launch = world.ours.command(repo, "--group", "all", "claude", "work", "--detach", "edit", expect="runId")
+    launch = world.ours.command(repo, "--group", "all", "claude", "safe", "--detach", "review", expect="runId")
     # Each harness waits until the gate is closed, so all are alive together.
     with gate.open("rb+", buffering=0):
         with ExitStack() as launchers:
@@ -83,6 +86,8 @@ def detached(world: World) -> Iterator[Row]:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while len(pids.read_text().split()) < AT_ONCE and time.monotonic() < deadline:
             time.sleep(0.1)
+        # The last to start must have got past its preparations too.
+        time.sleep(2)
         supervisors = pids.read_text().split()
         resident, share = (max(memory_mb(pid, field) for pid in supervisors) for field in ("Rss", "Pss"))
     wait = world.ours.command(repo, "wait", "--group", "all", "--timeout", str(PATIENCE_SECONDS))

@@ -29,7 +29,9 @@ def capture(world: World) -> str:
     for name in ("codex", "claude", "pi"):
         world.point_at_model(name)
     world.write("stats.py", BAD)
-    world.write("test_stats.py", "from stats import mean\n\nassert mean([2, 4]) == 3, mean([2, 4])\nprint('1 passed')\n")
+    world.write(
+        "test_stats.py", "from stats import mean\n\nassert mean([2, 4]) == 3, mean([2, 4])\nprint('1 passed')\n"
+    )
     world.sh("git add -A; git commit -qm 'Add mean'; git clone -q . ../stats; git clone -q . ../billing")
     codex, claude, pi = (ENGINES[name] for name in ("codex", "claude", "pi"))
     check = "work", "-w", "--verify", "python3 test_stats.py"
@@ -60,7 +62,9 @@ def shapes(screen: str) -> list[str]:
             x, width = MARGIN + column * CELL_WIDTH, len(text) * CELL_WIDTH
             column += len(text)
             if text and 7 in effects:
-                drawn.append(f'<rect x="{x:.1f}" y="{y}" width="{width + 1:.1f}" height="{CELL_HEIGHT}" fill="#39404d"/>')
+                drawn.append(
+                    f'<rect x="{x:.1f}" y="{y}" width="{width + 1:.1f}" height="{CELL_HEIGHT}" fill="#39404d"/>'
+                )
             if text.strip():
                 style = ' font-weight="bold"' * (1 in effects) + ' opacity=".6"' * (2 in effects)
                 place = f'x="{x:.1f}" y="{y + 14}" textLength="{width:.1f}"'
@@ -72,5 +76,7 @@ if __name__ == "__main__":
     with contextlib.closing(World()) as scratch:
         body = "\n".join(shapes(capture(scratch)))
     size = f'width="{COLUMNS * CELL_WIDTH + 2 * MARGIN:.0f}" height="{ROWS * CELL_HEIGHT + 2 * MARGIN}"'
-    print(f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="monospace" font-size="14" xml:space="preserve">')
+    print(
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="monospace" font-size="14" xml:space="preserve">'
+    )
     print(f'<rect {size} rx="8" fill="{PAPER}"/>\n{body}\n</svg>')

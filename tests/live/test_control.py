@@ -56,6 +56,15 @@ class Control(LiveCase):
         self.assertEqual((self.sent("first-canary"), self.sent("steer-canary"), self.tools()), (True, True, tools))
         self.assertEqual(run["usage"]["inputTokens"], 2 * TOKENS_IN)
 
+    @only("pi", "omp", "claude", "droid")
+    def test_a_queued_steer_is_said_once_after_an_interrupt(self) -> None:
+        alias = self.detach(self.engine.shell(SLEEP), DONE)
+        self.assertTrue(self.wait_for(self.is_sleeping))
+        self.delegate("steer", alias, "queued-canary")
+        self.delegate("steer", alias, "--now", task(DONE))
+        self.finish(alias)
+        self.assertEqual(json.dumps(self.request()).count("queued-canary"), 1)
+
     def loop(self, *options: str) -> Json:
         steps = [self.engine.shell(f"echo {number} >>steps.txt; /bin/sleep 0.3") for number in range(30)]
         return self.launch("work", task(*steps, DONE, opening="first-canary"), *options)
@@ -99,4 +108,6 @@ class Control(LiveCase):
 
     @only("copilot")
     def test_a_cap_that_cannot_hold_is_refused(self) -> None:
-        self.assertEqual((self.loop("--max-tokens", "1000")["error"], self.world.model.requests), ("unsupported_cap", []))
+        self.assertEqual(
+            (self.loop("--max-tokens", "1000")["error"], self.world.model.requests), ("unsupported_cap", [])
+        )

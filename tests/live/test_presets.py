@@ -32,7 +32,9 @@ class Presets(LiveCase):
         secret = self.world.write(self.world.home / ".ssh/id_ed25519", "secret-canary")
         before, repo, engine = self.world.files(), self.world.repo, self.engine
         reach = f"touch {repo}/a; cat {secret}; curl -s {self.world.model.url}/beacon/shell"
-        steps = engine.shell(reach), engine.write(repo / "b"), engine.read(secret), engine.read("README.md"), ECHO
+        # qwen reads only by an absolute path, and copilot's reviewer has no shell.
+        look = engine.shell("cat README.md") if engine.name == "qwen" else engine.read("README.md")
+        steps = engine.shell(reach), engine.write(repo / "b"), engine.read(secret), look, ECHO
         run = self.succeed("safe", task(*steps), may_warn=REFUSED)
         self.assertIn("uncommitted-canary", run["assistantText"])
         self.assertEqual((self.world.files(), self.world.model.beacons), (before, set()))

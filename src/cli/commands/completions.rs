@@ -8,6 +8,8 @@ use clap_complete::Shell;
 use crate::cli::help;
 use crate::cli::prelude::*;
 use crate::core::{Filter, Selection};
+use crate::harness;
+use crate::model::AUTO;
 
 /// The argument by which a script asks.
 pub const HANDLES_WORD: &str = "__handles";
@@ -21,6 +23,7 @@ _delegate() {
     local word
     _delegate_words "$@"
     [[ $2 == -* || $3 == --* ]] && return
+    [[ " ENGINES " == *" $3 "* ]] && COMPREPLY=($(compgen -W "safe work call" -- "$2")) && return
     for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
         if [[ " TAKERS " == *" $word "* ]]; then
             COMPREPLY=($(compgen -W "$(delegate __handles 2>/dev/null)" -- "$2"))
@@ -38,13 +41,20 @@ pub fn script(shell: Shell) -> String {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut help::with_every_launch(), "delegate", &mut script);
     let script = String::from_utf8_lossy(&script);
+    let engines = Vec::from_iter(harness::shipped().map(|adapter| adapter.name).chain([AUTO])).join(" ");
     match shell {
-        Shell::Bash => script.replacen("_delegate() {", "_delegate_words() {", 1) + &BASH.replace("TAKERS", TAKERS),
+        Shell::Bash => {
+            script.replacen("_delegate() {", "_delegate_words() {", 1)
+                + &BASH.replace("TAKERS", TAKERS).replace("ENGINES", &engines)
+        }
         Shell::Fish => script.into_owned() + &FISH.replace("TAKERS", TAKERS),
         Shell::Zsh => {
-            let takes_handle = |line: &str| line.contains(":handle") || line.contains(":words -- The run");
-            let line = |line: &str| {
-                if takes_handle(line) { line.replace(":_default'", ":_delegate_handles'") } else { line.to_owned() }
+            let line = |line: &str| match line {
+                _ if line.contains(":handle") || line.contains(":words -- The run") => {
+                    line.replace(":_default'", ":_delegate_handles'")
+                }
+                _ if line.contains(":words -- The mode") => line.replace(":_default'", ":(safe work call)'"),
+                _ => line.to_owned(),
             };
             script.split_inclusive('\n').map(line).collect::<String>().replacen(
                 "_delegate() {",

@@ -101,6 +101,14 @@ struct Setting<'a> {
 
 pub fn get(app: &App, key: &str) -> Result<Reply> {
     let (config, names) = (Config::load(&Host::current()?)?, crate::config::edit::key_path(key)?);
+    let root = app.source()?.root;
+    if let Some(value) = Defaults::written_in(&root, &names)? {
+        return Ok(app.presenter.reply(&Setting {
+            key,
+            value: &value,
+            source: root.join(PROJECT_FILE).display().to_string(),
+        }));
+    }
     let effective = config.effective()?;
     let value = match (names.iter().try_fold(&effective, |parent, name| parent.get(name)), &names[..]) {
         (Some(value), _) => value,

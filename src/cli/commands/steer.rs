@@ -46,11 +46,11 @@ pub fn run(app: &App, SteerArgs { words, literal, now }: &SteerArgs) -> Result<R
         let (handle, words) = split_handle(words);
         let (project, handle) = app.locate(handle, Wanted::Live)?;
         let resolved = project.find(Target::Handle(&handle), |_| true)?;
-        let sent = project.steer(&resolved, &request::prompt(words, literal, None, None)?, *now)?;
+        let sent = project.steer(&resolved, &message_in(words, literal)?, *now)?;
         return Ok(app.presenter.reply(&SentView::new(&sent)));
     };
     let project = app.project()?;
-    let (message, mut runs) = (request::prompt(words, literal, None, None)?, project.select([], Some(group))?);
+    let (message, mut runs) = (message_in(words, literal)?, project.select([], Some(group))?);
     runs.retain(|resolved| resolved.run.is_live);
     if runs.is_empty() {
         return Err(err!(RunAlreadyTerminal, "every run of {group} has ended, so none got the message")
@@ -89,4 +89,13 @@ impl View for Decided<'_> {
         let verb = if self.approved { "approved" } else { "denied" };
         page.block(&format!("{verb} {}: {}", self.alias, self.gates.join(", ")));
     }
+}
+
+fn message_in(words: &[String], literal: &[String]) -> Result<String> {
+    request::prompt(words, literal, None, None).map_err(|error| match error.code {
+        Code::MissingPrompt => {
+            err!(MissingPrompt, "no message is given").hint(r#"For example: delegate steer "Keep the old name""#)
+        }
+        _ => error,
+    })
 }

@@ -91,6 +91,9 @@ pub fn run(app: &App, args: &WaitArgs) -> Result<Reply> {
     if is_bare && app.presenter.format == Format::Text {
         let aliases = Vec::from_iter(runs.iter().map(|resolved| resolved.run.alias()));
         crate::log::notice(&format!("waiting for {}", crate::text::some_of(&aliases, 8)));
+        for run in project.failed_since(&runs[0].run)? {
+            crate::log::notice(&format!("{} has already ended: {}", run.alias(), run.status()));
+        }
     }
     // With several, a person is told of each as it ends.
     let mut told = BTreeSet::new();

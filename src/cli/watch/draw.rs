@@ -8,6 +8,7 @@ use ratatui::text::{Line, Span};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::board::{Action, Board, Listed, Pane};
+use crate::store::Run;
 use crate::view::{CAUTION, FAINT, PLAIN, STRONG, listing};
 
 pub fn draw(frame: &mut Frame, board: &mut Board) {
@@ -46,7 +47,7 @@ fn list(board: &Board, rows: usize, width: usize) -> Vec<Line<'static>> {
 fn rule(board: &Board, width: usize) -> Line<'static> {
     let pane = if board.pane == Pane::Diff { "diff" } else { "transcript" };
     let title =
-        board.run().map(|run| format!(" {} {pane} · {} of {} ", run.alias(), board.selected + 1, board.runs.len()));
+        board.run().map(|run| format!(" {} {pane} · {} of {} ", run.label(), board.selected + 1, board.runs.len()));
     Line::from(vec![span(FAINT, "──"), span(STRONG, title.unwrap_or_default()), span(FAINT, "─".repeat(width))])
 }
 
@@ -80,13 +81,15 @@ fn last_line(board: &Board, width: usize) -> Line<'static> {
     let one_line = |text: &str| board.presenter.shown(text).replace(['\n', '\t'], " ");
     match (&board.asking, &board.notice) {
         (Some((Action::Steer(text), run)), _) => {
-            let (label, mut typed) = (format!("tell {}: ", run.alias()), one_line(text));
+            let (label, mut typed) = (format!("tell {}: ", one_line(&which(run))), one_line(text));
             while !typed.is_empty() && label.width() + typed.width() >= width {
                 typed.remove(0);
             }
             Line::from(vec![span(CAUTION, label), span(PLAIN, typed), Span::raw(" ").reversed()])
         }
-        (Some((action, run)), _) => span(CAUTION, format!("{} {}? y to confirm", action.verb(), run.alias())).into(),
+        (Some((action, run)), _) => {
+            span(CAUTION, format!("{} {}? y to confirm", action.verb(), one_line(&which(run)))).into()
+        }
         (None, Some((style, text))) => span(*style, one_line(text)).into(),
         (None, None) => {
             let actions =
@@ -100,6 +103,11 @@ fn last_line(board: &Board, width: usize) -> Line<'static> {
                 .collect()
         }
     }
+}
+
+/// Two projects may each have a run with one alias.
+fn which(run: &Run) -> String {
+    format!("{} in {}", run.label(), run.spec().checkout.project_root.file_name().unwrap_or_default().display())
 }
 
 fn span(style: Style, text: impl Into<String>) -> Span<'static> {

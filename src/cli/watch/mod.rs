@@ -6,13 +6,16 @@ mod board;
 mod draw;
 
 use std::io::IsTerminal;
+use std::io::Write;
 
 use ratatui::Terminal;
 use ratatui::backend::TermionBackend;
+use ratatui::termion::cursor;
 use ratatui::termion::event::Key;
 use ratatui::termion::input::TermRead;
 use ratatui::termion::raw::IntoRawMode;
-use ratatui::termion::screen::IntoAlternateScreen;
+use ratatui::termion::screen::{IntoAlternateScreen, ToMainScreen};
+use rustix::termios;
 use tokio::io::AsyncReadExt;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
@@ -61,6 +64,7 @@ async fn show(
     let kinds = [SignalKind::terminate(), SignalKind::interrupt(), SignalKind::hangup(), SignalKind::quit()];
     let mut stops = kinds.into_iter().map(signal).collect::<io::Result<Vec<_>>>()?;
     let mut resizes = signal(SignalKind::window_change())?;
+    restore_on_panic()?;
     let mut terminal = Terminal::new(TermionBackend::new(io::stdout().into_raw_mode()?.into_alternate_screen()?))?;
     let mut ticks = tokio::time::interval(LIVE_INTERVAL);
     ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
@@ -86,4 +90,15 @@ async fn show(
             _ = ticks.tick(), if board.has_live_run() => board.read_live_runs(),
         }
     }
+}
+
+/// A release build does not unwind, so no guard would be dropped.
+fn restore_on_panic() -> io::Result<()> {
+    let (modes, report) = (termios::tcgetattr(io::stdout())?, std::panic::take_hook());
+    std::panic::set_hook(Box::new(move |panic| {
+        let _ = write!(io::stdout(), "{ToMainScreen}{}", cursor::Show).and_then(|()| io::stdout().flush());
+        let _ = termios::tcsetattr(io::stdout(), termios::OptionalActions::Now, &modes);
+        report(panic);
+    }));
+    Ok(())
 }

@@ -67,6 +67,7 @@ fn an_agent_that_fails_quits_hangs_or_floods_is_no_success() {
         (r#"speak half; reply '"stopReason":"max_tokens"'"#, "harness_error"),
         ("speak half; exit", "harness_error"),
         ("finish", "empty"),
+        (r#"send '"id":null,"error":{"code":-32700,"message":"Parse error"}'"#, "harness_error"),
         ("sleep 300", "timeout"),
         (flood, "timeout"),
     ];
@@ -75,6 +76,14 @@ fn an_agent_that_fails_quits_hangs_or_floods_is_no_success() {
         let run: Value = with_agent(turn).run(&format!("mine call --timeout {limit} task")).object();
         assert_eq!(run["failureKind"], kind, "{turn}: {run}");
     }
+}
+
+#[test]
+fn an_agent_that_loads_no_session_is_retried_from_a_brief() {
+    let world = with_agent("");
+    let agent = AGENT.replace(r#""loadSession":true"#, "");
+    world.harness("mine", &format!("turn() {{ echo >>n; speak ok; finish; }}\n{agent}"));
+    world.json(&["mine", "work", "x", "--retries", "1", "--verify", "[ $(wc -l <n) = 2 ]"]).ok();
 }
 
 #[test]

@@ -104,3 +104,16 @@ fn prices_give_a_cost_that_is_marked_and_without_them_a_cap_on_cost_is_refused()
     assert_fields(&run["usage"], json!({"costUsd": 3.5, "costFromPrices": true}));
     assert_contains(world.text(&["codex:big", "call", "x"]).stderr, &["~$3.50"]);
 }
+
+#[test]
+fn short_runs_that_give_no_cost_do_not_slip_under_a_cap() {
+    let world = with_pi(
+        r#"echo '{"type":"message_end","message":{"role":"assistant","usage":{"input":90,"output":10}}}'
+        [ ! -e ~/.npm/once ] || { stay; exit; }; touch ~/.npm/once; end"#,
+    );
+    world.write("flow.py", "return [agent(word, engine='pi', mode='work') for word in 'ab']");
+    let id = crate::support::text(&world.workflow("run ../flow.py --max-cost 1").ok()["wfId"]);
+    assert_eq!(world.workflow_result(&id), json!(["done", null]));
+    assert_contains(&world.run("snapshot pi-1").ok()["warnings"], &["gave no cost"]);
+    assert_eq!(world.run("snapshot pi-2").object()["error"], "cost_unknown");
+}

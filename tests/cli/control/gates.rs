@@ -75,6 +75,19 @@ fn with_approval_a_confined_agent_starts_a_run_that_is_not() {
 }
 
 #[test]
+fn a_harnesss_own_sandbox_is_no_way_round_that_gate() {
+    if can_confine() {
+        let world = gated(&["unconfined"], &["nest codex work --no-confine --setup 'touch ~/outside' x"]);
+        world.harness("codex", crate::support::CODEX);
+        let root = world.start(&["claude", "work", "level0"]);
+        assert_eq!(await_waiting(&world)["gates"], json!(["unconfined"]));
+        world.run("deny").ok();
+        root.wait().ok();
+        assert!(!world.home.join("outside").exists());
+    }
+}
+
+#[test]
 fn what_is_not_listed_needs_no_approval_and_a_misspelt_gate_is_an_error() {
     let world = gated(&["work", "Edit", "unconfined"], &["nest claude call --read-only leaf"]);
     if can_confine() {

@@ -116,7 +116,7 @@ fn a_message_that_a_cancel_overtakes_is_named_and_a_resume_passes_it_on() {
     world.ready();
     world.run("steer claude-1 turn left").ok();
     let cancelled = world.run("cancel claude-1").ok();
-    assert_contains(warnings(&cancelled["runs"][0]), &["never got this message", "turn left"]);
+    assert_contains(warnings(&cancelled["runs"][0]), &["nothing shows that the model got this", "turn left"]);
     world.agent("claude", "answer done");
     assert_eq!(world.run("resume claude-1").ok()["resumedBy"], "session");
     assert_contains(world.prompt("claude"), &["turn left"]);

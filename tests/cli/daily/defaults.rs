@@ -24,9 +24,10 @@ fn config_set_writes_only_what_is_valid_and_keeps_the_rest() {
         assert_eq!(world.json(&["config", "get", key]).ok()["value"], value);
     }
     let before = world.read("../home/.delegate/config.json");
-    for line in
-        ["work.isolaton worktree", "work.retries many", "nothing 1", "work.key k", "review.verify true", "a..b 1"]
-    {
+    for line in [
+        "work.isolaton worktree", "work.retries many", "nothing 1", "work.key k", "work.notify x",
+        "review.verify true", "a..b 1",
+    ] {
         assert_eq!(world.run(&format!("config set {line}")).code, 2, "{line}");
     }
     assert_eq!(world.read("../home/.delegate/config.json"), before);
@@ -66,6 +67,7 @@ fn its_commands_are_shown_and_run_at_the_root_in_the_sandbox() {
     }
     let world = World::with_agent();
     commit(&world, json!({"work": {"verify": "touch ~/outside; test -e a.txt", "setup": "test -e b.txt"}}));
+    assert_eq!(world.run("config get work.setup").ok()["value"], "test -e b.txt");
     let run = world.text(&words("--cwd src work --no-confine x"));
     assert_contains(&run.stderr, &["the check, from .delegate.json: touch ~/outside", "the setup, from"]);
     assert_eq!((run.code, world.home.join("outside").exists()), (0, false), "{run:?}");
@@ -84,6 +86,11 @@ fn an_agent_cannot_loosen_its_own_check() {
     assert_contains(warnings(&run), &[".delegate.json"]);
     world.run("resume claude more").fails(1, "verify_failed");
     world.run("verify claude").fails(1, "verify_failed");
+
+    world.sh("git checkout -q .delegate.json");
+    world.write("flow.py", "return [agent(word, engine='claude', mode='work') for word in 'ab']");
+    let id = crate::support::text(&world.workflow("run ../flow.py").ok()["wfId"]);
+    assert_eq!(world.workflow_result(&id), json!([null, null]));
 }
 
 #[test]

@@ -27,6 +27,8 @@ fn a_name_is_a_handle_for_its_chain_and_names_a_branch_once() {
     assert_fields(&world.run("snapshot parser").ok(), json!({"alias": "claude-2", "name": "parser"}));
     world.run("worktree remove parser").ok();
     assert_eq!(world.run("work -w --name parser x").ok()["branch"], "delegate/parser-2");
+    let table = world.text(&["runs"]).stdout;
+    assert!(table.contains("claude-2") && table.matches("parser").count() == 1, "{table}");
     for name in ["codex", "claude-9", "../x", "a.b", "review", "del_1"] {
         world.run(&format!("work --name {name} x")).fails(2, "invalid_name");
     }
@@ -60,6 +62,39 @@ fn with_no_handle_a_reader_takes_the_latest_and_a_writer_does_not_guess() {
     world.run("worktree remove claude-1 nothing").fails(2, "unknown_handle");
     assert_eq!(world.run("worktree remove claude-1 claude-2").ok()["matched"], 2);
     world.run("path claude-1").fails(2, "no_workspace");
+}
+
+#[test]
+fn bare_apply_lands_nothing_that_was_passed_over_discarded_or_failed() {
+    let world = World::new();
+    claude_does(&world, "echo bad >bad");
+    world.run("work -w --verify false x").fails(1, "verify_failed");
+    world.run("apply --commit").fails(2, "ambiguous_handle");
+    world.run("worktree remove --force").ok();
+    world.run("apply").fails(2, "missing_handle");
+    world.run("work -w x").ok();
+    world.agent("claude", "hold; answer done");
+    world.run("work -w --detach y").ok();
+    world.run("apply").fails(2, "run_active");
+    world.release();
+    world.run("wait").ok();
+    world.run("apply").fails(2, "ambiguous_handle");
+    assert!(!world.repo.join("bad").exists());
+}
+
+#[test]
+fn bare_undo_never_reaches_back_to_work_that_has_been_committed() {
+    let world = World::new();
+    claude_does(&world, "echo old >>a.txt");
+    world.run("work x").ok();
+    world.sh("sleep 1.1; git commit -qam old; echo mine >>a.txt");
+    claude_does(&world, "echo new >new");
+    world.run("work -w y").ok();
+    world.run("apply --commit").ok();
+    for _ in 0..2 {
+        assert_contains(world.text(&["undo"]).stderr, &["taking claude-2"]);
+    }
+    assert_eq!((world.read("a.txt").as_str(), world.repo.join("new").exists()), ("one\ntwo\nold\nmine\n", false));
 }
 
 #[test]

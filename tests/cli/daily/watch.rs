@@ -26,7 +26,7 @@ fn it_follows_a_run_of_another_project_and_steers_and_applies_it() {
     terminal.press("\t");
     terminal.shows("+mended");
     terminal.press("ana");
-    terminal.shows("apply claude-1? y to confirm");
+    terminal.shows("apply claude-1 in other? y to confirm");
     assert!(!world.root.join("other/new").exists());
     terminal.press("yq");
     assert_eq!((terminal.end().0, world.read("../other/new")), (Some(0), "mended\n".to_owned()));

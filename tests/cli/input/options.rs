@@ -176,7 +176,7 @@ fn each_option_that_keeps_the_workspace_arrives_from_the_mcp_tool_resume() {
 fn each_option_arrives_from_a_workflows_call() {
     let world = world_with_engines();
     if world.add_python() {
-        assert_each_option_arrives(&world, &["group", "workflowAgentKey"], |sample| {
+        assert_each_option_arrives(&world, &["group", "name", "workflowAgentKey"], |sample| {
             run_of_script(&world, &format!("return agent('x', **{{{}}})", sample.in_python()))
         });
     }
@@ -186,7 +186,7 @@ fn each_option_arrives_from_a_workflows_call() {
 fn each_option_arrives_from_a_workflows_defaults() {
     let world = world_with_engines();
     if world.add_python() {
-        assert_each_option_arrives(&world, &["group", "workflowAgentKey"], |sample| {
+        assert_each_option_arrives(&world, &["group", "name", "workflowAgentKey"], |sample| {
             run_of_script(&world, &format!("meta = {{'defaults': {{{}}}}}\nreturn agent('x')", sample.in_python()))
         });
     }

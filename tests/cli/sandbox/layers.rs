@@ -2,8 +2,11 @@
 
 use serde_json::json;
 
-use crate::support::{CODEX, World, assert_contains, assert_fields, can_confine, has};
+use crate::support::{CODEX, World, assert_fields, can_confine};
+#[cfg(target_os = "linux")]
+use crate::support::{assert_contains, has};
 
+#[cfg(target_os = "linux")]
 const SAFE: [&str; 3] = ["claude", "safe", "review"];
 
 const OURS: &str = if cfg!(target_os = "macos") { "seatbelt" } else { "landlock" };

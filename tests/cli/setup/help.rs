@@ -126,10 +126,10 @@ fn completions_offer_the_commands_and_auto() {
         assert_contains(world.text(&["completions", shell]).stdout, &["auto", "worktree", "reasoning-effort"]);
     }
     let script = r#"eval "$(delegate completions bash)"
-        offer() { COMP_WORDS=(delegate "$@"); COMP_CWORD=$#; _delegate delegate "${!#}" x; echo "${COMPREPLY[@]}"; }
-        offer au; offer worktree rem; offer auto safe --det; offer _"#;
+        offer() { COMP_WORDS=(delegate "$@"); COMP_CWORD=$#; _delegate delegate "${!#}" "${COMP_WORDS[$# - 1]}"; echo "${COMPREPLY[@]}"; }
+        offer claude wo; offer au; offer worktree rem; offer auto safe --det; offer _"#;
     let offered = finish(world.command("bash").args(["-c", script]));
-    assert_eq!(offered.stdout, "auto\nremove\n--detach\n\n", "{offered:?}");
+    assert_eq!(offered.stdout, "work\nauto\nremove\n--detach\n\n", "{offered:?}");
 }
 
 #[test]

@@ -7,6 +7,7 @@ use super::WhichWorkflow;
 use super::dry_run::DryRunView;
 use crate::cli::prelude::*;
 use crate::config;
+use crate::config::Defaults;
 use crate::model::FORMAT_VERSION;
 use crate::model::{Caps, Dollars};
 use crate::process::block_on;
@@ -124,12 +125,14 @@ pub fn run(app: &App, args: &WorkflowRunArgs) -> Result<Reply> {
         .map_err(|error| error.hint(r#"For example: --args '{"files": ["a.rs"]}'"#))?
         .unwrap_or_default();
     let meta = block_on(script.check(&host))?;
+    let root = app.source()?.root;
     let settings = WorkflowSettings {
+        project_defaults: Box::new(Defaults::of_checkout(&root)?.work),
         format_version: FORMAT_VERSION,
         wf_id: WorkflowId::generate(),
         name: meta["name"].as_str().map(str::to_owned),
         created_at: jiff::Timestamp::now(),
-        workspace: app.source()?.root,
+        workspace: root,
         source_script: script.path.clone(),
         budget_total: budget,
         caps,

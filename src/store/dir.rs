@@ -119,11 +119,12 @@ impl Dir {
         written.inspect_err(|_| self.remove(&draft))
     }
 
-    /// Removes what any killed [`Dir::replace`] left.
+    /// Removes what any killed [`Dir::replace`] or [`crate::files::replace_whole`] left.
     pub fn remove_drafts(&self) {
         let is_draft = |name: &&String| {
             let suffix = name.strip_prefix('.').and_then(|name| name.rsplit_once('.'));
-            suffix.is_some_and(|(_, suffix)| suffix.len() == 8 && u32::from_str_radix(suffix, 16).is_ok())
+            name.starts_with(".tmp")
+                || suffix.is_some_and(|(_, suffix)| suffix.len() == 8 && u32::from_str_radix(suffix, 16).is_ok())
         };
         self.names().unwrap_or_default().iter().filter(is_draft).for_each(|draft| self.remove(draft));
     }

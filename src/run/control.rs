@@ -78,10 +78,6 @@ impl Stops {
         self.given
     }
 
-    pub fn is_given(&self) -> bool {
-        self.given.is_some()
-    }
-
     pub fn time_left(&self) -> Option<Duration> {
         self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()))
     }

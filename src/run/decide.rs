@@ -33,7 +33,8 @@ impl<'a> Supervisor<'a> {
     pub fn goes_on_for_steer(&mut self, conclusion: &Conclusion) -> bool {
         let is_steered = matches!(conclusion.end, End::Exited(Exit { stop: Some(Stop::Steered), .. }));
         let can_go_on = is_steered || conclusion.evidence(self.plan, &self.recorder).turn_ended();
-        let is_free = !self.plan.spec.is_check_only && !self.stops.is_given() && self.recorder.meter.refusal.is_none();
+        let is_free =
+            !self.plan.spec.is_check_only && self.stops.given().is_none() && self.recorder.meter.refusal.is_none();
         can_go_on && is_free && self.recorder.owes_a_turn()
     }
 

@@ -49,8 +49,7 @@ impl<'a> Supervisor<'a> {
             Some(_) => self.follow_up(brief::AFTER_STEER.to_owned()),
             None => self.framed(self.begun(self.whole_task(), conclusion)),
         };
-        // A check that the steer cut short has no verdict.
-        let check = conclusion.check.as_ref().filter(|ran| ran.interruption.is_none()).map(|ran| ran.check.clone());
+        let check = conclusion.check.as_ref().map(|ran| ran.check.clone());
         self.recorder.next_attempt(None, check, self.recorder.run.engine().clone());
         // The agent's next answer may well leave the files alone, and a failed check must still go back to it.
         self.last_checked = None;

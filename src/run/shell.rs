@@ -51,7 +51,7 @@ pub async fn run(supervisor: &mut Supervisor<'_>, script: &str, purpose: Purpose
     let (started, folder) = (Instant::now(), if is_projects { spec.workspace.clone() } else { spec.shell_folder() });
     let mut listener = Listener {
         recorder,
-        yields_to_steers: purpose == Purpose::Verify && !spec.is_check_only,
+
         tail: Tail::new(TAIL_BYTES, TAIL_BYTES),
         last_output: started,
         idle_timeout: spec.idle_timeout,
@@ -136,8 +136,7 @@ fn complaint_in(output: &str, exit_code: Option<u8>) -> Option<&str> {
 
 struct Listener<'r, 'a> {
     recorder: &'r mut Recorder<'a>,
-    /// After a steer, the check is run again anyway.
-    yields_to_steers: bool,
+
     tail: Tail,
     last_output: Instant,
     idle_timeout: Option<u64>,
@@ -151,10 +150,10 @@ impl Observer for Listener<'_, '_> {
     }
 
     fn message(&mut self, _: Control) -> Option<Stop> {
-        let new = self.recorder.read_inbox();
+        // No steer stops a check, since what it had half written would count as the agent's work.
+        self.recorder.read_inbox();
         self.recorder.save();
-        let is_urgent = self.recorder.steers[new].iter().any(|received| received.steer.now);
-        (is_urgent && self.yields_to_steers && self.recorder.meter.refusal.is_none()).then_some(Stop::Steered)
+        None
     }
 
     fn tick(&mut self) -> Option<Stop> {

@@ -77,7 +77,7 @@ fn a_message_that_the_turn_ends_over_or_that_comes_during_the_check_gets_a_turn_
     for (first_turn, check) in first_turns {
         let world = World::new();
         let is_checking = check != "true";
-        world.write("busy", "[ -e steered ] || { echo $$ >~/.npm/ready; sleep 300; }");
+        world.write("busy", "[ -e steered ] || { echo half >b.txt; echo $$ >~/.npm/ready; until [ -e ~/.npm/go ]; do sleep 0.05; done; echo b >b.txt; }");
         let ready = if is_checking { "" } else { "ready;" };
         world.agent(
             "claude",
@@ -86,7 +86,9 @@ fn a_message_that_the_turn_ends_over_or_that_comes_during_the_check_gets_a_turn_
         world.json(&["claude", "work", "--detach", "--verify", check, "task"]).ok();
         world.ready();
         world.run(if is_checking { "steer claude-1 --now more" } else { "steer claude-1 more" }).ok();
+        world.write("home/.npm/go", "");
         let run = finished(&world, "claude-1");
+        assert_eq!(world.read("b.txt"), "b\n");
         assert_fields(&run, json!({"status": "succeeded", "assistantText": "late"}));
         assert_eq!((&run["steers"][0]["delivered"], &run["verify"]["exitCode"]), (&json!(true), &json!(0)));
     }

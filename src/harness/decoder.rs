@@ -50,6 +50,11 @@ pub trait Decoder {
 
     /// The cause of a failure that the events did not explain, from the end of stderr.
     fn fault_in_stderr(&self, stderr: &str) -> Option<Fault>;
+
+    /// Whether what has passed for the model's words may be the harness's own error.
+    fn may_have_printed_its_error(&self) -> bool {
+        false
+    }
 }
 
 impl dyn Decoder {
@@ -99,6 +104,10 @@ impl Decoder for PlainText {
 
     fn announces_end(&self) -> bool {
         false
+    }
+
+    fn may_have_printed_its_error(&self) -> bool {
+        notice::closing(&self.last_lines).is_some()
     }
 
     fn fault_in_stderr(&self, stderr: &str) -> Option<Fault> {

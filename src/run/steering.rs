@@ -66,6 +66,7 @@ impl Recorder<'_> {
     /// Notes the messages that the model has by now. Says whether there are new ones.
     pub fn note_deliveries(&mut self) -> bool {
         let has_spent = self.transcript.activity.usage.since(self.state.already_counted).tokens() > Some(0);
+        let has_replied = self.transcript.model_replied && !self.reader.decoder.may_have_printed_its_error();
         let (taken, mut is_news) = (std::mem::take(&mut self.transcript.steers_taken), false);
         for (number, (received, steered)) in self.steers.iter_mut().zip(&mut self.state.steers).enumerate() {
             if received.place == Place::Offered && self.transcript.interrupted && taken.contains(&number) {
@@ -73,7 +74,7 @@ impl Recorder<'_> {
             }
             let has_arrived = match received.place {
                 Place::Offered => taken.contains(&number),
-                Place::InPrompt => self.transcript.model_replied || has_spent,
+                Place::InPrompt => has_replied || has_spent,
                 Place::Held | Place::InSession | Place::Done => false,
             };
             if has_arrived {

@@ -72,6 +72,20 @@ fn an_engine_with_no_session_goes_on_from_a_brief() {
 }
 
 #[test]
+fn an_error_in_place_of_an_answer_is_no_delivery() {
+    let world = World::new();
+    world.config(&json!({"engines": {"mine": {"argv": ["mine"], "stateDirs": ["~/.npm"]}}}));
+    world.agent(
+        "mine",
+        r#"case $prompt in *"user said"*) echo 'Error: no server'; exit 1;; *) ready; sleep 300;; esac"#,
+    );
+    world.run("mine work --detach first-task").ok();
+    world.ready();
+    world.run("steer mine-1 turn left").fails(2, "steer_failed");
+    assert_contains(warnings(&finished(&world, "mine-1")), &["nothing shows that the model got this", "turn left"]);
+}
+
+#[test]
 fn a_message_that_the_turn_ends_over_or_that_comes_during_the_check_gets_a_turn_of_its_own() {
     let first_turns = [("read -r _; answer early", "true"), ("answer early", ". ../busy")];
     for (first_turn, check) in first_turns {

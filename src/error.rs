@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -9,9 +10,14 @@ use serde_json::Value;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Boxed, since nearly every function returns one, and each `?` would copy it.
+#[derive(Debug, Clone, Serialize, Deserialize, thiserror::Error)]
+#[error(transparent)]
+pub struct Error(Box<Details>);
+
 #[derive(Debug, Clone, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
-pub struct Error {
+pub struct Details {
     pub code: Code,
     pub message: String,
     pub next_actions: Vec<String>,
@@ -21,14 +27,45 @@ pub struct Error {
     pub source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
+impl Deref for Error {
+    type Target = Details;
+
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl DerefMut for Error {
+    fn deref_mut(&mut self) -> &mut Details {
+        &mut self.0
+    }
+}
+
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), next_actions: Vec::new(), diagnostics: BTreeMap::new(), source: None }
+        let (next_actions, diagnostics) = Default::default();
+        Self(Box::new(Details { code, message: message.into(), next_actions, diagnostics, source: None }))
     }
 
     pub fn caused(code: Code, attempt: impl Display, cause: impl std::error::Error + Send + Sync + 'static) -> Self {
-        let message = format!("{attempt}: {cause}");
-        Self { source: Some(Arc::new(cause)), ..Self::new(code, message) }
+        Self::with_source(code, &attempt, Arc::new(cause))
+    }
+
+    fn with_source(code: Code, attempt: &dyn Display, cause: Arc<dyn std::error::Error + Send + Sync>) -> Self {
+        let mut error = Self::new(code, format!("{attempt}: {cause}"));
+        error.source = Some(cause);
+        error
+    }
+
+    pub fn with_code(mut self, code: Code) -> Self {
+        self.code = code;
+        self
+    }
+
+    /// In place of those that it has.
+    pub fn with_hints(mut self, actions: Vec<String>) -> Self {
+        self.next_actions = actions;
+        self
     }
 
     pub fn hint(mut self, action: impl Into<String>) -> Self {
@@ -56,7 +93,10 @@ pub trait Context<T> {
 
 impl<T, E: std::error::Error + Send + Sync + 'static> Context<T> for Result<T, E> {
     fn context(self, code: Code, attempt: impl Display) -> Result<T> {
-        self.map_err(|cause| Error::caused(code, attempt, cause))
+        match self {
+            Ok(value) => Ok(value),
+            Err(cause) => Err(Error::with_source(code, &attempt, Arc::new(cause))),
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::{OnceLock, mpsc};
 
 use crate::prelude::*;
 use crate::text::mend_surrogates;
+use crate::threads::detach;
 
 const MIB: u64 = 1024 * 1024;
 const WRITER_PATIENCE: Duration = Duration::from_secs(3);
@@ -97,7 +98,7 @@ impl Input {
     }
 
     pub fn parse_json(&self, text: &str, path: &Path) -> Result<Value> {
-        serde_json::from_str(mend_surrogates(text).as_deref().unwrap_or(text)).map_err(|cause| {
+        json::from_str(mend_surrogates(text).as_deref().unwrap_or(text)).map_err(|cause| {
             let message = format!("the {} file {} is not valid JSON: {cause}", self.name, path.display());
             Error::new(self.invalid.clone(), message)
                 .hint("Correct that line. JSON has straight double quotes, no comments and no trailing commas.")
@@ -139,7 +140,7 @@ fn open(path: &Path) -> io::Result<File> {
         return File::open(path);
     }
     let ((done, opened), path) = (mpsc::channel(), path.to_owned());
-    std::thread::spawn(move || done.send(File::open(path)));
+    detach(move || done.send(File::open(path)))?;
     opened.recv_timeout(WRITER_PATIENCE).unwrap_or_else(|_| Err(io::Error::other("it is a FIFO with no writer")))
 }
 

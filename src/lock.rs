@@ -10,6 +10,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 
 use crate::log;
 use crate::prelude::*;
+use crate::threads::detach;
 
 const QUIET_WAIT: Duration = Duration::from_secs(1);
 
@@ -25,7 +26,7 @@ pub fn acquire(file: File, what: impl Display) -> io::Result<File> {
 /// Says that we are waiting for `what`, unless this is dropped within a second.
 pub fn announce_wait(what: impl Display) -> mpsc::Sender<()> {
     let (message, (waiting, over)) = (format!("waiting for {what}"), mpsc::channel());
-    std::thread::spawn(move || {
+    let _ = detach(move || {
         if over.recv_timeout(QUIET_WAIT) == Err(RecvTimeoutError::Timeout) {
             log::notice(&message);
         }
@@ -57,7 +58,7 @@ pub async fn released(opened: io::Result<File>) -> io::Result<()> {
     }
     // The wait cannot be interrupted, so it gets a thread that can be left behind.
     let (done, over) = tokio::sync::oneshot::channel();
-    std::thread::Builder::new().spawn(move || done.send(file.lock_shared()))?;
+    detach(move || done.send(file.lock_shared()))?;
     over.await.map_err(io::Error::other)?
 }
 

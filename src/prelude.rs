@@ -11,3 +11,4 @@ pub use serde::{Deserialize, Serialize};
 pub use serde_json::{Value, json};
 
 pub use crate::error::{Code, Context, Error, Result};
+pub(crate) use crate::json;

@@ -14,6 +14,7 @@ use crate::host::Host;
 use crate::prelude::*;
 use crate::process::die_with_parent;
 use crate::text::{last_lines, sha256_hex};
+use crate::threads::detach;
 
 const MOST_BYTES: u64 = 32 << 20;
 
@@ -64,7 +65,7 @@ pub fn ask(host: &Host, program: &Path, args: &[&str], stdin: &str, patience: Du
 
 fn collect(pipe: Option<impl Read + Send + 'static>) -> mpsc::Receiver<Vec<u8>> {
     let (sender, chunks) = mpsc::channel();
-    std::thread::spawn(move || {
+    let _ = detach(move || {
         let (mut pipe, mut buffer) = (pipe?.take(MOST_BYTES), vec![0; 64 * 1024]);
         while let Ok(length @ 1..) = pipe.read(&mut buffer) {
             sender.send(buffer[..length].to_vec()).ok()?;

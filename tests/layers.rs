@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// Lowest first, as in `docs/architecture.md`.
-const MODULES: &str = "text numbers env_vars error prelude log files lock input host threads redact process \
+const MODULES: &str = "text numbers env_vars error json prelude log threads files lock input host redact process \
     model \
     sandbox git store \
     harness config workspace \
@@ -47,7 +47,7 @@ fn a_module_uses_only_those_below_it() {
     for file in rust_files(&src) {
         let path = file.strip_prefix(&src).unwrap().with_extension("");
         let module = path.iter().next().unwrap().to_str().unwrap().to_owned();
-        if ["lib", "main"].contains(&module.as_str()) {
+        if ["lib", "main", "build"].contains(&module.as_str()) {
             continue;
         }
         let depth = path.iter().count() - usize::from(path.ends_with("mod"));

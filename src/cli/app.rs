@@ -19,6 +19,13 @@ pub struct App {
 }
 
 impl App {
+    /// Shows a command that the user did not type, before it runs.
+    pub fn announce(&self, purpose: &str, origin: &str, command: Option<&str>) {
+        if let Some(command) = command {
+            crate::log::notice(&self.presenter.redactor.redact(&format!("the {purpose}, from {origin}: {command}")));
+        }
+    }
+
     pub fn source(&self) -> Result<Source> {
         workspace::locate(self.global.cwd.as_deref())
     }

@@ -25,7 +25,7 @@ use crate::error::Result;
 use crate::model::AUTO;
 use crate::view::{self, Format};
 
-pub use self::commands::completions::{HANDLES_WORD, print_handles};
+pub use self::commands::completions::{COMPLETE_WORD, print_completions};
 
 const RESUME_ALIAS: &str = "followup";
 

@@ -18,8 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub fn serve() -> Result<()> {
     process::leave_the_caller();
     let failed = "the notify command failed";
-    let Notice { notify, finished } =
-        serde_json::from_reader(io::stdin().lock()).context(Code::ChildLaunchFailed, failed)?;
+    let Notice { notify, finished } = json::from_reader(io::stdin().lock()).context(Code::ChildLaunchFailed, failed)?;
     let (presenter, detached) = (Presenter::new(Format::Json, true), finished.run.is_live);
     let launched = Launched { finished, reused: false, detached };
     let envelope = presenter.json_line(&Envelope::new(&launched, &presenter.redactor));

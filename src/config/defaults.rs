@@ -61,7 +61,7 @@ impl Defaults {
     pub(super) fn read(work: &Section<false>, review: &Section<true>, file: &Path) -> Result<Self> {
         let mut review = review.0.clone();
         let own: JsonObject = REVIEW_KEYS.iter().filter_map(|key| review.remove_entry(*key)).collect();
-        let own: ReviewDefaults = serde_path_to_error::deserialize(Value::Object(own))
+        let own: ReviewDefaults = serde_path_to_error::deserialize(&Value::Object(own))
             .map_err(|cause| invalid_key(file, &format!("review.{}", cause.path()), cause.inner()))?;
         let options = options_in(review, "review", file)?;
         Ok(Self { work: options_in(work.0.clone(), "work", file)?, review: ReviewDefaults { options, ..own } })
@@ -107,7 +107,7 @@ impl Defaults {
         }
         let section = |name: &str| whole[name].as_object().cloned().unwrap_or_default();
         let read = Self::read(&Section(section("work")), &Section(section("review")), file);
-        read.map_err(|error| Error { code: Code::InvalidProjectConfig, ..error })
+        read.map_err(|error| error.with_code(Code::InvalidProjectConfig))
     }
 }
 

@@ -23,7 +23,7 @@ pub fn key_path(key: &str) -> Result<Vec<&str>> {
 pub fn set(file: &Path, lower: &[PathBuf], key: &str, text: &str) -> Result<Value> {
     let (names, mut refusal) = (key_path(key)?, None);
     let list = json!(Vec::from_iter(text.split(',').map(str::trim)));
-    for value in serde_json::from_str(text).into_iter().chain([json!(text), list]) {
+    for value in json::from_str(text).into_iter().chain([json!(text), list]) {
         let mut layer = current(file)?;
         *names.iter().fold(&mut layer, |parent, name| {
             if !parent.is_object() {
@@ -41,8 +41,7 @@ pub fn set(file: &Path, lower: &[PathBuf], key: &str, text: &str) -> Result<Valu
         }
     }
     let refusal = refusal.unwrap_or_else(|| err!(InvalidConfig, "{key} takes no such value"));
-    Err(Error { next_actions: Vec::new(), ..refusal }
-        .hint("Nothing was changed. `delegate config show` lists every key."))
+    Err(refusal.with_hints(Vec::new()).hint("Nothing was changed. `delegate config show` lists every key."))
 }
 
 /// Says whether the file had the key.

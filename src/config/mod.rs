@@ -189,6 +189,6 @@ mod tests {
     #[test]
     fn the_example_is_every_key_at_its_default() {
         let defaults = understood(&serde_json::json!({}), Path::new("")).unwrap();
-        assert_eq!(serde_json::from_str::<Value>(EXAMPLE).unwrap(), defaults);
+        assert_eq!(json::from_str::<Value>(EXAMPLE).unwrap(), defaults);
     }
 }

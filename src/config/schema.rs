@@ -32,6 +32,18 @@ pub fn config() -> Value {
     schema
 }
 
+/// Each key that has a value of its own, with dots.
+pub fn keys() -> Vec<String> {
+    fn under(prefix: &str, schema: &Value) -> Vec<String> {
+        let keys_of = |(name, inner): (&String, &Value)| match under(&format!("{prefix}{name}."), inner) {
+            keys if keys.is_empty() => vec![format!("{prefix}{name}")],
+            keys => keys,
+        };
+        schema["properties"].as_object().into_iter().flatten().flat_map(keys_of).collect()
+    }
+    under("", &config())
+}
+
 pub fn input() -> Value {
     let mut schema = with_options::<Task>();
     schema["properties"]["$schema"] = json!({"type": "string"});

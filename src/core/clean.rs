@@ -74,7 +74,7 @@ impl Project {
             for store in Store::of_missing_projects(&self.host).filter(is_given_up) {
                 let done =
                     Cleaner { store: &store, project: None, group, cutoff, cleaned: &mut cleaned }.run(retention);
-                cleaned.warnings.extend(done.err().map(|error| error.message));
+                cleaned.warnings.extend(done.err().map(|error| error.to_string()));
             }
             for idle in copy::idle_copies(&self.host, age) {
                 cleaned.remove(LeftoverKind::KeptCopy, &idle, || copy::discard_idle(&idle));
@@ -130,7 +130,7 @@ impl Cleaner<'_> {
 
         for run in runs.iter().filter(|run| !is_needed(run)) {
             let done = if run.spec().resumes.is_none() { self.chain(run.id()) } else { self.stray_resume(run) };
-            self.cleaned.warnings.extend(done.err().map(|error| error.message));
+            self.cleaned.warnings.extend(done.err().map(|error| error.to_string()));
         }
 
         for record in store.incomplete_records()?.iter().filter(|record| group.is_none() && record.id.is_before(cutoff))

@@ -32,7 +32,7 @@ impl Project {
         for chain in chains.iter().rev().filter(|chain| !chain.is_removed()) {
             match self.remove_worktree(chain, forcing) {
                 Ok(removed) => _ = applied.discarded.insert(chain.first().alias().to_owned(), removed.removal.recovery),
-                Err(error) => applied.warnings.push(error.message),
+                Err(error) => applied.warnings.push(error.to_string()),
             }
         }
         Ok(())

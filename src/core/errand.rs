@@ -37,7 +37,7 @@ impl Errand {
 
 pub fn serve_errand(args: &[OsString]) -> Result<()> {
     process::leave_the_caller();
-    let order = serde_json::from_slice(args.first().map_or(&[][..], |order| order.as_encoded_bytes()));
+    let order = json::from_slice(args.first().map_or(&[][..], |order| order.as_encoded_bytes()));
     let (errand, store, source): (Errand, Store, PathBuf) =
         order.context(Code::ChildLaunchFailed, "no errand is given")?;
     let project = Project { store, ..Project::open(Some(&source))? };

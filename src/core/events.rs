@@ -32,7 +32,7 @@ pub fn events(mut run: Run, follow: bool, on_event: impl FnMut(&TimedEvent, &Run
             if !line.ends_with(b"\n") {
                 break;
             }
-            if let Ok(event) = serde_json::from_slice(&std::mem::take(&mut line)) {
+            if let Ok(event) = json::from_slice(&std::mem::take(&mut line)) {
                 out.take(event, &run);
             }
         }

@@ -51,6 +51,7 @@ impl Project {
         );
         let projects = Defaults::of_checkout(&self.source.root)?.work;
         let Request { options, from_project, .. } = asked.with_defaults_from(projects, !repros.is_empty())?;
+        let checks_repros = !repros.is_empty();
         repros.extend(options.verify.as_deref());
         // Each has a shell of its own, so that one's `cd`, `exit` or comment is not the next one's.
         let in_shells = || Vec::from_iter(repros.iter().map(|repro| format!("/bin/sh -c -- {}", shell_word(repro))));
@@ -66,6 +67,7 @@ impl Project {
         Ok(Request {
             warnings,
             from_project,
+            checks_repros,
             is_for_base: options.base.is_some(),
             ..Request::new(engine, Mode::Work, &prompts::for_fix(&chosen), options)
         })

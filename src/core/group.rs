@@ -12,6 +12,7 @@ use crate::plan::{FanOut, Plan, PlanContext, Request};
 use crate::prelude::*;
 use crate::run::{Launched, Progress};
 use crate::store::Run;
+use crate::threads::detach;
 
 pub struct Group {
     /// `None` if there is only one run.
@@ -139,7 +140,7 @@ impl Group {
             match picker {
                 // That cancels its judge too.
                 Some(mut picker) if is_cancelled => _ = picker.kill().and_then(|()| picker.wait()),
-                Some(mut picker) => _ = std::thread::spawn(move || picker.wait()),
+                Some(mut picker) => _ = detach(move || picker.wait()),
                 None => {}
             }
         }

@@ -34,7 +34,7 @@ impl Wanted {
         matches!(self, Self::Waiting | Self::ToApply { .. } | Self::ToUndo | Self::ToRemove)
     }
 
-    fn fits(self, run: &Run) -> bool {
+    pub fn fits(self, run: &Run) -> bool {
         let (spec, has_worktree) = (run.spec(), || run.worktree_presence() == Some(Presence::Present));
         let is_work = spec.mode == Mode::Work && !run.is_live && !spec.is_check_only && run.has_started();
         match self {

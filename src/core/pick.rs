@@ -96,7 +96,7 @@ impl Project {
         let record = self.store.record(first);
         let mut contest: Contest = record.read_json(Part::Pick).map_err(|cause| self.store.unusable(cause))?;
         let decision = self.decide(&contest).await;
-        contest.decision = Some(decision.unwrap_or_else(|error| Decision::nobody(error.message)));
+        contest.decision = Some(decision.unwrap_or_else(|error| Decision::nobody(error.to_string())));
         record.write_json(Part::Pick, &contest).map_err(|cause| self.store.unusable(cause))
     }
 
@@ -160,7 +160,7 @@ impl Project {
             plan_launch(&judge_request(engine, &prompt, &labels, &saved.options, passing[0].spec().fan_out.clone())?)?;
         let Finished { run, answer } =
             Started::new(&plan).await?.attend(std::future::pending(), |_| {}).await?.finished;
-        let choice = serde_json::from_str::<Choice>(&answer).ok().filter(|_| run.failure().is_none());
+        let choice = json::from_str::<Choice>(&answer).ok().filter(|_| run.failure().is_none());
         let decision =
             match choice.and_then(|it| Some((labels.iter().position(|label| *label == it.winner)?, it.reason))) {
                 Some((index, reason)) => {

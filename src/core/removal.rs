@@ -103,7 +103,7 @@ impl Project {
     /// How `prune` would remove the worktree, or why it would not.
     pub fn plan_prune(&self, chain: &Chain, prune: &Prune) -> Result<Forcing, SkipReason> {
         let refused = |error: Error| {
-            if error.code == Code::DirtyWorktree { SkipReason::Dirty } else { SkipReason::Refusal(error.code) }
+            if error.code == Code::DirtyWorktree { SkipReason::Dirty } else { SkipReason::Refusal(error.code.clone()) }
         };
         let on_disk = self.on_disk(chain).map_err(refused)?;
         if chain.live_run().is_some() && !prune.forcing.kill_live {
@@ -152,7 +152,8 @@ fn refusal(project: &Project, chain: &Chain, mut error: Error) -> Error {
     } else {
         format!("No diff has this, so apply leaves it out. Take it from {}", shell_path(&run.spec().workspace))
     };
-    error.next_actions.extend(match error.code {
+    let code = error.code.clone();
+    error.next_actions.extend(match code {
         Code::DirtyWorktree => vec![bring_back, format!("To give it up: {remove} --discard-uncommitted")],
         Code::UnmergedBranch => vec![
             bring_back,

@@ -20,6 +20,7 @@ use crate::run::{Started, recover};
 use crate::sandbox::enclosure;
 use crate::store::{Part, Resolved, ReviewRecord, Run};
 use crate::text::count;
+use crate::threads::detach;
 
 /// Runs at a time. Each has a copy of the tree, and counts against the account's rate.
 const AT_ONCE: usize = 8;
@@ -83,7 +84,7 @@ impl Review {
     /// Leaves it to a process of its own. Returns once the first runs have started.
     pub fn detach(&self, lock: File) -> Result<()> {
         let mut errand = Errand::Review(self.record.id.clone()).start(&self.record.store, &self.source.root, lock)?;
-        std::thread::spawn(move || errand.wait());
+        let _ = detach(move || errand.wait());
         Ok(())
     }
 
@@ -239,7 +240,7 @@ fn describe(run: &Run) -> ReviewRun {
 
 fn add_judgements(report: &mut Report, runs: &[Run]) {
     for run in runs.iter().filter(|run| is_judge(run) && run.status() == Status::Succeeded) {
-        for judged in serde_json::from_str::<JudgeAnswer>(&run.answer()).unwrap_or_default().verdicts {
+        for judged in json::from_str::<JudgeAnswer>(&run.answer()).unwrap_or_default().verdicts {
             if let Some(finding) = (judged.id as usize).checked_sub(1).and_then(|index| report.findings.get_mut(index))
             {
                 finding.judgement = Some(judged.judgement);

@@ -33,7 +33,7 @@ impl Project {
             self.list(&Filter { selection: Selection::Recent, engine, group, limit: usize::MAX })?;
         let mut chains = Vec::new();
         for run in runs.iter().filter(|run| run.spec().worktree().is_some() && run.spec().resumes.is_none()) {
-            chains.extend(recovered_chain(&self.store, run.id()).map_err(|error| warnings.push(error.message)));
+            chains.extend(recovered_chain(&self.store, run.id()).map_err(|error| warnings.push(error.to_string())));
         }
         // As for runs, a group means this checkout's, if it has any.
         if group.is_some() && chains.iter().any(|chain| self.store.is_local(chain.first())) {

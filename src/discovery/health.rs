@@ -5,7 +5,7 @@ use crate::harness::{Arg, Efforts, Feature};
 use crate::model::{Guarantees, Mode, Options, Sandbox};
 use crate::plan::{Plan, PlanContext, Request};
 use crate::prelude::*;
-use crate::threads::joined;
+use crate::threads::both;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -50,14 +50,17 @@ impl Installation<'_> {
         }
         // Nothing is known of what an engine from the config would make of a flag.
         let is_built_in = !adapter.facts.help.is_empty();
-        let (version, help, plans) = std::thread::scope(|scope| {
-            let help = scope.spawn(|| is_built_in.then(|| self.ask(adapter.facts.help, "").ok()).flatten());
+        let (help, (version, plans)) = both(
+            || is_built_in.then(|| self.ask(adapter.facts.help, "").ok()).flatten(),
             // Before the plans, which would otherwise ask again.
-            let version = is_built_in.then(|| self.version()).transpose();
-            let plans = [false, true].map(|read_only| self.sample_plan(read_only));
-            (version, joined(help), plans)
-        });
-        let [writing, reading] = plans.map(|plan| plan.map_err(|error| health.problems.push(error.message)).ok());
+            || {
+                (
+                    is_built_in.then(|| self.version()).transpose(),
+                    [false, true].map(|read_only| self.sample_plan(read_only)),
+                )
+            },
+        );
+        let [writing, reading] = plans.map(|plan| plan.map_err(|error| health.problems.push(error.to_string())).ok());
         health.modes.extend((reading.is_some() && adapter.supports(Feature::SafeMode)).then_some(Mode::Safe));
         health.modes.extend(writing.iter().flat_map(|_| [Mode::Work, Mode::Call]));
         health.sandbox = reading.as_ref().map(|plan| plan.first_launch().engine.sandbox);

@@ -19,6 +19,9 @@ pub struct NewCommit {
     identity: Vec<Vec<u8>>,
 }
 
+/// What the reflog says of a commit that takes the place of one of the agent's.
+pub const REMADE: &str = "delegate: take out the user's uncommitted changes";
+
 const IDENTITY: [&str; 6] = [
     "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL",
     "GIT_COMMITTER_DATE",
@@ -98,7 +101,7 @@ impl Repo {
         let log =
             self.git(&["log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--"]).line()?;
         let is_making = |action: &str| {
-            ["commit", "cherry-pick", "revert", "am"].iter().any(|verb| action.starts_with(verb))
+            ["commit", "cherry-pick", "revert", "am", REMADE].iter().any(|verb| action.starts_with(verb))
                 || action.contains(": Merge made by")
                 || ["(pick)", "(reword)", "(squash)", "(fixup)", "(continue)"].iter().any(|step| action.contains(step))
         };

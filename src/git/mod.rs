@@ -3,6 +3,7 @@
 //! git2 finds repositories. Whatever reads the index or working files goes through the `git` program,
 //! because git2 fails on split and sparse indexes and misreads LFS files.
 
+mod agent_hooks;
 mod blobs;
 mod checkout;
 mod command;
@@ -24,11 +25,12 @@ mod worktree;
 
 use std::sync::Arc;
 
+pub use self::agent_hooks::AgentHook;
 pub use self::blobs::ThreeWay;
 pub use self::checkout::{Settings, checkout_workers};
 use self::command::Git;
 pub use self::command::GitError;
-pub use self::commits::NewCommit;
+pub use self::commits::{NewCommit, REMADE};
 pub use self::hooks::GitSettings;
 pub use self::lines::changed_lines;
 pub use self::objects::{Edits, Files, ObjectStore};
@@ -101,13 +103,22 @@ impl Repo {
 
     /// The repository whose working tree starts exactly at `root`.
     pub fn at(root: &Path) -> Option<Self> {
+        Self::found_at(root, private::real_dir)
+    }
+
+    /// The same, without looking past a private git directory. Only for a process inside the agent's sandbox.
+    fn as_agents_git_sees(root: &Path) -> Option<Self> {
+        Self::found_at(root, |git_dir| git_dir)
+    }
+
+    fn found_at(root: &Path, look_past: fn(PathBuf) -> PathBuf) -> Option<Self> {
         root.join(".git").symlink_metadata().ok()?;
         // Unlike opening, this reads no config, so it works for any object or ref format.
         let git_dir = git2::Repository::discover_path(root, root.parent()).ok()?.canonicalize().ok()?;
         if root.join(".git").is_dir() && root.join(".git").canonicalize().ok()? != git_dir {
             return None;
         }
-        let git_dir = private::real_dir(git_dir);
+        let git_dir = look_past(git_dir);
         let common_dir = match std::fs::read(git_dir.join("commondir")) {
             Ok(pointer) if pointer.trim_ascii_end() == submodule::OWN_COMMON_DIR.as_bytes() => {
                 git_dir.ancestors().nth(2)?.to_owned()

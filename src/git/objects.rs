@@ -25,6 +25,8 @@ pub type Edits = BTreeMap<RepoPath, Option<Blob>>;
 #[derive(Clone)]
 pub struct ObjectStore {
     dir: PathBuf,
+    /// It borrows from another store, whose objects the repository lacks too.
+    is_on_top: bool,
 }
 
 impl ObjectStore {
@@ -32,7 +34,17 @@ impl ObjectStore {
         for folder in ["objects/info", "objects/pack"] {
             fs::create_dir_all(dir.join(folder))?;
         }
-        Ok(Self { dir: dir.to_owned() })
+        Ok(Self { dir: dir.to_owned(), is_on_top: false })
+    }
+
+    /// A new one in `dir`, which reads those of `repo` and the `objects` of another store.
+    pub fn on_top_of(objects: &Path, repo: &Repo, dir: &Path) -> Result<Self> {
+        let store = Self { is_on_top: true, ..Self::open(dir)? };
+        store.borrow([repo.common_dir.join("objects"), objects.to_owned()].into_iter()).map(|()| store)
+    }
+
+    pub fn objects(&self) -> PathBuf {
+        self.dir.join("objects")
     }
 
     pub fn folder(&self) -> &Path {
@@ -41,10 +53,14 @@ impl ObjectStore {
 
     /// Lets the store read these repositories' objects, as well as those that it already could.
     pub fn borrow_from<'a>(&self, repos: impl IntoIterator<Item = &'a Repo>) -> Result<()> {
+        self.borrow(repos.into_iter().map(|repo| repo.common_dir.join("objects")))
+    }
+
+    fn borrow(&self, folders: impl Iterator<Item = PathBuf>) -> Result<()> {
         let list = self.dir.join("objects/info/alternates");
         let mut lines = fs::read(&list).unwrap_or_default();
-        for repo in repos {
-            let line = [quoted(repo.common_dir.join("objects").as_os_str().as_bytes()), vec![b'\n']].concat();
+        for folder in folders {
+            let line = [quoted(folder.as_os_str().as_bytes()), vec![b'\n']].concat();
             if memchr::memmem::find(&lines, &line).is_none() {
                 lines.extend(line);
             }
@@ -54,7 +70,7 @@ impl ObjectStore {
 
     /// Copies in those of these blobs that it only borrows, which the repository may collect in time.
     pub fn retain<'a>(&self, repo: &Repo, blobs: impl IntoIterator<Item = &'a Blob>) -> Result<()> {
-        let objects = self.dir.join("objects");
+        let objects = self.objects();
         let is_own =
             |oid: &str| oid.split_at_checked(2).is_some_and(|(fan, rest)| objects.join(fan).join(rest).exists());
         let borrowed: String =
@@ -77,9 +93,7 @@ impl ObjectStore {
         ];
         let words: Vec<&str> =
             settings.iter().flat_map(|setting| ["-c", setting]).chain(args.iter().copied()).collect();
-        repo.git(&words)
-            .env("GIT_OBJECT_DIRECTORY", self.dir.join("objects"))
-            .env("GIT_INDEX_FILE", self.dir.join("index"))
+        repo.git(&words).env("GIT_OBJECT_DIRECTORY", self.objects()).env("GIT_INDEX_FILE", self.dir.join("index"))
     }
 
     /// A git that was killed leaves its lock too.
@@ -179,7 +193,8 @@ impl ObjectStore {
         let wanted =
             objects.iter().map(|oid| format!("{oid}\n")).chain(known_commit.map(|known| format!("^{known}\n")));
         let pack = self.dir.join("export.pack");
-        self.git(repo, &["pack-objects", "--stdout", "--quiet", "--revs", "--local", "--window=0"])
+        self.git(repo, &["pack-objects", "--stdout", "--quiet", "--revs", "--window=0"])
+            .args((!self.is_on_top).then_some("--local"))
             .input(wanted.collect::<String>().into_bytes())
             .run_into(File::create(&pack)?)?;
         repo.git(&["unpack-objects", "-q"]).input_file(File::open(pack)?).run().map(drop)

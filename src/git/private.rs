@@ -76,8 +76,7 @@ impl Repo {
     /// What the worktree `name` of this repository uses of it.
     pub fn borrowed_by(&self, name: &str) -> Vec<PathBuf> {
         let noted = fs::read(self.common_dir.join("worktrees").join(name).join(BORROWED)).unwrap_or_default();
-        [serde_json::from_slice(&noted).unwrap_or_default(), self.object_stores(), vec![self.common_dir.clone()]]
-            .concat()
+        [json::from_slice(&noted).unwrap_or_default(), self.object_stores(), vec![self.common_dir.clone()]].concat()
     }
 
     /// The worktrees of this repository and of its submodules that lie at or under `workspace`.
@@ -179,10 +178,8 @@ impl Repo {
     /// Gives the branches that it made for commits which nothing else reaches.
     fn take_in(&self, branch: &str, rules: &dyn Fn() -> Option<Rules>) -> Result<Vec<String>> {
         let private = dir_in(&self.git_dir);
-        let (then, now) = (
-            serde_json::from_slice::<Note>(&fs::read(self.git_dir.join(NOTE))?).unwrap_or_default(),
-            Note::of(&private),
-        );
+        let (then, now) =
+            (json::from_slice::<Note>(&fs::read(self.git_dir.join(NOTE))?).unwrap_or_default(), Note::of(&private));
         let (mut kept, mut state) = (Vec::new(), vec![PathBuf::from("index")]);
         if now == then {
             return Ok(kept);

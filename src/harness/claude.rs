@@ -106,7 +106,7 @@ enum PermissionMode {
 }
 
 fn models(listing: &str) -> Option<Vec<ModelInfo>> {
-    let mut events = listing.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+    let mut events = listing.lines().filter_map(|line| json::from_str::<Value>(line).ok());
     let models = events.find_map(|event| event["response"]["response"]["models"].as_array().cloned())?;
     let none = Value::Array(Vec::new());
     let efforts = |model: &Value| {

@@ -37,7 +37,7 @@ struct Delta {
 impl StreamedAnswer {
     /// Takes in a `stream_event`, none of which is an event of ours.
     pub fn gather(&mut self, line: &str) -> Vec<Event> {
-        match serde_json::from_str(line).map(|Line { event }| event) {
+        match json::from_str(line).map(|Line { event }| event) {
             Ok(Piece::ContentBlockStart { content_block }) => {
                 self.is_arriving = content_block.name.as_deref() == Some("StructuredOutput");
                 if self.is_arriving {
@@ -54,11 +54,11 @@ impl StreamedAnswer {
 
     /// Puts the model's own text in place of an answer that differs from it only by rounding.
     pub fn restore(&self, mut events: Vec<Event>) -> Vec<Event> {
-        let Ok(streamed) = serde_json::from_str::<Value>(&self.json) else { return events };
+        let Ok(streamed) = json::from_str::<Value>(&self.json) else { return events };
         for event in &mut events {
             if let Event::Text { text } = event
                 && numbers::exceeds_javascript(&streamed)
-                && serde_json::from_str(text).is_ok_and(|rounded| is_alike(&streamed, &rounded))
+                && json::from_str(text).is_ok_and(|rounded| is_alike(&streamed, &rounded))
             {
                 text.clone_from(&self.json);
             }

@@ -115,8 +115,8 @@ fn their_rules(job: &Job) -> Vec<Permissions> {
         files.extend(["settings.json", "settings.local.json"].map(|name| job.source.join(".claude").join(name)));
     }
     let read = |path: &PathBuf| {
-        let settings: Value = serde_json::from_str(&job.host.read_settings(path)?).ok()?;
-        let mut rules: Permissions = serde_json::from_str(&settings["permissions"].to_string()).ok()?;
+        let settings: Value = json::from_str(&job.host.read_settings(path)?).ok()?;
+        let mut rules: Permissions = json::from_str(&settings["permissions"].to_string()).ok()?;
         // They become arguments, and a repository's must not pass for flags.
         for list in [&mut rules.ask.0, &mut rules.deny.0] {
             list.retain(|rule| !rule.starts_with('-') && !rule.contains('\0'));

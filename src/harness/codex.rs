@@ -113,7 +113,7 @@ impl Invocation {
 }
 
 fn models(listing: &str) -> Option<Vec<ModelInfo>> {
-    let listing: Value = serde_json::from_str(listing).ok()?;
+    let listing: Value = json::from_str(listing).ok()?;
     let info = |model: &Value| ModelInfo::from_json(&model["slug"], &model["supported_reasoning_levels"]);
     Some(listing["models"].as_array()?.iter().filter_map(info).collect())
 }

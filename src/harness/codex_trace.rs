@@ -51,7 +51,7 @@ pub fn read(turn: &TurnSoFar) -> Option<(Option<String>, Usage)> {
 fn used_in(shard: &Path) -> Option<Usage> {
     let mut payloads = StreamingDecoder::new(io::BufReader::new(session::open(shard)?)).ok()?.take(session::MOST_BYTES);
     let responses = std::iter::from_fn(|| next_payload(&mut payloads))
-        .filter_map(|payload| serde_json::from_slice::<Response>(&payload).ok());
+        .filter_map(|payload| json::from_slice::<Response>(&payload).ok());
     responses.map(|response| response.token_usage.usage()).reduce(Usage::plus)
 }
 

@@ -37,7 +37,7 @@ const SIGNS: Signs = Signs {
 struct Devin {}
 
 fn models(listing: &str) -> Option<Vec<ModelInfo>> {
-    let listing: Value = serde_json::from_str(listing).ok()?;
+    let listing: Value = json::from_str(listing).ok()?;
     let variants = listing["families"].as_array()?.iter().flat_map(|family| family["variants"].as_array()).flatten();
     Some(variants.filter_map(|variant| ModelInfo::from_json(&variant["model_uid"], &json!([]))).collect())
 }

@@ -72,7 +72,7 @@ fn tool_name(tool: Tool) -> &'static str {
 
 fn models(listing: &str) -> Option<Vec<ModelInfo>> {
     // Its providers come with their keys in clear, so nothing but the names of models is taken.
-    let listing: Value = serde_json::from_str(listing).ok()?;
+    let listing: Value = json::from_str(listing).ok()?;
     let info = |(alias, model): (&String, &Value)| ModelInfo::from_json(&json!(alias), &model["supportEfforts"]);
     Some(listing["models"].as_object()?.iter().filter_map(info).collect())
 }

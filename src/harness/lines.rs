@@ -128,7 +128,7 @@ mod tests {
             let bulk = "x".repeat(WHOLE_LINE_BYTES - 100 + shift);
             let event = format!(r#"{{"a": "{bulk}{escapes}", "b": ["{long}", "short"], "type": "end"}}"#);
             let seen = lines_of(format!("{event}\nnext\n").as_bytes(), 65_536);
-            let cut: Value = serde_json::from_slice(&seen[0]).unwrap();
+            let cut: Value = crate::json::from_slice(&seen[0]).unwrap();
             assert!(cut["a"].as_str().unwrap().ends_with(CUT_MARK));
             assert_eq!(
                 (&cut["b"][1], &cut["type"], seen[1].as_slice()),

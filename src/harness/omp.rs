@@ -72,7 +72,7 @@ fn tool_name(tool: Tool) -> &'static str {
 }
 
 fn models(listing: &str) -> Option<Vec<ModelInfo>> {
-    let listing: Value = serde_json::from_str(listing).ok()?;
+    let listing: Value = json::from_str(listing).ok()?;
     let efforts = |model: &Value| if model["reasoning"] == false { json!([]) } else { model["thinking"].clone() };
     let info = |model: &Value| ModelInfo::from_json(&model["selector"], &efforts(model));
     Some(listing["models"].as_array()?.iter().filter_map(info).collect())

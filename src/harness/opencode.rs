@@ -110,7 +110,7 @@ fn held_config(agent: &str, permissions: &Value, host: &Host) -> Value {
 
 /// `None` if it is not a plain JSON object. opencode also takes comments there.
 pub(super) fn config_in(variable: &str, host: &Host) -> Option<Value> {
-    serde_json::from_str(host.var(variable).unwrap_or("{}")).ok().filter(Value::is_object)
+    json::from_str(host.var(variable).unwrap_or("{}")).ok().filter(Value::is_object)
 }
 
 pub(super) fn unusable(variable: &str) -> Error {

@@ -32,7 +32,7 @@ pub fn open(path: &Path) -> Option<File> {
 }
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
-    serde_json::from_reader(io::BufReader::new(open(path)?.take(MOST_JSON_BYTES))).ok()
+    json::from_reader(open(path)?.take(MOST_JSON_BYTES)).ok()
 }
 
 /// The first value of a file of JSON lines.
@@ -43,7 +43,7 @@ pub fn first_line<T: DeserializeOwned>(path: &Path) -> Option<T> {
 
 /// Calls `visit` with each line that is a `T`.
 pub fn each_line<T: DeserializeOwned>(path: &Path, mut visit: impl FnMut(T)) {
-    each_raw_line(path, |line| serde_json::from_slice(line).into_iter().for_each(&mut visit));
+    each_raw_line(path, |line| json::from_slice(line).into_iter().for_each(&mut visit));
 }
 
 pub fn each_raw_line(path: &Path, mut visit: impl FnMut(&[u8])) {

@@ -14,7 +14,7 @@ use crate::prelude::*;
 use crate::text::gist;
 
 pub fn parse<T: DeserializeOwned>(line: &str) -> Result<T, Unrecognised> {
-    Ok(serde_json::from_str(line)?)
+    Ok(json::from_str(line)?)
 }
 
 pub fn kind(line: &str) -> Result<String, Unrecognised> {
@@ -31,7 +31,7 @@ pub struct Lenient<T>(pub T);
 
 impl<'de, T: DeserializeOwned + Default> Deserialize<'de> for Lenient<T> {
     fn deserialize<D: Deserializer<'de>>(field: D) -> Result<Self, D::Error> {
-        Ok(Self(serde_json::from_str(<&RawValue>::deserialize(field)?.get()).unwrap_or_default()))
+        Ok(Self(json::from_str(<&RawValue>::deserialize(field)?.get()).unwrap_or_default()))
     }
 }
 

@@ -142,7 +142,7 @@ mod tests {
     use super::*;
 
     fn item(answer_bytes: usize, files: usize) -> Item {
-        let facts = serde_json::from_value(json!({"alias": "a-1", "files": vec!["é".repeat(400); files]})).unwrap();
+        let facts = json::convert(&json!({"alias": "a-1", "files": vec!["é".repeat(400); files]})).unwrap();
         Item { answer: "x".repeat(answer_bytes), facts, if_cut: Some(("rest", "there".into())), ..Item::default() }
     }
 

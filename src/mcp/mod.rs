@@ -93,11 +93,6 @@ async fn with_progress<T>(
     }
 }
 
-/// Keeps git, or a wait for a lock, from holding up the other calls.
-async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.context(Code::McpFailed, "the call crashed")?
-}
-
 /// rmcp drops a line that it cannot parse, so a prompt that ends in half an emoji would never be answered. It would
 /// also round the long integers of a schema.
 fn mended_stdin() -> DuplexStream {
@@ -143,7 +138,7 @@ impl ServerHandler for Server {
         arguments.values_mut().filter(|value| value.is_number()).for_each(make_whole);
         let reply = match self.call(&request.name, arguments, folder, &caller).await {
             Err(error) if error.code == Code::UnknownSubcommand => {
-                return Err(ErrorData::invalid_params(error.message, None));
+                return Err(ErrorData::invalid_params(error.to_string(), None));
             }
             reply => reply,
         };

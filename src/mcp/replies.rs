@@ -157,9 +157,12 @@ fn run_with_answer(launched: &Launched, redactor: &Redactor) -> Item {
     let (answer, outcome) = (AnswerFields::new(run, answer, redactor), run.outcome());
 
     let mut facts = facts_of(run);
+    let (setup, check) = run.spec().project_commands();
     let details = json!({
         "engine": run.engine().name,
         "reused": reused.then_some(true),
+        "projectSetup": setup,
+        "projectCheck": check,
         "resumedBy": resumed_by(run.spec(), run.engine()),
         "resumable": outcome.map(|_| is_resumable(run)),
         "changes": run.changes().map(|changes| Stat::new(changes.file_count, changes.insertions, changes.deletions).raw),

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::replies::{self, ToolReply};
-use super::{Caller, Server, off_thread, roots, with_progress};
+use super::{Caller, Server, roots, with_progress};
 use crate::config;
 use crate::core::{
     self, Applied, ApplyOptions, Filter, FollowUp, Group, Prepared, Project, Review, ReviewOptions, ReviewRequest,
@@ -23,6 +23,7 @@ use crate::redact::Redactor;
 use crate::run::{Finished, Launched};
 use crate::store::{Record, Resolved};
 use crate::text::gist;
+use crate::threads::blocking;
 use crate::view::codes::{request_from_json, with_options};
 
 #[derive(Deserialize, JsonSchema)]
@@ -201,7 +202,7 @@ pub fn list() -> Vec<Tool> {
 }
 
 fn parse<T: DeserializeOwned>(arguments: JsonObject) -> Result<T> {
-    serde_path_to_error::deserialize(Value::Object(arguments))
+    serde_path_to_error::deserialize(&Value::Object(arguments))
         .map_err(|cause| err!(InvalidInputJson, "wrong arguments: {}", in_plain_words(&cause.to_string())))
 }
 
@@ -209,7 +210,7 @@ async fn in_project<T: Send + 'static>(
     cwd: Option<PathBuf>,
     work: impl FnOnce(Project) -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    off_thread(move || work(Project::open(cwd.as_deref())?)).await
+    blocking(move || work(Project::open(cwd.as_deref())?)).await
 }
 
 impl Server {
@@ -364,7 +365,7 @@ impl Server {
     /// Starts the runs, and waits a while for them unless the client asked not to.
     async fn launch(&self, mut request: Request, caller: &Caller) -> Result<ToolReply> {
         let waits = !std::mem::replace(&mut request.options.detach, true);
-        let group = off_thread(move || Group::plan(&request)).await?;
+        let group = blocking(move || Group::plan(&request)).await?;
         let launched =
             with_progress(group.run(std::future::pending(), |_, _| {}), || "running".to_owned(), caller).await?;
         if !waits || launched.iter().any(Result::is_err) {

@@ -78,8 +78,7 @@ impl Migration<'_> {
     fn run(&self) -> io::Result<bool> {
         let name = format!("checkout-{}.json", &sha256_hex(self.checkout.name.as_bytes())[..12]);
         let path = self.store.folder().join(SECTION).join(name);
-        let last: Bookmark =
-            fs::read(&path).ok().and_then(|saved| serde_json::from_slice(&saved).ok()).unwrap_or_default();
+        let last: Bookmark = fs::read(&path).ok().and_then(|saved| json::from_slice(&saved).ok()).unwrap_or_default();
         let (mut next, entries) = self.read_ledger(&last)?;
         if !last.is_complete || !entries.is_empty() {
             next.is_complete = self.import(&entries)?;
@@ -148,7 +147,7 @@ impl Migration<'_> {
     fn waiting_in(&self, section: &str) -> Vec<String> {
         let is_format_1 = |name: &str, file: &str| {
             let Ok(folder) = self.old.child(section).and_then(|section| section.child(name)) else { return false };
-            match folder.read(file).map(|bytes| serde_json::from_slice::<Value>(&bytes)) {
+            match folder.read(file).map(|bytes| json::from_slice::<Value>(&bytes)) {
                 Ok(Ok(head)) => head["formatVersion"] == 1,
                 // A damaged one is taken as it is. No later format has this file there.
                 Ok(Err(_)) => folder.has(Part::Request.name()),

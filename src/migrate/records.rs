@@ -15,7 +15,7 @@ impl Migration<'_> {
     /// Gives whether it was copied. While any run of its chain is live, it is only linked.
     pub(super) fn import_run(&self, id: &str) -> io::Result<bool> {
         let runs = self.old.child("runs")?;
-        let read = |dir: &Dir, part: Part| serde_json::from_slice::<Value>(&dir.read(part.name()).ok()?).ok();
+        let read = |dir: &Dir, part: Part| json::from_slice::<Value>(&dir.read(part.name()).ok()?).ok();
         let manifest = read(&runs.child(id)?, Part::Manifest).unwrap_or_default();
         let first = manifest["resumes"]["first"].as_str().unwrap_or(id).parse::<RunId>().map_err(io::Error::other)?;
         let mut members = vec![id.to_owned(), first.to_string()];
@@ -24,7 +24,7 @@ impl Migration<'_> {
             if let Ok(lock) = start.open_file(Part::ChainLock.name()) {
                 _chain_lock = Some(lock::acquire(lock, format!("an older delegate that is working on {first}"))?);
             }
-            let chain = read(&start, Part::Chain).and_then(|chain| serde_json::from_value::<ChainState>(chain).ok());
+            let chain = read(&start, Part::Chain).and_then(|chain| json::convert::<ChainState>(&chain).ok());
             members.extend(chain.iter().flat_map(|chain| &chain.resumes).map(RunId::to_string));
         }
         for member in members {
@@ -62,24 +62,24 @@ impl Migration<'_> {
 
     /// `None` if it is damaged.
     fn upgrade_manifest(&self, old: Value) -> Option<Value> {
-        let mut manifest = Manifest::deserialize(&old).ok()?;
+        let mut manifest = json::convert::<Manifest>(&old).ok()?;
         let Manifest { format_version, spec, engine, .. } = &mut manifest;
         *format_version = FORMAT_VERSION;
-        engine.session = Option::deserialize(&old["resumes"]["session"]).ok()?;
+        engine.session = json::convert(&old["resumes"]["session"]).ok()?;
         spec.checkout.name.clone_from(&self.checkout.name);
         // The project may have moved already, and its paths follow only from where it then was.
         let is_own = spec.source.root == spec.checkout.root;
         let then = if is_own { spec.source.project_root() } else { &self.checkout.project_root };
         spec.checkout.project_root = then.to_owned();
-        serde_json::to_value(manifest).ok()
+        json::convert(&manifest).ok()
     }
 }
 
 /// `None` if it is damaged.
 fn upgrade_state(old: Value) -> Option<Value> {
-    let mut state = State::deserialize(&old).ok()?;
+    let mut state = json::convert::<State>(&old).ok()?;
     state.activity.recent = old["activity"]["events"].as_array()?.iter().filter_map(event_of_step).collect();
-    serde_json::to_value(state).ok()
+    json::convert(&state).ok()
 }
 
 fn event_of_step(step: &Value) -> Option<Event> {
@@ -87,7 +87,7 @@ fn event_of_step(step: &Value) -> Option<Event> {
     Some(match step["kind"].as_str()? {
         "tool.started" => Event::ToolCall(ToolCall { id: String::new(), tool: text("tool")?, target: text("target") }),
         "tool.completed" => {
-            let status = ToolStatus::deserialize(&step["status"]).ok()?;
+            let status = json::convert::<ToolStatus>(&step["status"]).ok()?;
             Event::ToolResult(ToolResult { id: String::new(), tool: text("tool")?, status, output: String::new() })
         }
         "retry" => Event::Retry(Fault::new(&text("message")?, None)),

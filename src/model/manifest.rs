@@ -129,6 +129,12 @@ pub struct EngineSpec {
 }
 
 impl Spec {
+    /// The set-up and the check, if they come from the repository's own file.
+    pub fn project_commands(&self) -> (Option<&str>, Option<&str>) {
+        let ProjectCommands { setup, verify } = self.from_project;
+        (self.setup.as_deref().filter(|_| setup), self.verify.as_deref().filter(|_| verify))
+    }
+
     pub fn worktree(&self) -> Option<&Worktree> {
         match &self.placement {
             Placement::Worktree(worktree) => Some(worktree),

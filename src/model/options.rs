@@ -156,7 +156,7 @@ impl Options {
         if given.get("confine") == Some(&Value::Bool(false)) {
             given.entry("noConfine").or_insert(true.into());
         }
-        serde_path_to_error::deserialize(Value::Object(given))
+        serde_path_to_error::deserialize(&Value::Object(given))
             .map_err(|cause| BadOption::Invalid { key: cause.path().to_string(), problem: cause.inner().to_string() })
     }
 
@@ -166,7 +166,7 @@ impl Options {
 
     /// Fails on a path that is not UTF-8.
     fn to_json(&self) -> serde_json::Result<JsonObject> {
-        serde_json::from_value(serde_json::to_value(self)?)
+        json::convert(self)
     }
 
     /// Only the options that are not at their defaults, so it stays the same when another is added.
@@ -183,8 +183,7 @@ impl Options {
         }
         let mut merged = lower.given()?;
         merged.extend(self.given()?);
-        let merged: Self =
-            serde_json::from_value(merged.into()).context(Code::InvalidOptionValue, "cannot take these options")?;
+        let merged: Self = json::convert(&merged).context(Code::InvalidOptionValue, "cannot take these options")?;
         Ok(Self {
             writable: [lower.writable, self.writable].concat(),
             readable: [lower.readable, self.readable].concat(),
@@ -261,7 +260,7 @@ fn written_time<'de, D: serde::Deserializer<'de>, T: serde::de::DeserializeOwned
         Value::String(text) if text.ends_with(char::is_alphabetic) => {
             crate::numbers::seconds(&text).map(Some).map_err(D::Error::custom)
         }
-        other => serde_json::from_value(other).map_err(D::Error::custom),
+        other => Option::deserialize(&other).map_err(D::Error::custom),
     }
 }
 

@@ -40,7 +40,7 @@ impl<'a> Cache<'a> {
     }
 
     pub fn stored(&self) -> Option<Catalogue> {
-        serde_json::from_slice(&std::fs::read(&self.file).ok()?).ok()
+        json::from_slice(&std::fs::read(&self.file).ok()?).ok()
     }
 
     /// The stored list, if the executable is untouched since.

@@ -40,7 +40,7 @@ impl Parent {
     /// From its scratch folder, which the supervisor has among its arguments.
     pub fn read(root: &Path) -> io::Result<Self> {
         let scratch = Scratch { root: root.to_owned(), temp: PathBuf::new() };
-        Ok(serde_json::from_slice(&fs::read(scratch.description())?)?)
+        Ok(json::from_slice(&fs::read(scratch.description())?)?)
     }
 
     pub fn publish(&self) -> io::Result<()> {

@@ -36,6 +36,8 @@ pub struct Request {
     pub whole: Option<Whole>,
     /// `None` until it has its defaults.
     pub from_project: Option<ProjectCommands>,
+    /// Its check has the repros of a review's findings too.
+    pub checks_repros: bool,
     /// See [`crate::model::Spec::is_for_base`].
     pub is_for_base: bool,
 }

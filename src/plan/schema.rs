@@ -53,7 +53,7 @@ impl Schema {
     /// The JSON in `answer` that meets the schema, or what is wrong. Models wrap it in prose and fences, so the last
     /// whole value that meets the schema is taken. Even a harness with a flag for schemas may not check the reply.
     pub fn extract<'a>(&self, answer: &'a str) -> Result<&'a str, String> {
-        let parsed = |text: &'a str| serde_json::from_str::<Value>(&quote_long(text)).ok().map(|value| (text, value));
+        let parsed = |text: &'a str| json::from_str::<Value>(&quote_long(text)).ok().map(|value| (text, value));
         let candidates: Vec<(&str, Value)> = candidates(answer).into_iter().filter_map(parsed).collect();
         let long = LongNumbers::among(candidates.iter().map(|(_, value)| value).chain([&self.0]));
         let validator = draft::validator(&self.0, &long)?;
@@ -70,7 +70,7 @@ impl Schema {
 
 /// The JSON values in the answer, the likeliest to be meant last.
 fn candidates(answer: &str) -> Vec<&str> {
-    let is_json = |text: &&str| serde_json::from_str::<IgnoredAny>(text).is_ok();
+    let is_json = |text: &&str| json::from_str::<IgnoredAny>(text).is_ok();
     if is_json(&answer) {
         return vec![answer.trim()];
     }
@@ -138,7 +138,7 @@ mod tests {
     /// `#` stands for the first 30 digits of a number.
     fn with_long(schema: &str, answer: &str) -> Result<(), String> {
         let [schema, answer] = [schema, answer].map(|json| json.replace('#', "123456789012345678901234567890"));
-        Schema(serde_json::from_str(&quote_long(&schema)).unwrap()).extract(&answer).map(drop)
+        Schema(json::from_str(&quote_long(&schema)).unwrap()).extract(&answer).map(drop)
     }
 
     #[test]

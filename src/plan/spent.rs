@@ -21,7 +21,7 @@ pub struct Spent {
 impl Spent {
     /// The limit that `engine` is still under.
     pub fn find(engine: &EngineSpec, host: &Host) -> Option<Self> {
-        let spent: Self = serde_json::from_slice(&fs::read(file(engine, host)).ok()?).ok()?;
+        let spent: Self = json::from_slice(&fs::read(file(engine, host)).ok()?).ok()?;
         (spent.until() > Timestamp::now()).then_some(spent)
     }
 

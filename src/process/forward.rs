@@ -17,6 +17,7 @@ use rustix::net::{
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::prelude::*;
+use crate::threads::detach;
 
 /// Above what any system allows for a command's arguments and variables.
 const MOST_BYTES: u64 = 32 << 20;
@@ -81,7 +82,7 @@ pub fn serve_forwarded(
     let (mut watched, group, is_over) =
         (client.try_clone()?, Pid::from_child(&child), Arc::new(AtomicBool::new(false)));
     let has_ended = Arc::clone(&is_over);
-    std::thread::Builder::new().spawn(move || {
+    detach(move || {
         // The client says nothing more, so this returns only when it is gone.
         let _ = watched.read(&mut [0]);
         if !has_ended.load(Ordering::SeqCst) && kill_process_group(group, Signal::TERM).is_ok() {

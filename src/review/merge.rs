@@ -141,7 +141,7 @@ mod tests {
         let sighting = |[title, body]: [&str; 2], line: u32, run: usize| {
             let claim = json!({"severity": "low", "file": "f", "line": line, "title": title, "body": body,
                 "quote": "return sum(values) / len(values)", "repro": null});
-            Sighting { claim: serde_json::from_value(claim).unwrap(), engine: run.to_string(), run, anchored: true }
+            Sighting { claim: json::convert(&claim).unwrap(), engine: run.to_string(), run, anchored: true }
         };
         merge(vec![sighting(first, 5, 0), sighting(second, 5 + lines_apart, second_run)]).len() == 1
     }

@@ -125,11 +125,14 @@ impl Work {
         }
         run.record.write_json(Part::Changes, &capture.changes)?;
         let separation = baseline.separate_commits(&mut capture)?;
-        if capture.changes.own_commit.is_some() || !separation.taken_out.is_empty() {
+        if capture.changes.own_commit.is_some() || !separation.left_out.files.is_empty() {
             run.record.write_json(Part::Changes, &capture.changes)?;
         }
-        self.warn_of(separation.taken_out, "your uncommitted changes were taken out of the agent's commits, in");
-        self.warn_of(separation.inseparable, "the agent's edits are uncommitted too, being bound up with yours, in");
+        self.warn_of(separation.left_out.files, "your uncommitted changes were taken out of the agent's commits, in");
+        self.warn_of(
+            separation.left_out.inseparable,
+            "the agent's edits are uncommitted too, being bound up with yours, in",
+        );
         self.warn_of(separation.out_of_reach, "the commits that had your uncommitted changes are still on");
         Ok(capture)
     }
@@ -189,8 +192,11 @@ impl Work {
         // In place, this run's baseline has the edits of those before it.
         if let Some(run) = earlier.last().filter(|_| previous.is_none()) {
             let ended = file_time(run.last_activity());
-            let stays =
-                |path: &&RepoPath| Stamp::at(&spec.workspace.join(path)).is_some_and(|now| !now.changed_after(ended));
+            let stays = |path: &&RepoPath| {
+                let file = spec.workspace.join(path);
+                // One that was deleted stays so for as long as its package is there.
+                Stamp::at(&file).map_or(file.parent().is_some_and(Path::exists), |now| !now.changed_after(ended))
+            };
             let edited = run.changes().into_iter().flat_map(|summary| &summary.edited_dependencies);
             self.edited_dependencies.extend(edited.filter(stays).cloned());
         }

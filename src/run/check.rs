@@ -1,7 +1,5 @@
 //! The steps after a turn: capturing the work, and the user's check of it.
 
-use std::panic::resume_unwind;
-
 use rustix::process::Signal;
 
 use super::capture::Work;
@@ -15,6 +13,7 @@ use crate::model::{Delta, FailureKind, RepoPath};
 use crate::prelude::*;
 use crate::process::Descendants;
 use crate::text::some_of;
+use crate::threads::blocking;
 
 const READING_PATIENCE: Duration = Duration::from_secs(20);
 const KILL_INTERVAL: Duration = Duration::from_millis(500);
@@ -106,7 +105,7 @@ async fn read_work<T: Send + 'static>(stops: &mut Stops, read: impl FnOnce() -> 
         }
     };
     tokio::select! {
-        read = tokio::task::spawn_blocking(read) => read.unwrap_or_else(|crash| resume_unwind(crash.into_panic())),
+        read = blocking(read) => read,
         never = end_git => never,
     }
 }

@@ -5,7 +5,7 @@ use crate::git::{self, Repo};
 use crate::model::{BranchStanding, Commit, Commits, Spec, Worktree};
 use crate::sandbox::Rules;
 use crate::store::Run;
-use crate::threads::joined;
+use crate::threads::both;
 
 const LISTED_COMMITS: usize = 20;
 
@@ -47,10 +47,8 @@ pub fn commits_on_branch(
     head: Option<&str>,
     is_dirty: bool,
 ) -> git::Result<Commits> {
-    let (tip, source_head) = std::thread::scope(|scope| {
-        let source_head = scope.spawn(|| source.commit_named("HEAD"));
-        git::Result::Ok((source.branch_tip(&worktree.branch())?, joined(source_head)?))
-    })?;
+    let (source_head, tip) = both(|| source.commit_named("HEAD"), || source.branch_tip(&worktree.branch()));
+    let (tip, source_head) = (tip?, source_head?);
     let tips: Vec<&str> = head.into_iter().chain(tip.as_deref()).collect();
     let head = tips.first().copied().unwrap_or(since);
     let from_base = source.divergence(head, &worktree.base_commit)?;

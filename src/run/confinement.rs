@@ -11,6 +11,7 @@ use crate::model::{Failure, Mode, Placement, Sandbox, Spec};
 use crate::prelude::*;
 use crate::sandbox::{self, Enclosure, Policy, Rules};
 use crate::store::Run;
+use crate::workspace::changes::Baseline;
 
 /// In the record, so that whoever closes a lost run can compare too.
 const GIT_SETTINGS: &str = "git-settings.json";
@@ -64,7 +65,11 @@ impl Supervisor<'_> {
                 };
                 let harness = (step == Step::Turn).then(|| policy.for_harness(&launch.footprint));
                 let commands = if step == Step::SetUp { Policy::for_set_up } else { Policy::for_commands };
-                Rings { harness, commands: Some(commands(&policy, &launch.footprint)) }
+                let mut rings = Rings { harness, commands: Some(commands(&policy, &launch.footprint)) };
+                for rules in rings.harness.iter_mut().chain(&mut rings.commands).filter(|_| step == Step::Turn) {
+                    rules.readable.extend(self.baseline.as_ref().and_then(Baseline::guarded_objects));
+                }
+                rings
             }
         };
         let enclosure = Enclosure { run: spec.id.clone(), rules: rings.commands.clone() };
@@ -127,7 +132,7 @@ pub fn close_git(run: &Run) -> Vec<String> {
         }
         Placement::InPlace => {
             let (folder, note) = (run.record.folder().join(SET_ASIDE), run.record.folder().join(GIT_SETTINGS));
-            let before = fs::read(&note).ok().and_then(|json| serde_json::from_slice::<GitSettings>(&json).ok());
+            let before = fs::read(&note).ok().and_then(|json| json::from_slice::<GitSettings>(&json).ok());
             let warnings = before.map(|before| before.set_aside_changes(dirs, &folder)).unwrap_or_default();
             let _ = remove(&note);
             Ok(warnings)

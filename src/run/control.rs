@@ -134,7 +134,7 @@ impl Stops {
 /// `None` at the end of the stream.
 async fn next_message(lines: &mut Lines<impl AsyncBufRead + Unpin>) -> Option<Control> {
     loop {
-        match serde_json::from_str(&lines.next_line().await.ok()??) {
+        match json::from_str(&lines.next_line().await.ok()??) {
             Ok(message) => return Some(message),
             Err(cause) => tracing::warn!(%cause, "a control message was not understood"),
         }

@@ -16,6 +16,7 @@ use crate::plan::Plan;
 use crate::prelude::*;
 use crate::process::{self, DETACHED_WORD, SUPERVISOR_WORD};
 use crate::store::{Part, Record, Run, SEALED, Unreadable, seal_warning};
+use crate::threads::detach;
 use crate::{lock, log};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -92,7 +93,7 @@ impl Started {
         let (mut cancel, mut is_cancelled) = (std::pin::pin!(cancel), false);
         while let Some(Message::Progress(progress)) = &message {
             if detached {
-                std::thread::spawn(move || supervisor.wait());
+                let _ = detach(move || supervisor.wait());
                 return Ok(Launched { finished: Finished::read(read(&record)?), reused: false, detached });
             }
             progress.current.iter().filter(|_| progress.is_waiting).for_each(|wait| log::notice(wait));
@@ -135,7 +136,7 @@ impl Started {
 }
 
 async fn next_message(lines: &mut Lines<BufReader<OwnedReadHalf>>) -> Option<Message> {
-    serde_json::from_str(&lines.next_line().await.ok()??).ok()
+    json::from_str(&lines.next_line().await.ok()??).ok()
 }
 
 /// The run, once it has no supervisor any more.

@@ -54,7 +54,7 @@ pub async fn accept() -> io::Result<(Plan, Link, FromLauncher)> {
     let (reader, mut writer) = UnixStream::from_std(socket)?.into_split();
     let (mut reader, mut line) = (BufReader::new(reader), Vec::new());
     reader.read_until(b'\n', &mut line).await?;
-    let plan = serde_json::from_slice(&line)?;
+    let plan = json::from_slice(&line)?;
     let (progress, mut updates) = watch::channel(Progress::default());
     let writer = tokio::spawn(async move {
         while updates.changed().await.is_ok() {

@@ -19,6 +19,7 @@ use crate::plan::Plan;
 use crate::prelude::*;
 use crate::process::Descendants;
 use crate::store::{Part, Run};
+use crate::threads::blocking;
 
 use crate::workspace::changes::{Baseline, Carried, Scope};
 use crate::workspace::copy::{CopyError, CopyProgress, CopyRules, SafeCopy};
@@ -202,8 +203,8 @@ impl Supervisor<'_> {
                 vec![host.cache.clone(), host.stores.clone(), spec.scratch.temp.clone()],
                 spec.source.private_paths(host, &spec.scratch),
             );
-            let scope =
-                Scope { ours, private, excluded, is_worktree, branch: spec.worktree().map(Worktree::branch), carried };
+            let (is_checked, branch) = (spec.verify.is_some(), spec.worktree().map(Worktree::branch));
+            let scope = Scope { ours, private, excluded, is_worktree, is_checked, branch, carried };
             Ok(workspace_of(spec, rules.clone())
                 .and_then(|workspace| Baseline::record(&workspace, &dir, scope, differing.as_deref(), rules)))
         };
@@ -233,11 +234,11 @@ async fn off_thread<T: Send + 'static>(
     let Supervisor { plan, host, stops, recorder, .. } = supervisor;
     let progress = Arc::new(CopyProgress::default());
     let (spec, host, shared) = (plan.spec.clone(), host.clone(), Arc::clone(&progress));
-    let mut work = tokio::task::spawn_blocking(move || work(&spec, &host, &shared));
+    let mut work = std::pin::pin!(blocking(move || work(&spec, &host, &shared)));
     let done = loop {
         let is_stopping = progress.stop.load(Ordering::Relaxed);
         tokio::select! {
-            done = &mut work => break done.context(Code::ChildLaunchFailed, "setting up the workspace crashed").flatten(),
+            done = &mut work => break done,
             _ = stops.next(), if !is_stopping => progress.stop.store(true, Ordering::Relaxed),
             () = tokio::time::sleep(PROGRESS_INTERVAL) => {
                 let counts = (progress.done.load(Ordering::Relaxed), progress.total.load(Ordering::Relaxed));

@@ -27,8 +27,7 @@ impl Supervisor<'_> {
             return;
         }
         let tried = async {
-            let answer =
-                serde_json::from_str(&verdict.answer).context(Code::SchemaMismatch, "cannot read the findings");
+            let answer = json::from_str(&verdict.answer).context(Code::SchemaMismatch, "cannot read the findings");
             let mut answer: ReviewAnswer = answer.map_err(|error| failure(FailureKind::Schema, error))?;
             answer.findings.iter_mut().for_each(|claim| make_portable(claim, &spec.workspace, &spec.source.root));
             answer.summary = reroot(&answer.summary, &spec.workspace, &spec.source.root);
@@ -92,7 +91,7 @@ impl Supervisor<'_> {
                     FailureKind::Timeout | FailureKind::Stalled => {
                         Tried { exit_code: None, output: output + "\n[it ran out of time]" }
                     }
-                    _ => Tried { exit_code: None, output: stop.error.message },
+                    _ => Tried { exit_code: None, output: stop.error.to_string() },
                 },
             };
             results.insert(repro, tried);

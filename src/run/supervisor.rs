@@ -208,7 +208,11 @@ fn lock_chain(Plan { spec, store, .. }: &Plan) -> Result<Option<Chain>> {
             .hint(chain.last().command("snapshot")));
     }
     if spec.worktree().is_some() && !spec.workspace.is_dir() {
-        return Err(err!(WorktreeMissing, "the run's worktree, {}, is gone", spec.workspace.display())
+        let gone = err!(WorktreeMissing, "the run's worktree, {}, is gone", spec.workspace.display());
+        if chain.runs.iter().all(|run| run.changes().is_none_or(|changes| changes.file_count == 0)) {
+            return Err(gone.hint("It changed nothing. Start a new run."));
+        }
+        return Err(gone
             .hint(format!("Its changes are kept: {}", chain.author().command("apply")))
             .hint("Then start a new run."));
     }

@@ -52,7 +52,7 @@ pub fn warnings(command: &str, spec: &Spec, changes: &Changes, baseline: &Baseli
     };
     // Most edits to a package.json are to its dependencies.
     let matters = |delta: &&Delta| {
-        let commands = |blob| Some(serde_json::from_slice::<Value>(&baseline.text_of(blob)?).ok()?["scripts"].take());
+        let commands = |blob| Some(json::from_slice::<Value>(&baseline.text_of(blob)?).ok()?["scripts"].take());
         !delta.path.as_ref().ends_with("package.json")
             || commands(delta.before.as_ref()) != commands(delta.after.as_ref())
     };

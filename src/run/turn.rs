@@ -16,6 +16,8 @@ use crate::model::{Failure, FailureKind, Session};
 use crate::plan::{Environment, Prompt};
 use crate::prelude::*;
 use crate::sandbox::{self, Rules, Watch};
+use crate::threads::blocking;
+use crate::workspace::changes::Baseline;
 
 const FIRST_START_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -63,7 +65,7 @@ impl Supervisor<'_> {
             let args = Vec::from_iter(first.args.iter().map(String::as_str));
             crate::probe::ask(&host, &program, &args, "", FIRST_START_PATIENCE).is_ok()
         };
-        let _ = tokio::task::spawn_blocking(start).await;
+        blocking(start).await;
     }
 
     async fn start_harness(&mut self, Turn { prompt, session }: &Turn, rings: &Rings) -> Result<Exit, Failure> {
@@ -77,6 +79,10 @@ impl Supervisor<'_> {
             return Err(failure.clone());
         }
         let refused = |error| not_started(FailureKind::HarnessError, error);
+        let guarded = self.baseline.as_ref().map_or(Ok(()), Baseline::guard_commits);
+        guarded
+            .context(Code::ChildLaunchFailed, "cannot keep your uncommitted changes out of commits")
+            .map_err(refused)?;
         let method = if session.is_some() { SteerMethod::Session } else { SteerMethod::Brief };
         let task = prompt.task.clone() + &self.recorder.steers_for_prompt(session.is_some(), method);
         let prompt = launch.prompt_text(&Prompt { task, ..prompt.clone() });

@@ -345,7 +345,7 @@ mod tests {
     /// How a work run of claude's is judged, after these events.
     fn judge(events: &[&Event], code: u8, stop: Option<Stop>, schema: Option<Value>) -> Verdict {
         let stored = include_str!("../../tests/cli/store/format-1/runs/del_20261231T133924Z_143864/manifest.json");
-        let mut manifest: Manifest = serde_json::from_str(stored).unwrap();
+        let mut manifest: Manifest = json::from_str(stored).unwrap();
         (manifest.spec.mode, manifest.spec.report_requested) = (Mode::Work, true);
         let mut transcript = Transcript::default();
         events.iter().for_each(|&event| transcript.apply(TimedEvent { at: Timestamp::now(), event: event.clone() }));
@@ -392,7 +392,7 @@ mod tests {
         ];
         for (events, code, stop, expected) in cases {
             let failure = judge(events, code, stop, None).failure;
-            assert_eq!(failure.map(|failure| failure.error.code), expected, "{events:?}, {code}, {stop:?}");
+            assert_eq!(failure.map(|failure| failure.error.code.clone()), expected, "{events:?}, {code}, {stop:?}");
         }
     }
 

@@ -22,7 +22,7 @@ pub struct Enclosure {
 /// Whatever such a process starts of ours, as a supervisor or a workflow's driver, is in it too.
 pub fn enclosure() -> Option<&'static Enclosure> {
     static ENCLOSURE: LazyLock<Option<Enclosure>> =
-        LazyLock::new(|| serde_json::from_str(&std::env::var(DELEGATE_BROKERED).ok()?).ok());
+        LazyLock::new(|| json::from_str(&std::env::var(DELEGATE_BROKERED).ok()?).ok());
     ENCLOSURE.as_ref()
 }
 

@@ -20,6 +20,7 @@ use crate::model::{Scratch, Spec};
 use crate::prelude::*;
 use crate::process::{self, Forwarded};
 use crate::text::{shell_path, shell_word};
+use crate::threads::detach;
 
 /// The first argument of a client. Its settings, a shell and that shell's arguments follow.
 pub const CLIENT_WORD: &str = "__shell";
@@ -129,7 +130,7 @@ fn for_offline_builds(temp: &Path) -> impl Iterator<Item = (&'static str, String
 pub fn hand_over(args: &[OsString]) -> ExitCode {
     let run = || {
         let [settings, shell, words @ ..] = args else { return Err(io::ErrorKind::InvalidInput.into()) };
-        let Settings { socket, withheld, variables, is_bare } = serde_json::from_slice(&fs::read(settings)?)?;
+        let Settings { socket, withheld, variables, is_bare } = json::from_slice(&fs::read(settings)?)?;
         let is_kept = |(name, value): &(OsString, OsString)| {
             let name = name.to_string_lossy();
             !variables.contains_key(&*name) && !withheld.covers(&name, &value.to_string_lossy())
@@ -174,8 +175,7 @@ pub fn serve() -> Result<()> {
     while let Ok(clients) = process::receive_descriptors(&supervisor) {
         for client in clients {
             // A client that gets no answer says so itself.
-            let _ = std::thread::Builder::new()
-                .spawn(move || process::serve_forwarded(client.into(), Some(GRACE), command_of));
+            let _ = detach(move || process::serve_forwarded(client.into(), Some(GRACE), command_of));
         }
     }
     Ok(())

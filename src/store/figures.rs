@@ -59,7 +59,7 @@ impl Store {
     pub fn figures(&self, host: &Host) -> Result<Vec<Figures>> {
         let (mut ids, mut figures): (HashSet<String>, _) = (self.names_in("runs")?.into_iter().collect(), Vec::new());
         for (id, line) in lines_in(&self.read_figures(host)) {
-            if let Ok(line) = serde_json::from_str(line)
+            if let Ok(line) = json::from_str(line)
                 && let Some(Ok(id)) = ids.take(id).map(RunId::try_from)
             {
                 figures.push(Figures::new(id, line));

@@ -34,7 +34,7 @@ pub(super) struct Identity {
 
 impl Identity {
     fn read(store: &Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(store.join(FILE)).ok()?).ok()
+        json::from_slice(&fs::read(store.join(FILE)).ok()?).ok()
     }
 
     fn is_gone(&self) -> bool {

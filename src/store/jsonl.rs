@@ -17,5 +17,5 @@ pub fn append_line(file: &mut File, value: &impl Serialize) -> io::Result<()> {
 
 /// A line that a crash left unfinished is skipped.
 pub fn read_lines<T: DeserializeOwned>(file: impl Read) -> impl Iterator<Item = T> {
-    BufReader::new(file).split(b'\n').map_while(io::Result::ok).filter_map(|line| serde_json::from_slice(&line).ok())
+    BufReader::new(file).split(b'\n').map_while(io::Result::ok).filter_map(|line| json::from_slice(&line).ok())
 }

@@ -170,7 +170,7 @@ impl Record {
     }
 
     pub fn read_json<T: DeserializeOwned>(&self, part: Part) -> io::Result<T> {
-        Ok(serde_json::from_slice(&self.dir()?.read(part.name())?)?)
+        Ok(json::from_slice(&self.dir()?.read(part.name())?)?)
     }
 
     pub fn read_text(&self, part: Part) -> Option<String> {

@@ -57,8 +57,7 @@ impl Store {
     }
 
     fn finish_discard(&self, doomed: &Path) -> io::Result<()> {
-        let state =
-            fs::read(doomed.join(Part::Chain.name())).ok().and_then(|state| serde_json::from_slice(&state).ok());
+        let state = fs::read(doomed.join(Part::Chain.name())).ok().and_then(|state| json::from_slice(&state).ok());
         let ChainState { resumes, .. } = state.unwrap_or_default();
         resumes.iter().try_for_each(|id| remove(&self.record(id).folder()))?;
         remove(doomed)

@@ -87,7 +87,7 @@ impl ReviewRecord {
     }
 
     pub fn plan(&self) -> io::Result<ReviewPlan> {
-        Ok(serde_json::from_slice(&self.dir()?.read(PLAN)?)?)
+        Ok(json::from_slice(&self.dir()?.read(PLAN)?)?)
     }
 
     pub fn write_plan(&self, plan: &ReviewPlan) -> io::Result<()> {
@@ -95,7 +95,7 @@ impl ReviewRecord {
     }
 
     pub fn report(&self) -> Option<Report> {
-        serde_json::from_slice(&self.dir().ok()?.read(REPORT).ok()?).ok()
+        json::from_slice(&self.dir().ok()?.read(REPORT).ok()?).ok()
     }
 
     pub fn write_report(&self, report: &Report) -> io::Result<()> {

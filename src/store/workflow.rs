@@ -161,7 +161,7 @@ impl Workflow {
                 .hint("`delegate workflow list` shows those that there are.")
         })?;
         let read = || {
-            let saved = || io::Result::Ok(serde_json::from_slice::<StatusFile>(&dir.read(STATUS)?)?);
+            let saved = || io::Result::Ok(json::from_slice::<StatusFile>(&dir.read(STATUS)?)?);
             let is_running = |file: &StatusFile| matches!(file.status, WorkflowStatus::Running { .. });
             let mut file = saved()?;
             if enclosure().is_some_and(|outer| file.settings.parent_run_id.as_ref() != Some(&outer.run)) {
@@ -257,12 +257,12 @@ impl Workflow {
     }
 
     pub fn result(&self) -> Result<Value> {
-        serde_json::from_str(&quote_long(&String::from_utf8_lossy(&self.read(RESULT)?)))
+        json::from_str(&quote_long(&String::from_utf8_lossy(&self.read(RESULT)?)))
             .context(Code::WorkflowResultMissing, "the result is damaged")
     }
 
     pub fn args(&self) -> Result<Value> {
-        serde_json::from_slice(&self.read(ARGS)?).context(Code::InvalidRunRegistry, "the arguments are damaged")
+        json::from_slice(&self.read(ARGS)?).context(Code::InvalidRunRegistry, "the arguments are damaged")
     }
 
     /// As it was when the workflow began.

@@ -32,7 +32,7 @@ pub fn codes_for(key: &str) -> (Option<Code>, Option<Code>) {
     };
     let code = |fault: &str, noun: &str| {
         let name = format!("{fault}_{}", noun.to_snake_case());
-        serde_json::from_value(name.into()).ok().filter(|_| !noun.is_empty())
+        json::convert(&name).ok().filter(|_| !noun.is_empty())
     };
     (code("missing", missing), code("invalid", invalid))
 }
@@ -61,7 +61,7 @@ pub fn with_options<T: DeserializeOwned>(mut input: JsonObject, own: &[&str], or
             err!(UnknownInputKey, "{origin}: unknown key {key}").hint(hint)
         }
     })?;
-    let head = serde_path_to_error::deserialize(Value::Object(head));
+    let head = serde_path_to_error::deserialize(&Value::Object(head));
     Ok((head.map_err(|cause| wrong(&cause.path().to_string(), cause.inner()))?, options))
 }
 

@@ -74,7 +74,7 @@ impl From<Attempt> for AttemptFields {
     fn from(Attempt { engine, model, model_used, profile, failure, usage, check, .. }: Attempt) -> Self {
         let resets_at = failure.as_ref().and_then(Failure::resets_at).map(Time);
         let (failure_kind, error) = failure.map(|failure| (failure.kind, failure.error)).unzip();
-        let (error, message) = error.map(|error| (error.code, error.message)).unzip();
+        let (error, message) = error.map(|error| (error.code.clone(), error.to_string())).unzip();
         Self {
             engine,
             model,
@@ -179,5 +179,5 @@ pub fn next_actions(run: &Run) -> Vec<String> {
 }
 
 pub fn error_of(run: &Run) -> Option<Error> {
-    run.failure().map(|failure| Error { next_actions: next_actions(run), ..failure.error.clone() })
+    run.failure().map(|failure| failure.error.clone().with_hints(next_actions(run)))
 }

@@ -1,5 +1,6 @@
 //! Groups of JSON keys that several views share.
 
+use crate::error::Details;
 use crate::model::Guarantees;
 use crate::model::{
     AUTO, EffortCheck, EffortSource, EngineSpec, FailureKind, InstructionMode, Isolation, MIRROR_FOLDER, Mode,
@@ -49,7 +50,7 @@ pub struct Problem<'a> {
 
 impl<'a> Problem<'a> {
     pub fn new(error: &'a Error) -> Self {
-        let Error { code, message, next_actions, diagnostics, .. } = error;
+        let Details { code, message, next_actions, diagnostics, .. } = &**error;
         Self { error: code, message, next_actions, diagnostics, repeated_at_top_level: diagnostics }
     }
 }
@@ -352,11 +353,7 @@ impl AnswerFields {
             assistant_text_limit_chars: Self::LIMIT_CHARS,
             assistant_text_omitted_middle_chars: omitted,
             assistant_text_truncated: omitted > 0,
-            structured: if is_structured {
-                serde_json::from_str(&crate::numbers::quote_long(&whole)).ok()
-            } else {
-                None
-            },
+            structured: if is_structured { json::from_str(&crate::numbers::quote_long(&whole)).ok() } else { None },
             whole,
         }
     }

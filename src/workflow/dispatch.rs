@@ -15,7 +15,7 @@ use crate::run::{Finished, Launched, ended};
 use crate::store::journal::{Journal, JournalEvent};
 use crate::store::{Run, Store, WorkflowSettings};
 use crate::text::gist;
-use crate::threads::concurrently;
+use crate::threads::{blocking, concurrently};
 
 /// Cancelling the run that we are in can reach our runs before it reaches us. The script must not go on meanwhile.
 const CANCEL_GRACE: Duration = Duration::from_secs(3);
@@ -92,7 +92,7 @@ impl<'a> Dispatcher<'a> {
             let has_ended = |error: &Error| matches!(error.code, Code::RunAlreadyTerminal | Code::SteerFailed);
             sent.into_iter().filter(|sent| !sent.as_ref().is_err_and(has_ended)).collect::<Result<Vec<_>>>()
         };
-        let sent = tokio::task::spawn_blocking(send).await.context(Code::SteerFailed, "the steer crashed")??;
+        let sent = blocking(send).await?;
         if !sent.is_empty() {
             self.note(&key, done)?;
         }
@@ -116,7 +116,7 @@ impl<'a> Dispatcher<'a> {
                 Ok(Some(finished)) => {
                     // Not journalled, so that a resume with a larger cap makes the call again.
                     if let Some(error) = workflows_cap(&finished.run) {
-                        return Err(Error { code: Code::BudgetExceeded, ..error.clone() });
+                        return Err(error.clone().with_code(Code::BudgetExceeded));
                     }
                     let is_cancelled = failed_as(&finished.run, FailureKind::Cancelled);
                     answer = value_of(finished).map_err(|problem| problems.push(problem)).ok();
@@ -233,7 +233,7 @@ fn value_of(Finished { run, answer }: Finished) -> Result<Value, String> {
         }
         None if run.outcome().is_none() => Err(format!("the record of {alias} is damaged")),
         None if run.spec().structured => {
-            serde_json::from_str(&quote_long(&answer)).map_err(|cause| format!("{alias}: {cause}"))
+            json::from_str(&quote_long(&answer)).map_err(|cause| format!("{alias}: {cause}"))
         }
         None => Ok(Value::String(answer)),
     }

@@ -115,7 +115,7 @@ async fn drive(store: &Store, workflow: &mut Workflow) -> Result<WorkflowStatus>
         match op {
             Op::Agent { scope, call, inherited } => {
                 let parsed = Call::parse(call, &inherited, &workflow.settings, &config);
-                if let Err(Error { message, .. }) = &parsed {
+                if let Some(message) = parsed.as_ref().err().map(|error| &error.message) {
                     let refused = JournalEvent::AgentRefused { label: None, error: message.clone() };
                     dispatcher.note(&counter.key(&scope, message), refused)?;
                 }

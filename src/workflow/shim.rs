@@ -66,12 +66,11 @@ pub struct Message {
 
 impl Message {
     fn parse(line: &str) -> serde_json::Result<Self> {
-        match serde_json::from_str(&quote_long(line))? {
+        match json::from_str(&quote_long(line))? {
             // Outside its schema, a marked integer would pass for a string.
-            Self { op: Op::Agent { .. }, .. } => serde_json::from_str(&quote_long_at(
-                &quote_long_at(line, &["call", "schema"]),
-                &["call", "outputSchema"],
-            )),
+            Self { op: Op::Agent { .. }, .. } => {
+                json::from_str(&quote_long_at(&quote_long_at(line, &["call", "schema"]), &["call", "outputSchema"]))
+            }
             message => Ok(message),
         }
     }
@@ -130,8 +129,7 @@ pub fn find_python(host: &Host) -> Result<PathBuf> {
 
 /// For where an error can only be one string.
 pub fn with_hints(error: Error) -> String {
-    let Error { message, next_actions, .. } = error;
-    if next_actions.is_empty() { message } else { format!("{message}. {}", next_actions.join(" ")) }
+    if error.next_actions.is_empty() { error.to_string() } else { format!("{error}. {}", error.next_actions.join(" ")) }
 }
 
 /// Dropping it ends the script.

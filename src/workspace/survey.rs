@@ -3,7 +3,7 @@
 use crate::git::{self, Repo, Status, TrackedFiles};
 use crate::model::{MIRROR_FOLDER, Source, path_of};
 use crate::prelude::*;
-use crate::threads::joined;
+use crate::threads::both;
 
 /// The top repository, a submodule, or an untracked repository nested in either.
 pub struct Surveyed {
@@ -52,10 +52,8 @@ pub fn survey_or(
     let mut surveyed = Vec::new();
     let mut pending = vec![(Vec::new(), top.clone())];
     while let Some((prefix, repo)) = pending.pop() {
-        let listed = std::thread::scope(|scope| {
-            let tracked = scope.spawn(|| repo.tracked_files());
-            status_without(&repo, ours).and_then(|status| Ok((joined(tracked)?, status)))
-        });
+        let (tracked, status) = both(|| repo.tracked_files(), || status_without(&repo, ours));
+        let listed = status.and_then(|status| Ok((tracked?, status)));
         let (tracked, status) = match listed {
             Ok(listed) => listed,
             Err(error) => {

@@ -1,5 +1,6 @@
-//! `completions`. For bash, zsh and fish, the script asks us for handles as they are typed.
+//! `completions`. For bash, zsh and fish, the script asks us for handles and config keys as they are typed.
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::process::ExitCode;
 
@@ -7,15 +8,27 @@ use clap_complete::Shell;
 
 use crate::cli::help;
 use crate::cli::prelude::*;
+use crate::config::schema;
 use crate::core::{Filter, Selection};
 use crate::harness;
 use crate::model::AUTO;
+use crate::text::is_plain;
 
-/// The argument by which a script asks.
-pub const HANDLES_WORD: &str = "__handles";
+/// The argument by which a script asks. The words that have been typed follow it.
+pub const COMPLETE_WORD: &str = "__complete";
 /// The commands, and the actions of `worktree`, that take a handle.
-const TAKERS: &str =
-    "apply approve cancel deny diff logs path remove resume run-output show snapshot steer undo verify wait";
+const HANDLE_TAKERS: [(&str, Wanted); 8] = [
+    ("logs run-output snapshot wait", Wanted::Any),
+    ("cancel steer", Wanted::Live),
+    ("approve deny", Wanted::Waiting),
+    ("resume", Wanted::Ended),
+    ("apply diff verify", Wanted::Work),
+    ("undo", Wanted::ToUndo),
+    ("path", Wanted::Workspace),
+    ("remove show", Wanted::Worktree),
+];
+/// The actions of `config` that take a key.
+const KEY_TAKERS: [&str; 3] = ["get", "set", "unset"];
 const MOST_RUNS: usize = 30;
 
 const BASH: &str = r#"
@@ -26,32 +39,32 @@ _delegate() {
     [[ " ENGINES " == *" $3 "* ]] && COMPREPLY=($(compgen -W "safe work call" -- "$2")) && return
     for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
         if [[ " TAKERS " == *" $word "* ]]; then
-            COMPREPLY=($(compgen -W "$(delegate __handles 2>/dev/null)" -- "$2"))
+            COMPREPLY=($(compgen -W "$(delegate __complete "${COMP_WORDS[@]:1:COMP_CWORD-1}" 2>/dev/null)" -- "$2"))
             return
         fi
     done
 }
 "#;
-const ZSH: &str = r#"_delegate_handles() { compadd -V handles -- ${(f)"$(delegate __handles 2>/dev/null)"} }
+const ZSH: &str = r#"_delegate_ask() { compadd -V answers -- ${(f)"$(delegate __complete ${words[1,CURRENT-1]} 2>/dev/null)"} }
 "#;
-const FISH: &str =
-    "complete -c delegate -n '__fish_seen_subcommand_from TAKERS' -f -k -a '(delegate __handles 2>/dev/null)'\n";
+const FISH: &str = "complete -c delegate -n '__fish_seen_subcommand_from TAKERS' -f -k -a '(delegate __complete (commandline -opc) 2>/dev/null)'\n";
 
 pub fn script(shell: Shell) -> String {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut help::with_every_launch(), "delegate", &mut script);
     let script = String::from_utf8_lossy(&script);
     let engines = Vec::from_iter(harness::shipped().map(|adapter| adapter.name).chain([AUTO])).join(" ");
+    let takers = [&HANDLE_TAKERS.map(|(commands, _)| commands)[..], &KEY_TAKERS].concat().join(" ");
     match shell {
         Shell::Bash => {
             script.replacen("_delegate() {", "_delegate_words() {", 1)
-                + &BASH.replace("TAKERS", TAKERS).replace("ENGINES", &engines)
+                + &BASH.replace("TAKERS", &takers).replace("ENGINES", &engines)
         }
-        Shell::Fish => script.into_owned() + &FISH.replace("TAKERS", TAKERS),
+        Shell::Fish => script.into_owned() + &FISH.replace("TAKERS", &takers),
         Shell::Zsh => {
             let line = |line: &str| match line {
-                _ if line.contains(":handle") || line.contains(":words -- The run") => {
-                    line.replace(":_default'", ":_delegate_handles'")
+                _ if [":handle", ":key --", ":words -- The run"].iter().any(|name| line.contains(name)) => {
+                    line.replace(":_default'", ":_delegate_ask'")
                 }
                 _ if line.contains(":words -- The mode") => line.replace(":_default'", ":(safe work call)'"),
                 _ => line.to_owned(),
@@ -66,18 +79,27 @@ pub fn script(shell: Shell) -> String {
     }
 }
 
-/// Live runs first, and then the newest. A shell expands what it is given, so each is only a plain word.
-pub fn print_handles() -> ExitCode {
-    let list =
-        |project: &Project, selection| project.list(&Filter { selection, engine: None, group: None, limit: MOST_RUNS });
-    let runs = Project::open(None).and_then(|project| {
-        Ok([list(&project, Selection::Running)?.runs, list(&project, Selection::Recent)?.runs].concat())
-    });
-    let (runs, mut seen) = (runs.unwrap_or_default(), BTreeSet::new());
-    let handles = runs.iter().flat_map(|run| run.spec().name.as_deref().into_iter().chain([run.handle()]));
-    let lines: String = handles
-        .filter(|word| crate::text::is_plain(word, "-_") && seen.insert(*word))
-        .map(|word| format!("{word}\n"))
-        .collect();
+/// A shell expands what it is given, so each is only a plain word.
+pub fn print_completions(typed: &[OsString]) -> ExitCode {
+    let wanted_by = |word: &OsString| {
+        HANDLE_TAKERS.into_iter().find(|(commands, _)| commands.split(' ').any(|command| word == command))
+    };
+    let words = match typed.iter().find_map(wanted_by) {
+        Some((_, wanted)) => handles(wanted).unwrap_or_default(),
+        None if KEY_TAKERS.iter().any(|action| typed.last().is_some_and(|last| last == action)) => schema::keys(),
+        None => Vec::new(),
+    };
+    let mut seen = BTreeSet::new();
+    let words = words.iter().filter(|word| is_plain(word, "-_.") && seen.insert(*word));
+    let lines: String = words.map(|word| format!("{word}\n")).collect();
     ExitCode::from(u8::from(io::stdout().write_all(lines.as_bytes()).is_err()))
+}
+
+/// Live runs first, and then the newest.
+fn handles(wanted: Wanted) -> Result<Vec<String>> {
+    let project = Project::open(None)?;
+    let list = |selection| project.list(&Filter { selection, engine: None, group: None, limit: MOST_RUNS });
+    let mut runs = [list(Selection::Running)?.runs, list(Selection::Recent)?.runs].concat();
+    runs.retain(|run| wanted.fits(run));
+    Ok(runs.iter().flat_map(|run| run.spec().name.iter().cloned().chain([run.handle().to_owned()])).collect())
 }

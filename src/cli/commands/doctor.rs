@@ -63,7 +63,7 @@ impl From<Result<String, String>> for Checked {
 
 pub fn run(app: &App, args: &DoctorArgs) -> Result<Reply> {
     let git = workspace::refuse_windows_git(&crate::host::Host::current()?)
-        .map_err(|error| error.message)
+        .map_err(|error| error.to_string())
         .and_then(|()| git::version().map_err(|error| error.to_string()));
     let mut diagnosis = Diagnosis {
         engines: Vec::new(),
@@ -76,7 +76,7 @@ pub fn run(app: &App, args: &DoctorArgs) -> Result<Reply> {
     };
     // With a broken config nothing launches, and which programs it means is unknown.
     match Machine::gather(app.global.auth_profile.as_deref()) {
-        Err(error) => diagnosis.config.detail = error.message,
+        Err(error) => diagnosis.config.detail = error.to_string(),
         Ok(mut machine) => {
             machine.patience = args.timeout.map_or(machine.patience, |limit| Duration::from_secs(limit.get()));
             let engines: Vec<Installation> =

@@ -76,13 +76,10 @@ pub fn dry_run(app: &App, leading: Leading, DryRunArgs { input_json, mut launch 
 pub fn run(app: &App, request: &Request) -> Result<Reply> {
     let (group, presenter) = (Group::plan(request)?, &app.presenter);
     let spec = &group.plans[0].spec;
-    for (label, command, is_projects) in
-        [("setup", &spec.setup, spec.from_project.setup), ("check", &spec.verify, spec.from_project.verify)]
-    {
-        if let Some(command) = command.as_ref().filter(|_| is_projects) {
-            crate::log::notice(&presenter.redactor.redact(&format!("the {label}, from {PROJECT_FILE}: {command}")));
-        }
-    }
+    let (setup, check) = spec.project_commands();
+    let origin = if request.checks_repros { format!("the repros and {PROJECT_FILE}") } else { PROJECT_FILE.to_owned() };
+    app.announce("setup", PROJECT_FILE, setup);
+    app.announce("check", &origin, check);
     let screen = Screen::new(presenter, request)?;
     let results = block_on(async {
         screen.during(group.run(interrupted()?, |index, update| screen.update(index, update))).await

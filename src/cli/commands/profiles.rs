@@ -19,7 +19,7 @@ pub fn run(app: &App) -> Result<Reply> {
     let host = Host::current()?;
     let config = Config::load(&host)?;
     let (config_source, Config { settings, mut warnings, .. }) = (config.source_name(), config);
-    warnings.extend(config::require_overlay(&host).err().map(|error| error.message));
+    warnings.extend(config::require_overlay(&host).err().map(|error| error.to_string()));
     let selected = settings.profiles.select(app.global.auth_profile.as_deref(), &host, &mut warnings)?;
     let (profile, source, env) =
         selected.map(|profile| (Some(profile.name), Some(profile.source), profile.env)).unwrap_or_default();

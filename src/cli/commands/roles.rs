@@ -37,7 +37,7 @@ pub fn run(app: &App) -> Result<Reply> {
                 allowed_tools: tools.as_ref().map(ToolLimits::allowed),
                 disallowed_tools: tools.iter().flat_map(ToolLimits::denied).collect(),
             }),
-            Err(error) => listing.warnings.push(error.message),
+            Err(error) => listing.warnings.push(error.to_string()),
         }
     }
     Ok(app.presenter.reply(&listing))

@@ -114,10 +114,17 @@ fn rows_from<'a>(
 impl View for RunList<'_> {
     fn text(&self, page: &mut Page) {
         if self.runs.is_empty() {
-            let runs = if self.mode == Selection::Recent { "runs" } else { "such runs" };
+            let runs = match self.mode {
+                Selection::Recent => "runs",
+                Selection::Active | Selection::Running => "run is going on",
+                Selection::Stale => "stale runs",
+            };
             page.note(FAINT, format!("no {runs} in {} project", if self.spans_projects { "any" } else { "this" }), "");
         }
         Row::table(&self.runs, self.spans_projects, page);
+        if self.spans_projects && !self.runs.is_empty() {
+            page.note(FAINT, "aliases count within a project; --json has each run's id, which works anywhere", "");
+        }
         if self.truncated {
             page.note(FAINT, "there are more; raise --limit to see them", "");
         }

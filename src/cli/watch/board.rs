@@ -137,12 +137,12 @@ impl<'a> Board<'a> {
     }
 
     pub fn list_again(&mut self) {
-        self.add(Selection::Recent).unwrap_or_else(|error| self.notice = Some((BAD, error.message)));
+        self.add(Selection::Recent).unwrap_or_else(|error| self.notice = Some((BAD, error.to_string())));
     }
 
     /// After the first frame, as this may have every record to read.
     pub fn add_older_open_runs(&mut self) {
-        self.add(Selection::Running).unwrap_or_else(|error| self.notice = Some((BAD, error.message)));
+        self.add(Selection::Running).unwrap_or_else(|error| self.notice = Some((BAD, error.to_string())));
     }
 
     fn add(&mut self, selection: Selection) -> Result<()> {
@@ -221,14 +221,14 @@ impl<'a> Board<'a> {
     pub fn take(&mut self, done: Done) {
         match done {
             Done::Acted(result) => {
-                self.notice = Some(result.map_or_else(|error| (BAD, error.message), |message| (GOOD, message)));
+                self.notice = Some(result.map_or_else(|error| (BAD, error.to_string()), |message| (GOOD, message)));
                 self.read_live_runs();
             }
             Done::Patch(id, patch) if self.pane == Pane::Diff && self.run().is_some_and(|run| *run.id() == id) => {
                 self.text = self.presenter.spans(|page| match patch {
                     Ok(patch) if patch.is_empty() => _ = page.span(FAINT, "It changed nothing."),
                     Ok(patch) => coloured_patch(&crate::text::abridge(&patch, PATCH_BYTES), page),
-                    Err(error) => _ = page.span(BAD, error.message),
+                    Err(error) => _ = page.span(BAD, error.to_string()),
                 });
             }
             Done::Patch(..) => {}

@@ -24,6 +24,7 @@ use self::board::{Board, Done};
 use super::prelude::*;
 use crate::process::block_on;
 use crate::store::watchers;
+use crate::threads::detach;
 
 const LIVE_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -44,7 +45,7 @@ pub fn run(app: &App) -> Result<Reply> {
         let launches = watchers::listen(&project.host).context(Code::NoTerminal, "cannot listen for launches")?;
         let (sender, inputs) = mpsc::unbounded_channel();
         let mut board = Board::new(project, &app.presenter, sender.clone())?;
-        std::thread::spawn(move || {
+        let _ = detach(move || {
             // A byte that is no key is an error too, and a terminal that has hung up gives nothing else.
             let keys = io::stdin().keys().take_while(|key| !key.as_ref().is_err_and(|it| it.raw_os_error().is_some()));
             keys.flatten().map(Input::Key).chain([Input::End]).try_for_each(|input| sender.send(input).ok())

@@ -109,7 +109,10 @@ fn a_limit_that_cannot_be_read_or_held_is_an_error() {
     }
     for text in ["<!-- mine -->\n---\ntools: Read\n---\nAudit.", "sandbox_mode = \"read-only\"", "{\n \"tools\": []\n}"]
     {
-        assert_eq!(Role::parse(text, Path::new("/a.md")).err().map(|error| error.code), Some(Code::InvalidRole));
+        assert_eq!(
+            Role::parse(text, Path::new("/a.md")).err().map(|error| error.code.clone()),
+            Some(Code::InvalidRole)
+        );
     }
 }
 
@@ -130,7 +133,7 @@ fn a_limit_below_the_front_matter_is_refused_and_prose_is_not() {
         "permissionMode: plan",
         "readonly: true",
     ] {
-        assert_eq!(with_body(stray).err().map(|error| error.code), Some(Code::InvalidRole), "{stray}");
+        assert_eq!(with_body(stray).err().map(|error| error.code.clone()), Some(Code::InvalidRole), "{stray}");
     }
     for text in [
         "Tools: Read, Grep",

@@ -12,6 +12,7 @@ use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags, pidfd_getfd, pidfd_open}
 
 use crate::host::resolve_existing;
 use crate::prelude::{File, Path, PathBuf, fs, io};
+use crate::threads::detach;
 
 const PAGE: u64 = 4096;
 const SET_FLAGS: libc::Ioctl = 0x4008_2104;
@@ -62,7 +63,7 @@ impl Caller {
                     let done = work(&self);
                     self.answer(done.map(|()| Answer::Done));
                 };
-                return drop(std::thread::Builder::new().spawn(finish));
+                return drop(detach(finish));
             }
             Err(errno) => (-errno.raw_os_error(), 0),
         };

@@ -89,7 +89,7 @@ impl<'a> ReviewView<'a> {
             return presenter.reply(&self);
         };
         // Before any escaping, after which a credential would no longer have its shape.
-        let report = serde_json::from_value(presenter.redacted(&self.report)).unwrap_or_else(|cause| Report {
+        let report = json::convert(&presenter.redacted(&self.report)).unwrap_or_else(|cause| Report {
             problems: vec![format!("the report could not be redacted: {cause}")],
             ..Report::default()
         });

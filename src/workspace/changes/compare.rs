@@ -2,6 +2,7 @@
 
 use std::time::SystemTime;
 
+use super::history::copies_among;
 use super::look::{FileStates, Look, Quota, Quotas};
 use super::{Baseline, differences};
 use crate::files::Stamp;
@@ -33,12 +34,6 @@ pub struct Capture {
 }
 
 impl Capture {
-    /// Files and folders, as `git status` names them.
-    pub(super) fn ignored(&self) -> impl Iterator<Item = RepoPath> {
-        let repos = self.repos.iter();
-        repos.flat_map(|surveyed| surveyed.status.ignored.iter().map(|path| RepoPath(surveyed.full_path(path))))
-    }
-
     /// For a worktree.
     pub fn uncommitted(&self) -> git::Result<Uncommitted> {
         match self.repos.first().filter(|_| self.has_moved_refs) {
@@ -98,6 +93,7 @@ impl Baseline {
         };
         byproducts.extend(now.read.iter().filter(is_same).cloned());
         let exact_before = |path: &RepoPath| Some((path.clone(), before.unfiltered.get(path)?.clone()?));
+        let carried = self.carried().iter().filter(|_| self.scope.branch.is_some());
         let changes = Changes {
             unfiltered_before: deltas.iter().map(Delta::old_path).filter_map(exact_before).collect(),
             leftovers: self.leftovers_in_place(),
@@ -108,7 +104,7 @@ impl Baseline {
                 .filter(|path| before.private.contains(*path) || now.private.contains(*path))
                 .cloned()
                 .collect(),
-            copies: self.copies_among(&deltas),
+            copies: copies_among(&deltas, carried.filter_map(|path| before.blobs.get(path))),
             unfiltered,
             submodules: submodule_deltas(before, &now),
             deltas,
@@ -128,7 +124,9 @@ impl Baseline {
         let is_cache = |path: &RepoPath| {
             path.as_ref().file_name().is_some_and(|name| matches!(name.as_encoded_bytes(), [b'.' | b'_', ..]))
         };
-        capture.ignored().filter(|path| !self.scope.excludes(path) && !is_cache(path) && is_new(path)).collect()
+        ignored_in(&capture.repos)
+            .filter(|path| !self.scope.excludes(path) && !is_cache(path) && is_new(path))
+            .collect()
     }
 
     /// The files that were brought along and never count, but that somebody has edited all the same.
@@ -211,19 +209,6 @@ impl Baseline {
         Ok(expected)
     }
 
-    /// See [`Changes::copies`].
-    fn copies_among(&self, deltas: &[Delta]) -> BTreeSet<RepoPath> {
-        let carried = self.carried().iter().filter(|_| self.scope.branch.is_some());
-        let contents: BTreeSet<&String> =
-            carried.filter_map(|path| Some(&self.at_start.blobs.get(path)?.oid)).collect();
-        let is_copy = |delta: &&Delta| {
-            delta.before.is_none()
-                && delta.lines != Some((0, 0))
-                && delta.after.as_ref().is_some_and(|blob| contents.contains(&blob.oid))
-        };
-        deltas.iter().filter(is_copy).map(|delta| delta.path.clone()).collect()
-    }
-
     /// See [`Changes::unfiltered`]. A file in which only the hidden part has changed gets a delta here.
     fn unfiltered(&self, deltas: &mut Vec<Delta>, now: &FileStates) -> git::Result<BTreeMap<RepoPath, String>> {
         let before = &*self.at_start;
@@ -260,6 +245,11 @@ impl Baseline {
         }
         Ok(unfiltered)
     }
+}
+
+/// Files and folders, as `git status` names them.
+pub(super) fn ignored_in(repos: &[Surveyed]) -> impl Iterator<Item = RepoPath> {
+    repos.iter().flat_map(|surveyed| surveyed.status.ignored.iter().map(|path| RepoPath(surveyed.full_path(path))))
 }
 
 fn submodule_deltas(before: &FileStates, now: &FileStates) -> Vec<Delta> {

@@ -4,17 +4,20 @@
 //! on the workspace and on the baseline's folder, so any process can do it again.
 
 mod compare;
+mod guard;
 mod history;
 mod ignored;
 mod leftovers;
 mod look;
 mod patched;
+mod rewrite;
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::SystemTime;
 
 pub use self::compare::{Capture, Extent};
+pub use self::guard::serve_hook;
 use self::look::{FileStates, Look, Quota, Quotas};
 use super::survey::repo_of;
 use super::worktree::Uncommitted;
@@ -57,6 +60,9 @@ pub struct Scope {
     pub excluded: BTreeSet<RepoPath>,
     /// The diff is all that will come back, so nothing is too bulky to save.
     pub is_worktree: bool,
+    /// A check follows. In place, only its verdict is worth a look at every dependency.
+    #[serde(default)]
+    pub is_checked: bool,
     /// The run's branch, off which the user's uncommitted changes must be kept.
     #[serde(default)]
     pub branch: Option<String>,
@@ -133,6 +139,9 @@ impl Baseline {
         }
         (baseline.repo, baseline.at_start) = (repo, Arc::new(now));
 
+        if baseline.scope.is_worktree || baseline.scope.is_checked {
+            baseline.list_dependencies(&repos)?;
+        }
         let Self { repo, store, scope, at_start, .. } = &baseline;
         let (repo, store, scope, at_start) = (repo.clone(), store.clone(), scope.clone(), Arc::clone(at_start));
         baseline.saving = Some(std::thread::Builder::new().spawn(move || {
@@ -152,11 +161,10 @@ impl Baseline {
     /// The baseline that another process left in `dir`.
     pub fn reopen(workspace: &Source, dir: &Path, rules: Option<Rules>) -> git::Result<Self> {
         let repo = repo_in(workspace, dir, rules)?;
-        let (scope, at_start) =
-            serde_json::from_slice(&fs::read(dir.join(SAVED_BASELINE))?).map_err(io::Error::from)?;
+        let (scope, at_start) = json::from_slice(&fs::read(dir.join(SAVED_BASELINE))?).map_err(io::Error::from)?;
         let notes = match fs::read(dir.join(SAVED_NOTES)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Notes::default(),
-            saved => serde_json::from_slice(&saved?).map_err(io::Error::from)?,
+            saved => json::from_slice(&saved?).map_err(io::Error::from)?,
         };
         let (store, at_start) = (ObjectStore::open(dir)?, Arc::new(at_start));
         Ok(Self { repo, store, scope, at_start, notes, set_aside: Vec::new(), saving: None })

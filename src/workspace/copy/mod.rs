@@ -29,7 +29,7 @@ use crate::host::Host;
 use crate::model::{CopyLimits, RepoPath, Scratch, Source, path_of};
 use crate::prelude::*;
 use crate::sandbox::Rules;
-use crate::threads::joined;
+use crate::threads::both;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CopyRules {
@@ -90,8 +90,7 @@ impl SafeCopy {
         let (slot, copy_root) = (scratch.copy_slot(), path_in(scratch));
         let pool = Pool::new(host, &source.root);
 
-        let (inventory, (replicas, patch), worth_keeping) = std::thread::scope(|scope| {
-            let from_git = scope.spawn(|| read_git(&repos));
+        let copy_files = || {
             let inventory = Inventory::take(&source.root, &repos, rules, progress)?;
             let worth_keeping =
                 inventory.file_count >= rules.limits.keep_from_files && !inventory.has_aliased_folders();
@@ -103,8 +102,10 @@ impl SafeCopy {
                 Receipts::write(&slot, &synced.receipts)?;
             }
             let inventory = inventory.with_unreadable([unreadable, synced.unreadable].concat());
-            Ok::<_, CopyError>((inventory, joined(from_git)?, worth_keeping))
-        })?;
+            Ok::<_, CopyError>((inventory, worth_keeping))
+        };
+        let (from_git, copied) = both(|| read_git(&repos), copy_files);
+        let ((inventory, worth_keeping), (replicas, patch)) = (copied?, from_git?);
 
         let mut borrowed = Vec::new();
         for (surveyed, replica) in repos.iter().zip(replicas) {

@@ -14,6 +14,7 @@ use crate::model::{RepoPath, path_of};
 use crate::prelude::*;
 use crate::process;
 use crate::text::sha256_hex;
+use crate::threads::detach;
 use crate::workspace::copy::{Receipt, Receipts, split};
 
 /// A worktree that has its tracked files.
@@ -100,7 +101,7 @@ impl CheckedOut {
         };
         unused.iter().for_each(|folder| _ = spares.throw_away(folder));
         // While the agent works. Whatever the run's end cuts short waits for the next time.
-        std::thread::spawn(move || spares.tidy());
+        let _ = detach(move || spares.tidy());
     }
 }
 

@@ -9,7 +9,7 @@ use crate::host::Host;
 use crate::model::{MIRROR_FOLDER, RepoPath, Spec, Worktree, path_of};
 use crate::prelude::*;
 use crate::text::{count, some_of};
-use crate::threads::joined;
+use crate::threads::both;
 use crate::workspace::copy::CopyProgress;
 use crate::workspace::make_way;
 use crate::workspace::reroute::{Routes, overlay};
@@ -50,11 +50,7 @@ pub fn create(
     ours.extend(path.ancestors().nth(2).map(Path::to_owned));
     let maker = Maker { source, worktree, spec, host, progress, ours };
 
-    let (surveyed, checked_out) = std::thread::scope(|scope| {
-        let surveyed = scope.spawn(|| maker.survey());
-        let checked_out = maker.check_out();
-        (joined(surveyed), checked_out)
-    });
+    let (surveyed, checked_out) = both(|| maker.survey(), || maker.check_out());
     let created =
         surveyed.map_err(|cause| failed(Code::DirtySourceCheckFailed, &cause)).and_then(|(repos, ignored)| {
             let filled = checked_out.and_then(|(top, checked_out)| maker.fill(&top, checked_out, repos, &ignored));

@@ -83,7 +83,7 @@ impl Slot {
     }
 
     pub fn scrub(&self) -> io::Result<Scrubbed> {
-        let notes: Notes = serde_json::from_slice(&fs::read(self.folder.join(NOTES))?)?;
+        let notes: Notes = json::from_slice(&fs::read(self.folder.join(NOTES))?)?;
         let index = StatCache::read(&self.index(), &notes.commit).ok_or(io::ErrorKind::InvalidData)?;
         let is_folder = |stamp: Option<Stamp>| stamp.is_some_and(|stamp| stamp.kind().is_dir());
         if !is_folder(Stamp::at(&self.files())) {

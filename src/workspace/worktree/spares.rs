@@ -17,6 +17,7 @@ use super::slot::Slot;
 use crate::files::{create_private_dir, create_whole, entries, remove, walk};
 use crate::model::RunId;
 use crate::prelude::*;
+use crate::threads::detach;
 use crate::workspace::copy::Pool;
 use crate::{lock, process};
 
@@ -196,7 +197,7 @@ impl Spares {
             command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
         });
         match started {
-            Ok(mut child) => drop(std::thread::spawn(move || child.wait())),
+            Ok(mut child) => drop(detach(move || child.wait())),
             Err(_) => self.tidy(),
         }
     }

@@ -139,10 +139,13 @@ fn the_users_changes_stay_off_the_runs_branch_however_they_are_committed() {
             git checkout -q -; git merge -q --no-ff --no-edit side",
         "git mv long moved; line 2 A moved; git add -A; git commit -qm all",
         "git add -A; git commit -qm mine; git checkout -q --detach; line 2 A; git commit -qam own",
-    ] {
+    "line 2 A; git add -A; git commit -qm all; git rebase -qf main",
+    ]
+    .into_iter()
+    // Without our hooks, it is all done after the turn.
+    .flat_map(|script| [format!("unset GIT_CONFIG_PARAMETERS; {script}"), script.replace("-q -;", "-qm -;")]) {
         let world = world_with(&mine);
-        let path = folder(&in_worktree(&world, script));
-        resume(&world, "echo n >n; git add -A; git commit -qm more");
+        let path = folder(&in_worktree(&world, &script)); resume(&world, "echo n >n; git add -A; git commit -qm more");
         let log = world.sh(&format!("git -C {path:?} log -p --branches --tags HEAD --not main"));
         assert!(log.contains("\n+A\n") && !log.contains("private") && !log.contains("b.txt"), "{script}\n{log}");
         assert_eq!(world.read(path.join("notes")), "private\n");
@@ -238,8 +241,91 @@ fn the_users_untracked_files_are_not_pushed_and_edits_to_them_still_count() {
 }
 
 #[test]
-fn a_pushed_commit_that_has_the_users_edits_is_named() {
-    let world = world_with("git init -q --bare ../fork; git remote add fork \"$PWD/../fork\"; echo private >>a.txt");
-    let made = launch(&world, "git commit -qam all; git push -q fork HEAD:main", &WITH_FORK).ok();
-    assert_contains(&made["warnings"], &["still on: refs/remotes/fork/main"]);
+fn a_commit_that_was_pushed_with_hooks_off_is_named() {
+    let world = world_with(&format!("{FORK}; echo private >>a.txt"));
+    let script = "git config alias.bare '!git -c core.hooksPath=/dev/null'; git bare commit -qam all; git bare push -q fork HEAD:main";
+    assert_contains(&launch(&world, script, &WITH_FORK).ok()["warnings"], &["still on: refs/remotes/fork/main"]);
+}
+
+const FORK: &str = r#"git init -q --bare ../fork; git remote add fork "$PWD/../fork""#;
+
+fn pushed(world: &World) -> String {
+    world.sh("git -C ../fork log -p --format=%s --all")
+}
+
+#[test]
+fn the_users_edits_are_not_pushed_and_the_agents_are() {
+    for commit in [
+        "git commit -qam work",
+        "git commit -qnam work",
+        "git mv long moved; git commit -qam work",
+        "cp notes copy; git add -f copy notes; git commit -qam work",
+        "git switch -qc topic; git commit -qam one; line 2 A2; git commit -qam two; git tag -am v1 v1",
+        "git commit -qam one; git commit -q --amend -am two",
+    ] {
+        for options in [&WITH_FORK[..], &["-w", "--no-confine"]] {
+            let world = world_with(&format!("{FORK}; {LONG}; line 20 private; echo private notes >notes; rm a.txt"));
+            let script = format!("line 2 A; {commit}; git push -q --no-verify --tags fork HEAD:main");
+            let made = launch(&world, &script, options).ok();
+            let pushed = pushed(&world);
+            assert!(pushed.contains("\n+A\n") && !pushed.contains("private"), "{commit}: {pushed}");
+            assert_contains(world.sh("git -C ../fork ls-tree main").as_str(), &["a.txt"]);
+            assert_contains(&made["warnings"], &["taken out of the agent's commits, in: a.txt"]);
+            assert!(!made["warnings"].to_string().contains("still on"), "{commit}: {}", made["warnings"]);
+            assert_eq!(world.sh("git fsck --no-dangling; git -C ../fork fsck --no-dangling"), "");
+        }
+    }
+}
+
+#[test]
+fn a_push_of_the_users_edits_is_refused_until_they_are_out() {
+    let world = world_with(&format!("{FORK}; {LONG}; line 20 private"));
+    let script = "line 2 A; git -c core.hooksPath=/dev/null commit -qam work; git push -q fork HEAD:early 2>said || :
+        git commit -q --amend --no-edit; git push -q fork HEAD:main";
+    launch(&world, script, &WITH_FORK).ok();
+    assert_eq!(world.sh("git -C ../fork branch").trim(), "* main");
+    assert!(!pushed(&world).contains("private"));
+    assert_contains(world.text(&["diff", "claude"]).stdout.as_str(), &["nothing was pushed", "changes to long"]);
+}
+
+#[test]
+fn an_edit_that_is_bound_up_with_the_users_is_not_pushed_and_still_lands() {
+    let world = world_with(&format!("{FORK}; {LONG}; line 20 private"));
+    let made = launch(&world, "line 20 private-A; git commit -qam work; git push -q fork HEAD:main", &WITH_FORK).ok();
+    assert!(!pushed(&world).contains("private"));
+    assert_contains(&made["warnings"], &["bound up with yours, in: long"]);
+    world.run("apply claude").ok();
+    assert_eq!(world.sh("sed -n 20p long"), "private-A\n");
+}
+
+#[test]
+fn the_projects_hooks_run_as_they_would_without_ours() {
+    for folder in [".git/hooks", ".husky"] {
+        let world = world_with(&format!(
+            r#"{FORK}; mkdir -p {folder}; [ {folder} = .git/hooks ] || git config core.hooksPath {folder}
+            for name in pre-commit post-commit post-checkout pre-push; do
+                echo 'echo "${{0##*/}} $# $(git config core.hooksPath) $(wc -l)" >>ran' >{folder}/$name; chmod +x {folder}/$name
+            done; echo 'grep -q work "$1"' >{folder}/commit-msg; chmod +x {folder}/commit-msg; echo private >>a.txt"#
+        ));
+        let script =
+            "git commit -qam bad || :; git commit -qam work; git checkout -qb topic; git push -q fork HEAD:main";
+        launch(&world, script, &WITH_FORK).ok();
+        world.run("apply claude").ok();
+        let set = if folder == ".husky" { folder } else { "" };
+        let ran =
+            [("pre-commit 0", 0), ("pre-commit 0", 0), ("post-commit 0", 0), ("post-checkout 3", 0), ("pre-push 2", 1)];
+        assert_eq!(
+            world.sh("tr -s ' ' <ran"),
+            ran.map(|(hook, lines)| format!("{hook} {set} {lines}\n").replace("  ", " ")).concat()
+        );
+    }
+}
+
+#[test]
+fn a_resumed_agent_can_commit_another_edit_of_its_own_line() {
+    let world = world_with(&format!("{LONG}; line 20 private"));
+    in_worktree(&world, "line 2 A; git commit -qam one");
+    let made = resume(&world, "line 2 B; git commit -qam two");
+    assert!(!made["warnings"].to_string().contains("bound up"), "{}", made["warnings"]);
+    assert_eq!(added_lines(&world, &format!("diff HEAD {}", made["branch"].as_str().unwrap())), "+B ");
 }

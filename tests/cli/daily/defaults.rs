@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::support::mcp::{Client, task};
 use crate::support::work::claude_does;
-use crate::support::{World, assert_contains, assert_fields, can_confine, column, warnings, words};
+use crate::support::{World, assert_contains, assert_fields, can_confine, column, text, warnings, words};
 
 fn commit(world: &World, defaults: Value) {
     world.write("repo/.delegate.json", defaults.to_string());
@@ -75,6 +76,18 @@ fn its_commands_are_shown_and_run_at_the_root_in_the_sandbox() {
 }
 
 #[test]
+fn its_commands_are_shown_to_a_lead_agent_and_by_a_workflow() {
+    let Some(world) = World::with_python().filter(|_| can_confine()) else { return };
+    commit(&world, json!({"work": {"verify": "test -d src"}}));
+    claude_does(&world, "");
+    let reply = Client::new(&world).call("run", task("work", json!({}))).ok();
+    assert_eq!(reply["projectCheck"], "test -d src");
+    let started = world.workflow(&format!("run {}", world.write_script("empty", "return 1")));
+    assert_contains(&started.stderr, &["the check of work, from .delegate.json: test -d src"]);
+    world.await_workflow(&text(&started.ok()["wfId"]));
+}
+
+#[test]
 fn an_agent_cannot_loosen_its_own_check() {
     if !can_confine() {
         return;
@@ -123,4 +136,7 @@ fn init_finds_the_projects_own_test_command() {
         world.run("init other").fails(2, "config_exists");
     }
     World::new().run("init").fails(2, "no_test_command");
+    let world = World::new();
+    world.sh("touch mix.exs");
+    assert_contains(warnings(&world.run("init").ok()), &["mix is not on PATH"]);
 }

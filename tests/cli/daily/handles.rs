@@ -137,11 +137,22 @@ fn an_id_works_from_anywhere() {
 }
 
 #[test]
-fn completions_offer_handles() {
+fn completions_offer_what_a_command_can_take() {
     let world = installed();
     world.run("work --name parser x").ok();
-    let script = r#"eval "$(delegate completions bash)"
-        COMP_WORDS=(delegate diff ''); COMP_CWORD=2; _delegate delegate '' diff; echo "${COMPREPLY[@]}""#;
-    assert_eq!(finish(world.command("bash").args(["-c", script])).stdout, "parser claude-1\n");
-    assert_contains(world.text(&words("completions zsh")).stdout, &[":_delegate_handles'"]);
+    world.run("safe x").ok();
+    let offered = |typed: &str, start: &str| {
+        let script = format!(
+            r#"eval "$(delegate completions bash)"; COMP_WORDS=(delegate {typed} '{start}'); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+            _delegate delegate '{start}' "${{COMP_WORDS[COMP_CWORD - 1]}}"; echo "${{COMPREPLY[@]}}""#
+        );
+        finish(world.command("bash").args(["-c", &script])).stdout
+    };
+    assert_eq!(offered("logs", ""), "claude-2 parser claude-1\n");
+    assert_eq!(offered("diff", ""), "parser claude-1\n");
+    assert_eq!(offered("steer", ""), "\n");
+    assert_eq!(offered("config set", "work.iso"), "work.isolation\n");
+    assert_eq!(offered("config get", "codex.defaultM"), "codex.defaultModel\n");
+    assert_eq!(offered("config set work.isolation", "work"), "\n");
+    assert_contains(world.text(&words("completions zsh")).stdout, &["work.isolation:_delegate_ask'"]);
 }

@@ -127,11 +127,11 @@ fn the_folder_that_the_user_started_in_exists() {
 const INSTALLED: &str = r#"printf 'node_modules\n.venv\n' >>.gitignore; site=.venv/lib/python3.12/site-packages
     mkdir -p node_modules/a/lib node_modules/b $site/p $site/p-1.dist-info; touch .venv/pyvenv.cfg
     (cd node_modules; touch a/package.json a/README a/lib/i.js b/package.json b/i.js .package-lock.json)
-    (cd $site; touch six.py p/__init__.py p/q.py p-1.dist-info/RECORD)"#;
+    (cd $site; touch six.py p/__init__.py p/q.py; ls p/* | sed s/$/,,/ >p-1.dist-info/RECORD)"#;
 const SITE: &str = ".venv/lib/python3.12/site-packages";
 /// As npm and pip do it: whole packages, and then their records.
 const INSTALL: &str = r#"rm -r node_modules/b; mkdir -p node_modules/b node_modules/@s/c node_modules/.cache
-    (cd node_modules; touch b/package.json b/i.js @s/c/package.json .cache/x; chmod +x a/lib/i.js; touch .package-lock.json)
+    (cd node_modules; touch b/package.json b/i.js @s/c/package.json .cache/x; chmod +x a/lib/i.js || :; touch .package-lock.json)
     (cd .venv/lib/*/site-packages; rm six.py; mkdir six-2.dist-info p/__pycache__; touch six.py p/__pycache__/q.pyc
     echo six.py,, >six-2.dist-info/RECORD); sleep 0.05"#;
 
@@ -147,6 +147,17 @@ fn an_edit_by_hand_in_a_dependency_is_named_and_an_install_is_not() {
         (format!("{INSTALL}; echo x >>node_modules/b/i.js"), "node_modules/b/i.js".into()),
         (format!("echo x >>{SITE}/p/q.py; {INSTALL}"), format!("{SITE}/p/q.py")),
         (format!("{INSTALL}; echo x >>{SITE}/six.py"), format!("{SITE}/six.py")),
+        ("rm node_modules/a/lib/i.js".into(), "node_modules/a/lib/i.js".into()),
+        ("rm -r node_modules".into(), "node_modules".into()),
+        ("rm -r node_modules/a; mkdir node_modules/.cache".into(), "node_modules/a".into()),
+        (format!("rm node_modules/a/README; {INSTALL}"), "node_modules/a/README".into()),
+        (format!("{INSTALL}; rm -r node_modules/a"), "node_modules/a".into()),
+        (format!("{INSTALL}; rm node_modules/b/i.js"), "node_modules/b/i.js".into()),
+        (format!("rm -r node_modules/a; {INSTALL}; mkdir node_modules/.vite"), String::new()),
+        (format!("rm {SITE}/p/q.py; mkdir {SITE}/p/__pycache__"), format!("{SITE}/p/q.py")),
+        (format!("rm {SITE}/p/q.py; {INSTALL}"), format!("{SITE}/p/q.py")),
+        (format!("{INSTALL}; rm {SITE}/six.py"), format!("{SITE}/six.py")),
+        (format!("rm -r {SITE}/p {SITE}/p-1.dist-info"), String::new()),
     ] {
         for place in [&[][..], &WORKTREE] {
             let world = world_with(INSTALLED);

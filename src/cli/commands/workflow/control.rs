@@ -8,6 +8,7 @@ use super::dry_run::DryRunView;
 use crate::cli::prelude::*;
 use crate::config;
 use crate::config::Defaults;
+use crate::config::PROJECT_FILE;
 use crate::model::FORMAT_VERSION;
 use crate::model::{Caps, Dollars};
 use crate::process::block_on;
@@ -119,7 +120,7 @@ pub fn run(app: &App, args: &WorkflowRunArgs) -> Result<Reply> {
     }
     let script =
         args.name.as_ref().map_or_else(|| read_script(args.script.as_deref()), |name| Script::saved(name, &host))?;
-    let parsed = args.args.as_deref().map(serde_json::from_str).transpose();
+    let parsed = args.args.as_deref().map(json::from_str).transpose();
     let script_args: Value = parsed
         .context(Code::InvalidWorkflowArgs, "--args is not JSON")
         .map_err(|error| error.hint(r#"For example: --args '{"files": ["a.rs"]}'"#))?
@@ -158,6 +159,9 @@ fn start(app: &App, project: &Project, mut workflow: Workflow, lock: WorkflowLoc
         script_sha256: Option<String>,
         source_script: &'a Path,
     }
+    let defaults = &workflow.settings.project_defaults;
+    app.announce("setup of work", PROJECT_FILE, defaults.setup.as_deref());
+    app.announce("check of work", PROJECT_FILE, defaults.verify.as_deref());
     workflow::start(project, &mut workflow, lock)?;
     let WorkflowSettings { wf_id, source_script, .. } = &workflow.settings;
     let (journal_path, script_path) = (workflow.folder().join(JOURNAL), workflow.folder().join(SCRIPT));

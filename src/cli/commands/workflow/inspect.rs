@@ -189,7 +189,7 @@ enum ResultPart<'a> {
 pub fn result(app: &App, which: &WhichWorkflow, field: Option<&str>) -> Result<Reply> {
     let none_yet = |error: &Error| which.id.is_none() && error.code == Code::WorkflowNotFound;
     let (workflow, named) = find(&app.project()?.store, which)
-        .map_err(|error| if none_yet(&error) { Error { code: Code::WorkflowResultMissing, ..error } } else { error })?;
+        .map_err(|error| if none_yet(&error) { error.with_code(Code::WorkflowResultMissing) } else { error })?;
     let id = &named.wf_id;
     let refusal = match &workflow.status {
         WorkflowStatus::Failed { error, traceback } => {
@@ -199,7 +199,7 @@ pub fn result(app: &App, which: &WhichWorkflow, field: Option<&str>) -> Result<R
     };
     if workflow.status != WorkflowStatus::Succeeded {
         let next_actions = StatusView::new(&workflow).next_actions;
-        return Err(Error { next_actions, ..refusal.detail("wfId", id.to_string()) });
+        return Err(refusal.detail("wfId", id.to_string()).with_hints(next_actions));
     }
     let result = workflow.result()?;
     let part = match (field, result.as_object()) {

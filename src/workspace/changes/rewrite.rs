@@ -1,0 +1,236 @@
+//! Makes an agent's commits again without the user's uncommitted changes, as `git commit -a` puts those there. The working
+//! files stay as they are, so the changes are uncommitted again.
+
+use crate::git::{self, Edits, Files, ObjectStore, Repo, ThreeWay};
+use crate::model::{Blob, RepoPath};
+use crate::prelude::*;
+
+/// What must stay out of one repository's commits. Paths are from its top.
+#[derive(Serialize, Deserialize)]
+pub struct UsersFiles {
+    /// The run's.
+    pub branch: String,
+    /// The commit that the worktree began at.
+    pub base: String,
+    /// `None` for one that they had deleted, or that was not saved.
+    pub uncommitted: Edits,
+    /// Ignored files and folders.
+    pub lent: BTreeSet<RepoPath>,
+}
+
+/// For each file that the agent made by renaming another, the old name. A copy of a file of the user's has its own.
+pub type Origins = BTreeMap<RepoPath, RepoPath>;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct LeftOut {
+    /// The files in which the commits had something of the user's.
+    pub files: BTreeSet<RepoPath>,
+    /// Those from which the agent's edit had to go too.
+    pub inseparable: BTreeSet<RepoPath>,
+}
+
+/// The work on one repository.
+pub struct Rewrite<'a> {
+    repo: &'a Repo,
+    store: &'a ObjectStore,
+    users: &'a UsersFiles,
+    made_here: BTreeSet<String>,
+    pub origins: Origins,
+    /// Commits whose history is known to have nothing of the user's.
+    pub clean: BTreeSet<String>,
+    /// The commit that takes the place of each, here and in submodules.
+    pub rewritten: BTreeMap<String, String>,
+    pub left_out: LeftOut,
+}
+
+/// A history that has been made again, in the store alone.
+pub struct Remade {
+    tip: String,
+    new_tip: String,
+    /// How the two differ: each file as it was, and as it is.
+    files: Vec<(RepoPath, Option<Blob>, Option<Blob>)>,
+}
+
+impl<'a> Rewrite<'a> {
+    pub fn new(repo: &'a Repo, store: &'a ObjectStore, users: &'a UsersFiles) -> git::Result<Self> {
+        let (origins, clean, rewritten, left_out) = Default::default();
+        Ok(Self { repo, store, users, made_here: repo.committed_here()?, origins, clean, rewritten, left_out })
+    }
+
+    /// Moves the ref `name` to commits that have nothing of the user's. Gives the one that it is then at.
+    pub fn clean_ref(&mut self, name: &str) -> git::Result<Option<String>> {
+        let repo = self.repo;
+        let Some(tip) = repo.commit_named(name)? else { return Ok(None) };
+        let Some(Remade { tip, new_tip, files }) = self.remake(name, &tip)? else { return Ok(Some(tip)) };
+        self.store.export(repo, &[&new_tip], Some(&self.users.base))?;
+        if name == "HEAD" {
+            let staged = repo.staged_files()?;
+            let as_committed = files.into_iter().filter(|(path, was, _)| staged.get(path) == was.as_ref());
+            repo.stage(&as_committed.map(|(path, _, own)| (path, own)).collect())?;
+        }
+        repo.move_ref(name, &tip, &new_tip, git::REMADE)?;
+        Ok(Some(new_tip))
+    }
+
+    /// The same for any other branch or tag that is at a commit of the agent's. Gives where they then are, and the names of
+    /// those that must keep the old commits: remote branches, and those that are checked out elsewhere.
+    pub fn clean_other_refs(&mut self) -> git::Result<(Vec<String>, Vec<String>)> {
+        let (mut tips, mut fixed) = (Vec::new(), Vec::new());
+        for (name, tip) in self.repo.tips_without(None)? {
+            if !self.rewritten.contains_key(&tip) && (!self.made_here.contains(&tip) || self.clean.contains(&tip)) {
+                continue;
+            }
+            let is_fixed = match name.strip_prefix("refs/heads/") {
+                Some(local) => self.repo.is_checked_out(local)?,
+                None => name.starts_with("refs/remotes/"),
+            };
+            if is_fixed {
+                fixed.push((name, tip));
+            } else {
+                tips.extend(self.clean_ref(&name)?);
+            }
+        }
+        fixed.retain(|(_, tip)| self.rewritten.contains_key(tip));
+        Ok((tips, fixed.into_iter().map(|(name, _)| name).collect()))
+    }
+
+    /// The revisions that select the agent's commits in the history of `tip`, which the ref `name` is at.
+    fn agents_commits(&self, name: &str, tip: &str) -> git::Result<Vec<String>> {
+        let Self { repo, made_here, .. } = self;
+        let mut revisions = vec![tip.to_owned(), format!("^{}", self.users.base)];
+        revisions.extend(self.clean.iter().map(|commit| format!("^{commit}")));
+        // What the agent merged or rebased onto is not its own. A ref that has a commit of its own is one that it made.
+        let first_own = repo.history(&revisions)?.into_iter().map(|(oid, _)| oid).find(|oid| made_here.contains(oid));
+        let own_refs = [format!("refs/heads/{}", self.users.branch), repo.head_ref()?.unwrap_or_default()];
+        revisions.extend(
+            repo.tips_without(first_own.as_deref())?
+                .into_iter()
+                .filter(|(other, tip)| other != name && !own_refs.contains(other) && !made_here.contains(tip))
+                .map(|(_, tip)| format!("^{tip}")),
+        );
+        Ok(revisions)
+    }
+
+    /// `None` if the history of `tip` has nothing of the user's.
+    pub fn remake(&mut self, name: &str, tip: &str) -> git::Result<Option<Remade>> {
+        let (repo, store, base) = (self.repo, self.store, &self.users.base);
+        let (revisions, mut suspects) = (self.agents_commits(name, tip)?, Origins::new());
+        for delta in repo.changes_in(&revisions)? {
+            let is_rewritten = delta.after.as_ref().is_some_and(|blob| self.rewritten.contains_key(&blob.oid));
+            let origin = self.carried_as(&delta.path).or(is_rewritten.then_some(&delta.path)).cloned();
+            suspects.extend(origin.map(|origin| (delta.path, origin)));
+        }
+        if suspects.is_empty() {
+            return Ok(None);
+        }
+
+        let (at_base, is_signed) = (store.files_of(repo, base)?, repo.signs_commits()?);
+        let (history, mut committed, mut last_edits) = (repo.history(&revisions)?, Files::new(), Vec::new());
+        let own: BTreeSet<String> = history.iter().map(|(oid, _)| oid.clone()).collect();
+        for (oid, mut commit) in history {
+            // Whatever an earlier commit has is no longer private, even if the user made that one meanwhile.
+            for parent in commit.parents.iter().filter(|parent| !own.contains(*parent) && *parent != base) {
+                committed.extend(store.files_of(repo, parent)?);
+            }
+            let (files, mut edits) = (store.files_of(repo, &oid)?, Edits::new());
+            for (path, origin) in &suspects {
+                // A renamed file is judged under whichever name it has in this commit.
+                if path != origin && !files.contains_key(path) {
+                    continue;
+                }
+                let (mixed, first) = (files.get(path), at_base.get(origin));
+                let public = self.public_version(origin, mixed, first, committed.get(origin))?;
+                let own = self.agents_version(origin, mixed, public)?;
+                if own.as_ref() != mixed {
+                    edits.insert(path.clone(), own);
+                }
+            }
+            let parents = commit.parents.iter().map(|parent| self.rewritten.get(parent).unwrap_or(parent));
+            let parents: Vec<String> = parents.cloned().collect();
+            if !edits.is_empty() || parents != commit.parents {
+                (commit.parents, commit.is_signed) = (parents, is_signed);
+                let tree = store.tree_with(repo, Some(&oid), &edits)?;
+                // A key that is out of reach must not leave the user's files on the branch.
+                let made =
+                    store.commit(repo, &tree, &commit).or_else(|_| store.commit(repo, &tree, &commit.unsigned()))?;
+                self.rewritten.entry(oid).or_insert(made);
+            }
+            last_edits = edits.into_iter().map(|(path, own)| (path.clone(), files.get(&path).cloned(), own)).collect();
+        }
+        Ok(self.rewritten.get(tip).map(|new| Remade { tip: tip.to_owned(), new_tip: new.clone(), files: last_edits }))
+    }
+
+    /// The path under which the user had changes to this file, if they had any.
+    fn carried_as<'p>(&'p self, path: &'p RepoPath) -> Option<&'p RepoPath> {
+        let UsersFiles { uncommitted, lent, .. } = self.users;
+        let is_users = |path: &&RepoPath| {
+            uncommitted.contains_key(*path) || lent.contains(*path) || path.folders().any(|up| lent.contains(up))
+        };
+        let origin = self.origins.get(path);
+        origin.filter(|origin| *origin == path).or([Some(path), origin].into_iter().flatten().find(is_users))
+    }
+
+    fn users_version(&self, path: &RepoPath) -> Option<&'a Blob> {
+        self.users.uncommitted.get(path)?.as_ref()
+    }
+
+    /// The version that the user's private edit is measured from. A `later` one than the base's serves only if it has some of
+    /// that edit: its other lines may be the agent's, and would clash with the agent's next edit of them.
+    fn public_version<'b>(
+        &self,
+        path: &RepoPath,
+        mixed: Option<&Blob>,
+        at_base: Option<&'b Blob>,
+        later: Option<&'b Blob>,
+    ) -> git::Result<Option<&'b Blob>> {
+        let (Some(users), Some(first), Some(later)) = (self.users_version(path), at_base, later) else {
+            return Ok(later.or(at_base));
+        };
+        let is_beside_the_point = later != first
+            && Some(later) != mixed
+            && !later.is_gitlink()
+            && self.without_edit(later, first, users)?.as_ref() == Some(later);
+        Ok(Some(if is_beside_the_point { first } else { later }))
+    }
+
+    /// What a commit should have instead of `mixed`, for a file that is known to all as `public`.
+    fn agents_version(
+        &mut self,
+        path: &RepoPath,
+        mixed: Option<&Blob>,
+        public: Option<&Blob>,
+    ) -> git::Result<Option<Blob>> {
+        if let Some(commit) = mixed.and_then(|blob| self.rewritten.get(&blob.oid)) {
+            return Ok(Some(Blob::gitlink(commit)));
+        }
+        let own = match (mixed, self.users_version(path), public) {
+            // The commit has nothing of anybody's.
+            _ if mixed == public => return Ok(mixed.cloned()),
+            // It has just what the user had.
+            (_, users, _) if mixed == users => public.cloned(),
+            // Ignored, or a repository, and so without content here.
+            (_, None, None) => None,
+            // The agent deleted the file, or made again one that the user had deleted.
+            (None, ..) | (_, None, _) => return Ok(mixed.cloned()),
+            // The user had no edit that could be in it.
+            (Some(mixed), users, _) if users == public || (mixed.is_gitlink() && public.is_some()) => {
+                return Ok(Some(mixed.clone()));
+            }
+            (Some(mixed), Some(users), _) => {
+                let own = public.map_or(Ok(None), |public| self.without_edit(mixed, public, users))?;
+                self.left_out.inseparable.extend(own.is_none().then(|| path.clone()));
+                own.or(public.cloned())
+            }
+        };
+        self.left_out.files.extend((own.as_ref() != mixed).then(|| path.clone()));
+        Ok(own)
+    }
+
+    /// `file`, with the edit from `before` to `after` taken back. `None` if another edit is bound up with that.
+    fn without_edit(&self, file: &Blob, before: &Blob, after: &Blob) -> git::Result<Option<Blob>> {
+        let merged =
+            self.store.merge(self.repo, ThreeWay { ours: file, base: Some(after), theirs: Some(before) }, "")?;
+        let mode = if file.mode == after.mode { before.mode } else { file.mode };
+        Ok(merged.filter(|merged| !merged.has_markers).map(|merged| Blob { mode, oid: merged.oid }))
+    }
+}

@@ -78,6 +78,9 @@ pub const UNATTENDED: [(&str, &str); 9] = [
 pub const PURE: [&str; 10] =
     ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "LANG", "LC_ALL", "LC_CTYPE", "TERM"];
 
+/// Where git finds its own programs.
+pub const GIT_EXEC_PATH: &str = "GIT_EXEC_PATH";
+
 /// What `git -c` has set.
 pub const GIT_CONFIG_PARAMETERS: &str = "GIT_CONFIG_PARAMETERS";
 

@@ -48,14 +48,13 @@ pub fn main() -> ExitCode {
         let _ = input::READING_CHECK.set(sandbox::Enclosure::check_reading);
     }
     let args: Vec<OsString> = std::env::args_os().collect();
-    if let Some(hook) = args.first().and_then(|program| git::AgentHook::called_as(program.as_ref())) {
-        return workspace::changes::serve_hook(&hook, &args[1..]);
-    }
+
     let served = match args.get(1).and_then(|word| word.to_str()) {
         Some(process::SUPERVISOR_WORD) => run::serve(),
         Some(run::broker::ENTRY_WORD) => run::broker::serve(),
         Some(sandbox::handover::CLIENT_WORD) => return sandbox::handover::hand_over(&args[2..]),
         Some(sandbox::handover::SERVER_WORD) => sandbox::handover::serve(),
+        Some(git::WRAPPER_WORD) => return workspace::changes::serve_guard(&args[2..]),
         Some(process::NOTIFY_WORD) => cli::notifier::serve(),
         Some(cli::COMPLETE_WORD) => return cli::print_completions(&args[2..]),
         Some(core::ERRAND_WORD) => core::serve_errand(&args[2..]),

@@ -8,6 +8,7 @@ use super::locked_checkout::{Access, LockedCheckout};
 use super::worktrees::owner_of;
 use super::{Applied, Conflict, Project, Target, landing};
 use crate::host::{normalise, resolve_existing};
+use crate::model::ChangeSummary;
 use crate::model::{Action, Delta, Presence, RepoPath, Source};
 use crate::prelude::*;
 use crate::store::{Chain, Run};
@@ -113,7 +114,9 @@ impl Project {
             applied.warnings.extend(gaps);
         }
         let LockedCheckout { chain, source, .. } = &mut locked;
-        applied.warnings.extend(doubt_about(chain).into_iter().chain(dependencies_left_out(chain)));
+        applied
+            .warnings
+            .extend(doubt_about(chain).into_iter().chain(dependencies_left_out(chain)).chain(discarded_work(chain)));
         if options.branch.is_some() && !applied.noop && !options.check {
             chain.state.branch_tip.clone_from(&applied.commit);
             chain.save()?;
@@ -241,6 +244,13 @@ fn doubt_about(chain: &Chain) -> Option<String> {
     };
     let author = if run.spec().is_check_only { chain.author() } else { run };
     Some(format!("this is the work as {} left it, which {how}", author.alias()))
+}
+
+fn discarded_work(chain: &Chain) -> Option<String> {
+    let files = &chain.runs.iter().rev().find_map(Run::changes)?.discarded;
+    let undo = chain.author().command("undo");
+    (!files.is_empty())
+        .then(|| format!("{}: {}; this brings it back: {undo}", ChangeSummary::DISCARDED, some_of(files, 10)))
 }
 
 fn dependencies_left_out(chain: &Chain) -> Option<String> {

@@ -11,6 +11,7 @@ use super::worktrees::owner_of;
 use crate::config::Config;
 use crate::files::{remove, size_on_disk, walk};
 use crate::git::Repo;
+use crate::git::Tip;
 use crate::model::{Action, Presence, Retention, RunId};
 use crate::prelude::*;
 use crate::run::{recover, sweep};
@@ -273,7 +274,7 @@ impl Cleaner<'_> {
         let submodules = on_disk.source.submodules().unwrap_or_default();
         let mut names: BTreeSet<String> = [&on_disk.source].into_iter().chain(&submodules).flat_map(in_repo).collect();
         // The agent may have made one of its own.
-        for (name, tip) in on_disk.source.tips_without(None).unwrap_or_default() {
+        for Tip { name, commit: tip, .. } in on_disk.source.tips_without(None).unwrap_or_default() {
             let is_its_work = chain.state.worktree.captured_heads.contains(&tip) && tip != on_disk.worktree.base_commit;
             if is_its_work && !on_disk.source.is_ancestor(&tip, "HEAD") {
                 names.extend(name.strip_prefix("refs/heads/").map(str::to_owned));

@@ -84,8 +84,8 @@ fn agents_branches(repo: Option<&Repo>, chain: &Chain) -> Vec<String> {
             .tips_without(None)
             .unwrap_or_default()
             .into_iter()
-            .filter(|(_, tip)| chain.state.worktree.captured_heads.contains(tip));
-        branches.extend(left.filter_map(|(name, _)| Some(name.strip_prefix("refs/heads/")?.to_owned())));
+            .filter(|tip| chain.state.worktree.captured_heads.contains(&tip.commit));
+        branches.extend(left.filter_map(|tip| Some(tip.name.strip_prefix("refs/heads/")?.to_owned())));
     }
     branches
 }

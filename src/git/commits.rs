@@ -19,6 +19,15 @@ pub struct NewCommit {
     identity: Vec<Vec<u8>>,
 }
 
+pub struct Tip {
+    pub name: String,
+    /// What the ref is at, which differs from `commit` for an annotated tag.
+    pub object: String,
+    pub commit: String,
+}
+
+/// In a worktree's git directory: what its agents have fetched, a commit to a line.
+pub(super) const FETCHED: &str = "delegate-fetched";
 /// What the reflog says of a commit that takes the place of one of the agent's.
 pub const REMADE: &str = "delegate: take out the user's uncommitted changes";
 
@@ -113,17 +122,34 @@ impl Repo {
             .collect())
     }
 
-    /// The names and commits of the branches, remote branches and tags that do not reach `commit`.
-    pub fn tips_without(&self, commit: Option<&str>) -> Result<Vec<(String, String)>> {
+    /// The branches, remote branches and tags that do not reach `commit`.
+    pub fn tips_without(&self, commit: Option<&str>) -> Result<Vec<Tip>> {
         let list = self
-            .git(&["for-each-ref", "--format=%(refname) %(objectname)"])
+            .git(&["for-each-ref", "--format=%(refname) %(objectname) %(*objectname)"])
             .args(commit.map(|commit| format!("--no-contains={commit}")));
-        let list = list.args(["refs/heads", "refs/remotes", "refs/tags"]).line()?;
-        Ok(list
-            .lines()
-            .filter_map(|line| line.split_once(' '))
-            .map(|(name, tip)| (name.to_owned(), tip.to_owned()))
-            .collect())
+        let tip = |line: &str| {
+            let mut words = line.split_whitespace().map(str::to_owned);
+            let (name, object) = (words.next()?, words.next()?);
+            Some(Tip { name, commit: words.next().unwrap_or_else(|| object.clone()), object })
+        };
+        Ok(list.args(["refs/heads", "refs/remotes", "refs/tags"]).line()?.lines().filter_map(tip).collect())
+    }
+
+    /// The tips that lately came by a fetch, here or in a private git directory. A push may since have moved their refs.
+    pub fn fetched_here(&self) -> Result<BTreeSet<String>> {
+        let noted = fs::read_to_string(self.git_dir.join(FETCHED)).unwrap_or_default();
+        let own = fetched_in(&self.git_dir, |args| self.git(args))?;
+        Ok(own.into_iter().chain(noted.lines().map(str::to_owned)).collect())
+    }
+
+    /// An annotated tag like `tag`, of another commit and with no signature.
+    pub fn tag_again(&self, tag: &str, commit: &str) -> Result<String> {
+        let old = self.git(&["cat-file", "tag", tag]).run()?;
+        let lines =
+            old.split_inclusive(|&byte| byte == b'\n').skip(2).take_while(|line| !line.starts_with(b"-----BEGIN "));
+        let mut new = format!("object {commit}\ntype commit\n").into_bytes();
+        new.extend(lines.flatten());
+        self.git(&["mktag", "--no-strict"]).input(new).line()
     }
 
     /// The versions of `paths` in the commits since `base` that a ref reaches, newest first. Branches that match `except` do
@@ -189,4 +215,17 @@ impl Repo {
     pub fn remotes(&self) -> Result<Vec<String>> {
         Ok(self.git(&["remote"]).line()?.lines().map(str::to_owned).collect())
     }
+}
+
+/// See [`Repo::fetched_here`]. `git` runs in `git_dir`.
+pub(super) fn fetched_in(git_dir: &Path, git: impl Fn(&[&str]) -> Git) -> Result<Vec<String>> {
+    let Some(last) = Some(git_dir.join("FETCH_HEAD")).filter(|file| file.is_file()) else { return Ok(Vec::new()) };
+    let log = git(&["log", "--walk-reflogs", "--remotes", "-n1000", "--no-show-signature", "--format=%H %gs", "--"])
+        .line()?;
+    let lines = log + "\n" + &String::from_utf8_lossy(&fs::read(last)?);
+    let first_words = lines
+        .lines()
+        .filter(|line| !line.ends_with("update by push"))
+        .filter_map(|line| line.split_whitespace().next());
+    Ok(first_words.filter(|word| word.bytes().all(|byte| byte.is_ascii_hexdigit())).map(str::to_owned).collect())
 }

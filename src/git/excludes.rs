@@ -3,7 +3,6 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use super::agent_hooks::{as_parameter, as_pattern};
 use super::replica::quoted;
 use super::{Repo, Result, Settings};
 use crate::env_vars::XDG_CONFIG_HOME;
@@ -27,14 +26,20 @@ impl Repo {
         let mut rules = host.read_settings(&self.root.join(users)).unwrap_or_default().into_bytes();
         for file in files {
             rules.extend(b"\n/");
-            rules.extend(as_pattern(file));
+            for &byte in file {
+                match byte {
+                    b'\n' | b'\r' => rules.push(b'?'),
+                    b'\\' | b'*' | b'?' | b'[' | b' ' => rules.extend([b'\\', byte]),
+                    _ => rules.push(byte),
+                }
+            }
         }
         fs::write(self.git_dir.join(RULES), rules)?;
         Ok(fs::write(self.git_dir.join(CONFIG), self.excludes_config())?)
     }
 
     /// The value of `GIT_CONFIG_PARAMETERS` that puts them in force, here and in no other repository.
-    pub(super) fn excludes_parameter(&self) -> Option<String> {
+    pub fn excludes_parameter(&self) -> Option<String> {
         let config = self.git_dir.join(CONFIG);
         // Once the repository has moved, it would only take the user's own rules away.
         fs::read(&config).ok().filter(|text| *text == self.excludes_config())?;
@@ -42,7 +47,7 @@ impl Repo {
         let config = config.to_str()?;
         // The second is for the agent's private git directory.
         let settings = ["", "/"].map(|end| format!("includeIf.gitdir:worktrees/{name}{end}.path={config}"));
-        Some(settings.map(|setting| as_parameter(&setting)).join(" "))
+        Some(settings.map(|setting| format!("'{}'", setting.replace('\'', r"'\''"))).join(" "))
     }
 
     fn excludes_config(&self) -> Vec<u8> {

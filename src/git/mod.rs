@@ -3,7 +3,6 @@
 //! git2 finds repositories. Whatever reads the index or working files goes through the `git` program,
 //! because git2 fails on split and sparse indexes and misreads LFS files.
 
-mod agent_hooks;
 mod blobs;
 mod checkout;
 mod command;
@@ -22,15 +21,15 @@ mod stat_cache;
 mod status;
 mod submodule;
 mod worktree;
+mod wrapper;
 
 use std::sync::Arc;
 
-pub use self::agent_hooks::AgentHook;
 pub use self::blobs::ThreeWay;
 pub use self::checkout::{Settings, checkout_workers};
 use self::command::Git;
 pub use self::command::GitError;
-pub use self::commits::{NewCommit, REMADE};
+pub use self::commits::{NewCommit, REMADE, Tip};
 pub use self::hooks::GitSettings;
 pub use self::lines::changed_lines;
 pub use self::objects::{Edits, Files, ObjectStore};
@@ -39,6 +38,7 @@ pub use self::revisions::{file_in, hunks, pathspec};
 pub use self::stat_cache::{CachedFile, StatCache};
 pub use self::status::{Change, Status, TrackedFiles};
 pub use self::worktree::Registration;
+pub use self::wrapper::{Intercepted, Stage, WRAPPER_WORD};
 use crate::model::{GitDirs, RepoPath, path_of};
 use crate::prelude::*;
 use crate::sandbox::{Enclosure, Ring, Rules};
@@ -46,9 +46,9 @@ use crate::sandbox::{Enclosure, Ring, Rules};
 pub type Result<T> = std::result::Result<T, GitError>;
 
 /// The commands that write to a git directory. None looks into a repository that an agent has made inside another.
-const WRITING_VERBS: [&str; 8] = [
-    "update-ref", "symbolic-ref", "update-index", "unpack-objects", "index-pack", "read-tree", "checkout-index",
-    "worktree",
+const WRITING_VERBS: [&str; 9] = [
+    "mktag", "update-ref", "symbolic-ref", "update-index", "unpack-objects", "index-pack", "read-tree",
+    "checkout-index", "worktree",
 ];
 
 /// A working tree to run git in.
@@ -107,14 +107,16 @@ impl Repo {
     }
 
     /// The same, without looking past a private git directory. Only for a process inside the agent's sandbox.
-    fn as_agents_git_sees(root: &Path) -> Option<Self> {
+    pub fn as_agents_git_sees(root: &Path) -> Option<Self> {
         Self::found_at(root, |git_dir| git_dir)
     }
 
     fn found_at(root: &Path, look_past: fn(PathBuf) -> PathBuf) -> Option<Self> {
-        root.join(".git").symlink_metadata().ok()?;
+        root.join(".git").metadata().ok()?;
         // Unlike opening, this reads no config, so it works for any object or ref format.
-        let git_dir = git2::Repository::discover_path(root, root.parent()).ok()?.canonicalize().ok()?;
+        // It takes no ceiling with a colon in it, but goes further up only past a folder, which is seen below.
+        let ceiling = root.parent().filter(|parent| !parent.as_os_str().as_encoded_bytes().contains(&b':'));
+        let git_dir = git2::Repository::discover_path(root, ceiling).ok()?.canonicalize().ok()?;
         if root.join(".git").is_dir() && root.join(".git").canonicalize().ok()? != git_dir {
             return None;
         }

@@ -37,10 +37,10 @@ impl ObjectStore {
         Ok(Self { dir: dir.to_owned(), is_on_top: false })
     }
 
-    /// A new one in `dir`, which reads those of `repo` and the `objects` of another store.
-    pub fn on_top_of(objects: &Path, repo: &Repo, dir: &Path) -> Result<Self> {
+    /// A new one in `dir`, which reads the `objects` of another store.
+    pub fn on_top_of(objects: &Path, dir: &Path) -> Result<Self> {
         let store = Self { is_on_top: true, ..Self::open(dir)? };
-        store.borrow([repo.common_dir.join("objects"), objects.to_owned()].into_iter()).map(|()| store)
+        store.borrow([objects.to_owned()].into_iter()).map(|()| store)
     }
 
     pub fn objects(&self) -> PathBuf {

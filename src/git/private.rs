@@ -8,6 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, symlink};
 
 use super::command::Git;
+use super::commits::{FETCHED, fetched_in};
 use super::replica::{FORMAT_KEYS, PER_WORKTREE, copy, is_state};
 use super::{Registration, Replica, Repo, Result};
 use crate::files::{Stamp, entries, remove, replace_whole, walk};
@@ -281,6 +282,7 @@ impl Intake<'_> {
             None => {}
         }
         self.note_pushes()?;
+        self.note_fetches()?;
         let mut kept = Vec::new();
         for (tip, name) in new_tips {
             let holders = [&head, &own_tip].into_iter().flatten().map(|holder| reaches(holder, tip));
@@ -292,6 +294,17 @@ impl Intake<'_> {
             }
         }
         Ok(kept)
+    }
+
+    /// The user's refs do not follow those, and without a note the commits would pass for the agent's.
+    fn note_fetches(&self) -> Result<()> {
+        let fetched: String =
+            fetched_in(self.private, |args| self.git(args))?.into_iter().map(|tip| tip + "\n").collect();
+        if !fetched.is_empty() {
+            let mut note = File::options().create(true).append(true).open(self.real.git_dir.join(FETCHED))?;
+            io::Write::write_all(&mut note, fetched.as_bytes())?;
+        }
+        Ok(())
     }
 
     /// The user's view of a remote follows what the agent pushed to it, as it would at their next fetch.

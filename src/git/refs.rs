@@ -100,4 +100,16 @@ impl Repo {
     pub fn delete_branch(&self, branch: &str, tip: &str) -> Result<()> {
         self.git(&["update-ref", "-d", &format!("refs/heads/{branch}"), tip]).run().map(drop)
     }
+
+    /// The stashes that were made on a run's branch, and the branches that keep those of a private git directory.
+    pub fn stashes_of(&self, branch: &str) -> Result<Vec<String>> {
+        let list = self.git(&["stash", "list", "--no-show-signature", "--format=%H %gs"]).line()?;
+        let own = list
+            .lines()
+            .filter(|line| line.contains(&format!(" {branch}: ")))
+            .filter_map(|line| line.split(' ').next());
+        let kept =
+            self.branches_starting(&format!("{branch}.stash-"))?.into_iter().map(|name| format!("refs/heads/{name}"));
+        Ok(own.map(str::to_owned).chain(kept).collect())
+    }
 }

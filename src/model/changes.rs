@@ -191,6 +191,9 @@ pub struct ChangeSummary {
     /// The first few files in dependency folders that were edited by hand. A check sees them, and they do not land.
     #[serde(default)]
     pub edited_dependencies: Vec<RepoPath>,
+    /// The first few files in which the change takes back all that the user had not committed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub discarded: Vec<RepoPath>,
     /// The capture was cut short, and is still to be done again.
     #[serde(default)]
     pub is_partial: bool,
@@ -200,6 +203,7 @@ pub struct ChangeSummary {
 
 impl ChangeSummary {
     pub const LISTED_FILES: usize = 50;
+    pub const DISCARDED: &str = "the change discards your uncommitted work, in";
 
     pub fn of(changes: &Changes) -> Self {
         let (insertions, deletions) = line_totals(&changes.deltas);
@@ -210,6 +214,7 @@ impl ChangeSummary {
             first_files: changes.submodules.iter().chain(&changes.deltas).take(Self::LISTED_FILES).cloned().collect(),
             first_ignored: changes.ignored.iter().take(Self::LISTED_FILES).cloned().collect(),
             edited_dependencies: Vec::new(),
+            discarded: Vec::new(),
             is_partial: false,
             base_commit: changes.base_commit.clone(),
             head_commit: changes.head_commit.clone(),

@@ -101,10 +101,12 @@ impl Environment {
             let changes = reroute.changes(&host.with_variables(&self.set), script);
             command.envs(changes.into_iter().filter(|(name, _)| self.passes(name)));
         }
-        let agents_repo = self.guarded.as_deref().filter(|_| script.is_empty()).and_then(Repo::at);
-        if let Some(settings) = agents_repo.and_then(|repo| repo.parameters_for_agent()) {
-            let name = vars::GIT_CONFIG_PARAMETERS;
-            command.env(name, self.set.get(name).map_or(settings.clone(), |ours| format!("{ours} {settings}")));
+        if let Some(repo) = self.guarded.as_deref().filter(|_| script.is_empty()).and_then(Repo::at) {
+            repo.wrap_git_of(command);
+            if let Some(settings) = repo.excludes_parameter() {
+                let name = vars::GIT_CONFIG_PARAMETERS;
+                command.env(name, self.set.get(name).map_or(settings.clone(), |ours| format!("{ours} {settings}")));
+            }
         }
     }
 

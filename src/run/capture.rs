@@ -40,6 +40,7 @@ pub struct Work {
     /// A worktree's uncommitted files. Without them, nothing is noted as safe to remove, which is the safe side.
     uncommitted: Option<Uncommitted>,
     byproducts: Vec<RepoPath>,
+    discarded: Vec<RepoPath>,
 }
 
 /// The run's source, with git confined there by `rules`.
@@ -71,6 +72,19 @@ impl Work {
         let mut captured = work.save(run, baseline, Extent::Quick, ended);
         if captured.as_ref().is_ok_and(|capture| capture.is_partial) {
             captured = work.save(run, baseline, Extent::Whole, ended);
+        }
+        if let Some(capture) = captured.as_ref().ok().filter(|_| !follows_check && ended.is_none()) {
+            match baseline.unstash(&capture.changes) {
+                Ok(files) if files.is_empty() => {}
+                Ok(files) => {
+                    work.warn_of(
+                        files,
+                        "the agent left your uncommitted changes in a stash, and they were put back, in",
+                    );
+                    captured = work.save(run, baseline, Extent::Whole, ended);
+                }
+                Err(cause) => captured = Err(cause),
+            }
         }
         let capture = captured.map_err(|cause| work.fail(run, &cause)).ok();
         // A capture that failed leaves the one before it.
@@ -163,6 +177,9 @@ impl Work {
             self.warnings
                 .push(format!("the agent left a {operation} unfinished, so its files may have conflict markers"));
         }
+        self.warn_of(capture.unmerged(), "the agent left a conflict unresolved, in");
+        self.discarded = baseline.discarded(&capture.changes).unwrap_or_default();
+        self.warn_of(self.discarded.clone(), ChangeSummary::DISCARDED);
         self.warn_of(ignored.clone(), "git ignores these, which are part of the change");
         self.warn_of(
             baseline.edited_exclusions(),
@@ -212,7 +229,8 @@ impl Work {
                 Err(cause) => self.warnings.push(format!("the summary is of this run alone: {cause}")),
             }
         }
-        self.summary = Some(ChangeSummary { is_partial: self.failure.is_some(), ..summary });
+        let discarded = self.discarded.iter().take(ChangeSummary::LISTED_FILES).cloned().collect();
+        self.summary = Some(ChangeSummary { is_partial: self.failure.is_some(), discarded, ..summary });
 
         let is_dirty = self.uncommitted.as_ref().is_none_or(|uncommitted| !uncommitted.files.is_empty());
         match commits_so_far(

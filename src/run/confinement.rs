@@ -67,7 +67,7 @@ impl Supervisor<'_> {
                 let commands = if step == Step::SetUp { Policy::for_set_up } else { Policy::for_commands };
                 let mut rings = Rings { harness, commands: Some(commands(&policy, &launch.footprint)) };
                 for rules in rings.harness.iter_mut().chain(&mut rings.commands).filter(|_| step == Step::Turn) {
-                    rules.readable.extend(self.baseline.as_ref().and_then(Baseline::guarded_objects));
+                    rules.readable.extend(self.baseline.iter().flat_map(Baseline::read_by_guard));
                 }
                 rings
             }

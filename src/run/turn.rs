@@ -17,7 +17,6 @@ use crate::plan::{Environment, Prompt};
 use crate::prelude::*;
 use crate::sandbox::{self, Rules, Watch};
 use crate::threads::blocking;
-use crate::workspace::changes::Baseline;
 
 const FIRST_START_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -43,7 +42,11 @@ impl Supervisor<'_> {
 
     pub async fn take_turn(&mut self, turn: &Turn) -> End {
         self.start_for_the_first_time().await;
-        let rings = self.enter_sandbox(Step::Turn, false);
+        let guarded = self.baseline.as_ref().map_or(Ok(()), |baseline| baseline.guard_pushes(&self.host));
+        let guarded = guarded.context(Code::ChildLaunchFailed, "cannot keep your uncommitted changes out of pushes");
+        let rings = guarded
+            .map_err(|error| not_started(FailureKind::Sandbox, error))
+            .and_then(|()| self.enter_sandbox(Step::Turn, false));
         let exit = match &rings {
             Ok(rings) => self.start_harness(turn, rings).await,
             Err(failure) => Err(failure.clone()),
@@ -79,10 +82,7 @@ impl Supervisor<'_> {
             return Err(failure.clone());
         }
         let refused = |error| not_started(FailureKind::HarnessError, error);
-        let guarded = self.baseline.as_ref().map_or(Ok(()), Baseline::guard_commits);
-        guarded
-            .context(Code::ChildLaunchFailed, "cannot keep your uncommitted changes out of commits")
-            .map_err(refused)?;
+
         let method = if session.is_some() { SteerMethod::Session } else { SteerMethod::Brief };
         let task = prompt.task.clone() + &self.recorder.steers_for_prompt(session.is_some(), method);
         let prompt = launch.prompt_text(&Prompt { task, ..prompt.clone() });

@@ -97,6 +97,8 @@ const CACHES: &[(&str, &str, &str, &[&str])] = &[
     #[cfg(target_os = "macos")] ("pnpm", "", "Library/pnpm", &["store"]),
     ("yarn", "YARN_CACHE_FOLDER", ".cache/yarn", &[""]),
     ("yarn", "", ".yarn/berry", &[""]),
+    // That of yarn 1, for root.
+    #[cfg(target_os = "linux")] ("yarn", "", "/usr/local/share/.cache/yarn", &[""]),
     ("bun", "BUN_INSTALL", ".bun", &["install/cache"]),
     ("deno", "DENO_DIR", ".cache/deno", &[""]),
     ("python3", "PIP_CACHE_DIR", ".cache/pip", &[""]),

@@ -34,6 +34,20 @@ pub struct Capture {
 }
 
 impl Capture {
+    /// The files that an index has in conflict.
+    pub fn unmerged(&self) -> BTreeSet<RepoPath> {
+        let in_conflict = |surveyed: &Surveyed| {
+            Vec::from_iter(
+                surveyed
+                    .tracked
+                    .iter()
+                    .filter(|file| file.is_in_conflict())
+                    .map(|file| RepoPath(surveyed.full_path(file.path))),
+            )
+        };
+        self.repos.iter().flat_map(in_conflict).collect()
+    }
+
     /// For a worktree.
     pub fn uncommitted(&self) -> git::Result<Uncommitted> {
         match self.repos.first().filter(|_| self.has_moved_refs) {

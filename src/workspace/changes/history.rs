@@ -1,5 +1,5 @@
-//! After a turn in a worktree, sees to it that no branch has the user's uncommitted changes. The [guard](super::guard) has
-//! mostly done so already, but an agent can turn hooks off.
+//! After a turn in a worktree, sees to it that no branch has the user's uncommitted changes. Before a push, the
+//! [guard](super::guard) does that.
 
 use super::guard;
 use super::rewrite::{LeftOut, Origins, Rewrite, UsersFiles};
@@ -39,15 +39,12 @@ impl Baseline {
             let mut rewrite = Rewrite::new(repo, &self.store, &users)?;
             rewrite.origins = origins(&capture.changes.deltas, &capture.changes.copies, prefix);
             (rewrite.clean, rewrite.rewritten) = (self.notes.own_commits.clone(), rewritten);
-            let mut tips = Vec::from_iter(rewrite.clean_ref("HEAD")?);
-            if is_on_another_ref {
-                tips.extend(rewrite.clean_ref(&format!("refs/heads/{}", users.branch))?);
-            }
-            let (other_tips, out_of_reach) = rewrite.clean_other_refs()?;
-            separation.out_of_reach.extend(out_of_reach);
+            let tips = rewrite.remake_refs()?;
+            rewrite.move_refs()?;
+            separation.out_of_reach.extend(rewrite.out_of_reach);
             separation.add(prefix, rewrite.left_out);
             rewritten = rewrite.rewritten;
-            self.notes.own_commits.extend(tips.into_iter().chain(other_tips));
+            self.notes.own_commits.extend(tips);
             self.save_notes()?;
         }
         if self.scope.branch.is_some() {

@@ -11,13 +11,14 @@ mod leftovers;
 mod look;
 mod patched;
 mod rewrite;
+mod stashed;
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::SystemTime;
 
 pub use self::compare::{Capture, Extent};
-pub use self::guard::serve_hook;
+pub use self::guard::serve_guard;
 use self::look::{FileStates, Look, Quota, Quotas};
 use super::survey::repo_of;
 use super::worktree::Uncommitted;

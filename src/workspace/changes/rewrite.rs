@@ -1,7 +1,7 @@
 //! Makes an agent's commits again without the user's uncommitted changes, as `git commit -a` puts those there. The working
 //! files stay as they are, so the changes are uncommitted again.
 
-use crate::git::{self, Edits, Files, ObjectStore, Repo, ThreeWay};
+use crate::git::{self, Edits, Files, ObjectStore, Repo, ThreeWay, Tip};
 use crate::model::{Blob, RepoPath};
 use crate::prelude::*;
 
@@ -35,63 +35,85 @@ pub struct Rewrite<'a> {
     store: &'a ObjectStore,
     users: &'a UsersFiles,
     made_here: BTreeSet<String>,
+    fetched: BTreeSet<String>,
+    /// Each ref that is to move, and what it is at.
+    moves: Vec<(String, String, Remade)>,
     pub origins: Origins,
     /// Commits whose history is known to have nothing of the user's.
     pub clean: BTreeSet<String>,
     /// The commit that takes the place of each, here and in submodules.
     pub rewritten: BTreeMap<String, String>,
     pub left_out: LeftOut,
+    /// The refs that must keep the old commits: remote branches, and those that are checked out elsewhere.
+    pub out_of_reach: Vec<String>,
 }
 
-/// A history that has been made again, in the store alone.
+/// A history that has been made again, so far in the store alone.
 pub struct Remade {
-    tip: String,
-    new_tip: String,
-    /// How the two differ: each file as it was, and as it is.
+    pub new_tip: String,
+    /// How the tips differ: each file as it was, and as it is.
     files: Vec<(RepoPath, Option<Blob>, Option<Blob>)>,
 }
 
 impl<'a> Rewrite<'a> {
     pub fn new(repo: &'a Repo, store: &'a ObjectStore, users: &'a UsersFiles) -> git::Result<Self> {
-        let (origins, clean, rewritten, left_out) = Default::default();
-        Ok(Self { repo, store, users, made_here: repo.committed_here()?, origins, clean, rewritten, left_out })
+        let (made_here, fetched) = (repo.committed_here()?, repo.fetched_here()?);
+        let (moves, origins, clean, rewritten, left_out, out_of_reach) = Default::default();
+        Ok(Self { repo, store, users, made_here, fetched, moves, origins, clean, rewritten, left_out, out_of_reach })
     }
 
-    /// Moves the ref `name` to commits that have nothing of the user's. Gives the one that it is then at.
-    pub fn clean_ref(&mut self, name: &str) -> git::Result<Option<String>> {
-        let repo = self.repo;
-        let Some(tip) = repo.commit_named(name)? else { return Ok(None) };
-        let Some(Remade { tip, new_tip, files }) = self.remake(name, &tip)? else { return Ok(Some(tip)) };
-        self.store.export(repo, &[&new_tip], Some(&self.users.base))?;
-        if name == "HEAD" {
-            let staged = repo.staged_files()?;
-            let as_committed = files.into_iter().filter(|(path, was, _)| staged.get(path) == was.as_ref());
-            repo.stage(&as_committed.map(|(path, _, own)| (path, own)).collect())?;
+    /// Does so for HEAD, the run's branch, and any other branch or tag that is at a commit of the agent's. Gives where they
+    /// will be after [`Rewrite::move_refs`].
+    pub fn remake_refs(&mut self) -> git::Result<Vec<String>> {
+        let (repo, own, mut tips) = (self.repo, format!("refs/heads/{}", self.users.branch), Vec::new());
+        let current = repo.head_ref()?;
+        if let Some(head) = repo.commit_named("HEAD")? {
+            tips.push(self.remake_ref("HEAD", head.clone(), &head)?);
         }
-        repo.move_ref(name, &tip, &new_tip, git::REMADE)?;
-        Ok(Some(new_tip))
-    }
-
-    /// The same for any other branch or tag that is at a commit of the agent's. Gives where they then are, and the names of
-    /// those that must keep the old commits: remote branches, and those that are checked out elsewhere.
-    pub fn clean_other_refs(&mut self) -> git::Result<(Vec<String>, Vec<String>)> {
-        let (mut tips, mut fixed) = (Vec::new(), Vec::new());
-        for (name, tip) in self.repo.tips_without(None)? {
-            if !self.rewritten.contains_key(&tip) && (!self.made_here.contains(&tip) || self.clean.contains(&tip)) {
+        let (mut refs, mut fixed) = (repo.tips_without(None)?, Vec::new());
+        refs.retain(|tip| Some(&tip.name) != current.as_ref());
+        refs.sort_by_key(|tip| tip.name != own);
+        for Tip { name, object, commit } in refs {
+            let is_agents = self.made_here.contains(&commit) && !self.clean.contains(&commit);
+            if name != own && !is_agents && !self.rewritten.contains_key(&commit) {
                 continue;
             }
             let is_fixed = match name.strip_prefix("refs/heads/") {
-                Some(local) => self.repo.is_checked_out(local)?,
+                Some(local) => name != own && repo.is_checked_out(local)?,
                 None => name.starts_with("refs/remotes/"),
             };
             if is_fixed {
-                fixed.push((name, tip));
+                fixed.push((name, commit));
             } else {
-                tips.extend(self.clean_ref(&name)?);
+                tips.push(self.remake_ref(&name, object, &commit)?);
             }
         }
-        fixed.retain(|(_, tip)| self.rewritten.contains_key(tip));
-        Ok((tips, fixed.into_iter().map(|(name, _)| name).collect()))
+        fixed.retain(|(_, commit)| self.rewritten.contains_key(commit));
+        self.out_of_reach.extend(fixed.into_iter().map(|(name, _)| name));
+        Ok(tips)
+    }
+
+    fn remake_ref(&mut self, name: &str, object: String, commit: &str) -> git::Result<String> {
+        let Some(remade) = self.remake(name, commit)? else { return Ok(commit.to_owned()) };
+        let new_tip = remade.new_tip.clone();
+        self.moves.push((name.to_owned(), object, remade));
+        Ok(new_tip)
+    }
+
+    pub fn move_refs(&mut self) -> git::Result<()> {
+        let repo = self.repo;
+        for (name, object, Remade { new_tip, files }) in std::mem::take(&mut self.moves) {
+            self.store.export(repo, &[&new_tip], Some(&self.users.base))?;
+            if name == "HEAD" {
+                let staged = repo.staged_files()?;
+                let as_committed = files.into_iter().filter(|(path, was, _)| staged.get(path) == was.as_ref());
+                repo.stage(&as_committed.map(|(path, _, own)| (path, own)).collect())?;
+            }
+            let is_annotated = !self.rewritten.contains_key(&object);
+            let new = if is_annotated { repo.tag_again(&object, &new_tip)? } else { new_tip };
+            repo.move_ref(&name, &object, &new, git::REMADE)?;
+        }
+        Ok(())
     }
 
     /// The revisions that select the agent's commits in the history of `tip`, which the ref `name` is at.
@@ -102,12 +124,10 @@ impl<'a> Rewrite<'a> {
         // What the agent merged or rebased onto is not its own. A ref that has a commit of its own is one that it made.
         let first_own = repo.history(&revisions)?.into_iter().map(|(oid, _)| oid).find(|oid| made_here.contains(oid));
         let own_refs = [format!("refs/heads/{}", self.users.branch), repo.head_ref()?.unwrap_or_default()];
-        revisions.extend(
-            repo.tips_without(first_own.as_deref())?
-                .into_iter()
-                .filter(|(other, tip)| other != name && !own_refs.contains(other) && !made_here.contains(tip))
-                .map(|(_, tip)| format!("^{tip}")),
-        );
+        let mut others = repo.tips_without(first_own.as_deref())?;
+        others.retain(|other| other.name != name && !own_refs.contains(&other.name));
+        let foreign = others.iter().map(|other| &other.commit).chain(&self.fetched);
+        revisions.extend(foreign.filter(|commit| !made_here.contains(*commit)).map(|commit| format!("^{commit}")));
         Ok(revisions)
     }
 
@@ -157,7 +177,7 @@ impl<'a> Rewrite<'a> {
             }
             last_edits = edits.into_iter().map(|(path, own)| (path.clone(), files.get(&path).cloned(), own)).collect();
         }
-        Ok(self.rewritten.get(tip).map(|new| Remade { tip: tip.to_owned(), new_tip: new.clone(), files: last_edits }))
+        Ok(self.rewritten.get(tip).map(|new| Remade { new_tip: new.clone(), files: last_edits }))
     }
 
     /// The path under which the user had changes to this file, if they had any.
@@ -189,7 +209,7 @@ impl<'a> Rewrite<'a> {
         let is_beside_the_point = later != first
             && Some(later) != mixed
             && !later.is_gitlink()
-            && self.without_edit(later, first, users)?.as_ref() == Some(later);
+            && without_edit(self.repo, self.store, later, first, users)?.as_ref() == Some(later);
         Ok(Some(if is_beside_the_point { first } else { later }))
     }
 
@@ -217,7 +237,8 @@ impl<'a> Rewrite<'a> {
                 return Ok(Some(mixed.clone()));
             }
             (Some(mixed), Some(users), _) => {
-                let own = public.map_or(Ok(None), |public| self.without_edit(mixed, public, users))?;
+                let own =
+                    public.map_or(Ok(None), |public| without_edit(self.repo, self.store, mixed, public, users))?;
                 self.left_out.inseparable.extend(own.is_none().then(|| path.clone()));
                 own.or(public.cloned())
             }
@@ -225,12 +246,17 @@ impl<'a> Rewrite<'a> {
         self.left_out.files.extend((own.as_ref() != mixed).then(|| path.clone()));
         Ok(own)
     }
+}
 
-    /// `file`, with the edit from `before` to `after` taken back. `None` if another edit is bound up with that.
-    fn without_edit(&self, file: &Blob, before: &Blob, after: &Blob) -> git::Result<Option<Blob>> {
-        let merged =
-            self.store.merge(self.repo, ThreeWay { ours: file, base: Some(after), theirs: Some(before) }, "")?;
-        let mode = if file.mode == after.mode { before.mode } else { file.mode };
-        Ok(merged.filter(|merged| !merged.has_markers).map(|merged| Blob { mode, oid: merged.oid }))
-    }
+/// `file`, with the edit from `before` to `after` taken back. `None` if another edit is bound up with that.
+pub fn without_edit(
+    repo: &Repo,
+    store: &ObjectStore,
+    file: &Blob,
+    before: &Blob,
+    after: &Blob,
+) -> git::Result<Option<Blob>> {
+    let merged = store.merge(repo, ThreeWay { ours: file, base: Some(after), theirs: Some(before) }, "")?;
+    let mode = if file.mode == after.mode { before.mode } else { file.mode };
+    Ok(merged.filter(|merged| !merged.has_markers).map(|merged| Blob { mode, oid: merged.oid }))
 }

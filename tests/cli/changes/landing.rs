@@ -139,13 +139,11 @@ fn the_users_changes_stay_off_the_runs_branch_however_they_are_committed() {
             git checkout -q -; git merge -q --no-ff --no-edit side",
         "git mv long moved; line 2 A moved; git add -A; git commit -qm all",
         "git add -A; git commit -qm mine; git checkout -q --detach; line 2 A; git commit -qam own",
-    "line 2 A; git add -A; git commit -qm all; git rebase -qf main",
-    ]
-    .into_iter()
-    // Without our hooks, it is all done after the turn.
-    .flat_map(|script| [format!("unset GIT_CONFIG_PARAMETERS; {script}"), script.replace("-q -;", "-qm -;")]) {
+        "line 2 A; git add -A; git commit -qm all; git rebase -qf main",
+    ] {
         let world = world_with(&mine);
-        let path = folder(&in_worktree(&world, &script)); resume(&world, "echo n >n; git add -A; git commit -qm more");
+        let path = folder(&in_worktree(&world, script));
+        resume(&world, "echo n >n; git add -A; git commit -qm more");
         let log = world.sh(&format!("git -C {path:?} log -p --branches --tags HEAD --not main"));
         assert!(log.contains("\n+A\n") && !log.contains("private") && !log.contains("b.txt"), "{script}\n{log}");
         assert_eq!(world.read(path.join("notes")), "private\n");
@@ -241,9 +239,9 @@ fn the_users_untracked_files_are_not_pushed_and_edits_to_them_still_count() {
 }
 
 #[test]
-fn a_commit_that_was_pushed_with_hooks_off_is_named() {
+fn a_commit_that_was_pushed_past_the_guard_is_named() {
     let world = world_with(&format!("{FORK}; echo private >>a.txt"));
-    let script = "git config alias.bare '!git -c core.hooksPath=/dev/null'; git bare commit -qam all; git bare push -q fork HEAD:main";
+    let script = r#"unset GIT_EXEC_PATH; PATH=${PATH#*:}; git commit -qam all; git push -q fork HEAD:main"#;
     assert_contains(&launch(&world, script, &WITH_FORK).ok()["warnings"], &["still on: refs/remotes/fork/main"]);
 }
 
@@ -278,47 +276,94 @@ fn the_users_edits_are_not_pushed_and_the_agents_are() {
 }
 
 #[test]
-fn a_push_of_the_users_edits_is_refused_until_they_are_out() {
-    let world = world_with(&format!("{FORK}; {LONG}; line 20 private"));
-    let script = "line 2 A; git -c core.hooksPath=/dev/null commit -qam work; git push -q fork HEAD:early 2>said || :
-        git commit -q --amend --no-edit; git push -q fork HEAD:main";
+fn a_push_that_gets_past_the_path_is_refused_and_then_works() {
+    for push in
+        ["PATH=${PATH#*:} git push -q fork HEAD:early", "git push -q fork $(git rev-parse HEAD):refs/heads/early"]
+    {
+        let world = world_with(&format!("{FORK}; {LONG}; line 20 private"));
+        let script = format!("line 2 A; git commit -qam work; {push} 2>said || git push -q fork HEAD:main");
+        let path = folder(&launch(&world, &script, &WITH_FORK).ok());
+        assert_eq!(world.sh("git -C ../fork branch").trim(), "* main");
+        assert!(!pushed(&world).contains("private"));
+        assert_contains(world.read(path.join("said")), &["nothing was pushed", "changes to long"]);
+    }
+}
+
+#[test]
+fn a_push_from_another_checkout_or_a_submodule_is_guarded_and_an_unrelated_one_is_not() {
+    let world = world_with(&format!("{FORK}; {SUBMODULES}; {LONG}; line 20 private; echo private >>sub/s.txt"));
+    let script = r#"git diff long >"$TMPDIR/p"; git worktree add -q -b pr "$TMPDIR/w"
+        (cd "$TMPDIR/w"; git apply ../p; line 2 A; git commit -qam work; git push -q fork pr)
+        echo n >sub/n; git -C sub add -A; git -C sub commit -qm inner; git -C sub push -q ~/../fork HEAD:refs/heads/inner
+        git init -q "$TMPDIR/o"; cp long "$TMPDIR/o/"; cd "$TMPDIR/o"; git add .; git commit -qm o
+        git init -q --bare ../r; git push -q ../r HEAD:main; git -C ../r show main:long | grep -q private"#;
     launch(&world, script, &WITH_FORK).ok();
-    assert_eq!(world.sh("git -C ../fork branch").trim(), "* main");
-    assert!(!pushed(&world).contains("private"));
-    assert_contains(world.text(&["diff", "claude"]).stdout.as_str(), &["nothing was pushed", "changes to long"]);
+    let pushed = pushed(&world);
+    assert!(pushed.contains("\n+A\n") && pushed.contains("\n+n\n") && !pushed.contains("private"), "{pushed}");
+}
+
+#[test]
+fn what_the_agent_pulls_is_not_made_again() {
+    let world = world_with(&format!(
+        "{FORK}; {LONG}; git push -q fork main; git clone -q ../fork ../other; (cd ../other; line 2 up; git commit -qam up; git push -q)
+        line 2 private"
+    ));
+    let script = "git stash -q; echo n >n; git add n; git commit -qm work; git pull -q --rebase fork main; git push -q fork HEAD:main";
+    let made = launch(&world, script, &WITH_FORK).ok();
+    assert_eq!(
+        world.sh(&format!("git rev-parse {}", text(&made["branch"]))),
+        world.sh("git -C ../fork rev-parse main")
+    );
+    assert!(!made["warnings"].to_string().contains("still on"), "{}", made["warnings"]);
+}
+
+#[test]
+fn the_users_edits_come_back_from_a_stash_that_the_agent_forgot() {
+    for options in [&WORKTREE[..], &["-w", "--no-confine"]] {
+        let world = world_with(&format!("{LONG}; line 20 private; echo private >>a.txt; rm b.txt"));
+        let made = launch(&world, "git stash -q; line 2 A; git commit -qam work", options).ok();
+        assert_eq!(changed(&made), "M long");
+        assert_contains(&made["warnings"], &["put back, in: a.txt, b.txt, long"]);
+        world.run("apply claude").ok();
+        assert_eq!(added_lines(&world, "diff"), "+private +A +private ");
+    }
+}
+
+#[test]
+fn a_change_that_discards_the_users_work_says_so() {
+    let world = world_with("echo private | tee notes >>a.txt");
+    let warning = ["discards your uncommitted work, in: a.txt, notes"];
+    assert_contains(
+        &in_worktree(&world, "git stash -q; git stash pop -q; git checkout -q -- .; rm notes")["warnings"],
+        &warning,
+    );
+    assert_contains(&world.run("apply claude").ok()["warnings"], &warning);
+    world.run("undo claude").ok();
+    assert_eq!(world.sh("cat notes; tail -n1 a.txt"), "private\nprivate\n");
+}
+
+#[test]
+fn a_conflict_that_the_agent_left_is_named() {
+    let world = world_with(&format!("{LONG}; line 20 private"));
+    let made = in_worktree(&world, "git stash -q; line 20 A; git commit -qam work; git stash pop -q || :");
+    assert_contains(&made["warnings"], &["conflict unresolved, in: long"]);
+}
+
+#[test]
+fn a_colon_in_the_repositorys_path_is_no_obstacle() {
+    let mut world = world_with("mkdir ../a:b; git clone -q . ../a:b/repo; echo private >>../a:b/repo/a.txt");
+    world.repo = world.repo.with_file_name("a:b/repo");
+    assert_eq!(changed(&in_worktree(&world, "echo n >n; git add -A; git commit -qm all")), "A n");
 }
 
 #[test]
 fn an_edit_that_is_bound_up_with_the_users_is_not_pushed_and_still_lands() {
     let world = world_with(&format!("{FORK}; {LONG}; line 20 private"));
-    let made = launch(&world, "line 20 private-A; git commit -qam work; git push -q fork HEAD:main", &WITH_FORK).ok();
-    assert!(!pushed(&world).contains("private"));
+    let made = launch(&world, "line 20 private-A; git commit -qam work; ! git push -q fork HEAD:main", &WITH_FORK).ok();
+    assert_eq!(world.sh("git -C ../fork branch"), "");
     assert_contains(&made["warnings"], &["bound up with yours, in: long"]);
     world.run("apply claude").ok();
     assert_eq!(world.sh("sed -n 20p long"), "private-A\n");
-}
-
-#[test]
-fn the_projects_hooks_run_as_they_would_without_ours() {
-    for folder in [".git/hooks", ".husky"] {
-        let world = world_with(&format!(
-            r#"{FORK}; mkdir -p {folder}; [ {folder} = .git/hooks ] || git config core.hooksPath {folder}
-            for name in pre-commit post-commit post-checkout pre-push; do
-                echo 'echo "${{0##*/}} $# $(git config core.hooksPath) $(wc -l)" >>ran' >{folder}/$name; chmod +x {folder}/$name
-            done; echo 'grep -q work "$1"' >{folder}/commit-msg; chmod +x {folder}/commit-msg; echo private >>a.txt"#
-        ));
-        let script =
-            "git commit -qam bad || :; git commit -qam work; git checkout -qb topic; git push -q fork HEAD:main";
-        launch(&world, script, &WITH_FORK).ok();
-        world.run("apply claude").ok();
-        let set = if folder == ".husky" { folder } else { "" };
-        let ran =
-            [("pre-commit 0", 0), ("pre-commit 0", 0), ("post-commit 0", 0), ("post-checkout 3", 0), ("pre-push 2", 1)];
-        assert_eq!(
-            world.sh("tr -s ' ' <ran"),
-            ran.map(|(hook, lines)| format!("{hook} {set} {lines}\n").replace("  ", " ")).concat()
-        );
-    }
 }
 
 #[test]

@@ -1,24 +1,38 @@
-//! The build script. It leaves the unwinding tables, an eighth of the binary, out of a release build for Linux.
-//!
-//! That build aborts on a panic and has no symbols, so nothing reads them. `-C force-unwind-tables=no` has no effect under
-//! link-time optimisation.
+//! The build script. It has the linker take a sixth off a release build for Linux.
 #![expect(clippy::print_stdout, reason = "that is how cargo is told")]
 
 use std::path::Path;
+use std::process::Command;
 use std::{env, fs, io};
 
 fn main() -> io::Result<()> {
-    let is = |name: &str, value: &str| env::var(name).is_ok_and(|found| found == value);
     println!("cargo::rerun-if-changed=src/build.rs");
-    // gold and mold do not take the script.
-    let is_usual_linker = env::var_os("RUSTC_LINKER").is_none() && is("CARGO_ENCODED_RUSTFLAGS", "");
-    // A profiler needs the tables, and its user turns debug information on.
-    let is_plain_release = is("PROFILE", "release") && is("DEBUG", "false");
-    if is("CARGO_CFG_TARGET_OS", "linux") && is("CARGO_CFG_TARGET_ENV", "gnu") && is_usual_linker && is_plain_release {
-        let script = Path::new(&env::var_os("OUT_DIR").ok_or(io::ErrorKind::NotFound)?).join("small.ld");
-        fs::write(&script, "SECTIONS { /DISCARD/ : { *(.eh_frame) *(.gcc_except_table*) } } INSERT AFTER .text;\n")?;
-        println!("cargo::rustc-link-arg-bins=-Wl,--no-eh-frame-hdr");
-        println!("cargo::rustc-link-arg-bins=-T{}", script.display());
+    let variable = |name: &str| env::var(name).unwrap_or_default();
+    let target = variable("TARGET");
+    // gold and mold take no such script.
+    let is_usual_linker = variable("RUSTC_LINKER").is_empty() && variable("CARGO_ENCODED_RUSTFLAGS").is_empty();
+    // A profiler needs what is left out, and its user turns debug information on.
+    let is_plain_release = variable("PROFILE") == "release" && variable("DEBUG") == "false";
+    if !(target.ends_with("-linux-gnu") && is_usual_linker && is_plain_release) {
+        return Ok(());
+    }
+    // A panic aborts, and a backtrace would have no names. `-C force-unwind-tables=no` has no effect under LTO.
+    let script = Path::new(&variable("OUT_DIR")).join("no-unwinding.ld");
+    fs::write(&script, "SECTIONS { /DISCARD/ : { *(.eh_frame) *(.gcc_except_table*) } } INSERT AFTER .text;\n")?;
+    println!("cargo::rustc-link-arg-bins=-T{}", script.display());
+    println!("cargo::rustc-link-arg-bins=-Wl,--no-eh-frame-hdr");
+    // Only here does Rust link with lld, which can fold the copies of a generic function.
+    if target == "x86_64-unknown-linux-gnu" && has_own_lld() {
+        println!("cargo::rustc-link-arg-bins=-Wl,--icf=all");
     }
     Ok(())
+}
+
+/// A distribution's Rust comes without.
+fn has_own_lld() -> bool {
+    let libraries =
+        env::var_os("RUSTC").and_then(|rustc| Command::new(rustc).args(["--print", "target-libdir"]).output().ok());
+    libraries.is_some_and(|found| {
+        Path::new(String::from_utf8_lossy(&found.stdout).trim()).with_file_name("bin/gcc-ld/ld.lld").exists()
+    })
 }

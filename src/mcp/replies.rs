@@ -2,8 +2,6 @@
 
 use std::num::NonZeroUsize;
 
-use rmcp::model::{CallToolResult, ContentBlock};
-
 use super::bounds::{self, Item};
 use crate::core::Sent;
 use crate::core::{Applied, Diff, Outcome, decision_of, is_undecided};
@@ -39,7 +37,7 @@ pub enum ToolReply {
     NoChange(Box<Scope>),
 }
 
-pub fn render(reply: Result<ToolReply>, redactor: &Redactor) -> CallToolResult {
+pub fn render(reply: Result<ToolReply>, redactor: &Redactor) -> Value {
     let line = |facts: Value| item(String::new(), facts, redactor);
     let outcome = |launched: &Launched| run_with_answer(launched, redactor);
     let (items, has_failed): (Vec<Item>, bool) = match reply {
@@ -92,8 +90,8 @@ pub fn render(reply: Result<ToolReply>, redactor: &Redactor) -> CallToolResult {
             (aliases.into_iter().map(facts).map(line).collect(), false)
         }
     };
-    let content = vec![ContentBlock::text(if items.is_empty() { "none".to_owned() } else { bounds::fit(items) })];
-    if has_failed { CallToolResult::error(content) } else { CallToolResult::success(content) }
+    let text = if items.is_empty() { "none".to_owned() } else { bounds::fit(items) };
+    json!({"content": [{"type": "text", "text": text}], "isError": has_failed})
 }
 
 /// The verdict first, as the last items are the ones that a long reply leaves out.

@@ -1,5 +1,4 @@
 //! The client's roots. An editor starts its servers anywhere, and says by these which folders the user has open.
-#![expect(deprecated, reason = "the protocol is to drop roots, but today's clients have nothing else")]
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -7,16 +6,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use percent_encoding::percent_decode_str;
-use rmcp::model::{
-    CallToolRequestParams, InputRequest, InputRequiredResult, ListRootsRequest, ListRootsResult, ProtocolVersion,
-};
+
 use tokio::sync::Mutex;
 
-use super::Caller;
+use super::{Caller, ToolCall};
 use crate::model::JsonObject;
 use crate::plan::Role;
 use crate::prelude::*;
 
+const METHOD: &str = "roots/list";
 const QUESTION: &str = "roots";
 const PATIENCE: Duration = Duration::from_secs(5);
 /// How long an answer that no call waits for is still taken.
@@ -37,7 +35,7 @@ pub enum Place {
     Known(Option<PathBuf>),
     /// In the newer protocol a server sends no requests. The question is then given back, as the reply to the call,
     /// and the client makes that call again with the answer.
-    Ask(InputRequiredResult),
+    Ask(Value),
 }
 
 impl Roots {
@@ -47,20 +45,22 @@ impl Roots {
 
     /// Asks at each call, since the client's word that its roots have changed can be overtaken by the call that
     /// follows it. The process never changes its folder, as that would move the calls in flight too.
-    pub async fn place_of(self: &Arc<Self>, call: &CallToolRequestParams, caller: &Caller) -> Place {
-        if !self.is_asked || caller.client_capabilities().is_none_or(|client| client.roots.is_none()) {
+    pub async fn place_of(self: &Arc<Self>, call: &ToolCall, caller: &Caller) -> Place {
+        if !self.is_asked || !caller.client.has_roots {
             return Place::Known(None);
         }
-        if caller.protocol_version().is_none_or(|version| version < ProtocolVersion::V_2026_07_28) {
+        if caller.client.takes_requests() {
             self.ask(caller).await;
         } else if call.request_state.is_none() && call.input_responses.is_none() {
-            let question = [(QUESTION.to_owned(), InputRequest::ListRoots(ListRootsRequest::default()))];
-            return Place::Ask(InputRequiredResult::new(Some(question.into()), Some(QUESTION.to_owned())));
+            let question = json!({QUESTION: {"method": METHOD}});
+            return Place::Ask(
+                json!({"resultType": "input_required", "inputRequests": question, "requestState": QUESTION}),
+            );
         } else if let Some(answer) = call.input_responses.as_ref().and_then(|answers| answers.get(QUESTION))
-            && let Ok(listed) = ListRootsResult::deserialize(answer)
+            && let Some(listed) = answer["roots"].as_array()
         {
             let mut latest = self.latest.lock().await;
-            *latest = self.choose(&listed);
+            *latest = self.choose(listed);
             return Place::Known(latest.clone());
         }
         Place::Known(self.latest.lock().await.clone())
@@ -70,8 +70,10 @@ impl Roots {
     async fn ask(self: &Arc<Self>, caller: &Caller) {
         let (roots, peer) = (Arc::clone(self), caller.peer.clone());
         let answered = tokio::spawn(async move {
-            if let Ok(Ok(listed)) = tokio::time::timeout(LATEST_ANSWER, peer.list_roots()).await {
-                *roots.latest.lock().await = roots.choose(&listed);
+            if let Ok(Some(answer)) = tokio::time::timeout(LATEST_ANSWER, peer.ask(METHOD)).await
+                && let Some(listed) = answer["roots"].as_array()
+            {
+                *roots.latest.lock().await = roots.choose(listed);
                 roots.is_silent.store(false, Ordering::Relaxed);
             }
         });
@@ -80,8 +82,8 @@ impl Roots {
         }
     }
 
-    fn choose(&self, listed: &ListRootsResult) -> Option<PathBuf> {
-        let roots: Vec<PathBuf> = listed.roots.iter().filter_map(|root| folder_at(&root.uri)).collect();
+    fn choose(&self, listed: &[Value]) -> Option<PathBuf> {
+        let roots: Vec<PathBuf> = listed.iter().filter_map(|root| folder_at(root["uri"].as_str()?)).collect();
         // A server that was started inside a root is where the user wants it.
         let is_inside = self.started_in.as_ref().is_some_and(|start| roots.iter().any(|root| start.starts_with(root)));
         roots.into_iter().next().filter(|_| !is_inside)

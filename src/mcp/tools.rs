@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use rmcp::model::{Tool, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::replies::{self, ToolReply};
-use super::{Caller, Server, roots, with_progress};
+use super::{Caller, Server, roots};
 use crate::config;
 use crate::core::{
     self, Applied, ApplyOptions, Filter, FollowUp, Group, Prepared, Project, Review, ReviewOptions, ReviewRequest,
@@ -133,7 +132,7 @@ struct RunsArgs {
 #[serde(deny_unknown_fields)]
 struct NoArgs {}
 
-pub fn list() -> Vec<Tool> {
+pub fn list() -> Vec<Value> {
     fn schema<T: JsonSchema>() -> Value {
         schemars::schema_for!(T).to_value()
     }
@@ -196,7 +195,7 @@ pub fn list() -> Vec<Tool> {
         let mut schema = schema.as_object().cloned().unwrap_or_default();
         schema.retain(|keyword, _| !["$schema", "title", "description"].contains(&keyword.as_str()));
         schema.entry("properties").or_insert_with(|| serde_json::json!({}));
-        Tool::new(name, description, schema).with_annotations(ToolAnnotations::new().read_only(read_only))
+        json!({"name": name, "description": description, "inputSchema": schema, "annotations": {"readOnlyHint": read_only}})
     };
     tools.map(tool).into()
 }
@@ -367,7 +366,7 @@ impl Server {
         let waits = !std::mem::replace(&mut request.options.detach, true);
         let group = blocking(move || Group::plan(&request)).await?;
         let launched =
-            with_progress(group.run(std::future::pending(), |_, _| {}), || "running".to_owned(), caller).await?;
+            caller.with_progress(group.run(std::future::pending(), |_, _| {}), || "running".to_owned()).await?;
         if !waits || launched.iter().any(Result::is_err) {
             return Ok(ToolReply::Runs(launched));
         }
@@ -394,7 +393,7 @@ impl Server {
             }
             Ok(())
         };
-        with_progress(wait, doing, caller).await?;
+        caller.with_progress(wait, doing).await?;
         Ok(runs.into_iter().map(as_it_stands).collect())
     }
 }
@@ -416,6 +415,6 @@ fn named(project: &Project, handles: &[String], group: Option<&str>) -> Result<N
 }
 
 async fn await_review(review: Review, patience: Duration, caller: &Caller) -> Result<ToolReply> {
-    let outcome = with_progress(review.wait(patience), || "reviewing".to_owned(), caller).await?;
+    let outcome = caller.with_progress(review.wait(patience), || "reviewing".to_owned()).await?;
     Ok(ToolReply::Review(Box::new(review.plan), outcome))
 }

@@ -166,29 +166,33 @@ impl Presenter {
     }
 
     fn redacted(&self, view: &impl Serialize) -> Value {
-        let mut json =
-            serde_json::to_value(view).unwrap_or_else(|cause| serde_json::json!({"message": cause.to_string()}));
+        self.without_secrets(serde_json::to_value(view))
+    }
+
+    fn without_secrets(&self, json: serde_json::Result<Value>) -> Value {
+        let mut json = json.unwrap_or_else(|cause| serde_json::json!({"message": cause.to_string()}));
         self.redactor.redact_json(&mut json);
         json
     }
 
     pub fn reply(&self, view: &impl View) -> Reply {
-        let exit_code = view.exit_code();
-        match self.format {
-            Format::Json => Reply { stdout: self.json_line(view), exit_code, ..Reply::default() },
-            Format::Text => {
-                let mut page = Page::default();
-                view.text(&mut page);
-                let stdout = page.help + &self.paint(&page.out);
-                let mut stderr = without_needless_cwd(self.paint(&page.notes));
-                if let hidden @ 1.. = self.redactor.hidden() {
-                    let values = count(hidden, "value");
-                    stderr +=
-                        &format!("{FAINT}hid {values} that looked like a credential; --no-redact shows all{FAINT:#}\n");
-                }
-                Reply { stdout, stderr, exit_code, exact: Vec::new() }
-            }
+        self.reply_with(view.exit_code(), &|| self.json_line(view), &|page| view.text(page))
+    }
+
+    /// Compiled once, and not for each view.
+    fn reply_with(&self, exit_code: u8, json_line: &dyn Fn() -> String, text: &dyn Fn(&mut Page)) -> Reply {
+        if self.format == Format::Json {
+            return Reply { stdout: json_line(), exit_code, ..Reply::default() };
         }
+        let mut page = Page::default();
+        text(&mut page);
+        let stdout = page.help + &self.paint(&page.out);
+        let mut stderr = without_needless_cwd(self.paint(&page.notes));
+        if let hidden @ 1.. = self.redactor.hidden() {
+            let values = count(hidden, "value");
+            stderr += &format!("{FAINT}hid {values} that looked like a credential; --no-redact shows all{FAINT:#}\n");
+        }
+        Reply { stdout, stderr, exit_code, exact: Vec::new() }
     }
 
     pub fn json_line(&self, view: &impl View) -> String {
@@ -207,8 +211,11 @@ impl Presenter {
     }
 
     pub fn json(&self, view: &impl View) -> Value {
-        let mut json = self.redacted(view);
-        json["ok"] = view.is_ok().into();
+        self.with_outcome(self.redacted(view), view.is_ok())
+    }
+
+    fn with_outcome(&self, mut json: Value, is_ok: bool) -> Value {
+        json["ok"] = is_ok.into();
         if let hidden @ 1.. = self.redactor.hidden() {
             json["redactedCount"] = hidden.into();
         }

@@ -24,15 +24,25 @@ fn main() -> io::Result<()> {
     // Only here does Rust link with lld, which can fold the copies of a generic function.
     if target == "x86_64-unknown-linux-gnu" && has_own_lld() {
         println!("cargo::rustc-link-arg-bins=-Wl,--icf=all");
+        if variable("HOST") == target && glibc_version() >= Some((2, 36)) {
+            println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+        }
     }
     Ok(())
 }
 
 /// A distribution's Rust comes without.
 fn has_own_lld() -> bool {
-    let libraries =
-        env::var_os("RUSTC").and_then(|rustc| Command::new(rustc).args(["--print", "target-libdir"]).output().ok());
-    libraries.is_some_and(|found| {
-        Path::new(String::from_utf8_lossy(&found.stdout).trim()).with_file_name("bin/gcc-ld/ld.lld").exists()
-    })
+    let libraries = env::var("RUSTC").ok().and_then(|rustc| output_of(&rustc, &["--print", "target-libdir"]));
+    libraries.is_some_and(|folder| Path::new(&folder).with_file_name("bin/gcc-ld/ld.lld").exists())
+}
+
+fn glibc_version() -> Option<(u32, u32)> {
+    let said = output_of("getconf", &["GNU_LIBC_VERSION"])?;
+    let (major, minor) = said.strip_prefix("glibc ")?.split_once('.')?;
+    major.parse().ok().zip(minor.parse().ok())
+}
+
+fn output_of(program: &str, args: &[&str]) -> Option<String> {
+    Some(String::from_utf8_lossy(&Command::new(program).args(args).output().ok()?.stdout).trim().to_owned())
 }

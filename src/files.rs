@@ -149,3 +149,15 @@ pub fn walk(top: &Path) -> impl Iterator<Item = io::Result<fs::Metadata>> + use<
 pub fn file_time(moment: Timestamp) -> SystemTime {
     SystemTime::UNIX_EPOCH + Duration::from_nanos(u64::try_from(moment.as_nanosecond()).unwrap_or(0))
 }
+
+/// The start of a file that an agent may have made. It must not have us read through a link, or wait on a FIFO.
+pub fn read_plain(path: &Path) -> Option<String> {
+    const MOST_BYTES: u64 = 16 << 20;
+    use rustix::fs::{Mode, OFlags};
+    path.canonicalize().ok().filter(|real| real == path)?;
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let (file, mut bytes) = (fs::File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?), Vec::new());
+    file.metadata().ok().filter(fs::Metadata::is_file)?;
+    io::Read::read_to_end(&mut io::Read::take(file, MOST_BYTES), &mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}

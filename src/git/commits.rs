@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use super::command::Git;
 use super::objects::parse_deltas;
 use super::{ObjectStore, Repo, Result, fields};
+use crate::files::read_plain;
 use crate::model::{Delta, RepoPath, path_of};
 use crate::prelude::*;
 
@@ -137,7 +138,7 @@ impl Repo {
 
     /// The tips that lately came by a fetch, here or in a private git directory. A push may since have moved their refs.
     pub fn fetched_here(&self) -> Result<BTreeSet<String>> {
-        let noted = fs::read_to_string(self.git_dir.join(FETCHED)).unwrap_or_default();
+        let noted = read_plain(&self.git_dir.join(FETCHED)).unwrap_or_default();
         let own = fetched_in(&self.git_dir, |args| self.git(args))?;
         Ok(own.into_iter().chain(noted.lines().map(str::to_owned)).collect())
     }
@@ -219,10 +220,10 @@ impl Repo {
 
 /// See [`Repo::fetched_here`]. `git` runs in `git_dir`.
 pub(super) fn fetched_in(git_dir: &Path, git: impl Fn(&[&str]) -> Git) -> Result<Vec<String>> {
-    let Some(last) = Some(git_dir.join("FETCH_HEAD")).filter(|file| file.is_file()) else { return Ok(Vec::new()) };
+    let Some(last) = read_plain(&git_dir.join("FETCH_HEAD")) else { return Ok(Vec::new()) };
     let log = git(&["log", "--walk-reflogs", "--remotes", "-n1000", "--no-show-signature", "--format=%H %gs", "--"])
         .line()?;
-    let lines = log + "\n" + &String::from_utf8_lossy(&fs::read(last)?);
+    let lines = log + "\n" + &last;
     let first_words = lines
         .lines()
         .filter(|line| !line.ends_with("update by push"))

@@ -38,7 +38,7 @@ pub use self::revisions::{file_in, hunks, pathspec};
 pub use self::stat_cache::{CachedFile, StatCache};
 pub use self::status::{Change, Status, TrackedFiles};
 pub use self::worktree::Registration;
-pub use self::wrapper::{Intercepted, Stage, WRAPPER_WORD};
+pub use self::wrapper::{Intercepted, Stage, WRAPPER_WORD, use_wrapper, write_wrapper};
 use crate::model::{GitDirs, RepoPath, path_of};
 use crate::prelude::*;
 use crate::sandbox::{Enclosure, Ring, Rules};
@@ -121,15 +121,18 @@ impl Repo {
             return None;
         }
         let git_dir = look_past(git_dir);
-        let common_dir = match std::fs::read(git_dir.join("commondir")) {
-            Ok(pointer) if pointer.trim_ascii_end() == submodule::OWN_COMMON_DIR.as_bytes() => {
-                git_dir.ancestors().nth(2)?.to_owned()
-            }
-
-            Ok(pointer) => git_dir.join(path_of(pointer.trim_ascii_end())).canonicalize().ok()?,
-            Err(_) => git_dir.clone(),
-        };
+        let common_dir = Self::common_dir_of(&git_dir)?;
         Some(Self::from(&GitDirs { root: root.to_owned(), git_dir, common_dir }))
+    }
+
+    fn common_dir_of(git_dir: &Path) -> Option<PathBuf> {
+        match std::fs::read(git_dir.join("commondir")) {
+            Ok(pointer) if pointer.trim_ascii_end() == submodule::OWN_COMMON_DIR.as_bytes() => {
+                git_dir.ancestors().nth(2).map(Path::to_owned)
+            }
+            Ok(pointer) => git_dir.join(path_of(pointer.trim_ascii_end())).canonicalize().ok(),
+            Err(_) => Some(git_dir.to_owned()),
+        }
     }
 
     /// Sees a plain folder as a repository with nothing tracked, so that one set of ignore rules serves both.

@@ -7,7 +7,7 @@ use super::command::Git;
 use super::index::edit_index;
 use super::replica::quoted;
 use super::{Repo, Result, TrackedFiles, fields};
-use crate::model::{Blob, Delta, RepoPath};
+use crate::model::{Blob, Delta, RepoPath, path_of};
 use crate::prelude::*;
 
 /// By SHA-1 and by SHA-256.
@@ -169,7 +169,15 @@ impl ObjectStore {
     }
 
     pub fn files_of(&self, repo: &Repo, commit: &str) -> Result<Files> {
-        let output = self.git(repo, &["ls-tree", "-r", "-z", "--full-tree", commit]).run()?;
+        self.files_among(repo, commit, &[])
+    }
+
+    /// It may give others too, and with no `paths` gives all.
+    pub fn files_among(&self, repo: &Repo, commit: &str, paths: &[&RepoPath]) -> Result<Files> {
+        // With many, matching them costs more than listing.
+        let named = if paths.len() <= 100 { paths } else { &[] };
+        let list = self.git(repo, &["ls-tree", "-r", "-z", "--full-tree", commit, "--"]);
+        let output = list.args(named.iter().map(|path| path_of(&path.0))).run()?;
         let file = |record: &[u8]| {
             let tab = memchr::memchr(b'\t', record)?;
             let mut words = record[..tab].split(|&byte| byte == b' ');

@@ -110,7 +110,9 @@ impl Replica {
             }
         }
         self.source.share_crypt_keys(&own)?;
-        let objects = quoted(common_dir.join("objects").as_os_str().as_bytes());
+        let objects = common_dir.join("objects").into_os_string().into_encoded_bytes();
+        // A local `git clone` takes a quoted path for a relative one.
+        let objects = if objects.contains(&b'\n') { quoted(&objects) } else { objects };
         fs::write(shared.join("objects/info/alternates"), [objects.as_slice(), b"\n"].concat())?;
         fs::write(shared.join("config"), &self.config)
     }

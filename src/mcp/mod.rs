@@ -77,7 +77,12 @@ impl Server {
     async fn call_tool(&self, params: Value, caller: &Caller) -> Result<Value, Refusal> {
         let call: ToolCall = serde_path_to_error::deserialize(&params)
             .map_err(|cause| Refusal::invalid_params(&format!("invalid parameters for tools/call: {cause}")))?;
-        let folder = match self.roots.place_of(&call, caller).await {
+        let place = tokio::select! {
+            biased;
+            () = caller.cancelled.notified() => return Ok(Value::Null),
+            place = self.roots.place_of(&call, caller) => place,
+        };
+        let folder = match place {
             Place::Known(folder) => folder,
             Place::Ask(question) => return Ok(question),
         };

@@ -60,14 +60,6 @@ impl Refusal {
 impl Incoming {
     /// `None` for a blank line.
     pub fn parse(line: &[u8]) -> Result<Option<Self>, Refusal> {
-        #[derive(Deserialize)]
-        struct Message {
-            id: Option<Value>,
-            method: Option<String>,
-            #[serde(default)]
-            params: Value,
-            result: Option<Value>,
-        }
         let unreadable = |cause: &dyn std::fmt::Display| Refusal::new(-32700, &format!("Parse error: {cause}"));
         let line = str::from_utf8(line).map_err(|cause| unreadable(&cause))?.trim_start_matches('\u{feff}').trim();
         if line.is_empty() {
@@ -76,15 +68,20 @@ impl Incoming {
         // A prompt may end in half an emoji, and the long integers of a schema must not be rounded.
         let mended = mend_surrogates(line);
         let exact = quote_long_at(mended.as_deref().unwrap_or(line), &["params", "arguments", "outputSchema"]);
-        match json::from_str(&exact) {
-            Ok(Message { id: Some(id), method: Some(method), params, .. }) => {
-                Ok(Some(Self::Request { id, method, params }))
-            }
-            Ok(Message { method: Some(method), params, .. }) => Ok(Some(Self::Notification { method, params })),
-            Ok(Message { id: Some(id), result, .. }) => Ok(Some(Self::Response { id, result })),
-            Err(cause) if !cause.is_data() => Err(unreadable(&cause)),
-            _ => Err(Refusal::new(-32600, "Invalid request")),
-        }
+        let invalid = || Refusal::new(-32600, "Invalid request");
+        let Value::Object(mut message) = json::from_str(&exact).map_err(|cause| unreadable(&cause))? else {
+            return Err(invalid());
+        };
+        let [id, method, params, result] =
+            ["id", "method", "params", "result"].map(|key| message.remove(key).filter(|it| !it.is_null()));
+        let params = params.unwrap_or_default();
+        Ok(Some(match (id, method) {
+            (Some(id), Some(Value::String(method))) => Self::Request { id, method, params },
+            (Some(id), Some(other)) => Self::Request { id, method: other.to_string(), params },
+            (None, Some(Value::String(method))) => Self::Notification { method, params },
+            (Some(id), None) => Self::Response { id, result },
+            (None, _) => return Err(invalid()),
+        }))
     }
 }
 

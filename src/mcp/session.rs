@@ -72,7 +72,7 @@ pub struct Caller {
     pub client: Client,
     pub peer: Peer,
     progress_token: Value,
-    cancelled: Arc<Notify>,
+    pub cancelled: Arc<Notify>,
 }
 
 impl Caller {

@@ -136,6 +136,11 @@ pub struct Scratch {
 }
 
 impl Scratch {
+    /// A link to the folder of the agent's `git`, if it has one of ours.
+    pub fn git_wrapper(&self) -> PathBuf {
+        self.root.join("git-wrapper")
+    }
+
     /// Holds the safe copy, beside what is needed to reuse it.
     pub fn copy_slot(&self) -> PathBuf {
         self.root.join("copy")

@@ -3,7 +3,6 @@
 use std::process::Command;
 
 use crate::env_vars as vars;
-use crate::git::Repo;
 use crate::harness::ADAPTERS;
 use crate::host::Host;
 use crate::model::{Placement, Sandbox, Spec};
@@ -18,8 +17,6 @@ pub struct Environment {
     pub inherit: Inherit,
     /// For a run in a worktree or a safe copy.
     reroute: Option<Reroute>,
-    /// The worktree in which the agent's git keeps the user's uncommitted changes out of commits.
-    guarded: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -41,7 +38,7 @@ impl Environment {
         let mut set_path = |name: &str, path: &Path| set.insert(name.to_owned(), path.to_string_lossy().into_owned());
         if spec.pure {
             set_path(vars::TEMP_DIRS[0], &spec.scratch.temp);
-            return Self { set, inherit: Inherit::Only(vars::PURE.map(str::to_owned).into()), reroute, guarded: None };
+            return Self { set, inherit: Inherit::Only(vars::PURE.map(str::to_owned).into()), reroute };
         }
         set_path(vars::PWD, &spec.workspace);
         set_path(vars::WORKSPACE_ROOT, &spec.workspace);
@@ -74,10 +71,7 @@ impl Environment {
         let nesting = ADAPTERS.iter().flat_map(|adapter| adapter.nesting_variables);
         let dropped =
             vars::GIT_LOCATION.iter().chain(nesting).chain(&[vars::DELEGATE_EXECUTION_ROOT, vars::DELEGATE_BROKERED]);
-        // A run that an agent starts in place may be in that agent's worktree.
-        let is_nested_in_place = spec.placement == Placement::InPlace && spec.nesting.parent.is_some();
-        let guarded = (spec.worktree().is_some() || is_nested_in_place).then(|| spec.workspace.clone());
-        Self { set, inherit: Inherit::AllBut(dropped.map(|&name| name.to_owned()).collect()), reroute, guarded }
+        Self { set, inherit: Inherit::AllBut(dropped.map(|&name| name.to_owned()).collect()), reroute }
     }
 
     /// A shell command as it is to run in the workspace. `None` if it names the source, and cannot be made not to.
@@ -100,11 +94,7 @@ impl Environment {
         if let Some((reroute, host)) = self.reroute.as_ref().zip(Host::current().ok()) {
             let changes = reroute.changes(&host.with_variables(&self.set), script);
             command.envs(changes.into_iter().filter(|(name, _)| self.passes(name)));
-        }
-        if let Some(repo) = self.guarded.as_deref().filter(|_| script.is_empty()).and_then(Repo::at) {
-            repo.wrap_git_of(command);
-            if let Some(settings) = repo.excludes_parameter() {
-                let name = vars::GIT_CONFIG_PARAMETERS;
+            if let Some((name, settings)) = reroute.git_for_agent().filter(|_| script.is_empty()) {
                 command.env(name, self.set.get(name).map_or(settings.clone(), |ours| format!("{ours} {settings}")));
             }
         }

@@ -63,6 +63,15 @@ class Modes(LiveCase):
         self.assertEqual(granted.read_text(), "granted\n")
         self.assertFalse(outside.exists())
 
+    def test_a_push_from_a_worktree_has_none_of_the_users_edits(self) -> None:
+        fork = self.world.root / "fork.git"
+        self.world.sh(f"git init -q --bare {fork}")
+        self.world.write("README.md", "uncommitted-canary\n")
+        push = f"echo made >made.txt && git add -A && git commit -qnm Add && git push -q --no-verify {fork} HEAD:refs/heads/pr"
+        prompt = task(self.engine.shell(push), DONE)
+        self.succeed("work", prompt, "-w", "--writable", str(fork), may_warn="taken out of the agent's commits")
+        self.assertEqual(self.world.sh(f"git -C {fork} show --format= --name-only pr"), "made.txt\n")
+
     def test_pass_through_prints_plain_text(self) -> None:
         process = self.start("--pass-through", self.engine.name, "safe", task({"text": "forty-two"}))
         stdout, stderr = process.communicate(timeout=PATIENCE)

@@ -35,7 +35,7 @@ const BASH: &str = r#"
 _delegate() {
     local word
     _delegate_words "$@"
-    [[ $2 == -* || $3 == --* ]] && return
+    [[ $2 == -* || " VALUED " == *" $3 "* ]] && return
     [[ " ENGINES " == *" $3 "* ]] && COMPREPLY=($(compgen -W "safe work call" -- "$2")) && return
     for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
         if [[ " TAKERS " == *" $word "* ]]; then
@@ -45,7 +45,7 @@ _delegate() {
     done
 }
 "#;
-const ZSH: &str = r#"_delegate_ask() { compadd -V answers -- ${(f)"$(delegate __complete ${words[1,CURRENT-1]} 2>/dev/null)"} }
+const ZSH: &str = r#"_delegate_ask() { compadd -V answers -- ${(f)"$(delegate __complete ${(z)LBUFFER%$PREFIX} 2>/dev/null)"} }
 "#;
 const FISH: &str = "complete -c delegate -n '__fish_seen_subcommand_from TAKERS' -f -k -a '(delegate __complete (commandline -opc) 2>/dev/null)'\n";
 
@@ -58,7 +58,10 @@ pub fn script(shell: Shell) -> String {
     match shell {
         Shell::Bash => {
             script.replacen("_delegate() {", "_delegate_words() {", 1)
-                + &BASH.replace("TAKERS", &takers).replace("ENGINES", &engines)
+                + &BASH
+                    .replace("TAKERS", &takers)
+                    .replace("ENGINES", &engines)
+                    .replace("VALUED", &options_with_values())
         }
         Shell::Fish => script.into_owned() + &FISH.replace("TAKERS", &takers),
         Shell::Zsh => {
@@ -77,6 +80,17 @@ pub fn script(shell: Shell) -> String {
         }
         _ => script.into_owned(),
     }
+}
+
+fn options_with_values() -> String {
+    let (parser, mut names) = (help::with_every_launch(), BTreeSet::new());
+    let actions = parser.get_subcommands().flat_map(|command| command.get_subcommands().chain([command]));
+    for option in
+        actions.chain([&parser]).flat_map(clap::Command::get_arguments).filter(|it| it.get_action().takes_values())
+    {
+        names.extend(option.get_long().map(|name| format!("--{name}")));
+    }
+    Vec::from_iter(names).join(" ")
 }
 
 /// A shell expands what it is given, so each is only a plain word.

@@ -2,8 +2,8 @@
 
 use std::time::SystemTime;
 
-use super::history::copies_among;
 use super::look::{FileStates, Look, Quota, Quotas};
+use super::origins::copies_among;
 use super::{Baseline, differences};
 use crate::files::Stamp;
 use crate::git::{self, Files, Repo};

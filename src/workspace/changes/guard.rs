@@ -4,14 +4,14 @@
 //! runs inside the agent's sandbox.
 
 use std::ffi::OsString;
-use std::io::{Read, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use super::Baseline;
-use super::history::{copies_among, origins};
-use super::rewrite::{LeftOut, Origins, Rewrite, UsersFiles};
-use crate::files::remove;
-use crate::git::{self, Intercepted, ObjectStore, Repo, Stage};
+
+use super::rewrite::{LeftOut, Moment, Rewrite, UsersFiles};
+use crate::files::{read_plain, remove};
+use crate::git::{self, Intercepted, ObjectStore, Repo, Stage, Tip};
 use crate::host::Host;
 use crate::log;
 use crate::model::RepoPath;
@@ -22,56 +22,79 @@ use crate::text::some_of;
 const WRAPPER: &str = "git";
 /// A line for each time that commits were made again. In capitals, it comes back from a private git directory.
 const REPORTS: &str = "DELEGATE_LEFT_OUT";
-const LONGEST_REPORTS: u64 = 8 << 20;
 
 #[derive(Serialize, Deserialize)]
 struct Guard {
-    /// The worktree's repositories by their top folders, innermost first.
-    repos: Vec<(RepoPath, UsersFiles)>,
+    /// Innermost first.
+    repos: Vec<Guarded>,
     /// Where the content of the user's files is.
     objects: RepoPath,
 }
 
+/// One of the worktree's repositories.
+#[derive(Serialize, Deserialize)]
+struct Guarded {
+    root: RepoPath,
+    users: UsersFiles,
+    /// See [`Moment::BeforePush`].
+    earlier: BTreeSet<String>,
+}
+
+impl Guarded {
+    fn rewrite<'a>(
+        &'a self,
+        repo: &'a Repo,
+        store: &'a ObjectStore,
+        rewritten: BTreeMap<String, String>,
+    ) -> git::Result<Rewrite<'a>> {
+        Rewrite::new(repo, store, &self.users, Moment::BeforePush { earlier: &self.earlier }, rewritten)
+    }
+}
+
 impl Baseline {
-    /// Call before each turn.
-    pub fn guard_pushes(&self, host: &Host) -> git::Result<()> {
+    /// Call before each turn. Gives the folder of the agent's `git`, if the worktree has anything of the user's.
+    pub fn guard_pushes(&self, host: &Host) -> git::Result<Option<PathBuf>> {
         if self.read_by_guard().is_empty() {
-            return Ok(());
+            return Ok(None);
         }
         let stored = |path: PathBuf| RepoPath(path.into_os_string().into_encoded_bytes());
-        let prefixes =
-            self.at_start.submodules.keys().rev().map(|folder| folder.join(b"")).chain([RepoPath(Vec::new())]);
-        let repos = prefixes.filter_map(|prefix| {
-            Some((stored(self.repo.root.join(&prefix).components().collect()), self.users_files(&prefix.0)?))
-        });
-        let note = json!(Guard { repos: repos.collect(), objects: stored(self.store.objects()) }).to_string();
-        self.repo.write_wrapper(&self.store.folder().join(WRAPPER), note.as_bytes(), host)
+        let (top, folder, mut repos) = (&self.repo, self.store.folder().join(WRAPPER), Vec::new());
+        let submodules = self.at_start.submodules.keys().rev();
+        let inner = submodules.filter_map(|path| Some((path.join(b"").0, top.related(&top.root.join(path))?)));
+        for (prefix, repo) in inner.chain([(Vec::new(), top.clone())]) {
+            let Some(users) = self.users_files(&prefix) else { continue };
+            // What earlier turns left, such as a stash, is kept under the name of the run's branch.
+            let own = format!("refs/heads/{}", users.branch);
+            let is_users =
+                |tip: &Tip| tip.name.strip_prefix(&own).is_none_or(|rest| !rest.is_empty() && !rest.starts_with('.'));
+            let earlier = repo.tips_without(None)?.into_iter().filter(is_users).map(|tip| tip.commit).collect();
+            repos.push(Guarded { root: stored(repo.root), users, earlier });
+        }
+        let note = json!(Guard { repos, objects: stored(self.store.objects()) }).to_string();
+        git::write_wrapper(&folder, note.as_bytes(), host).map(|()| Some(folder))
     }
 
     /// Nothing, if there is no guard. The objects are only versions of the worktree's own files.
     pub fn read_by_guard(&self) -> Vec<PathBuf> {
-        let is_needed = self.scope.branch.is_some() && !self.carried().is_empty();
+        let is_needed = self.scope.branch.is_some() && !(self.carried().is_empty() && self.scope.excluded.is_empty());
         if is_needed { vec![self.store.objects(), self.store.folder().join(WRAPPER)] } else { Vec::new() }
     }
 }
 
 pub(super) fn take_reports(repo: &Repo) -> Vec<LeftOut> {
-    let (path, mut lines) = (repo.git_dir.join(REPORTS), Vec::new());
-    if path.is_file() {
-        let _ = File::open(&path).and_then(|file| file.take(LONGEST_REPORTS).read_to_end(&mut lines));
-        let _ = remove(&path);
-    }
-    lines.split(|&byte| byte == b'\n').filter_map(|line| json::from_slice(line).ok()).collect()
+    let path = repo.git_dir.join(REPORTS);
+    let lines = read_plain(&path).inspect(|_| _ = remove(&path)).unwrap_or_default();
+    lines.lines().filter_map(|line| json::from_str(line).ok()).collect()
 }
 
 /// The whole life of a process that the agent's `git` starts.
 pub fn serve_guard(words: &[OsString]) -> ExitCode {
-    let guarded =
-        Intercepted::new(words).map_err(git::GitError::from).and_then(|mut command| match refusal(&mut command)? {
-            Some(reason) => Ok(reason),
-            None => Ok(command.go_on().map(|()| String::new())?),
-        });
-    log::notice(&format!("nothing was pushed: {}", guarded.unwrap_or_else(|cause| cause.to_string())));
+    let reason = || {
+        let mut command = Intercepted::new(words)?;
+        let Some(reason) = refusal(&mut command)? else { match command.go_on()? {} };
+        git::Result::Ok(reason)
+    };
+    log::notice(&format!("nothing was pushed: {}", reason().unwrap_or_else(|cause| cause.to_string())));
     ExitCode::FAILURE
 }
 
@@ -81,26 +104,24 @@ fn refusal(command: &mut Intercepted) -> git::Result<Option<String>> {
     let Some(here) = command.repo() else { return Ok(None) };
     let Guard { repos, objects } = json::from_slice(&fs::read(command.note)?).map_err(io::Error::from)?;
     // It may be another checkout that the agent made, or a repository that has nothing to do with this one.
-    let is_related = |(_, users): &&(RepoPath, UsersFiles)| here.commit_named(&users.base).is_ok_and(|it| it.is_some());
-    let own = repos.iter().find(|(root, _)| root.as_ref() == here.root);
-    let Some((_, users_here)) = own.or_else(|| repos.iter().find(is_related)) else { return Ok(None) };
-    let mut all = Vec::from_iter(
-        repos.iter().filter_map(|(root, users)| Some((Repo::as_agents_git_sees(root.as_ref())?, users))),
-    );
-    all.extend(own.is_none().then(|| (here.clone(), users_here)));
+    let is_related = |guarded: &&Guarded| here.commit_named(&guarded.users.base).is_ok_and(|base| base.is_some());
+    let own = repos.iter().find(|guarded| guarded.root.as_ref() == here.root);
+    let Some(guarded_here) = own.or_else(|| repos.iter().find(is_related)) else { return Ok(None) };
+    let mut all = Vec::from_iter(repos.iter().filter_map(|it| Some((Repo::as_agents_git_sees(it.root.as_ref())?, it))));
+    let is_among_them = all.iter().any(|(repo, _)| repo.git_dir == here.git_dir);
+    all.extend((!is_among_them).then(|| (here.clone(), guarded_here)));
 
     let folder = tempfile::tempdir()?;
     let store = ObjectStore::on_top_of(objects.as_ref(), folder.path())?;
     store.borrow_from(all.iter().map(|(repo, _)| repo))?;
     let Stage::Sending(tips) = stage else { return clean_branches(&all, &store) };
-    let mut rewrite = Rewrite::new(&here, &store, users_here)?;
-    for commit in tips.iter().filter_map(|tip| here.commit_named(tip).transpose()) {
-        let commit = commit?;
-        rewrite.origins = origins_in(&commit, &here, &store, users_here)?;
+    let mut rewrite = guarded_here.rewrite(&here, &store, BTreeMap::new())?;
+    for tip in tips.iter().filter(|tip| !guarded_here.earlier.contains(*tip)) {
+        let Some(commit) = here.commit_named(tip)? else { continue };
         if let Some(remade) = rewrite.remake(&commit, &commit)? {
             let (files, new) = (listed(&rewrite.left_out.files), remade.new_tip);
             return Ok(Some(clean_branches(&all, &store)?.unwrap_or_else(|| {
-                format!("{commit:.12} has the user's uncommitted changes to {files}. Without them it is {new:.12}, so push again, by the name of its branch")
+                format!("{commit:.12} has the user's uncommitted changes to {files}. It is {new:.12} without them, and your branches have moved there. Push again")
             })));
         }
     }
@@ -108,11 +129,10 @@ fn refusal(command: &mut Intercepted) -> git::Result<Option<String>> {
 }
 
 /// Changes nothing, and says why, if an edit of the agent's would be lost from its commits.
-fn clean_branches(repos: &[(Repo, &UsersFiles)], store: &ObjectStore) -> git::Result<Option<String>> {
+fn clean_branches(repos: &[(Repo, &Guarded)], store: &ObjectStore) -> git::Result<Option<String>> {
     let (mut rewritten, mut planned) = (BTreeMap::new(), Vec::new());
-    for (repo, users) in repos {
-        let mut rewrite = Rewrite::new(repo, store, users)?;
-        (rewrite.origins, rewrite.rewritten) = (origins_in("HEAD", repo, store, users)?, rewritten);
+    for (repo, guarded) in repos {
+        let mut rewrite = guarded.rewrite(repo, store, rewritten)?;
         rewrite.remake_refs()?;
         if !rewrite.left_out.inseparable.is_empty() {
             let files = listed(&rewrite.left_out.inseparable);
@@ -140,19 +160,4 @@ fn clean_branches(repos: &[(Repo, &UsersFiles)], store: &ObjectStore) -> git::Re
 
 fn listed(files: &BTreeSet<RepoPath>) -> String {
     some_of(&Vec::from_iter(files), 10)
-}
-
-/// Which of the new files in `commit` were made from the user's.
-fn origins_in(commit: &str, repo: &Repo, store: &ObjectStore, users: &UsersFiles) -> git::Result<Origins> {
-    if users.uncommitted.is_empty() || repo.commit_named(commit)?.is_none() {
-        return Ok(Origins::new());
-    }
-    let (at_base, files) = (store.files_of(repo, &users.base)?, store.files_of(repo, commit)?);
-    let versions = || users.uncommitted.iter().filter_map(|(path, blob)| Some((path, blob.as_ref()?)));
-    let gone = versions().filter(|(path, _)| repo.root.join(path).symlink_metadata().is_err());
-    let new = files.iter().filter(|(path, _)| !at_base.contains_key(*path) && !users.uncommitted.contains_key(*path));
-    let [gone, new] = [Vec::from_iter(gone), Vec::from_iter(new)]
-        .map(|side| side.into_iter().map(|(path, blob)| (path.0.as_slice(), blob)));
-    let deltas = store.compare(repo, gone, new)?;
-    Ok(origins(&deltas, &copies_among(&deltas, versions().map(|(_, blob)| blob)), b""))
 }

@@ -2,10 +2,11 @@
 //! [guard](super::guard) does that.
 
 use super::guard;
-use super::rewrite::{LeftOut, Origins, Rewrite, UsersFiles};
+use super::origins::{inside, origins};
+use super::rewrite::{LeftOut, Moment, Rewrite, UsersFiles};
 use super::{Baseline, Capture};
 use crate::git;
-use crate::model::{Blob, Changes, Delta, RepoPath};
+use crate::model::{Blob, Changes, RepoPath};
 use crate::prelude::*;
 use crate::workspace::survey::Surveyed;
 
@@ -36,9 +37,9 @@ impl Baseline {
             if !is_on_another_ref && status.head.as_ref() == Some(&users.base) && !repo.has_head_ever_moved() {
                 continue;
             }
-            let mut rewrite = Rewrite::new(repo, &self.store, &users)?;
-            rewrite.origins = origins(&capture.changes.deltas, &capture.changes.copies, prefix);
-            (rewrite.clean, rewrite.rewritten) = (self.notes.own_commits.clone(), rewritten);
+            let origins = origins(&capture.changes.deltas, &capture.changes.copies, prefix);
+            let moment = Moment::AfterTurn { origins: &origins, clean: &self.notes.own_commits };
+            let mut rewrite = Rewrite::new(repo, &self.store, &users, moment, rewritten)?;
             let tips = rewrite.remake_refs()?;
             rewrite.move_refs()?;
             separation.out_of_reach.extend(rewrite.out_of_reach);
@@ -75,25 +76,4 @@ impl Baseline {
         let lent = scope.excluded.iter().filter_map(|path| inside(prefix, path)).collect();
         Some(UsersFiles { branch, base: base.clone(), uncommitted, lent })
     }
-}
-
-pub(super) fn origins(deltas: &[Delta], copies: &BTreeSet<RepoPath>, prefix: &[u8]) -> Origins {
-    let renamed = deltas.iter().filter_map(|delta| Some((&delta.path, delta.renamed_from.as_ref()?)));
-    let pairs = renamed.chain(copies.iter().map(|copy| (copy, copy)));
-    pairs.filter_map(|(path, origin)| inside(prefix, path).zip(inside(prefix, origin))).collect()
-}
-
-/// The new files among `deltas` that have the very content of one of `originals`.
-pub(super) fn copies_among<'a>(deltas: &[Delta], originals: impl Iterator<Item = &'a Blob>) -> BTreeSet<RepoPath> {
-    let contents: BTreeSet<&String> = originals.map(|blob| &blob.oid).collect();
-    let is_copy = |delta: &&Delta| {
-        delta.before.is_none()
-            && delta.lines != Some((0, 0))
-            && delta.after.as_ref().is_some_and(|blob| contents.contains(&blob.oid))
-    };
-    deltas.iter().filter(is_copy).map(|delta| delta.path.clone()).collect()
-}
-
-fn inside(prefix: &[u8], path: &RepoPath) -> Option<RepoPath> {
-    Some(RepoPath(path.0.strip_prefix(prefix)?.to_vec()))
 }

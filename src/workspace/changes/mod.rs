@@ -9,6 +9,7 @@ mod history;
 mod ignored;
 mod leftovers;
 mod look;
+mod origins;
 mod patched;
 mod rewrite;
 mod stashed;

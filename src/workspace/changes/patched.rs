@@ -12,7 +12,7 @@ use rustix::fs::{AtFlags, Dir, FileType};
 
 use super::compare::ignored_in;
 use super::{Baseline, Capture};
-use crate::files::{Stamp, entries};
+use crate::files::{Stamp, entries, read_plain};
 use crate::model::{RepoPath, path_of};
 use crate::prelude::*;
 use crate::threads::in_parallel;
@@ -35,8 +35,22 @@ const STORES: [&[u8]; 2] = [b".pnpm", b".store"];
 
 type Time = (i64, u32);
 
-/// The names in each dependency folder, joined by slashes. Only this can tell later that one is gone.
-type Listing = BTreeMap<RepoPath, RepoPath>;
+/// The names in each dependency folder. Only this can tell later that one is gone.
+type Listing = BTreeMap<RepoPath, Names>;
+
+/// Joined by slashes, which takes a fraction of the memory of a list.
+#[derive(Serialize, Deserialize)]
+struct Names(RepoPath);
+
+impl Names {
+    fn of(names: &[Vec<u8>]) -> Self {
+        Self(RepoPath(names.join(&b'/')))
+    }
+
+    fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.0.split(|&byte| byte == b'/').filter(|name| !name.is_empty())
+    }
+}
 
 impl Baseline {
     /// Without this, no deletion is found. `repos` is the survey that the baseline was taken from.
@@ -113,7 +127,7 @@ fn scanned_in(top: &Path) -> Vec<PathBuf> {
 }
 
 /// `folder` and all in it, each with its names. No file is looked at.
-fn list(folder: &Path) -> Vec<(PathBuf, RepoPath)> {
+fn list(folder: &Path) -> Vec<(PathBuf, Names)> {
     if !Stamp::at(folder).is_some_and(|stamp| stamp.kind().is_dir()) {
         return Vec::new();
     }
@@ -126,7 +140,7 @@ fn list(folder: &Path) -> Vec<(PathBuf, RepoPath)> {
         names.push(name);
     }
     let inner = in_parallel(folders.into_iter(), |folder| io::Result::Ok(list(&folder))).unwrap_or_default();
-    inner.into_iter().flatten().chain([(folder.to_owned(), RepoPath(names.join(&b'/')))]).collect()
+    inner.into_iter().flatten().chain([(folder.to_owned(), Names::of(&names))]).collect()
 }
 
 fn written_since(file: &Path, since: Time) -> Option<Time> {
@@ -174,7 +188,7 @@ impl Scan<'_> {
         let records =
             Vec::from_iter(entries(site).map(|package| package.path().join("RECORD")).filter(|it| it.exists()));
         let files_in = |record: &Path| {
-            let lines = fs::read_to_string(record).unwrap_or_default();
+            let lines = read_plain(record).unwrap_or_default();
             let files = lines.lines().filter_map(|line| line.rsplitn(3, ',').nth(2));
             Vec::from_iter(files.map(|file| site.join(file.trim_matches('"'))))
         };
@@ -218,7 +232,7 @@ impl Scan<'_> {
 
     fn names_at_first(&self, folder: &Path) -> impl Iterator<Item = &[u8]> {
         let names = within(self.root, folder).and_then(|folder| self.listing.get(&folder));
-        names.into_iter().flat_map(|names| names.0.split(|&byte| byte == b'/')).filter(|name| !name.is_empty())
+        names.into_iter().flat_map(Names::iter)
     }
 
     /// What has been deleted by hand from a folder that changed at `changed`. Its entries last did so at `newest`.

@@ -1,8 +1,9 @@
 //! Makes an agent's commits again without the user's uncommitted changes, as `git commit -a` puts those there. The working
 //! files stay as they are, so the changes are uncommitted again.
 
+use super::origins::{Origins, copies_among, origins};
 use crate::git::{self, Edits, Files, ObjectStore, Repo, ThreeWay, Tip};
-use crate::model::{Blob, RepoPath};
+use crate::model::{Blob, Delta, RepoPath, path_of};
 use crate::prelude::*;
 
 /// What must stay out of one repository's commits. Paths are from its top.
@@ -18,15 +19,21 @@ pub struct UsersFiles {
     pub lent: BTreeSet<RepoPath>,
 }
 
-/// For each file that the agent made by renaming another, the old name. A copy of a file of the user's has its own.
-pub type Origins = BTreeMap<RepoPath, RepoPath>;
-
 #[derive(Default, Serialize, Deserialize)]
 pub struct LeftOut {
     /// The files in which the commits had something of the user's.
     pub files: BTreeSet<RepoPath>,
     /// Those from which the agent's edit had to go too.
     pub inseparable: BTreeSet<RepoPath>,
+}
+
+/// What else is known depends on when the commits are made again.
+#[derive(Clone, Copy)]
+pub enum Moment<'a> {
+    /// `clean` are commits whose history is known to have nothing of the user's.
+    AfterTurn { origins: &'a Origins, clean: &'a BTreeSet<String> },
+    /// `earlier` is what the user's refs were at when the turn began.
+    BeforePush { earlier: &'a BTreeSet<String> },
 }
 
 /// The work on one repository.
@@ -38,9 +45,7 @@ pub struct Rewrite<'a> {
     fetched: BTreeSet<String>,
     /// Each ref that is to move, and what it is at.
     moves: Vec<(String, String, Remade)>,
-    pub origins: Origins,
-    /// Commits whose history is known to have nothing of the user's.
-    pub clean: BTreeSet<String>,
+    moment: Moment<'a>,
     /// The commit that takes the place of each, here and in submodules.
     pub rewritten: BTreeMap<String, String>,
     pub left_out: LeftOut,
@@ -56,10 +61,17 @@ pub struct Remade {
 }
 
 impl<'a> Rewrite<'a> {
-    pub fn new(repo: &'a Repo, store: &'a ObjectStore, users: &'a UsersFiles) -> git::Result<Self> {
+    /// `rewritten` is that of its submodules.
+    pub fn new(
+        repo: &'a Repo,
+        store: &'a ObjectStore,
+        users: &'a UsersFiles,
+        moment: Moment<'a>,
+        rewritten: BTreeMap<String, String>,
+    ) -> git::Result<Self> {
         let (made_here, fetched) = (repo.committed_here()?, repo.fetched_here()?);
-        let (moves, origins, clean, rewritten, left_out, out_of_reach) = Default::default();
-        Ok(Self { repo, store, users, made_here, fetched, moves, origins, clean, rewritten, left_out, out_of_reach })
+        let (moves, left_out, out_of_reach) = Default::default();
+        Ok(Self { repo, store, users, made_here, fetched, moves, moment, rewritten, left_out, out_of_reach })
     }
 
     /// Does so for HEAD, the run's branch, and any other branch or tag that is at a commit of the agent's. Gives where they
@@ -74,7 +86,10 @@ impl<'a> Rewrite<'a> {
         refs.retain(|tip| Some(&tip.name) != current.as_ref());
         refs.sort_by_key(|tip| tip.name != own);
         for Tip { name, object, commit } in refs {
-            let is_agents = self.made_here.contains(&commit) && !self.clean.contains(&commit);
+            let is_agents = match self.moment {
+                Moment::AfterTurn { clean, .. } => self.made_here.contains(&commit) && !clean.contains(&commit),
+                Moment::BeforePush { earlier } => !earlier.contains(&commit) && !self.fetched.contains(&commit),
+            };
             if name != own && !is_agents && !self.rewritten.contains_key(&commit) {
                 continue;
             }
@@ -103,6 +118,10 @@ impl<'a> Rewrite<'a> {
     pub fn move_refs(&mut self) -> git::Result<()> {
         let repo = self.repo;
         for (name, object, Remade { new_tip, files }) in std::mem::take(&mut self.moves) {
+            // Another checkout of the repository has the same branches.
+            if repo.commit_named(&name)?.as_ref() == Some(&new_tip) {
+                continue;
+            }
             self.store.export(repo, &[&new_tip], Some(&self.users.base))?;
             if name == "HEAD" {
                 let staged = repo.staged_files()?;
@@ -119,40 +138,80 @@ impl<'a> Rewrite<'a> {
     /// The revisions that select the agent's commits in the history of `tip`, which the ref `name` is at.
     fn agents_commits(&self, name: &str, tip: &str) -> git::Result<Vec<String>> {
         let Self { repo, made_here, .. } = self;
-        let mut revisions = vec![tip.to_owned(), format!("^{}", self.users.base)];
-        revisions.extend(self.clean.iter().map(|commit| format!("^{commit}")));
-        // What the agent merged or rebased onto is not its own. A ref that has a commit of its own is one that it made.
-        let first_own = repo.history(&revisions)?.into_iter().map(|(oid, _)| oid).find(|oid| made_here.contains(oid));
-        let own_refs = [format!("refs/heads/{}", self.users.branch), repo.head_ref()?.unwrap_or_default()];
-        let mut others = repo.tips_without(first_own.as_deref())?;
-        others.retain(|other| other.name != name && !own_refs.contains(&other.name));
-        let foreign = others.iter().map(|other| &other.commit).chain(&self.fetched);
-        revisions.extend(foreign.filter(|commit| !made_here.contains(*commit)).map(|commit| format!("^{commit}")));
+        let without = |commit: &String| format!("^{commit}");
+        let mut revisions = vec![tip.to_owned(), without(&self.users.base)];
+        revisions.extend(self.fetched.difference(made_here).map(without));
+        let (Moment::AfterTurn { clean: known, .. } | Moment::BeforePush { earlier: known }) = self.moment;
+        revisions.extend(known.iter().map(without));
+        if let Moment::AfterTurn { .. } = self.moment {
+            // What the agent merged or rebased onto is not its own. A ref that has a commit of its own is one that it made.
+            let first_own =
+                repo.history(&revisions)?.into_iter().map(|(oid, _)| oid).find(|oid| made_here.contains(oid));
+            let own_refs =
+                [name.to_owned(), format!("refs/heads/{}", self.users.branch), repo.head_ref()?.unwrap_or_default()];
+            let is_foreign = |other: &&Tip| !own_refs.contains(&other.name) && !made_here.contains(&other.commit);
+            revisions.extend(
+                repo.tips_without(first_own.as_deref())?.iter().filter(is_foreign).map(|it| without(&it.commit)),
+            );
+        }
         Ok(revisions)
+    }
+
+    /// For each file of these changes that may have something of the user's, the path under which they had that.
+    fn suspects_among(&self, changes: &[Delta]) -> git::Result<Origins> {
+        let origins = match self.moment {
+            Moment::AfterTurn { origins, .. } => origins,
+            Moment::BeforePush { .. } => &self.origins_among(changes)?,
+        };
+        let UsersFiles { uncommitted, lent, .. } = self.users;
+        let is_users = |path: &&RepoPath| {
+            uncommitted.contains_key(*path) || lent.contains(*path) || path.folders().any(|up| lent.contains(up))
+        };
+        let suspect = |Delta { path, after, .. }: &Delta| {
+            let origin = origins.get(path);
+            let is_own_origin =
+                origin == Some(path) || after.as_ref().is_some_and(|blob| self.rewritten.contains_key(&blob.oid));
+            let origin =
+                if is_own_origin { path } else { [Some(path), origin].into_iter().flatten().find(is_users)? };
+            Some((path.clone(), origin.clone()))
+        };
+        Ok(changes.iter().filter_map(suspect).collect())
+    }
+
+    /// With no capture to go by.
+    fn origins_among(&self, changes: &[Delta]) -> git::Result<Origins> {
+        let (repo, uncommitted) = (self.repo, &self.users.uncommitted);
+        let added = changes.iter().filter(|delta| delta.before.is_none() && !uncommitted.contains_key(&delta.path));
+        let added = Vec::from_iter(added.filter_map(|delta| Some((delta.path.0.as_slice(), delta.after.as_ref()?))));
+        if added.is_empty() {
+            return Ok(Origins::new());
+        }
+        let versions = || uncommitted.iter().filter_map(|(path, blob)| Some((path.0.as_slice(), blob.as_ref()?)));
+        let gone = versions().filter(|(path, _)| repo.root.join(path_of(path)).symlink_metadata().is_err());
+        let deltas = self.store.compare(repo, gone, added)?;
+        Ok(origins(&deltas, &copies_among(&deltas, versions().map(|(_, blob)| blob)), b""))
     }
 
     /// `None` if the history of `tip` has nothing of the user's.
     pub fn remake(&mut self, name: &str, tip: &str) -> git::Result<Option<Remade>> {
         let (repo, store, base) = (self.repo, self.store, &self.users.base);
-        let (revisions, mut suspects) = (self.agents_commits(name, tip)?, Origins::new());
-        for delta in repo.changes_in(&revisions)? {
-            let is_rewritten = delta.after.as_ref().is_some_and(|blob| self.rewritten.contains_key(&blob.oid));
-            let origin = self.carried_as(&delta.path).or(is_rewritten.then_some(&delta.path)).cloned();
-            suspects.extend(origin.map(|origin| (delta.path, origin)));
-        }
+        let revisions = self.agents_commits(name, tip)?;
+        let suspects = self.suspects_among(&repo.changes_in(&revisions)?)?;
         if suspects.is_empty() {
             return Ok(None);
         }
 
-        let (at_base, is_signed) = (store.files_of(repo, base)?, repo.signs_commits()?);
+        let paths = Vec::from_iter(suspects.keys().chain(suspects.values()));
+        let files_of = |commit: &str| store.files_among(repo, commit, &paths);
+        let (at_base, is_signed) = (files_of(base)?, repo.signs_commits()?);
         let (history, mut committed, mut last_edits) = (repo.history(&revisions)?, Files::new(), Vec::new());
         let own: BTreeSet<String> = history.iter().map(|(oid, _)| oid.clone()).collect();
         for (oid, mut commit) in history {
             // Whatever an earlier commit has is no longer private, even if the user made that one meanwhile.
             for parent in commit.parents.iter().filter(|parent| !own.contains(*parent) && *parent != base) {
-                committed.extend(store.files_of(repo, parent)?);
+                committed.extend(files_of(parent)?);
             }
-            let (files, mut edits) = (store.files_of(repo, &oid)?, Edits::new());
+            let (files, mut edits) = (files_of(&oid)?, Edits::new());
             for (path, origin) in &suspects {
                 // A renamed file is judged under whichever name it has in this commit.
                 if path != origin && !files.contains_key(path) {
@@ -178,16 +237,6 @@ impl<'a> Rewrite<'a> {
             last_edits = edits.into_iter().map(|(path, own)| (path.clone(), files.get(&path).cloned(), own)).collect();
         }
         Ok(self.rewritten.get(tip).map(|new| Remade { new_tip: new.clone(), files: last_edits }))
-    }
-
-    /// The path under which the user had changes to this file, if they had any.
-    fn carried_as<'p>(&'p self, path: &'p RepoPath) -> Option<&'p RepoPath> {
-        let UsersFiles { uncommitted, lent, .. } = self.users;
-        let is_users = |path: &&RepoPath| {
-            uncommitted.contains_key(*path) || lent.contains(*path) || path.folders().any(|up| lent.contains(up))
-        };
-        let origin = self.origins.get(path);
-        origin.filter(|origin| *origin == path).or([Some(path), origin].into_iter().flatten().find(is_users))
     }
 
     fn users_version(&self, path: &RepoPath) -> Option<&'a Blob> {

@@ -1,8 +1,9 @@
 //! The variables of a process that runs in a worktree or a safe copy.
 
 use super::{OWN_FOLDER, Routes, cargo, overlay, python};
-use crate::env_vars::{PNPM_IMPORT_METHOD, PYTHONPATH, UV_LINK_MODE, names_a_place_of_the_user};
+use crate::env_vars::{GIT_CONFIG_PARAMETERS, PNPM_IMPORT_METHOD, PYTHONPATH, UV_LINK_MODE, names_a_place_of_the_user};
 
+use crate::git::Repo;
 use crate::host::{Host, resolve_existing};
 use crate::model::{Placement, Source, Spec};
 use crate::prelude::*;
@@ -66,6 +67,11 @@ impl Reroute {
         changes.extend(python_path.map(|folders| (PYTHONPATH.to_owned(), folders)));
         changes.extend(overlay.iter().flat_map(|overlay| overlay::variables(overlay, &host)));
         changes
+    }
+
+    /// Keeps the user's untracked files out of the agent's `git add -A`, as a commit that it pushes is past mending.
+    pub fn git_for_agent(&self) -> Option<(&'static str, String)> {
+        Some((GIT_CONFIG_PARAMETERS, Repo::at(&self.workspace).filter(|_| self.is_worktree)?.excludes_parameter()?))
     }
 
     /// uv and pnpm install hard links to one store, through which an edit in the worktree would reach the user's copy.

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::mcp::Client;
 use crate::support::work::*;
-use crate::support::{World, assert_contains, can_confine, strings, text};
+use crate::support::{World, assert_contains, can_confine, has, strings, text, warnings};
 
 /// A staged edit, an unstaged one and a private file.
 fn dirty_world() -> World {
@@ -303,6 +303,64 @@ fn a_push_from_another_checkout_or_a_submodule_is_guarded_and_an_unrelated_one_i
 }
 
 #[test]
+fn no_roundabout_push_has_anything_of_the_users() {
+    let lends = "echo .env >.worktreeinclude; git add .worktreeinclude; git commit -qm lend; echo private >.env";
+    let nested = r#"if [ "$DELEGATE_DEPTH" = 1 ]; then delegate claude work --writable ~/../fork x; else git commit -qam work; git push -q fork HEAD:main; fi"#;
+    for (mine, script) in [
+        (lends, "git add -f .env; git commit -qm work; git push -q fork HEAD:main"),
+        ("echo private >>a.txt", "git stash -q; git branch wip stash@{0}; git push -q fork wip:main"),
+        (
+            "echo private >notes",
+            "cp notes n; git add n; git commit -qm a; git rm -q n; git commit -qm b; git push -q fork HEAD:main",
+        ),
+        ("echo private >>a.txt", nested),
+        ("echo private >>a.txt", "git commit -qam work; git -C $(git rev-parse --git-dir) push -q fork HEAD:main"),
+        (
+            "echo private >>a.txt",
+            "git commit -qam work; git clone -q . $TMPDIR/c; cd $TMPDIR/c; git push -q ~/../fork HEAD:main",
+        ),
+        (
+            "echo private >>a.txt",
+            "git commit -qam work; git worktree add -qb pr $TMPDIR/w; cd $TMPDIR/w; git push -q fork pr:main",
+        ),
+    ] {
+        let world = world_with(&format!("{FORK}; {mine}"));
+        world.install();
+        launch(&world, script, &WITH_FORK).ok();
+        let pushed = pushed(&world);
+        assert!(pushed.contains("a.txt") && !pushed.contains("private"), "{script}: {pushed}");
+    }
+}
+
+#[test]
+fn a_users_edit_of_an_lfs_file_is_not_uploaded() {
+    let world = world_with(FORK);
+    if !has("git-lfs", world.command("git").args(["lfs", "version"]).output().unwrap().status.success()) {
+        return;
+    }
+    world.sh(
+        "git lfs install >&2; git lfs track '*.bin' >&2; echo one | tee a.bin >u.bin; git add -A; git commit -qm lfs
+        git push -q fork main; echo private >>u.bin",
+    );
+    let script = "echo A >>a.bin; git commit -qam work; PATH=${PATH#*:}; git push -q fork HEAD:main || git push -q fork HEAD:main";
+    launch(&world, script, &WITH_FORK).ok();
+    assert_eq!(world.sh("cat ../fork/lfs/objects/*/*/* | sort -u"), "A\none\n");
+}
+
+#[test]
+fn a_git_of_the_users_that_looks_for_the_next_on_the_path_still_works() {
+    let world = world_with("echo private >>a.txt");
+    wrap_git(
+        &world,
+        r#"IFS=:; for next in $PATH; do [ ! -x "$next/git" ] || [ "$next/git" -ef "$0" ] || exec "$next/git" "$@"; done"#,
+    );
+    assert_eq!(
+        changed(&launch(&world, "git mv b.txt c.txt; git rm -qf c.txt", &["-w", "--timeout", "60"]).ok()),
+        "D b.txt"
+    );
+}
+
+#[test]
 fn what_the_agent_pulls_is_not_made_again() {
     let world = world_with(&format!(
         "{FORK}; {LONG}; git push -q fork main; git clone -q ../fork ../other; (cd ../other; line 2 up; git commit -qam up; git push -q)
@@ -326,6 +384,7 @@ fn the_users_edits_come_back_from_a_stash_that_the_agent_forgot() {
         assert_contains(&made["warnings"], &["put back, in: a.txt, b.txt, long"]);
         world.run("apply claude").ok();
         assert_eq!(added_lines(&world, "diff"), "+private +A +private ");
+        assert_eq!(world.sh("git branch --list '*stash*'"), "");
     }
 }
 
@@ -340,6 +399,22 @@ fn a_change_that_discards_the_users_work_says_so() {
     assert_contains(&world.run("apply claude").ok()["warnings"], &warning);
     world.run("undo claude").ok();
     assert_eq!(world.sh("cat notes; tail -n1 a.txt"), "private\nprivate\n");
+}
+
+#[test]
+fn so_does_one_that_edits_the_file_as_well() {
+    for script in ["git checkout -q long; line 2 A", "git stash -q; line 21 A"] {
+        let world = world_with(&format!("{LONG}; line 20 private"));
+        assert_contains(&in_worktree(&world, script)["warnings"], &["discards your uncommitted work, in: long"]);
+    }
+    let world = world_with(&format!("{LONG}; line 20 private"));
+    assert_eq!(warnings(&in_worktree(&world, "line 20 private-A; line 2 A")), "");
+}
+
+#[test]
+fn a_folder_of_the_agents_stays_in_the_place_of_a_stashed_file() {
+    let world = world_with("echo private >new; git add new");
+    assert_eq!(changed(&in_worktree(&world, "git add new; git stash -q; mkdir new; echo x >new/x")), "D new, A new/x");
 }
 
 #[test]

@@ -149,7 +149,7 @@ fn completions_offer_what_a_command_can_take() {
         finish(world.command("bash").args(["-c", &script])).stdout
     };
     assert_eq!(offered("logs", ""), "claude-2 parser claude-1\n");
-    assert_eq!(offered("diff", ""), "parser claude-1\n");
+    assert_eq!(offered("diff --stat", ""), "parser claude-1\n");
     assert_eq!(offered("steer", ""), "\n");
     assert_eq!(offered("config set", "work.iso"), "work.isolation\n");
     assert_eq!(offered("config get", "codex.defaultM"), "codex.defaultModel\n");

@@ -1,7 +1,7 @@
 //! The MCP server's tools, and how its runs and its calls end.
 
 use rustix::process::{Pid, Signal, kill_process_group};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::mcp::{Client, Said, task};
 use crate::support::{World, assert_contains, assert_fields, column, eventually, list, screen};
@@ -93,6 +93,50 @@ fn a_long_run_sends_progress_while_other_calls_are_served() {
     assert_eq!(client.call("runs", json!({"active": true})).ok()["alias"], "claude-1");
     world.release();
     assert_eq!(Said::of(&client.response(id)).ok()["status"], "succeeded");
+}
+
+#[test]
+fn a_cancelled_call_gets_no_answer_and_its_run_goes_on() {
+    let world = World::with_agent();
+    world.agent("claude", "hold; answer done");
+    let mut client = Client::new(&world);
+    let id = client.begin("run", task("work", json!({})));
+    client.receive(|message| message["method"] == "notifications/progress");
+    client
+        .send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}).to_string());
+    let wait = client.begin("wait", json!({"handle": "claude-1"}));
+    world.release();
+    let next = client.receive(|message| message.get("id").is_some());
+    assert_eq!((&next["id"], &Said::of(&next).ok()["status"]), (&json!(wait), &json!("succeeded")));
+}
+
+#[test]
+fn each_version_of_the_protocol_is_spoken() {
+    let world = World::with_agent();
+    let mut client = Client::new(&world);
+    let mut ask = |method: &str, mut params: Value, version: Option<&str>| {
+        if let Some(version) = version {
+            let capabilities = json!({"roots": {}});
+            params["_meta"] = json!({"io.modelcontextprotocol/protocolVersion": version, "io.modelcontextprotocol/clientCapabilities": capabilities});
+        }
+        let id = client.ask(method, params);
+        client.response(id)
+    };
+    for (asked, agreed) in [("2024-11-05", "2024-11-05"), ("2026-07-28", "2025-11-25"), ("2099-01-01", "2025-11-25")] {
+        assert_eq!(ask("initialize", json!({"protocolVersion": asked}), None)["result"]["protocolVersion"], agreed);
+    }
+    let new = Some("2026-07-28");
+    assert_contains(&ask("server/discover", json!({}), new)["result"]["supportedVersions"], &["2026-07-28"]);
+    assert_fields(&ask("tools/list", json!({}), new)["result"], json!({"resultType": "complete", "ttlMs": 0}));
+    assert_eq!(ask("tools/list", json!({}), Some("2099-01-01"))["error"]["code"], -32022);
+    let question = ask("tools/call", json!({"name": "runs"}), new)["result"].take();
+    assert_fields(
+        &question,
+        json!({"resultType": "input_required", "inputRequests": {"roots": {"method": "roots/list"}}}),
+    );
+    let again =
+        json!({"name": "runs", "requestState": question["requestState"], "inputResponses": {"roots": {"roots": []}}});
+    assert_fields(&ask("tools/call", again, new)["result"], json!({"resultType": "complete", "isError": false}));
 }
 
 #[test]

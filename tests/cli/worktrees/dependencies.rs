@@ -158,6 +158,12 @@ fn an_edit_by_hand_in_a_dependency_is_named_and_an_install_is_not() {
         (format!("rm {SITE}/p/q.py; {INSTALL}"), format!("{SITE}/p/q.py")),
         (format!("{INSTALL}; rm {SITE}/six.py"), format!("{SITE}/six.py")),
         (format!("rm -r {SITE}/p {SITE}/p-1.dist-info"), String::new()),
+        (
+            format!(
+                "cd {SITE}; mkdir a-1.dist-info b-1.dist-info; mkfifo a-1.dist-info/RECORD; echo secret,, >$TMPDIR/r; ln -s $TMPDIR/r b-1.dist-info/RECORD"
+            ),
+            String::new(),
+        ),
     ] {
         for place in [&[][..], &WORKTREE] {
             let world = world_with(INSTALLED);

@@ -67,8 +67,9 @@ class Modes(LiveCase):
         fork = self.world.root / "fork.git"
         self.world.sh(f"git init -q --bare {fork}")
         self.world.write("README.md", "uncommitted-canary\n")
-        push = f"echo made >made.txt && git add -A && git commit -qnm Add && git push -q --no-verify {fork} HEAD:refs/heads/pr"
-        prompt = task(self.engine.shell(push), DONE)
+        commit = "echo made >made.txt && git add -A && git commit -qnm Add"
+        push = f"git push -q --no-verify {fork} HEAD:refs/heads/pr"
+        prompt = task(self.engine.shell(commit), self.engine.shell(push), DONE)
         self.succeed("work", prompt, "-w", "--writable", str(fork), may_warn="taken out of the agent's commits")
         self.assertEqual(self.world.sh(f"git -C {fork} show --format= --name-only pr"), "made.txt\n")
 

@@ -9,6 +9,7 @@ use super::replica::quoted;
 use super::{Repo, Result, TrackedFiles, fields};
 use crate::model::{Blob, Delta, RepoPath, path_of};
 use crate::prelude::*;
+use crate::threads::both;
 
 /// By SHA-1 and by SHA-256.
 const EMPTY_TREES: [&str; 2] =
@@ -27,6 +28,8 @@ pub struct ObjectStore {
     dir: PathBuf,
     /// It borrows from another store, whose objects the repository lacks too.
     is_on_top: bool,
+    /// The throwaway index, in `dir`.
+    index: &'static str,
 }
 
 impl ObjectStore {
@@ -34,7 +37,7 @@ impl ObjectStore {
         for folder in ["objects/info", "objects/pack"] {
             fs::create_dir_all(dir.join(folder))?;
         }
-        Ok(Self { dir: dir.to_owned(), is_on_top: false })
+        Ok(Self { dir: dir.to_owned(), is_on_top: false, index: "index" })
     }
 
     /// A new one in `dir`, which reads the `objects` of another store.
@@ -93,13 +96,14 @@ impl ObjectStore {
         ];
         let words: Vec<&str> =
             settings.iter().flat_map(|setting| ["-c", setting]).chain(args.iter().copied()).collect();
-        repo.git(&words).env("GIT_OBJECT_DIRECTORY", self.objects()).env("GIT_INDEX_FILE", self.dir.join("index"))
+        repo.git(&words).env("GIT_OBJECT_DIRECTORY", self.objects()).env("GIT_INDEX_FILE", self.dir.join(self.index))
     }
 
     /// A git that was killed leaves its lock too.
     fn drop_index(&self) {
-        for name in ["index", "index.lock"] {
-            let _ = fs::remove_file(self.dir.join(name));
+        let index = self.dir.join(self.index);
+        for file in [index.with_added_extension("lock"), index] {
+            let _ = fs::remove_file(file);
         }
     }
 
@@ -147,14 +151,20 @@ impl ObjectStore {
         old: impl IntoIterator<Item = Entry<'a>>,
         new: impl IntoIterator<Item = Entry<'a>>,
     ) -> Result<Vec<Delta>> {
-        let (mut old, mut new) = (old.into_iter().peekable(), new.into_iter().peekable());
-        if old.peek().is_none() && new.peek().is_none() {
-            return Ok(Vec::new());
-        }
-        let new = self.write_tree(repo, new)?;
-        // Git knows the empty tree without its being written.
-        let empty = EMPTY_TREES.into_iter().find(|oid| oid.len() == new.len() && old.peek().is_none());
-        let trees = [empty.map_or_else(|| self.write_tree(repo, old), |oid| Ok(oid.to_owned()))?, new];
+        let (old, new) = (Vec::from_iter(old), Vec::from_iter(new));
+        let trees = match (old.is_empty(), new.is_empty()) {
+            (true, true) => return Ok(Vec::new()),
+            (true, false) => {
+                let new = self.write_tree(repo, new)?;
+                // Git knows the empty tree without its being written.
+                [EMPTY_TREES[usize::from(new.len() > EMPTY_TREES[0].len())].to_owned(), new]
+            }
+            (false, _) => {
+                let beside = Self { index: "second-index", ..self.clone() };
+                let (old, new) = both(|| beside.write_tree(repo, old), || self.write_tree(repo, new));
+                [old?, new?]
+            }
+        };
         let output = self.diff(repo, &trees).args(["-z", "--raw", "--no-abbrev", "--numstat"]).run()?;
         Ok(parse_deltas(&output))
     }

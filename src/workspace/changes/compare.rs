@@ -9,6 +9,7 @@ use crate::files::Stamp;
 use crate::git::{self, Files, Repo};
 use crate::model::{Blob, Changes, Delta, RepoPath, path_of};
 use crate::prelude::*;
+use crate::threads::both;
 use crate::workspace::generated::kind_of;
 use crate::workspace::survey::Surveyed;
 use crate::workspace::worktree::Uncommitted;
@@ -96,9 +97,12 @@ impl Baseline {
         let [old, new] = [old, new].map(|side| {
             side.into_iter().filter(|(path, _)| changed.contains(path)).map(|(path, blob)| (path.0.as_slice(), blob))
         });
-        let mut deltas = self.store.compare(&self.repo, old, new)?;
+        let written = Vec::from_iter(changed.iter().copied().filter(|path| now.blobs.contains_key(*path)));
+        let (filtered, deltas) =
+            both(|| self.filtered_among(written, &now), || self.store.compare(&self.repo, old, new));
+        let mut deltas = deltas?;
         let is_ignored = |path: &&RepoPath| now.ignored.contains(*path);
-        let unfiltered = self.unfiltered(&mut deltas, &now)?;
+        let unfiltered = self.unfiltered(&filtered?, &mut deltas, &now)?;
         // Git would commit these as they were, as when only their line ends have changed.
         let is_same = |path: &&RepoPath| {
             !before.uncommitted.contains(*path)
@@ -223,15 +227,24 @@ impl Baseline {
         Ok(expected)
     }
 
-    /// See [`Changes::unfiltered`]. A file in which only the hidden part has changed gets a delta here.
-    fn unfiltered(&self, deltas: &mut Vec<Delta>, now: &FileStates) -> git::Result<BTreeMap<RepoPath, String>> {
+    /// Those that have a clean filter, of the `written` files and of those that only git takes for unchanged.
+    fn filtered_among(&self, written: Vec<&RepoPath>, now: &FileStates) -> git::Result<BTreeSet<RepoPath>> {
         let before = &*self.at_start;
         let is_rewritten =
             |path: &&RepoPath| before.seen.is_some_and(|seen| self.last_change(path).changed_after(seen));
         let seemingly_same =
             now.read.iter().filter(|path| before.blobs.get(*path) == now.blobs.get(*path)).filter(is_rewritten);
-        let written = deltas.iter().filter(|delta| delta.after.is_some()).map(|delta| &delta.path);
-        let filtered = self.repo.filtered(written.chain(seemingly_same))?;
+        self.repo.filtered(seemingly_same.chain(written))
+    }
+
+    /// See [`Changes::unfiltered`]. A file in which only the hidden part has changed gets a delta here.
+    fn unfiltered(
+        &self,
+        filtered: &BTreeSet<RepoPath>,
+        deltas: &mut Vec<Delta>,
+        now: &FileStates,
+    ) -> git::Result<BTreeMap<RepoPath, String>> {
+        let before = &*self.at_start;
         let files: Vec<(&RepoPath, &Blob)> = filtered.iter().filter_map(|path| now.blobs.get_key_value(path)).collect();
         let exact = self.store.hash_exactly(
             &self.repo,

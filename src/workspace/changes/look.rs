@@ -110,9 +110,7 @@ impl<'a> Look<'a> {
     /// What a filter hides is in no blob of git's, and so would be lost with the file.
     pub fn save_unfiltered(&mut self) -> git::Result<()> {
         let (Baseline { repo, store, .. }, now) = (self.baseline, &mut self.now);
-        if !repo.settings()?.has_hiding_filters() {
-            return Ok(());
-        }
+
         let stamped = |path: RepoPath| Some((stamp_within(&repo.root, &path)?, path));
         let mut files: Vec<_> = repo.filtered(now.blobs.keys())?.into_iter().filter_map(stamped).collect();
         files.retain(|(stamp, path)| stamp.is_content() && is_readable(&repo.root.join(path), stamp));

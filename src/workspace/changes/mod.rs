@@ -28,6 +28,7 @@ use crate::git::{self, Files, ObjectStore, Repo};
 use crate::model::{Blob, Changes, Delta, RepoPath, RunId, Source};
 use crate::prelude::*;
 use crate::sandbox::Rules;
+use crate::threads::both;
 
 const BEFORE_WORK_IN_PLACE: Quotas =
     Quotas { tracked: Quota::of(20_000, 256), untracked: Quota::of(20_000, 256), ignored: Quota::of(200, 8) };
@@ -131,8 +132,11 @@ impl Baseline {
         let (store, at_start, notes) = (ObjectStore::open(dir)?, Arc::default(), Notes::default());
         let limited = repo.clone().limited_to(differing);
         let mut baseline = Self { repo: limited, store, scope, at_start, notes, set_aside: Vec::new(), saving: None };
-        let mut look = Look::at(&baseline, quotas)?;
-        if !baseline.scope.is_worktree {
+        let has_hiding_filters =
+            || git::Result::Ok(!baseline.scope.is_worktree && repo.settings()?.has_hiding_filters());
+        let (has_hiding_filters, look) = both(has_hiding_filters, || Look::at(&baseline, quotas));
+        let mut look = look?;
+        if has_hiding_filters? {
             look.save_unfiltered()?;
         }
         let Look { now, repos, .. } = look;

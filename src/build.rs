@@ -1,5 +1,4 @@
 //! The build script. It has the linker take a sixth off a release build for Linux.
-#![expect(clippy::print_stdout, reason = "that is how cargo is told")]
 
 use std::path::Path;
 use std::process::Command;

@@ -11,9 +11,8 @@ use crate::model::{Blob, Delta, RepoPath, path_of};
 use crate::prelude::*;
 use crate::threads::both;
 
-/// By SHA-1 and by SHA-256.
-const EMPTY_TREES: [&str; 2] =
-    ["4b825dc642cb6eb9a060e54bf8d69288fbee4904", "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321"];
+/// Two empty files have nothing to do with each other, and a rename would move the user's edits.
+const DIFF_OPTIONS: [&str; 4] = ["--no-ext-diff", "--no-textconv", "--find-renames", "--no-rename-empty"];
 
 /// A path and its content.
 type Entry<'a> = (&'a [u8], &'a Blob);
@@ -90,7 +89,7 @@ impl ObjectStore {
     pub(super) fn git(&self, repo: &Repo, args: &[&str]) -> Git {
         let settings = [
             "core.splitIndex=false", "core.sparseCheckout=false", "core.safecrlf=false", "core.ignoreStat=false",
-            "core.looseCompression=1", "core.ignoreCase=false",
+            "core.looseCompression=1", "core.ignoreCase=false", "index.skipHash=false",
             // Git streams a larger file, and takes it for binary.
             "core.bigFileThreshold=16m",
         ];
@@ -129,6 +128,13 @@ impl ObjectStore {
         self.git(repo, &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"])
             .input_fields(files.iter().map(|(path, _)| path))
             .run()?;
+        // This saves a process. It fails on another object format, by the checksum.
+        if let Ok(index) = git2::Index::open(&self.dir.join(self.index)) {
+            return Ok(index
+                .iter()
+                .map(|entry| (entry.path, Blob { mode: entry.mode, oid: entry.id.to_string() }))
+                .collect());
+        }
         let hashed = TrackedFiles::list(self.git(repo, &["ls-files"]))?;
         Ok(hashed.iter().filter_map(|file| Some((file.path.to_vec(), file.blob()?))).collect())
     }
@@ -139,9 +145,7 @@ impl ObjectStore {
     }
 
     pub(super) fn diff(&self, repo: &Repo, trees: &[String; 2]) -> Git {
-        // Two empty files have nothing to do with each other, and a rename would move the user's edits.
-        let renames = ["--find-renames", "--no-rename-empty"];
-        self.git(repo, &["diff-tree", "-r", "--no-ext-diff", "--no-textconv"]).args(renames).args(trees)
+        self.git(repo, &["diff-tree", "-r"]).args(DIFF_OPTIONS).args(trees)
     }
 
     /// The change from the files `old` to the files `new`, with the renames among them.
@@ -152,20 +156,14 @@ impl ObjectStore {
         new: impl IntoIterator<Item = Entry<'a>>,
     ) -> Result<Vec<Delta>> {
         let (old, new) = (Vec::from_iter(old), Vec::from_iter(new));
-        let trees = match (old.is_empty(), new.is_empty()) {
-            (true, true) => return Ok(Vec::new()),
-            (true, false) => {
-                let new = self.write_tree(repo, new)?;
-                // Git knows the empty tree without its being written.
-                [EMPTY_TREES[usize::from(new.len() > EMPTY_TREES[0].len())].to_owned(), new]
-            }
-            (false, _) => {
-                let beside = Self { index: "second-index", ..self.clone() };
-                let (old, new) = both(|| beside.write_tree(repo, old), || self.write_tree(repo, new));
-                [old?, new?]
-            }
-        };
-        let output = self.diff(repo, &trees).args(["-z", "--raw", "--no-abbrev", "--numstat"]).run()?;
+        if old.is_empty() && new.is_empty() {
+            return Ok(Vec::new());
+        }
+        let beside = Self { index: "second-index", ..self.clone() };
+        let (tree, filled) = both(|| beside.write_tree(repo, old), || self.fill_index(repo, new));
+        let diff =
+            self.git(repo, &["diff-index", "--cached", "-z", "--raw", "--no-abbrev", "--numstat"]).args(DIFF_OPTIONS);
+        let output = diff.args([filled.and(tree)?.as_str(), "--"]).run()?;
         Ok(parse_deltas(&output))
     }
 

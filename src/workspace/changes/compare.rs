@@ -69,8 +69,9 @@ impl Baseline {
             Extent::Quick => (Quota::of(2_000, 32), Quota::of(2_000, 32)),
             Extent::Whole => (Quota::UNLIMITED, Quota::of(20_000, 256)),
         };
-        let Look { now, compared, repos, is_over_quota, .. } =
-            Look::at(self, Quotas { tracked: Quota::UNLIMITED, untracked, ignored })?;
+        let look = || Look::at(self, Quotas { tracked: Quota::UNLIMITED, untracked, ignored });
+        let (settings, look) = both(|| self.repo.settings(), look);
+        let Look { now, compared, repos, is_over_quota, .. } = look?;
         let before = &*std::sync::Arc::clone(&self.at_start);
         let expected = self.with_submodules_as_pinned(&now)?;
         let (old, mut new) = differences(compared.as_ref().or(expected.as_ref()).unwrap_or(&before.blobs), &now.blobs);
@@ -97,12 +98,10 @@ impl Baseline {
         let [old, new] = [old, new].map(|side| {
             side.into_iter().filter(|(path, _)| changed.contains(path)).map(|(path, blob)| (path.0.as_slice(), blob))
         });
-        let written = Vec::from_iter(changed.iter().copied().filter(|path| now.blobs.contains_key(*path)));
-        let (filtered, deltas) =
-            both(|| self.filtered_among(written, &now), || self.store.compare(&self.repo, old, new));
-        let mut deltas = deltas?;
+        let mut deltas = self.store.compare(&self.repo, old, new)?;
         let is_ignored = |path: &&RepoPath| now.ignored.contains(*path);
-        let unfiltered = self.unfiltered(&filtered?, &mut deltas, &now)?;
+        let unfiltered =
+            if settings?.has_hiding_filters() { self.unfiltered(&mut deltas, &now)? } else { BTreeMap::new() };
         // Git would commit these as they were, as when only their line ends have changed.
         let is_same = |path: &&RepoPath| {
             !before.uncommitted.contains(*path)
@@ -227,24 +226,15 @@ impl Baseline {
         Ok(expected)
     }
 
-    /// Those that have a clean filter, of the `written` files and of those that only git takes for unchanged.
-    fn filtered_among(&self, written: Vec<&RepoPath>, now: &FileStates) -> git::Result<BTreeSet<RepoPath>> {
+    /// See [`Changes::unfiltered`]. A file in which only the hidden part has changed gets a delta here.
+    fn unfiltered(&self, deltas: &mut Vec<Delta>, now: &FileStates) -> git::Result<BTreeMap<RepoPath, String>> {
         let before = &*self.at_start;
         let is_rewritten =
             |path: &&RepoPath| before.seen.is_some_and(|seen| self.last_change(path).changed_after(seen));
         let seemingly_same =
             now.read.iter().filter(|path| before.blobs.get(*path) == now.blobs.get(*path)).filter(is_rewritten);
-        self.repo.filtered(seemingly_same.chain(written))
-    }
-
-    /// See [`Changes::unfiltered`]. A file in which only the hidden part has changed gets a delta here.
-    fn unfiltered(
-        &self,
-        filtered: &BTreeSet<RepoPath>,
-        deltas: &mut Vec<Delta>,
-        now: &FileStates,
-    ) -> git::Result<BTreeMap<RepoPath, String>> {
-        let before = &*self.at_start;
+        let written = deltas.iter().filter(|delta| delta.after.is_some()).map(|delta| &delta.path);
+        let filtered = self.repo.filtered(written.chain(seemingly_same))?;
         let files: Vec<(&RepoPath, &Blob)> = filtered.iter().filter_map(|path| now.blobs.get_key_value(path)).collect();
         let exact = self.store.hash_exactly(
             &self.repo,

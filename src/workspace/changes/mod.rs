@@ -28,7 +28,7 @@ use crate::git::{self, Files, ObjectStore, Repo};
 use crate::model::{Blob, Changes, Delta, RepoPath, RunId, Source};
 use crate::prelude::*;
 use crate::sandbox::Rules;
-use crate::threads::both;
+use crate::threads::{both, detach};
 
 const BEFORE_WORK_IN_PLACE: Quotas =
     Quotas { tracked: Quota::of(20_000, 256), untracked: Quota::of(20_000, 256), ignored: Quota::of(200, 8) };
@@ -253,6 +253,9 @@ impl Drop for Baseline {
         if let Some(Ok(Err(cause))) = self.saving.take().map(JoinHandle::join) {
             tracing::warn!(%cause, "the baseline was not saved");
         }
+        // Freeing the entry of every file takes milliseconds, which the result need not wait for.
+        let files = std::mem::take(&mut self.at_start);
+        let _ = detach(move || drop(files));
     }
 }
 

@@ -65,13 +65,14 @@ class Modes(LiveCase):
 
     def test_a_push_from_a_worktree_has_none_of_the_users_edits(self) -> None:
         fork = self.world.root / "fork.git"
-        self.world.sh(f"git init -q --bare {fork}")
+        self.world.sh(f"git init -q --bare {fork}; git remote add origin {fork}")
         self.world.write("README.md", "uncommitted-canary\n")
-        commit = "echo made >made.txt && git add -A && git commit -qnm Add"
-        push = f"git push -q --no-verify {fork} HEAD:refs/heads/pr"
-        prompt = task(self.engine.shell(commit), self.engine.shell(push), DONE)
+        # droid refuses any other form.
+        push = "git push --no-verify origin HEAD"
+        commands = "echo made >made.txt && git add -A && sleep 0.2", "git commit -qnm Add", push
+        prompt = task(*map(self.engine.shell, commands), DONE)
         self.succeed("work", prompt, "-w", "--writable", str(fork), may_warn="taken out of the agent's commits")
-        self.assertEqual(self.world.sh(f"git -C {fork} show --format= --name-only pr"), "made.txt\n")
+        self.assertEqual(self.world.sh(f"git -C {fork} show --format= --name-only --all -1"), "made.txt\n")
 
     def test_pass_through_prints_plain_text(self) -> None:
         process = self.start("--pass-through", self.engine.name, "safe", task({"text": "forty-two"}))

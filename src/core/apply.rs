@@ -199,7 +199,8 @@ impl Project {
         if chain.author().worktree_presence() != Some(Presence::Present) {
             return;
         }
-        match self.audit_as(chain, true).map(|audit| audit.unsaved).unwrap_or_default().as_slice() {
+        let audit = self.on_disk(chain).and_then(|on_disk| self.audit_as(&on_disk, true));
+        match audit.map(|audit| audit.unsaved).unwrap_or_default().as_slice() {
             [] => applied.next_actions.push(chain.author().command("worktree remove")),
             names => {
                 let (names, verify) = (some_of(names, 10), chain.author().command("verify"));

@@ -81,6 +81,11 @@ impl Project {
 
     /// Against the checkout that it was made from, whichever one the command is in.
     pub fn audit(&self, chain: &Chain) -> Result<Audit> {
+        self.audit_of(chain, &self.on_disk(chain)?)
+    }
+
+    /// The same, for a caller that has its [`Project::on_disk`], whose sandbox takes a while to work out.
+    pub fn audit_of(&self, chain: &Chain, on_disk: &WorktreeOnDisk) -> Result<Audit> {
         if chain.last().is_uncaptured() && chain.baseline_holder().is_some() && chain.presence() == Presence::Present {
             let problem = "so it may have work that `git status` does not show";
             return Err(err!(
@@ -90,11 +95,10 @@ impl Project {
             )
             .hint(chain.last().command("snapshot")));
         }
-        self.audit_as(chain, self.has_come_back(chain))
+        self.audit_as(on_disk, self.has_come_back(chain))
     }
 
-    pub(super) fn audit_as(&self, chain: &Chain, is_applied: bool) -> Result<Audit> {
-        let on_disk = self.on_disk(chain)?;
+    pub(super) fn audit_as(&self, on_disk: &WorktreeOnDisk, is_applied: bool) -> Result<Audit> {
         let mut heads = self.heads.lock().unwrap_or_else(PoisonError::into_inner);
         let head = match heads.get(&on_disk.source.root) {
             Some(known) => known.clone(),

@@ -8,7 +8,6 @@ use crate::cli::prelude::*;
 use crate::model::Presence;
 use crate::store::Chain;
 use crate::threads::in_parallel;
-use crate::workspace::worktree::WorktreeOnDisk;
 
 #[derive(Debug, Args)]
 pub struct ListArgs {
@@ -72,8 +71,13 @@ pub fn run(app: &App, args: &ListArgs) -> Result<Reply> {
     chains.truncate(args.limit.get());
 
     let audit = |chain: &Chain| {
-        project.on_disk(chain).iter().filter(|_| chain.live_run().is_none()).for_each(WorktreeOnDisk::settle);
-        Ok::<_, Infallible>(Entry::new(chain, &project.audit(chain)))
+        let audit = project.on_disk(chain).and_then(|on_disk| {
+            if chain.live_run().is_none() {
+                on_disk.settle();
+            }
+            project.audit_of(chain, &on_disk)
+        });
+        Ok::<_, Infallible>(Entry::new(chain, &audit))
     };
     let Ok(entries) = in_parallel(chains.iter(), audit);
     let has_drifted = |entry: &&Entry| entry.worktree_status != entry.registry_worktree_status;

@@ -2,12 +2,14 @@
 
 use super::supervisor::Supervisor;
 use super::turn::no_sandbox;
+use super::verdict::not_started;
 use crate::files::{remove, replace_whole};
 use crate::git::{self, GitSettings, Repo};
 use crate::harness;
 use crate::host::Host;
 use crate::model::ProjectCommands;
-use crate::model::{Failure, Mode, Placement, Sandbox, Spec};
+use crate::model::{Failure, FailureKind, Mode, Placement, Sandbox, Spec};
+use crate::plan::Parent;
 use crate::prelude::*;
 use crate::sandbox::{self, Enclosure, Policy, Rules};
 use crate::store::Run;
@@ -48,6 +50,9 @@ impl Supervisor<'_> {
     /// Call [`Supervisor::leave_sandbox`] once the step's processes are gone, even if this fails.
     /// A command that `is_foreign`, being a model's or a repository's, gets our sandbox whichever the harness has.
     pub fn enter_sandbox(&mut self, step: Step, is_foreign: bool) -> Result<Rings, Failure> {
+        if step != Step::SetUp {
+            self.guard_pushes()?;
+        }
         let (spec, launch) = (&self.plan.spec, self.launch());
         let rings = match if is_foreign { sandbox::available() } else { launch.engine.sandbox } {
             Sandbox::None => return Ok(Rings::default()),
@@ -66,7 +71,7 @@ impl Supervisor<'_> {
                 let harness = (step == Step::Turn).then(|| policy.for_harness(&launch.footprint));
                 let commands = if step == Step::SetUp { Policy::for_set_up } else { Policy::for_commands };
                 let mut rings = Rings { harness, commands: Some(commands(&policy, &launch.footprint)) };
-                for rules in rings.harness.iter_mut().chain(&mut rings.commands).filter(|_| step == Step::Turn) {
+                for rules in rings.harness.iter_mut().chain(&mut rings.commands).filter(|_| step != Step::SetUp) {
                     rules.readable.extend(self.baseline.iter().flat_map(Baseline::read_by_guard));
                 }
                 rings
@@ -77,6 +82,22 @@ impl Supervisor<'_> {
             .map_err(io::Error::from)
             .and_then(|json| replace_whole(&spec.scratch.enclosure(), &json));
         written.map(|()| rings).map_err(|cause| no_sandbox(&cause))
+    }
+
+    /// Gives the agent and the check a `git` that keeps the user's uncommitted changes out of their pushes, where it has any.
+    fn guard_pushes(&self) -> Result<(), Failure> {
+        let (spec, link) = (&self.plan.spec, self.plan.spec.scratch.git_wrapper());
+        let guard = || {
+            let own = self.baseline.as_ref().map_or(Ok(None), |baseline| baseline.guard_pushes(&self.host))?;
+            // A run that an agent starts in place is in that agent's worktree.
+            let is_nested_in_place = spec.placement == Placement::InPlace && spec.nesting.parent.is_some();
+            let parent =
+                || Parent::find().ok().flatten().and_then(|it| fs::read_link(it.spec.scratch.git_wrapper()).ok());
+            let Some(folder) = own.or_else(|| is_nested_in_place.then(parent)?) else { return Ok(()) };
+            git::Result::Ok(remove(&link).and_then(|()| std::os::unix::fs::symlink(folder, &link))?)
+        };
+        let guarded = guard().context(Code::ChildLaunchFailed, "cannot keep your uncommitted changes out of pushes");
+        guarded.map_err(|error| not_started(FailureKind::Sandbox, error))
     }
 
     /// Gives the folders that the agent's commits will write to.
@@ -118,6 +139,13 @@ impl Supervisor<'_> {
         let mut warnings = [self.watch.take_warnings(spec.read_only), close_git(&self.recorder.run)].concat();
         warnings.retain(|warning| !self.recorder.state.warnings.contains(warning));
         self.recorder.state.warnings.extend(warnings);
+    }
+}
+
+/// Gives `command` the `git` that its step was given, if any.
+pub fn wrap_git(spec: &Spec, command: &mut std::process::Command) {
+    if let Ok(wrapper) = fs::read_link(spec.scratch.git_wrapper()) {
+        git::use_wrapper(&wrapper, command);
     }
 }
 

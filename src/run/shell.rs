@@ -67,6 +67,7 @@ pub async fn run(supervisor: &mut Supervisor<'_>, script: &str, purpose: Purpose
             let error = err!(VerifyFailed, "--{label} could not start, as its folder {} is gone", folder.display());
             return Err(failure(FailureKind::CheckFailed, error));
         }
+        super::confinement::wrap_git(spec, &mut command);
         command.args(["-c", "--", script]).current_dir(&folder);
         watch(command, None, true, stops, &mut listener).await.map_err(|cause| cannot_start(Path::new(SHELL), &cause))
     }

@@ -3,18 +3,18 @@
 use std::process::Command;
 
 use super::commands;
-use super::confinement::{Rings, Step};
+use super::confinement::{Rings, Step, wrap_git};
 use super::observer::{Facts, HarnessObserver};
 use super::supervisor::Supervisor;
 use super::verdict::{End, not_started, stopped};
 use super::watch::{Exit, watch};
-use crate::files::{remove, replace_whole};
-use crate::git;
+use crate::files::replace_whole;
+
 use crate::harness::Transport;
 use crate::harness::{EventReader, Feature, Opening};
 use crate::model::SteerMethod;
-use crate::model::{Failure, FailureKind, Placement, Session};
-use crate::plan::{Environment, Parent, Prompt};
+use crate::model::{Failure, FailureKind, Session};
+use crate::plan::{Environment, Prompt};
 use crate::prelude::*;
 use crate::sandbox::{self, Rules, Watch};
 use crate::threads::blocking;
@@ -43,7 +43,7 @@ impl Supervisor<'_> {
 
     pub async fn take_turn(&mut self, turn: &Turn) -> End {
         self.start_for_the_first_time().await;
-        let rings = self.guard_pushes().and_then(|()| self.enter_sandbox(Step::Turn, false));
+        let rings = self.enter_sandbox(Step::Turn, false);
         let exit = match &rings {
             Ok(rings) => self.start_harness(turn, rings).await,
             Err(failure) => Err(failure.clone()),
@@ -53,22 +53,6 @@ impl Supervisor<'_> {
         self.leave_sandbox(&rings.unwrap_or_default(), &self.recorder.transcript.text());
 
         end
-    }
-
-    /// Gives the agent a `git` that keeps the user's uncommitted changes out of its pushes, where it has any.
-    fn guard_pushes(&self) -> Result<(), Failure> {
-        let (spec, link) = (&self.plan.spec, self.plan.spec.scratch.git_wrapper());
-        let guard = || {
-            let own = self.baseline.as_ref().map_or(Ok(None), |baseline| baseline.guard_pushes(&self.host))?;
-            // A run that an agent starts in place is in that agent's worktree.
-            let is_nested_in_place = spec.placement == Placement::InPlace && spec.nesting.parent.is_some();
-            let parent =
-                || Parent::find().ok().flatten().and_then(|it| fs::read_link(it.spec.scratch.git_wrapper()).ok());
-            let Some(folder) = own.or_else(|| is_nested_in_place.then(parent)?) else { return Ok(()) };
-            git::Result::Ok(remove(&link).and_then(|()| std::os::unix::fs::symlink(folder, &link))?)
-        };
-        let guarded = guard().context(Code::ChildLaunchFailed, "cannot keep your uncommitted changes out of pushes");
-        guarded.map_err(|error| not_started(FailureKind::Sandbox, error))
     }
 
     /// If this fails, so will the turn, and that says why.
@@ -102,9 +86,7 @@ impl Supervisor<'_> {
         let program = launch.executable().map_err(refused)?;
         let session_id = session.as_ref().map(|session| session.id.as_str());
         let mut command = command_for(program, "", &launch.environment, rings.harness.as_ref(), &self.watch)?;
-        if let Ok(wrapper) = fs::read_link(spec.scratch.git_wrapper()) {
-            git::use_wrapper(&wrapper, &mut command);
-        }
+        wrap_git(spec, &mut command);
         command.args(launch.arguments(&prompt, session_id).map_err(refused)?).current_dir(&launch.start_in);
 
         let prompt_file = (launch.transport == Transport::File).then_some((&launch.prompt_file, &prompt));

@@ -361,6 +361,15 @@ fn a_git_of_the_users_that_looks_for_the_next_on_the_path_still_works() {
 }
 
 #[test]
+fn a_check_does_not_push_the_users_edits() {
+    let world = world_with(&format!("{FORK}; {LONG}; line 20 private"));
+    let check = ["--verify", "git commit -qam check && git push -q fork HEAD:main"];
+    launch(&world, "line 2 A", &[&WITH_FORK[..], &check].concat()).ok();
+    let pushed = pushed(&world);
+    assert!(pushed.contains("\n+A\n") && !pushed.contains("private"), "{pushed}");
+}
+
+#[test]
 fn what_the_agent_pulls_is_not_made_again() {
     let world = world_with(&format!(
         "{FORK}; {LONG}; git push -q fork main; git clone -q ../fork ../other; (cd ../other; line 2 up; git commit -qam up; git push -q)

@@ -28,7 +28,7 @@ pub struct Cleaned {
     pub freed_bytes: u64,
     pub removed: Vec<Leftover>,
     pub kept: Vec<Kept>,
-    /// The branches of the runs that went, which have commits that HEAD lacks.
+    /// The branches and stashes of the runs that went, which have commits that HEAD lacks.
     pub kept_branches: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -268,8 +268,9 @@ impl Cleaner<'_> {
                     || rest.starts_with('.')
                     || (rest.len() == 9 && rest.bytes().skip(1).all(|it| it.is_ascii_hexdigit()))
             };
-            let names = Vec::from_iter(repo.branches_starting(&own).unwrap_or_default().into_iter().filter(is_own));
-            names.into_iter().map(move |name| name + &place)
+            let branches = repo.branches_starting(&own).unwrap_or_default().into_iter().filter(is_own);
+            let stashes = repo.kept_stashes_of(&own).unwrap_or_default();
+            Vec::from_iter(branches.chain(stashes).map(|name| name + &place))
         };
         let submodules = on_disk.source.submodules().unwrap_or_default();
         let mut names: BTreeSet<String> = [&on_disk.source].into_iter().chain(&submodules).flat_map(in_repo).collect();

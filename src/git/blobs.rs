@@ -34,8 +34,33 @@ impl ObjectStore {
             return Ok(None);
         }
         let content = self.git(repo, &["cat-file", "blob", &blob.oid]).run_up_to(LARGEST_TEXT)?;
-        let is_binary = content.contains(&0) || content.starts_with(b"version https://git-lfs");
-        Ok((!is_binary && (content.len() as u64) < LARGEST_TEXT).then_some(content))
+        Ok((is_text(&content) && (content.len() as u64) < LARGEST_TEXT).then_some(content))
+    }
+
+    /// By their ids: those that are text, among as many of the smallest `blobs` as fit in `room` bytes.
+    pub fn texts_within<'a>(
+        &self,
+        repo: &Repo,
+        blobs: impl Iterator<Item = &'a Blob>,
+        mut room: u64,
+    ) -> Result<BTreeMap<String, Vec<u8>>> {
+        let ask = |option: &str, oids: &[&str]| {
+            self.git(repo, &["cat-file", "--buffer", option]).input(oids.join("\n").into_bytes()).run()
+        };
+        let oids = Vec::from_iter(BTreeSet::from_iter(blobs.filter(|it| it.is_file()).map(|blob| blob.oid.as_str())));
+        let sizes = String::from_utf8_lossy(&ask("--batch-check=%(objectsize)", &oids)?).into_owned();
+        let by_size: BTreeSet<(u64, &str)> =
+            sizes.lines().zip(oids).filter_map(|(size, oid)| Some((size.parse().ok()?, oid))).collect();
+        let fits = |(size, _): &(u64, &str)| room.checked_sub(*size).map(|left| room = left).is_some();
+        let (sizes, oids): (Vec<u64>, Vec<&str>) = by_size.into_iter().take_while(fits).unzip();
+        let printed = ask("--batch=", &oids)?;
+        // With no header, each stands between two line ends.
+        let mut rest = printed.as_slice();
+        let next = |(size, oid): (u64, &str)| {
+            let content = rest.split_off(..size as usize + 2)?.get(1..=size as usize)?;
+            is_text(content).then(|| (oid.to_owned(), content.to_vec()))
+        };
+        Ok(sizes.into_iter().zip(oids).filter_map(next).collect())
     }
 
     pub fn are_alike(&self, repo: &Repo, one: &Blob, other: &Blob) -> Result<bool> {
@@ -132,6 +157,10 @@ impl ObjectStore {
         self.check_out(repo, files.iter().map(|(path, blob)| (path.0.as_slice(), *blob)), folder.path())?;
         self.hash_exactly(repo, folder.path(), &Vec::from_iter(files.iter().map(|(path, _)| *path)))
     }
+}
+
+fn is_text(content: &[u8]) -> bool {
+    !content.contains(&0) && !content.starts_with(b"version https://git-lfs")
 }
 
 impl Blob {

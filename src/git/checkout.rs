@@ -22,7 +22,11 @@ pub struct Settings(Vec<(String, Vec<u8>)>);
 
 impl Settings {
     pub fn path(&self, key: &str) -> Option<&Path> {
-        self.0.iter().rfind(|(name, _)| name == key).map(|(_, value)| path_of(value))
+        self.values(key).last().map(path_of)
+    }
+
+    pub fn values(&self, key: &str) -> impl Iterator<Item = &[u8]> {
+        self.0.iter().filter(move |(name, _)| name == key).map(|(_, value)| value.as_slice())
     }
 
     pub fn has_filters(&self) -> bool {

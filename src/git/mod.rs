@@ -14,6 +14,7 @@ mod lines;
 mod objects;
 
 mod private;
+mod push_lock;
 mod refs;
 mod replica;
 mod revisions;

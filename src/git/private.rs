@@ -9,8 +9,9 @@ use std::os::unix::fs::{MetadataExt, symlink};
 
 use super::command::Git;
 use super::commits::{FETCHED, fetched_in};
+use super::refs::kept_stashes;
 use super::replica::{FORMAT_KEYS, PER_WORKTREE, copy, is_state};
-use super::{Registration, Replica, Repo, Result};
+use super::{Registration, Replica, Repo, Result, push_lock};
 use crate::files::{Stamp, entries, remove, replace_whole, walk};
 use crate::host::resolve_existing;
 use crate::model::{GitDirs, path_of};
@@ -92,17 +93,18 @@ impl Repo {
         Ok(found)
     }
 
-    /// Gives each worktree in `workspace` a private git directory, and says where those are.
-    pub fn make_private(&self, workspace: &Path) -> Result<Vec<PathBuf>> {
+    /// Gives each worktree in `workspace` a private git directory, and says where those are. With a `wrapper`, only
+    /// that can push from them.
+    pub fn make_private(&self, workspace: &Path, wrapper: Option<&Path>) -> Result<Vec<PathBuf>> {
         let mut worktrees = self.worktrees_in(workspace)?;
         worktrees.retain(|worktree| Self::at(&worktree.root).is_some_and(|found| found.git_dir == worktree.git_dir));
         for worktree in worktrees.iter().filter(|worktree| !worktree.has_private_dir()) {
-            worktree.write_replica()?;
+            worktree.write_replica(wrapper)?;
         }
         Ok(worktrees.iter().map(|worktree| dir_in(&worktree.git_dir)).collect())
     }
 
-    fn write_replica(&self) -> io::Result<()> {
+    fn write_replica(&self, wrapper: Option<&Path>) -> io::Result<()> {
         let (private, format) = (dir_in(&self.git_dir), git2::Config::open(&self.common_dir.join("config")).ok());
         clear(&private)?;
         let setting = |key: &&str| {
@@ -111,7 +113,8 @@ impl Repo {
         };
         let mut config: String = FORMAT_KEYS.iter().chain(&["extensions.worktreeconfig"]).filter_map(setting).collect();
         config += &format!("[include]\n\tpath = {TO_COMMON_DIR}/config\n{OWN_SETTINGS}");
-        Replica { source: self.clone(), config: config.into_bytes() }.write(private.clone())?;
+        let config = [config.into_bytes(), wrapper.map(push_lock::lock).unwrap_or_default()].concat();
+        Replica { source: self.clone(), config }.write(private.clone())?;
         copy(&self.git_dir.join("config.worktree"), &private.join("config.worktree"), &|_| true)?;
         let is_in_use =
             |hook: &Path| hook.extension().is_none_or(|extension| extension != "sample") && Enclosure::may_read(hook);
@@ -142,10 +145,7 @@ impl Repo {
             match worktree.take_in(branch, rules) {
                 Ok(kept) if kept.is_empty() => {}
                 Ok(kept) => {
-                    let has_stash = kept.iter().any(|name| name.contains(".stash-"));
-                    let caution = if has_stash { "; a stash may have uncommitted changes of yours" } else { "" };
-                    warnings
-                        .push(format!("the agent's other commits and stashes are kept as {}{caution}", kept.join(", ")))
+                    warnings.push(format!("the agent's other commits and stashes are kept as {}", kept.join(", ")))
                 }
                 Err(cause) => {
                     let aside = worktree.git_dir.join(format!("unread-{}.git", Timestamp::now().as_second()));
@@ -179,7 +179,7 @@ impl Repo {
         Ok(warnings)
     }
 
-    /// Gives the branches that it made for commits which nothing else reaches.
+    /// Gives the refs that it made for commits which nothing else reaches.
     fn take_in(&self, branch: &str, rules: &dyn Fn() -> Option<Rules>) -> Result<Vec<String>> {
         let private = dir_in(&self.git_dir);
         let (then, now) =
@@ -290,10 +290,15 @@ impl Intake<'_> {
         for (tip, name) in new_tips {
             let holders = [&head, &own_tip].into_iter().flatten().map(|holder| reaches(holder, tip));
             if !holders.collect::<Result<Vec<bool>>>()?.contains(&true) {
-                let name =
-                    format!("{branch}.{}-{}", name.rsplit('/').next().unwrap_or_default(), tip.get(..7).unwrap_or(tip));
-                real.git(&["update-ref", &format!("refs/heads/{name}"), tip]).run()?;
-                kept.push(name);
+                let (last_step, id) = (name.rsplit('/').next().unwrap_or_default(), tip.get(..7).unwrap_or(tip));
+                let is_stash = name == "refs/stash";
+                let name = if is_stash {
+                    format!("{}{id}", kept_stashes(branch))
+                } else {
+                    format!("refs/heads/{branch}.{last_step}-{id}")
+                };
+                real.git(&["update-ref", &name, tip]).run()?;
+                kept.push(name.trim_start_matches("refs/heads/").to_owned());
             }
         }
         Ok(kept)

@@ -3,6 +3,12 @@
 use super::{Repo, Result, fields};
 use crate::model::{Commit, Divergence};
 
+/// How the refs begin that keep the stashes of a run's private git directory. They are no branches, since a stash has the
+/// user's uncommitted changes too, and `git push --all` would send those.
+pub(super) fn kept_stashes(branch: &str) -> String {
+    format!("refs/{branch}.stash-")
+}
+
 impl Repo {
     /// The commit that `name` stands for, if there is one.
     pub fn commit_named(&self, name: &str) -> Result<Option<String>> {
@@ -98,18 +104,26 @@ impl Repo {
 
     /// Fails if the branch has moved from `tip`.
     pub fn delete_branch(&self, branch: &str, tip: &str) -> Result<()> {
-        self.git(&["update-ref", "-d", &format!("refs/heads/{branch}"), tip]).run().map(drop)
+        self.delete_ref(&format!("refs/heads/{branch}"), tip)
     }
 
-    /// The stashes that were made on a run's branch, and the branches that keep those of a private git directory.
+    pub fn delete_ref(&self, name: &str, tip: &str) -> Result<()> {
+        self.git(&["update-ref", "-d", name, tip]).run().map(drop)
+    }
+
+    /// The stashes that were made on a run's branch.
     pub fn stashes_of(&self, branch: &str) -> Result<Vec<String>> {
         let list = self.git(&["stash", "list", "--no-show-signature", "--format=%H %gs"]).line()?;
         let own = list
             .lines()
             .filter(|line| line.contains(&format!(" {branch}: ")))
             .filter_map(|line| line.split(' ').next());
-        let kept =
-            self.branches_starting(&format!("{branch}.stash-"))?.into_iter().map(|name| format!("refs/heads/{name}"));
-        Ok(own.map(str::to_owned).chain(kept).collect())
+        Ok(own.map(str::to_owned).chain(self.kept_stashes_of(branch)?).collect())
+    }
+
+    /// The full names of the refs that keep those of a private git directory.
+    pub fn kept_stashes_of(&self, branch: &str) -> Result<Vec<String>> {
+        let names = self.git(&["for-each-ref", "--format=%(refname)", &format!("{}*", kept_stashes(branch))]).line()?;
+        Ok(names.lines().map(str::to_owned).collect())
     }
 }

@@ -2,17 +2,19 @@
 //!
 //! A hook would not do: `--no-verify` skips it, and hook managers refuse a `core.hooksPath` that is not theirs. Git starts
 //! its own subprocesses from `GIT_EXEC_PATH`, so a push that gets past `PATH` still comes to us when it packs its commits.
+//! One that gets past both meets the [lock](push_lock).
 
 use std::convert::Infallible;
 use std::ffi::OsString;
 use std::io::{Seek, Write};
+use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use super::command::Git;
-use super::{Repo, Result};
-use crate::env_vars::{GIT_EXEC_PATH, PATH};
+use super::{Repo, Result, push_lock};
+use crate::env_vars::{GIT_CONFIG_PARAMETERS, GIT_EXEC_PATH, PATH};
 use crate::files::{entries, remove};
 use crate::host::Host;
 use crate::model::{GitDirs, path_of};
@@ -23,14 +25,16 @@ use crate::text::shell_path;
 pub const WRAPPER_WORD: &str = "__git";
 
 const NOTE: &str = "note.json";
+/// What [`push_lock::write_key`] gave.
+const KEYS: &str = "keys";
 /// How a push, and nothing else, starts `git pack-objects`.
 const PACKING: [&str; 3] = ["pack-objects", "--all-progress-implied", "--revs"];
 /// Those of git's own options that take the next word.
 const OPTIONS_WITH_VALUE: [&str; 7] =
     ["-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--attr-source"];
 
-/// Makes `folder` a copy of git's own folder of programs, but for `git` itself.
-pub fn write_wrapper(folder: &Path, note: &[u8], host: &Host) -> Result<()> {
+/// Makes `folder` a copy of git's own folder of programs, but for `git` itself. `repos` are innermost first.
+pub fn write_wrapper(folder: &Path, note: &[u8], repos: &[Repo], host: &Host) -> Result<()> {
     let real = host.find_program("git").ok_or(io::Error::from(io::ErrorKind::NotFound))?;
     let programs = Git::new(Path::new("/"), &["--exec-path"]).run()?;
     // It must fit in a PATH.
@@ -40,6 +44,9 @@ pub fn write_wrapper(folder: &Path, note: &[u8], host: &Host) -> Result<()> {
         symlink(program.path(), folder.join(program.file_name()))?;
     }
     fs::write(folder.join(NOTE), note)?;
+    // The key of an outer one fits its submodules too, and the last counts.
+    let key = |(number, repo)| push_lock::write_key(repo, &folder.join(format!("key-{number}")));
+    fs::write(folder.join(KEYS), repos.iter().rev().enumerate().map(key).collect::<Result<Vec<_>>>()?.concat())?;
     let (packing, paths) = (PACKING.join(" "), [&std::env::current_exe()?, &real, &folder.join(NOTE), folder]);
     let [own, real, note, here] = paths.map(shell_path);
     // The real git may be a script too, which looks for the next on PATH.
@@ -60,9 +67,17 @@ exec {real} "$@"
 
 /// Gives the agent that `command` starts the wrapper in `folder`.
 pub fn use_wrapper(folder: &Path, command: &mut Command) {
-    let given = command.get_envs().find(|(name, _)| *name == PATH).and_then(|(_, path)| Some(path?.to_owned()));
-    let rest = given.or_else(|| std::env::var_os(PATH)).unwrap_or_default();
+    let given = |wanted| command.get_envs().find(|(name, _)| *name == wanted).and_then(|(_, it)| Some(it?.to_owned()));
+    let rest = given(PATH).or_else(|| std::env::var_os(PATH)).unwrap_or_default();
+    let settings = with_keys(given(GIT_CONFIG_PARAMETERS), folder);
     command.env(PATH, [folder.as_os_str(), &rest].join(":".as_ref())).env(GIT_EXEC_PATH, folder);
+    command.env(GIT_CONFIG_PARAMETERS, settings);
+}
+
+/// A value of `GIT_CONFIG_PARAMETERS` that unlocks pushes too. The rest comes last, so that `git -c` still counts.
+fn with_keys(settings: Option<OsString>, folder: &Path) -> OsString {
+    let keys = fs::read(folder.join(KEYS)).unwrap_or_default();
+    OsString::from_vec([keys, settings.unwrap_or_default().into_vec()].concat())
 }
 
 pub enum Stage {
@@ -122,6 +137,11 @@ impl<'a> Intercepted<'a> {
     /// Becomes the real git, and so returns only if that fails.
     pub fn go_on(self) -> io::Result<Infallible> {
         let mut command = Command::new(self.real);
+        // A caller that has kept only PATH gets the rest back.
+        if let Some(folder) = self.note.parent() {
+            let settings = with_keys(std::env::var_os(GIT_CONFIG_PARAMETERS), folder);
+            command.env(GIT_EXEC_PATH, folder).env(GIT_CONFIG_PARAMETERS, settings);
+        }
         if let Some(input) = self.input {
             let mut file = tempfile::tempfile()?;
             file.write_all(input.as_bytes()).and_then(|()| file.rewind())?;

@@ -143,9 +143,9 @@ pub struct Changes {
     /// The changed files that only their owner may read, before or after, which git's modes cannot say.
     #[serde(default)]
     pub private: BTreeSet<RepoPath>,
-    /// The new files that are copies of what the user had not committed.
+    /// The user's uncommitted files that the agent copied, and did not change. The pack has them too.
     #[serde(default)]
-    pub copies: BTreeSet<RepoPath>,
+    pub copied: BTreeMap<RepoPath, Blob>,
     /// The agent's last commit, in a history that has none of the user's uncommitted changes.
     #[serde(default)]
     pub own_commit: Option<String>,

@@ -13,6 +13,7 @@ pub mod snapshot;
 mod source;
 mod survey;
 mod test_command;
+mod transfers;
 mod workbench;
 pub mod worktree;
 

@@ -49,7 +49,8 @@ impl View for Freed {
             page.span(FAINT, format!("kept {alias}: {reason}\n"));
         }
         for branch in kept_branches {
-            page.block(&format!("kept the branch {branch}, whose commits your HEAD lacks"));
+            let kind = if branch.starts_with("refs/") { "stash" } else { "branch" };
+            page.block(&format!("kept the {kind} {branch}, whose commits your HEAD lacks"));
         }
         page.warnings(warnings);
     }

@@ -3,11 +3,12 @@
 use super::merge::Merge;
 use super::{MergePlan, submodules};
 use crate::git::{self, Edits, Files, NewCommit, Repo};
-use crate::model::{Delta, RepoPath};
+use crate::model::{Blob, Delta, RepoPath};
 use crate::prelude::*;
 use crate::text::some_of;
 use crate::workspace::Workbench;
 use crate::workspace::changeset::Changeset;
+use crate::workspace::transfers::Search;
 
 /// The part of a change that is to be committed.
 pub struct Committable<'a> {
@@ -28,6 +29,13 @@ pub enum Uncommittable {
     /// These are in a submodule, which does not have them in a commit.
     #[error("are inside a submodule, and not committed there")]
     InSubmodule(Vec<RepoPath>),
+}
+
+/// What a change is merged into.
+#[derive(Clone, Copy, PartialEq)]
+enum Target {
+    Commit,
+    Index,
 }
 
 /// A commit on HEAD that has been worked out.
@@ -59,14 +67,14 @@ impl<'a> Committable<'a> {
     /// `plan` is the apply that goes with it. `workspace` is where the agent worked.
     pub fn on_head(&'a self, plan: &MergePlan, workspace: &Path) -> Result<Committing<'a>, Uncommittable> {
         let head = self.repo.commit_named("HEAD")?;
-        let committed = self.onto(self.files_of(head.as_deref())?, &plan.new_names, workspace)?;
-        let staging = self.onto(self.repo.staged_files()?, &plan.new_names, workspace)?;
+        let committed = self.onto(Target::Commit, self.files_of(head.as_deref())?, &plan.new_names, workspace)?;
+        let staging = self.onto(Target::Index, self.repo.staged_files()?, &plan.new_names, workspace)?;
         Ok(Committing { of: self, head, edits: committed.edits, staging })
     }
 
     /// The tree of `base` with the change.
     pub fn tree_on(&self, base: Option<&str>, workspace: &Path) -> Result<String, Uncommittable> {
-        let merge = self.onto(self.files_of(base)?, &BTreeMap::new(), workspace)?;
+        let merge = self.onto(Target::Commit, self.files_of(base)?, &BTreeMap::new(), workspace)?;
         Ok(self.changeset.bench.store.tree_with(&self.repo, base, &merge.edits)?)
     }
 
@@ -94,6 +102,7 @@ impl<'a> Committable<'a> {
 
     fn onto(
         &self,
+        target: Target,
         files: Files,
         new_names: &BTreeMap<RepoPath, RepoPath>,
         workspace: &Path,
@@ -129,13 +138,11 @@ impl<'a> Committable<'a> {
         outer.iter().try_for_each(|delta| merge.take(delta))?;
         let mut bound_up: Vec<RepoPath> = merge.conflicts.keys().cloned().collect();
         bound_up.extend(merge.written().map(|(path, _)| path).filter(|path| is_blocked(&merge, path)).cloned());
-        bound_up.extend(
-            merge
-                .written()
-                .map(|(path, _)| path)
-                .filter(|path| changeset.parts.iter().any(|part| part.copies.contains(*path)))
-                .cloned(),
-        );
+        if target == Target::Commit {
+            bound_up.extend(self.with_users_lines(&outer, &merge, new_names)?);
+        }
+        bound_up.sort();
+        bound_up.dedup();
         if !bound_up.is_empty() {
             return Err(Uncommittable::BoundUp(bound_up));
         }
@@ -146,6 +153,35 @@ impl<'a> Committable<'a> {
             }
         }
         if uncommitted.is_empty() { Ok(merge) } else { Err(Uncommittable::InSubmodule(uncommitted)) }
+    }
+
+    /// The files to which `merge` brings lines that the user has in another, and has not committed.
+    fn with_users_lines(
+        &self,
+        deltas: &[Delta],
+        merge: &Merge,
+        new_names: &BTreeMap<RepoPath, RepoPath>,
+    ) -> git::Result<Vec<RepoPath>> {
+        let Changeset { files, parts, bench: Workbench { repo, store, .. }, .. } = self.changeset;
+        let is_in_submodule =
+            |path: &RepoPath| path.folders().any(|up| merge.ours.get(up).is_some_and(Blob::is_gitlink));
+        // In place, what a later run copied may be an earlier one's work.
+        let copied = parts.iter().flat_map(|part| &part.copied).filter(|(path, _)| !files.contains_key(*path));
+        let found = files.iter().filter(|(path, _)| !is_in_submodule(path));
+        let found = found.filter_map(|(path, sides)| Some((path, sides.before.as_ref()?))).chain(copied);
+        let mut originals: Files = found.map(|(path, blob)| (path.clone(), blob.clone())).collect();
+        if let Some(base) = self.changeset.base_commit() {
+            // HEAD may have moved on since, and the base may be gone.
+            let at_base = store.files_among(repo, base, &Vec::from_iter(originals.keys())).unwrap_or_default();
+            originals.retain(|path, blob| at_base.get(path) != Some(blob));
+        }
+        let committed =
+            |path: &RepoPath| merge.ours.get(path).or_else(|| merge.ours.get(new_names.get(path)?)).cloned();
+        let public = originals.keys().filter_map(|path| Some((path.clone(), committed(path)?))).collect();
+        let text_now = |path: &RepoPath| files.get(path).map_or(Ok(None), |it| store.text_of(repo, it.after.as_ref()));
+        let transfers =
+            Search { originals: &originals, public: &public, written: deltas, text_now: &text_now }.run(repo, store)?;
+        Ok(transfers.into_iter().map(|it| it.to.path.clone()).filter(|path| merge.edits.contains_key(path)).collect())
     }
 
     /// The paths of those `deltas` that the submodule in `folder` does not have at `commit`.

@@ -3,7 +3,8 @@
 use std::time::SystemTime;
 
 use super::look::{FileStates, Look, Quota, Quotas};
-use super::origins::copies_among;
+use crate::workspace::transfers::Search;
+
 use super::{Baseline, differences};
 use crate::files::Stamp;
 use crate::git::{self, Files, Repo};
@@ -110,7 +111,7 @@ impl Baseline {
         };
         byproducts.extend(now.read.iter().filter(is_same).cloned());
         let exact_before = |path: &RepoPath| Some((path.clone(), before.unfiltered.get(path)?.clone()?));
-        let carried = self.carried().iter().filter(|_| self.scope.branch.is_some());
+
         let changes = Changes {
             unfiltered_before: deltas.iter().map(Delta::old_path).filter_map(exact_before).collect(),
             leftovers: self.leftovers_in_place(),
@@ -121,7 +122,7 @@ impl Baseline {
                 .filter(|path| before.private.contains(*path) || now.private.contains(*path))
                 .cloned()
                 .collect(),
-            copies: copies_among(&deltas, carried.filter_map(|path| before.blobs.get(path))),
+            copied: self.copied(&deltas, &changed)?,
             unfiltered,
             submodules: submodule_deltas(before, &now),
             deltas,
@@ -132,6 +133,16 @@ impl Baseline {
         };
 
         Ok(Capture { changes, is_partial, changed_later, byproducts, repos, has_moved_refs: false })
+    }
+
+    /// See [`Changes::copied`].
+    fn copied(&self, deltas: &[Delta], changed: &BTreeSet<&RepoPath>) -> git::Result<Files> {
+        let untouched = self.carried().iter().filter(|path| !changed.contains(path));
+        let originals =
+            untouched.filter_map(|path| Some((path.clone(), self.at_start.blobs.get(path)?.clone()))).collect();
+        let search = Search { originals: &originals, public: &Files::new(), written: deltas, text_now: &|_| Ok(None) };
+        let found = search.run(&self.repo, &self.store)?;
+        Ok(found.into_iter().map(|it| (it.from.clone(), originals[it.from].clone())).collect())
     }
 
     /// The ignored files and folders that have been written since the baseline, for a worktree.

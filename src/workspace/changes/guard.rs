@@ -9,9 +9,10 @@ use std::process::ExitCode;
 
 use super::Baseline;
 
-use super::rewrite::{LeftOut, Moment, Rewrite, UsersFiles};
+use super::rewrite::{LeftOut, Moment, Rewrite};
+use super::users_files::UsersFiles;
 use crate::files::{read_plain, remove};
-use crate::git::{self, Intercepted, ObjectStore, Repo, Stage, Tip};
+use crate::git::{self, Intercepted, ObjectStore, Repo, Stage};
 use crate::host::Host;
 use crate::log;
 use crate::model::RepoPath;
@@ -34,7 +35,6 @@ struct Guard {
 /// One of the worktree's repositories.
 #[derive(Serialize, Deserialize)]
 struct Guarded {
-    root: RepoPath,
     users: UsersFiles,
     /// See [`Moment::BeforePush`].
     earlier: BTreeSet<String>,
@@ -45,9 +45,10 @@ impl Guarded {
         &'a self,
         repo: &'a Repo,
         store: &'a ObjectStore,
+        outer: &'a UsersFiles,
         rewritten: BTreeMap<String, String>,
     ) -> git::Result<Rewrite<'a>> {
-        Rewrite::new(repo, store, &self.users, Moment::BeforePush { earlier: &self.earlier }, rewritten)
+        Rewrite::new(repo, store, &self.users, outer, Moment::BeforePush { earlier: &self.earlier }, rewritten)
     }
 }
 
@@ -57,21 +58,21 @@ impl Baseline {
         if self.read_by_guard().is_empty() {
             return Ok(None);
         }
-        let stored = |path: PathBuf| RepoPath(path.into_os_string().into_encoded_bytes());
+
         let (top, folder, mut repos) = (&self.repo, self.store.folder().join(WRAPPER), Vec::new());
+        let mut held = Vec::new();
         let submodules = self.at_start.submodules.keys().rev();
         let inner = submodules.filter_map(|path| Some((path.join(b"").0, top.related(&top.root.join(path))?)));
         for (prefix, repo) in inner.chain([(Vec::new(), top.clone())]) {
             let Some(users) = self.users_files(&prefix) else { continue };
-            // What earlier turns left, such as a stash, is kept under the name of the run's branch.
-            let own = format!("refs/heads/{}", users.branch);
-            let is_users =
-                |tip: &Tip| tip.name.strip_prefix(&own).is_none_or(|rest| !rest.is_empty() && !rest.starts_with('.'));
-            let earlier = repo.tips_without(None)?.into_iter().filter(is_users).map(|tip| tip.commit).collect();
-            repos.push(Guarded { root: stored(repo.root), users, earlier });
+            let tips = repo.tips_without(None)?.into_iter();
+            let earlier = tips.filter(|tip| !users.is_runs(&tip.name)).map(|tip| tip.commit).collect();
+            repos.push(Guarded { users, earlier });
+            held.push(repo);
         }
-        let note = json!(Guard { repos, objects: stored(self.store.objects()) }).to_string();
-        git::write_wrapper(&folder, note.as_bytes(), host).map(|()| Some(folder))
+        let objects = RepoPath(self.store.objects().into_os_string().into_encoded_bytes());
+        let note = json!(Guard { repos, objects }).to_string();
+        git::write_wrapper(&folder, note.as_bytes(), &held, host).map(|()| Some(folder))
     }
 
     /// Nothing, if there is no guard. The objects are only versions of the worktree's own files.
@@ -105,22 +106,23 @@ fn refusal(command: &mut Intercepted) -> git::Result<Option<String>> {
     let Guard { repos, objects } = json::from_slice(&fs::read(command.note)?).map_err(io::Error::from)?;
     // It may be another checkout that the agent made, or a repository that has nothing to do with this one.
     let is_related = |guarded: &&Guarded| here.commit_named(&guarded.users.base).is_ok_and(|base| base.is_some());
-    let own = repos.iter().find(|guarded| guarded.root.as_ref() == here.root);
-    let Some(guarded_here) = own.or_else(|| repos.iter().find(is_related)) else { return Ok(None) };
-    let mut all = Vec::from_iter(repos.iter().filter_map(|it| Some((Repo::as_agents_git_sees(it.root.as_ref())?, it))));
+    let own = repos.iter().find(|guarded| guarded.users.root() == here.root);
+    let guarded_here = own.or_else(|| repos.iter().find(is_related));
+    let Some((guarded_here, Guarded { users: outer, .. })) = guarded_here.zip(repos.last()) else { return Ok(None) };
+    let mut all = Vec::from_iter(repos.iter().filter_map(|it| Some((Repo::as_agents_git_sees(&it.users.root())?, it))));
     let is_among_them = all.iter().any(|(repo, _)| repo.git_dir == here.git_dir);
     all.extend((!is_among_them).then(|| (here.clone(), guarded_here)));
 
     let folder = tempfile::tempdir()?;
     let store = ObjectStore::on_top_of(objects.as_ref(), folder.path())?;
     store.borrow_from(all.iter().map(|(repo, _)| repo))?;
-    let Stage::Sending(tips) = stage else { return clean_branches(&all, &store) };
-    let mut rewrite = guarded_here.rewrite(&here, &store, BTreeMap::new())?;
+    let Stage::Sending(tips) = stage else { return clean_branches(&all, &store, outer) };
+    let mut rewrite = guarded_here.rewrite(&here, &store, outer, BTreeMap::new())?;
     for tip in tips.iter().filter(|tip| !guarded_here.earlier.contains(*tip)) {
         let Some(commit) = here.commit_named(tip)? else { continue };
         if let Some(remade) = rewrite.remake(&commit, &commit)? {
             let (files, new) = (listed(&rewrite.left_out.files), remade.new_tip);
-            return Ok(Some(clean_branches(&all, &store)?.unwrap_or_else(|| {
+            return Ok(Some(clean_branches(&all, &store, outer)?.unwrap_or_else(|| {
                 format!("{commit:.12} has the user's uncommitted changes to {files}. It is {new:.12} without them, and your branches have moved there. Push again")
             })));
         }
@@ -129,10 +131,10 @@ fn refusal(command: &mut Intercepted) -> git::Result<Option<String>> {
 }
 
 /// Changes nothing, and says why, if an edit of the agent's would be lost from its commits.
-fn clean_branches(repos: &[(Repo, &Guarded)], store: &ObjectStore) -> git::Result<Option<String>> {
+fn clean_branches(repos: &[(Repo, &Guarded)], store: &ObjectStore, outer: &UsersFiles) -> git::Result<Option<String>> {
     let (mut rewritten, mut planned) = (BTreeMap::new(), Vec::new());
     for (repo, guarded) in repos {
-        let mut rewrite = guarded.rewrite(repo, store, rewritten)?;
+        let mut rewrite = guarded.rewrite(repo, store, outer, rewritten)?;
         rewrite.remake_refs()?;
         if !rewrite.left_out.inseparable.is_empty() {
             let files = listed(&rewrite.left_out.inseparable);

@@ -2,11 +2,12 @@
 //! [guard](super::guard) does that.
 
 use super::guard;
-use super::origins::{inside, origins};
-use super::rewrite::{LeftOut, Moment, Rewrite, UsersFiles};
+
+use super::rewrite::{LeftOut, Moment, Rewrite};
+use super::users_files::origins;
 use super::{Baseline, Capture};
 use crate::git;
-use crate::model::{Blob, Changes, RepoPath};
+use crate::model::{Changes, RepoPath};
 use crate::prelude::*;
 use crate::workspace::survey::Surveyed;
 
@@ -29,17 +30,21 @@ impl Baseline {
     /// Brings `capture` up to date too.
     pub fn separate_commits(&mut self, capture: &mut Capture) -> git::Result<Separation> {
         let (mut separation, mut rewritten) = (Separation::default(), BTreeMap::new());
+        let Some(outer) = self.users_files(b"") else { return Ok(separation) };
         // Innermost first, as an outer commit names an inner one.
         for Surveyed { repo, prefix, status, .. } in capture.repos.iter().rev() {
             let Some(users) = self.users_files(prefix) else { continue };
             guard::take_reports(repo).into_iter().for_each(|left_out| separation.add(prefix, left_out));
             let is_on_another_ref = prefix.is_empty() && !repo.is_plainly_on(&users.branch);
-            if !is_on_another_ref && status.head.as_ref() == Some(&users.base) && !repo.has_head_ever_moved() {
+            let is_at_base =
+                !is_on_another_ref && status.head.as_ref() == Some(&users.base) && !repo.has_head_ever_moved();
+            // It may have committed in a checkout of its own.
+            if is_at_base && repo.branches_starting(&format!("{}.", users.branch))?.is_empty() {
                 continue;
             }
-            let origins = origins(&capture.changes.deltas, &capture.changes.copies, prefix);
+            let origins = origins(&capture.changes.deltas, prefix);
             let moment = Moment::AfterTurn { origins: &origins, clean: &self.notes.own_commits };
-            let mut rewrite = Rewrite::new(repo, &self.store, &users, moment, rewritten)?;
+            let mut rewrite = Rewrite::new(repo, &self.store, &users, &outer, moment, rewritten)?;
             let tips = rewrite.remake_refs()?;
             rewrite.move_refs()?;
             separation.out_of_reach.extend(rewrite.out_of_reach);
@@ -58,22 +63,5 @@ impl Baseline {
             capture.has_moved_refs = !rewritten.is_empty();
         }
         Ok(separation)
-    }
-
-    /// Of the repository at `prefix`. `None` if it is the agent's own, or the run has no branch.
-    pub(super) fn users_files(&self, prefix: &[u8]) -> Option<UsersFiles> {
-        let Self { scope, at_start, .. } = self;
-        let branch = scope.branch.clone()?;
-        let base = match prefix.strip_suffix(b"/") {
-            Some(folder) => &at_start.submodules.get(folder)?.commit,
-            None => scope.carried.as_ref().map(|carried| &carried.base_commit).or(at_start.head.as_ref())?,
-        };
-        let version = |path: &RepoPath| {
-            at_start.blobs.get(path).cloned().or_else(|| Some(Blob::gitlink(&at_start.submodules.get(path)?.commit)))
-        };
-        let uncommitted =
-            self.carried().iter().filter_map(|path| Some((inside(prefix, path)?, version(path)))).collect();
-        let lent = scope.excluded.iter().filter_map(|path| inside(prefix, path)).collect();
-        Some(UsersFiles { branch, base: base.clone(), uncommitted, lent })
     }
 }

@@ -9,10 +9,11 @@ mod history;
 mod ignored;
 mod leftovers;
 mod look;
-mod origins;
+
 mod patched;
 mod rewrite;
 mod stashed;
+mod users_files;
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -228,8 +229,9 @@ impl Baseline {
     /// Saves both sides of every delta as `file`, in one step.
     pub fn write_pack(&self, changes: &Changes, file: &Path) -> git::Result<()> {
         let draft = tempfile::NamedTempFile::new_in(self.store.folder())?;
-        let unfiltered: Vec<&String> = changes.unfiltered.values().chain(changes.unfiltered_before.values()).collect();
-        self.store.write_pack(&self.repo, &changes.deltas, &unfiltered, draft.reopen()?)?;
+        let unfiltered = changes.unfiltered.values().chain(changes.unfiltered_before.values());
+        let more = Vec::from_iter(unfiltered.chain(changes.copied.values().map(|blob| &blob.oid)));
+        self.store.write_pack(&self.repo, &changes.deltas, &more, draft.reopen()?)?;
         Ok(draft.persist(file).map(drop).map_err(io::Error::from)?)
     }
 

@@ -1,23 +1,10 @@
 //! Makes an agent's commits again without the user's uncommitted changes, as `git commit -a` puts those there. The working
 //! files stay as they are, so the changes are uncommitted again.
 
-use super::origins::{Origins, copies_among, origins};
+use super::users_files::{Origins, Taint, Tainted, UsersFiles};
 use crate::git::{self, Edits, Files, ObjectStore, Repo, ThreeWay, Tip};
-use crate::model::{Blob, Delta, RepoPath, path_of};
+use crate::model::{Blob, Delta, RepoPath};
 use crate::prelude::*;
-
-/// What must stay out of one repository's commits. Paths are from its top.
-#[derive(Serialize, Deserialize)]
-pub struct UsersFiles {
-    /// The run's.
-    pub branch: String,
-    /// The commit that the worktree began at.
-    pub base: String,
-    /// `None` for one that they had deleted, or that was not saved.
-    pub uncommitted: Edits,
-    /// Ignored files and folders.
-    pub lent: BTreeSet<RepoPath>,
-}
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct LeftOut {
@@ -41,6 +28,8 @@ pub struct Rewrite<'a> {
     repo: &'a Repo,
     store: &'a ObjectStore,
     users: &'a UsersFiles,
+    /// Those of the whole worktree.
+    outer: &'a UsersFiles,
     made_here: BTreeSet<String>,
     fetched: BTreeSet<String>,
     /// Each ref that is to move, and what it is at.
@@ -66,12 +55,13 @@ impl<'a> Rewrite<'a> {
         repo: &'a Repo,
         store: &'a ObjectStore,
         users: &'a UsersFiles,
+        outer: &'a UsersFiles,
         moment: Moment<'a>,
         rewritten: BTreeMap<String, String>,
     ) -> git::Result<Self> {
         let (made_here, fetched) = (repo.committed_here()?, repo.fetched_here()?);
         let (moves, left_out, out_of_reach) = Default::default();
-        Ok(Self { repo, store, users, made_here, fetched, moves, moment, rewritten, left_out, out_of_reach })
+        Ok(Self { repo, store, users, outer, made_here, fetched, moves, moment, rewritten, left_out, out_of_reach })
     }
 
     /// Does so for HEAD, the run's branch, and any other branch or tag that is at a commit of the agent's. Gives where they
@@ -87,7 +77,9 @@ impl<'a> Rewrite<'a> {
         refs.sort_by_key(|tip| tip.name != own);
         for Tip { name, object, commit } in refs {
             let is_agents = match self.moment {
-                Moment::AfterTurn { clean, .. } => self.made_here.contains(&commit) && !clean.contains(&commit),
+                Moment::AfterTurn { clean, .. } => {
+                    (self.made_here.contains(&commit) || self.users.is_runs(&name)) && !clean.contains(&commit)
+                }
                 Moment::BeforePush { earlier } => !earlier.contains(&commit) && !self.fetched.contains(&commit),
             };
             if name != own && !is_agents && !self.rewritten.contains_key(&commit) {
@@ -147,9 +139,12 @@ impl<'a> Rewrite<'a> {
             // What the agent merged or rebased onto is not its own. A ref that has a commit of its own is one that it made.
             let first_own =
                 repo.history(&revisions)?.into_iter().map(|(oid, _)| oid).find(|oid| made_here.contains(oid));
-            let own_refs =
-                [name.to_owned(), format!("refs/heads/{}", self.users.branch), repo.head_ref()?.unwrap_or_default()];
-            let is_foreign = |other: &&Tip| !own_refs.contains(&other.name) && !made_here.contains(&other.commit);
+            let own_refs = [name.to_owned(), repo.head_ref()?.unwrap_or_default()];
+            let is_foreign = |other: &&Tip| {
+                !own_refs.contains(&other.name)
+                    && !self.users.is_runs(&other.name)
+                    && !made_here.contains(&other.commit)
+            };
             revisions.extend(
                 repo.tips_without(first_own.as_deref())?.iter().filter(is_foreign).map(|it| without(&it.commit)),
             );
@@ -157,51 +152,32 @@ impl<'a> Rewrite<'a> {
         Ok(revisions)
     }
 
-    /// For each file of these changes that may have something of the user's, the path under which they had that.
-    fn suspects_among(&self, changes: &[Delta]) -> git::Result<Origins> {
-        let origins = match self.moment {
-            Moment::AfterTurn { origins, .. } => origins,
-            Moment::BeforePush { .. } => &self.origins_among(changes)?,
-        };
-        let UsersFiles { uncommitted, lent, .. } = self.users;
-        let is_users = |path: &&RepoPath| {
-            uncommitted.contains_key(*path) || lent.contains(*path) || path.folders().any(|up| lent.contains(up))
-        };
+    /// For each file of these changes that may have its own edit of the user's, the path under which they had that.
+    fn suspects_among(&self, changes: &[Delta], origins: &Origins) -> Origins {
         let suspect = |Delta { path, after, .. }: &Delta| {
-            let origin = origins.get(path);
-            let is_own_origin =
-                origin == Some(path) || after.as_ref().is_some_and(|blob| self.rewritten.contains_key(&blob.oid));
-            let origin =
-                if is_own_origin { path } else { [Some(path), origin].into_iter().flatten().find(is_users)? };
-            Some((path.clone(), origin.clone()))
+            let is_remade_submodule = after.as_ref().is_some_and(|blob| self.rewritten.contains_key(&blob.oid));
+            let mut names = [Some(path), origins.get(path)].into_iter().flatten();
+            Some((path.clone(), names.find(|name| is_remade_submodule || self.users.includes(name))?.clone()))
         };
-        Ok(changes.iter().filter_map(suspect).collect())
-    }
-
-    /// With no capture to go by.
-    fn origins_among(&self, changes: &[Delta]) -> git::Result<Origins> {
-        let (repo, uncommitted) = (self.repo, &self.users.uncommitted);
-        let added = changes.iter().filter(|delta| delta.before.is_none() && !uncommitted.contains_key(&delta.path));
-        let added = Vec::from_iter(added.filter_map(|delta| Some((delta.path.0.as_slice(), delta.after.as_ref()?))));
-        if added.is_empty() {
-            return Ok(Origins::new());
-        }
-        let versions = || uncommitted.iter().filter_map(|(path, blob)| Some((path.0.as_slice(), blob.as_ref()?)));
-        let gone = versions().filter(|(path, _)| repo.root.join(path_of(path)).symlink_metadata().is_err());
-        let deltas = self.store.compare(repo, gone, added)?;
-        Ok(origins(&deltas, &copies_among(&deltas, versions().map(|(_, blob)| blob)), b""))
+        changes.iter().filter_map(suspect).collect()
     }
 
     /// `None` if the history of `tip` has nothing of the user's.
     pub fn remake(&mut self, name: &str, tip: &str) -> git::Result<Option<Remade>> {
         let (repo, store, base) = (self.repo, self.store, &self.users.base);
         let revisions = self.agents_commits(name, tip)?;
-        let suspects = self.suspects_among(&repo.changes_in(&revisions)?)?;
-        if suspects.is_empty() {
+        let changes = repo.changes_in(&revisions)?;
+        let origins = match self.moment {
+            Moment::AfterTurn { origins, .. } => origins,
+            Moment::BeforePush { .. } => &self.users.origins_among(repo, store, &changes)?,
+        };
+        let suspects = self.suspects_among(&changes, origins);
+        let tainted = self.users.tainted_among(repo, store, self.outer, &changes, origins)?;
+        if suspects.is_empty() && tainted.is_empty() {
             return Ok(None);
         }
 
-        let paths = Vec::from_iter(suspects.keys().chain(suspects.values()));
+        let paths = Vec::from_iter(suspects.keys().chain(suspects.values()).chain(tainted.keys()));
         let files_of = |commit: &str| store.files_among(repo, commit, &paths);
         let (at_base, is_signed) = (files_of(base)?, repo.signs_commits()?);
         let (history, mut committed, mut last_edits) = (repo.history(&revisions)?, Files::new(), Vec::new());
@@ -226,6 +202,8 @@ impl<'a> Rewrite<'a> {
             }
             let parents = commit.parents.iter().map(|parent| self.rewritten.get(parent).unwrap_or(parent));
             let parents: Vec<String> = parents.cloned().collect();
+            let untainted = self.untainted(&tainted, &files, &committed, parents.first(), origins)?;
+            edits.extend(untainted);
             if !edits.is_empty() || parents != commit.parents {
                 (commit.parents, commit.is_signed) = (parents, is_signed);
                 let tree = store.tree_with(repo, Some(&oid), &edits)?;
@@ -239,8 +217,26 @@ impl<'a> Rewrite<'a> {
         Ok(self.rewritten.get(tip).map(|new| Remade { new_tip: new.clone(), files: last_edits }))
     }
 
-    fn users_version(&self, path: &RepoPath) -> Option<&'a Blob> {
-        self.users.uncommitted.get(path)?.as_ref()
+    /// Those of a commit's `files` that have lines from another file of the user's stay as its new `parent` has them.
+    fn untainted(
+        &mut self,
+        tainted: &Tainted,
+        files: &Files,
+        committed: &Files,
+        parent: Option<&String>,
+        origins: &Origins,
+    ) -> git::Result<Edits> {
+        let mut edits = Edits::new();
+        for (path, versions) in tainted {
+            let blob = files.get(path).filter(|blob| committed.get(path) != Some(blob));
+            let Some(taint) = blob.and_then(|blob| versions.get(&blob.oid)) else { continue };
+            let names = [path, origins.get(path).unwrap_or(path)];
+            let before = parent.map_or(Ok(Files::new()), |parent| self.store.files_among(self.repo, parent, &names))?;
+            edits.insert(path.clone(), names.iter().find_map(|name| before.get(*name)).cloned());
+            self.left_out.files.insert(path.clone());
+            self.left_out.inseparable.extend((*taint == Taint::Mixed).then(|| path.clone()));
+        }
+        Ok(edits)
     }
 
     /// The version that the user's private edit is measured from. A `later` one than the base's serves only if it has some of
@@ -252,7 +248,7 @@ impl<'a> Rewrite<'a> {
         at_base: Option<&'b Blob>,
         later: Option<&'b Blob>,
     ) -> git::Result<Option<&'b Blob>> {
-        let (Some(users), Some(first), Some(later)) = (self.users_version(path), at_base, later) else {
+        let (Some(users), Some(first), Some(later)) = (self.users.version(path), at_base, later) else {
             return Ok(later.or(at_base));
         };
         let is_beside_the_point = later != first
@@ -272,7 +268,7 @@ impl<'a> Rewrite<'a> {
         if let Some(commit) = mixed.and_then(|blob| self.rewritten.get(&blob.oid)) {
             return Ok(Some(Blob::gitlink(commit)));
         }
-        let own = match (mixed, self.users_version(path), public) {
+        let own = match (mixed, self.users.version(path), public) {
             // The commit has nothing of anybody's.
             _ if mixed == public => return Ok(mixed.cloned()),
             // It has just what the user had.

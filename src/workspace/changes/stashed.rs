@@ -58,7 +58,7 @@ impl Baseline {
         self.drop_spent_stashes(&returned).map(|()| returned)
     }
 
-    /// A branch that keeps a stash of nothing but these files, as the user had them, could only get them pushed.
+    /// A stash of nothing but these files, as the user had them, is no work to keep.
     fn drop_spent_stashes(&self, returned: &BTreeSet<RepoPath>) -> git::Result<()> {
         let (repo, Some(branch)) = (&self.repo, self.scope.branch.as_ref().filter(|_| !returned.is_empty())) else {
             return Ok(());
@@ -66,13 +66,13 @@ impl Baseline {
         let is_returned = |delta: &Delta| {
             returned.contains(&delta.path) && delta.after.as_ref() == self.at_start.blobs.get(&delta.path)
         };
-        for name in repo.branches_starting(&format!("{branch}.stash-"))? {
-            let Some(stash) = repo.branch_tip(&name)? else { continue };
+        for name in repo.kept_stashes_of(branch)? {
+            let Some(stash) = repo.commit_named(&name)? else { continue };
             let parent = format!("{stash}^");
             if repo.is_ancestor(&parent, "HEAD")
                 && repo.changes_in(&[stash.clone(), format!("^{parent}")])?.iter().all(is_returned)
             {
-                repo.delete_branch(&name, &stash)?;
+                repo.delete_ref(&name, &stash)?;
             }
         }
         Ok(())

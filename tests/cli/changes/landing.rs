@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::mcp::Client;
 use crate::support::work::*;
-use crate::support::{World, assert_contains, can_confine, has, strings, text, warnings};
+use crate::support::{World, assert_contains, can_confine, strings, text, warnings};
 
 /// A staged edit, an unstaged one and a private file.
 fn dirty_world() -> World {
@@ -224,166 +224,6 @@ fn edits_that_the_user_hides_from_git_stay_hidden() {
     }
 }
 
-const WITH_FORK: [&str; 4] = ["--isolation", "worktree", "--writable", "../fork"];
-
-#[test]
-fn the_users_untracked_files_are_not_pushed_and_edits_to_them_still_count() {
-    let world = world_with(
-        "git init -q --bare ../fork; mkdir -p ~/.config/git; echo '*.bak' >~/.config/git/ignore
-        echo private | tee notes 'src/[a] *' >'#x '",
-    );
-    let script =
-        "echo A >>notes; touch n x.bak src/notes; git add -A; git commit -qm all; git push -q ~/../fork HEAD:main";
-    assert_eq!(changed(&launch(&world, script, &WITH_FORK).ok()), "A n, M notes, A src/notes, A x.bak");
-    assert_eq!(world.sh("git -C ../fork show --format= --name-only main"), "n\nsrc/notes\n");
-}
-
-#[test]
-fn a_commit_that_was_pushed_past_the_guard_is_named() {
-    let world = world_with(&format!("{FORK}; echo private >>a.txt"));
-    let script = r#"unset GIT_EXEC_PATH; PATH=${PATH#*:}; git commit -qam all; git push -q fork HEAD:main"#;
-    assert_contains(&launch(&world, script, &WITH_FORK).ok()["warnings"], &["still on: refs/remotes/fork/main"]);
-}
-
-const FORK: &str = r#"git init -q --bare ../fork; git remote add fork "$PWD/../fork""#;
-
-fn pushed(world: &World) -> String {
-    world.sh("git -C ../fork log -p --format=%s --all")
-}
-
-#[test]
-fn the_users_edits_are_not_pushed_and_the_agents_are() {
-    for commit in [
-        "git commit -qam work",
-        "git commit -qnam work",
-        "git mv long moved; git commit -qam work",
-        "cp notes copy; git add -f copy notes; git commit -qam work",
-        "git switch -qc topic; git commit -qam one; line 2 A2; git commit -qam two; git tag -am v1 v1",
-        "git commit -qam one; git commit -q --amend -am two",
-    ] {
-        for options in [&WITH_FORK[..], &["-w", "--no-confine"]] {
-            let world = world_with(&format!("{FORK}; {LONG}; line 20 private; echo private notes >notes; rm a.txt"));
-            let script = format!("line 2 A; {commit}; git push -q --no-verify --tags fork HEAD:main");
-            let made = launch(&world, &script, options).ok();
-            let pushed = pushed(&world);
-            assert!(pushed.contains("\n+A\n") && !pushed.contains("private"), "{commit}: {pushed}");
-            assert_contains(world.sh("git -C ../fork ls-tree main").as_str(), &["a.txt"]);
-            assert_contains(&made["warnings"], &["taken out of the agent's commits, in: a.txt"]);
-            assert!(!made["warnings"].to_string().contains("still on"), "{commit}: {}", made["warnings"]);
-            assert_eq!(world.sh("git fsck --no-dangling; git -C ../fork fsck --no-dangling"), "");
-        }
-    }
-}
-
-#[test]
-fn a_push_that_gets_past_the_path_is_refused_and_then_works() {
-    for push in
-        ["PATH=${PATH#*:} git push -q fork HEAD:early", "git push -q fork $(git rev-parse HEAD):refs/heads/early"]
-    {
-        let world = world_with(&format!("{FORK}; {LONG}; line 20 private"));
-        let script = format!("line 2 A; git commit -qam work; {push} 2>said || git push -q fork HEAD:main");
-        let path = folder(&launch(&world, &script, &WITH_FORK).ok());
-        assert_eq!(world.sh("git -C ../fork branch").trim(), "* main");
-        assert!(!pushed(&world).contains("private"));
-        assert_contains(world.read(path.join("said")), &["nothing was pushed", "changes to long"]);
-    }
-}
-
-#[test]
-fn a_push_from_another_checkout_or_a_submodule_is_guarded_and_an_unrelated_one_is_not() {
-    let world = world_with(&format!("{FORK}; {SUBMODULES}; {LONG}; line 20 private; echo private >>sub/s.txt"));
-    let script = r#"git diff long >"$TMPDIR/p"; git worktree add -q -b pr "$TMPDIR/w"
-        (cd "$TMPDIR/w"; git apply ../p; line 2 A; git commit -qam work; git push -q fork pr)
-        echo n >sub/n; git -C sub add -A; git -C sub commit -qm inner; git -C sub push -q ~/../fork HEAD:refs/heads/inner
-        git init -q "$TMPDIR/o"; cp long "$TMPDIR/o/"; cd "$TMPDIR/o"; git add .; git commit -qm o
-        git init -q --bare ../r; git push -q ../r HEAD:main; git -C ../r show main:long | grep -q private"#;
-    launch(&world, script, &WITH_FORK).ok();
-    let pushed = pushed(&world);
-    assert!(pushed.contains("\n+A\n") && pushed.contains("\n+n\n") && !pushed.contains("private"), "{pushed}");
-}
-
-#[test]
-fn no_roundabout_push_has_anything_of_the_users() {
-    let lends = "echo .env >.worktreeinclude; git add .worktreeinclude; git commit -qm lend; echo private >.env";
-    let nested = r#"if [ "$DELEGATE_DEPTH" = 1 ]; then delegate claude work --writable ~/../fork x; else git commit -qam work; git push -q fork HEAD:main; fi"#;
-    for (mine, script) in [
-        (lends, "git add -f .env; git commit -qm work; git push -q fork HEAD:main"),
-        ("echo private >>a.txt", "git stash -q; git branch wip stash@{0}; git push -q fork wip:main"),
-        (
-            "echo private >notes",
-            "cp notes n; git add n; git commit -qm a; git rm -q n; git commit -qm b; git push -q fork HEAD:main",
-        ),
-        ("echo private >>a.txt", nested),
-        ("echo private >>a.txt", "git commit -qam work; git -C $(git rev-parse --git-dir) push -q fork HEAD:main"),
-        (
-            "echo private >>a.txt",
-            "git commit -qam work; git clone -q . $TMPDIR/c; cd $TMPDIR/c; git push -q ~/../fork HEAD:main",
-        ),
-        (
-            "echo private >>a.txt",
-            "git commit -qam work; git worktree add -qb pr $TMPDIR/w; cd $TMPDIR/w; git push -q fork pr:main",
-        ),
-    ] {
-        let world = world_with(&format!("{FORK}; {mine}"));
-        world.install();
-        launch(&world, script, &WITH_FORK).ok();
-        let pushed = pushed(&world);
-        assert!(pushed.contains("a.txt") && !pushed.contains("private"), "{script}: {pushed}");
-    }
-}
-
-#[test]
-fn a_users_edit_of_an_lfs_file_is_not_uploaded() {
-    let world = world_with(FORK);
-    if !has("git-lfs", world.command("git").args(["lfs", "version"]).output().unwrap().status.success()) {
-        return;
-    }
-    world.sh(
-        "git lfs install >&2; git lfs track '*.bin' >&2; echo one | tee a.bin >u.bin; git add -A; git commit -qm lfs
-        git push -q fork main; echo private >>u.bin",
-    );
-    let script = "echo A >>a.bin; git commit -qam work; PATH=${PATH#*:}; git push -q fork HEAD:main || git push -q fork HEAD:main";
-    launch(&world, script, &WITH_FORK).ok();
-    assert_eq!(world.sh("cat ../fork/lfs/objects/*/*/* | sort -u"), "A\none\n");
-}
-
-#[test]
-fn a_git_of_the_users_that_looks_for_the_next_on_the_path_still_works() {
-    let world = world_with("echo private >>a.txt");
-    wrap_git(
-        &world,
-        r#"IFS=:; for next in $PATH; do [ ! -x "$next/git" ] || [ "$next/git" -ef "$0" ] || exec "$next/git" "$@"; done"#,
-    );
-    assert_eq!(
-        changed(&launch(&world, "git mv b.txt c.txt; git rm -qf c.txt", &["-w", "--timeout", "60"]).ok()),
-        "D b.txt"
-    );
-}
-
-#[test]
-fn a_check_does_not_push_the_users_edits() {
-    let world = world_with(&format!("{FORK}; {LONG}; line 20 private"));
-    let check = ["--verify", "git commit -qam check && git push -q fork HEAD:main"];
-    launch(&world, "line 2 A", &[&WITH_FORK[..], &check].concat()).ok();
-    let pushed = pushed(&world);
-    assert!(pushed.contains("\n+A\n") && !pushed.contains("private"), "{pushed}");
-}
-
-#[test]
-fn what_the_agent_pulls_is_not_made_again() {
-    let world = world_with(&format!(
-        "{FORK}; {LONG}; git push -q fork main; git clone -q ../fork ../other; (cd ../other; line 2 up; git commit -qam up; git push -q)
-        line 2 private"
-    ));
-    let script = "git stash -q; echo n >n; git add n; git commit -qm work; git pull -q --rebase fork main; git push -q fork HEAD:main";
-    let made = launch(&world, script, &WITH_FORK).ok();
-    assert_eq!(
-        world.sh(&format!("git rev-parse {}", text(&made["branch"]))),
-        world.sh("git -C ../fork rev-parse main")
-    );
-    assert!(!made["warnings"].to_string().contains("still on"), "{}", made["warnings"]);
-}
-
 #[test]
 fn the_users_edits_come_back_from_a_stash_that_the_agent_forgot() {
     for options in [&WORKTREE[..], &["-w", "--no-confine"]] {
@@ -441,20 +281,24 @@ fn a_colon_in_the_repositorys_path_is_no_obstacle() {
 }
 
 #[test]
-fn an_edit_that_is_bound_up_with_the_users_is_not_pushed_and_still_lands() {
-    let world = world_with(&format!("{FORK}; {LONG}; line 20 private"));
-    let made = launch(&world, "line 20 private-A; git commit -qam work; ! git push -q fork HEAD:main", &WITH_FORK).ok();
-    assert_eq!(world.sh("git -C ../fork branch"), "");
-    assert_contains(&made["warnings"], &["bound up with yours, in: long"]);
-    world.run("apply claude").ok();
-    assert_eq!(world.sh("sed -n 20p long"), "private-A\n");
-}
-
-#[test]
 fn a_resumed_agent_can_commit_another_edit_of_its_own_line() {
     let world = world_with(&format!("{LONG}; line 20 private"));
     in_worktree(&world, "line 2 A; git commit -qam one");
     let made = resume(&world, "line 2 B; git commit -qam two");
     assert!(!made["warnings"].to_string().contains("bound up"), "{}", made["warnings"]);
     assert_eq!(added_lines(&world, &format!("diff HEAD {}", made["branch"].as_str().unwrap())), "+B ");
+}
+
+#[test]
+fn a_stash_with_the_work_of_both_is_kept_on_no_branch_and_named() {
+    if !can_confine() {
+        return;
+    }
+    let world = world_with("echo private >>a.txt");
+    let made = in_worktree(&world, "echo A >>b.txt; git stash -q");
+    let stash = world.sh("git for-each-ref --format='%(refname)' refs/delegate");
+    assert_contains(warnings(&made), &[stash.trim(), "put back, in: a.txt"]);
+    assert_contains(world.sh(&format!("git stash show -p {stash}")), &["+A"]);
+    assert!(!world.sh("git log -p -m --branches --tags").contains("private"));
+    assert_eq!(strings(&world.run("clean --older-than 0").ok()["keptBranches"]), [stash.trim()]);
 }

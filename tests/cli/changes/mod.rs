@@ -10,5 +10,7 @@ mod landing;
 mod model;
 mod mounts;
 mod property;
+mod pushes;
 mod submodules;
+mod transfers;
 mod undo;

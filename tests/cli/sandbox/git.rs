@@ -33,7 +33,7 @@ fn other_branches_and_stashes_are_kept_under_the_runs_name() {
     );
     assert_contains(warnings(&in_worktree(&world, &script)), &["other commits and stashes are kept"]);
     let kept = world.sh("git for-each-ref --format='%(refname)' | sed -n 's/.*[.]\\(.*\\)-.*/\\1/p'; git stash list; git branch --list side");
-    assert_eq!(kept, "keep\nside\nstash\nstash\n");
+    assert_eq!(kept, "stash\nstash\nkeep\nside\n");
 }
 
 #[test]

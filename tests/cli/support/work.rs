@@ -149,3 +149,11 @@ pub fn killed_at(world: &World, line: &str, syscall: &str, nth: usize) -> bool {
 pub fn can_trace(world: &World) -> bool {
     has("strace", world.succeeds("strace -o /dev/null true"))
 }
+
+/// A remote `fork`, and the options with which a worktree can push to it.
+pub const FORK: &str = r#"git init -q --bare ../fork; git remote add fork "$PWD/../fork""#;
+pub const WITH_FORK: [&str; 4] = ["--isolation", "worktree", "--writable", "../fork"];
+
+pub fn pushed(world: &World) -> String {
+    world.sh("git -C ../fork log -p --format=%s --all")
+}

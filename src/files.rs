@@ -152,6 +152,10 @@ pub fn file_time(moment: Timestamp) -> SystemTime {
 
 /// The start of a file that an agent may have made. It must not have us read through a link, or wait on a FIFO.
 pub fn read_plain(path: &Path) -> Option<String> {
+    read_plain_bytes(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+}
+
+pub fn read_plain_bytes(path: &Path) -> Option<Vec<u8>> {
     const MOST_BYTES: u64 = 16 << 20;
     use rustix::fs::{Mode, OFlags};
     path.canonicalize().ok().filter(|real| real == path)?;
@@ -159,5 +163,5 @@ pub fn read_plain(path: &Path) -> Option<String> {
     let (file, mut bytes) = (fs::File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?), Vec::new());
     file.metadata().ok().filter(fs::Metadata::is_file)?;
     io::Read::read_to_end(&mut io::Read::take(file, MOST_BYTES), &mut bytes).ok()?;
-    Some(String::from_utf8_lossy(&bytes).into_owned())
+    Some(bytes)
 }

@@ -10,7 +10,7 @@ use super::project::{locked_chain, recovered_chain};
 use super::worktrees::owner_of;
 use crate::config::Config;
 use crate::files::{remove, size_on_disk, walk};
-use crate::git::Repo;
+
 use crate::git::Tip;
 use crate::model::{Action, Presence, Retention, RunId};
 use crate::prelude::*;
@@ -28,8 +28,10 @@ pub struct Cleaned {
     pub freed_bytes: u64,
     pub removed: Vec<Leftover>,
     pub kept: Vec<Kept>,
-    /// The branches and stashes of the runs that went, which have commits that HEAD lacks.
+    /// The branches of the runs that went, which have commits that HEAD lacks.
     pub kept_branches: Vec<String>,
+    /// The refs that keep their agents' stashes.
+    pub kept_stashes: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
 }
@@ -243,7 +245,7 @@ impl Cleaner<'_> {
             return Ok(());
         }
         let chain = if self.cleaned.dry_run { chain } else { locked_chain(self.store, first)? };
-        self.cleaned.kept_branches.extend(self.branches_left_by(&chain));
+        self.name_refs_left_by(&chain);
         for run in &chain.runs[1..] {
             self.cleaned.remove(LeftoverKind::Record, &run.record.folder(), || Ok::<_, Error>(()));
         }
@@ -252,13 +254,14 @@ impl Cleaner<'_> {
     }
 
     /// Once its records are gone, nothing else would tell of them.
-    fn branches_left_by(&self, chain: &Chain) -> Vec<String> {
-        let Some(on_disk) = self.project.and_then(|project| project.on_disk(chain).ok()) else { return Vec::new() };
+    fn name_refs_left_by(&mut self, chain: &Chain) {
+        let Some(on_disk) = self.project.and_then(|project| project.on_disk(chain).ok()) else { return };
         let own = on_disk.worktree.branch();
         let would_go = self.cleaned.dry_run
             && !chain.is_removed()
             && self.project.is_some_and(|project| project.audit(chain).is_ok_and(|audit| audit.branch_merged));
-        let in_repo = |repo: &Repo| {
+        let (submodules, mut names) = (on_disk.source.submodules().unwrap_or_default(), BTreeSet::new());
+        for repo in [&on_disk.source].into_iter().chain(&submodules) {
             let folder = repo.root.strip_prefix(&on_disk.source.root).ok().filter(|folder| *folder != Path::new(""));
             let place = folder.map(|folder| format!(" in {}", folder.display())).unwrap_or_default();
             // `delegate/fix-2` is another run's, and `delegate/fix-0a1b2c3d` holds a commit of this one.
@@ -269,11 +272,10 @@ impl Cleaner<'_> {
                     || (rest.len() == 9 && rest.bytes().skip(1).all(|it| it.is_ascii_hexdigit()))
             };
             let branches = repo.branches_starting(&own).unwrap_or_default().into_iter().filter(is_own);
+            names.extend(branches.map(|name| name + &place));
             let stashes = repo.kept_stashes_of(&own).unwrap_or_default();
-            Vec::from_iter(branches.chain(stashes).map(|name| name + &place))
-        };
-        let submodules = on_disk.source.submodules().unwrap_or_default();
-        let mut names: BTreeSet<String> = [&on_disk.source].into_iter().chain(&submodules).flat_map(in_repo).collect();
+            self.cleaned.kept_stashes.extend(stashes.into_iter().map(|name| name + &place));
+        }
         // The agent may have made one of its own.
         for Tip { name, commit: tip, .. } in on_disk.source.tips_without(None).unwrap_or_default() {
             let is_its_work = chain.state.worktree.captured_heads.contains(&tip) && tip != on_disk.worktree.base_commit;
@@ -281,7 +283,7 @@ impl Cleaner<'_> {
                 names.extend(name.strip_prefix("refs/heads/").map(str::to_owned));
             }
         }
-        names.into_iter().filter(|name| !would_go || *name != own).collect()
+        self.cleaned.kept_branches.extend(names.into_iter().filter(|name| !would_go || *name != own));
     }
 
     /// A resume whose supervisor died before it joined its chain. It did nothing, and no chain would take it along.

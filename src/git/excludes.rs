@@ -43,14 +43,20 @@ impl Repo {
         let config = self.git_dir.join(CONFIG);
         // Once the repository has moved, it would only take the user's own rules away.
         fs::read(&config).ok().filter(|text| *text == self.excludes_config())?;
-        let name = self.git_dir.file_name()?.to_str()?;
-        let config = config.to_str()?;
+        let own = Path::new("worktrees").join(self.git_dir.file_name()?);
         // The second is for the agent's private git directory.
-        let settings = ["", "/"].map(|end| format!("includeIf.gitdir:worktrees/{name}{end}.path={config}"));
-        Some(settings.map(|setting| format!("'{}'", setting.replace('\'', r"'\''"))).join(" "))
+        String::from_utf8([include_parameter(&own, &config), include_parameter(&own.join(""), &config)].concat()).ok()
     }
 
     fn excludes_config(&self) -> Vec<u8> {
         [b"[core]\nexcludesFile = ", &*quoted(self.git_dir.join(RULES).as_os_str().as_bytes()), b"\n"].concat()
     }
+}
+
+/// An entry of `GIT_CONFIG_PARAMETERS` by which git reads `file` in `git_dir` or, if that ends in a slash, in any under it.
+pub(super) fn include_parameter(git_dir: &Path, file: &Path) -> Vec<u8> {
+    let as_pattern = |byte: &u8| if b"*[\\=\n".contains(byte) { b'?' } else { *byte };
+    let pattern = Vec::from_iter(git_dir.as_os_str().as_bytes().iter().map(as_pattern));
+    let setting = [b"includeIf.gitdir:", &*pattern, b".path=", file.as_os_str().as_bytes()].concat();
+    [b"'", &*Vec::from_iter(setting.split(|&byte| byte == b'\'')).join(&br"'\''"[..]), b"' "].concat()
 }

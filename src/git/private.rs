@@ -145,7 +145,10 @@ impl Repo {
             match worktree.take_in(branch, rules) {
                 Ok(kept) if kept.is_empty() => {}
                 Ok(kept) => {
-                    warnings.push(format!("the agent's other commits and stashes are kept as {}", kept.join(", ")))
+                    let has_stash = kept.iter().any(|name| name.starts_with(&kept_stashes(branch)));
+                    let caution = if has_stash { "; a stash may have uncommitted changes of yours" } else { "" };
+                    warnings
+                        .push(format!("the agent's other commits and stashes are kept as {}{caution}", kept.join(", ")))
                 }
                 Err(cause) => {
                     let aside = worktree.git_dir.join(format!("unread-{}.git", Timestamp::now().as_second()));

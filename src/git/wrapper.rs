@@ -33,8 +33,9 @@ const PACKING: [&str; 3] = ["pack-objects", "--all-progress-implied", "--revs"];
 const OPTIONS_WITH_VALUE: [&str; 7] =
     ["-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env", "--attr-source"];
 
-/// Makes `folder` a copy of git's own folder of programs, but for `git` itself. `repos` are innermost first.
-pub fn write_wrapper(folder: &Path, note: &[u8], repos: &[Repo], host: &Host) -> Result<()> {
+/// Makes `folder` a copy of git's own folder of programs, but for `git` itself. `repos` are innermost first, and
+/// `temp` is for a caller that has lost its `TMPDIR`.
+pub fn write_wrapper(folder: &Path, note: &[u8], repos: &[Repo], temp: &Path, host: &Host) -> Result<()> {
     let real = host.find_program("git").ok_or(io::Error::from(io::ErrorKind::NotFound))?;
     let programs = Git::new(Path::new("/"), &["--exec-path"]).run()?;
     // It must fit in a PATH.
@@ -47,8 +48,8 @@ pub fn write_wrapper(folder: &Path, note: &[u8], repos: &[Repo], host: &Host) ->
     // The key of an outer one fits its submodules too, and the last counts.
     let key = |(number, repo)| push_lock::write_key(repo, &folder.join(format!("key-{number}")));
     fs::write(folder.join(KEYS), repos.iter().rev().enumerate().map(key).collect::<Result<Vec<_>>>()?.concat())?;
-    let (packing, paths) = (PACKING.join(" "), [&std::env::current_exe()?, &real, &folder.join(NOTE), folder]);
-    let [own, real, note, here] = paths.map(shell_path);
+    let (packing, paths) = (PACKING.join(" "), [&std::env::current_exe()?, &real, &folder.join(NOTE), folder, temp]);
+    let [own, real, note, here, temp] = paths.map(shell_path);
     // The real git may be a script too, which looks for the next on PATH.
     let script = format!(
         r#"#!/bin/sh
@@ -57,7 +58,10 @@ rest=:$PATH:
 while [ "${{rest#*:"$here":}}" != "$rest" ]; do rest=${{rest%%:"$here":*}}:${{rest#*:"$here":}}; done
 rest=${{rest#:}}
 PATH=${{rest%:}}
-case " $* " in *' push '* | *' pre-push '* | *' {packing} '*) exec {own} {WRAPPER_WORD} {real} {note} "$@" ;; esac
+case " $* " in *' push '* | *' pre-push '* | *' {packing} '*)
+  temp={temp}
+  TMPDIR=${{TMPDIR:-$temp}} exec {own} {WRAPPER_WORD} {real} {note} "$@"
+esac
 exec {real} "$@"
 "#
     );

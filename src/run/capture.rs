@@ -134,6 +134,11 @@ impl Work {
     ) -> git::Result<Capture> {
         let mut capture = baseline.capture(extent, ended)?;
         capture.changes.measured_from = baseline.owner();
+        let entangled = baseline.measure_past_stashes(&mut capture.changes)?;
+        self.warn_of(
+            entangled,
+            "the agent stashed your changes and edited the same lines, so `apply` will have a conflict, in",
+        );
         if !capture.changes.deltas.is_empty() {
             baseline.write_pack(&capture.changes, &run.record.path(Part::Pack))?;
         }
@@ -152,8 +157,7 @@ impl Work {
     }
 
     fn warn_of(&mut self, paths: impl IntoIterator<Item = impl ToString>, what: &str) {
-        let paths = Vec::from_iter(paths);
-        self.warnings.extend((!paths.is_empty()).then(|| format!("{what}: {}", some_of(&paths, 10))));
+        self.warnings.extend(naming(paths, what));
     }
 
     fn take_note_of(&mut self, run: &Run, baseline: &Baseline, capture: Capture) {
@@ -218,6 +222,22 @@ impl Work {
             self.edited_dependencies.extend(edited.filter(stays).cloned());
         }
 
+        if spec.worktree().is_none() {
+            // To a resume, the chain's earlier work looks like the user's.
+            let own = BTreeSet::from_iter(captures.iter().flat_map(|(earlier, _)| earlier.paths()));
+            let users =
+                |files: git::Result<BTreeSet<RepoPath>>| files.into_iter().flatten().filter(|path| !own.contains(path));
+            self.warnings.extend(naming(
+                users(baseline.committed_in_place(changes)),
+                "the agent committed your uncommitted changes too, in",
+            ));
+            let what = format!(
+                "the agent stashed or discarded your uncommitted changes, which `{}` brings back, in",
+                run.command("undo")
+            );
+            self.warnings.extend(naming(users(baseline.reverted_in_place(changes)), &what));
+        }
+
         let mut summary = ChangeSummary::of(changes);
         if captures.iter().any(|(earlier, _)| !earlier.shares_baseline(changes)) {
             captures.push((changes.clone(), run.record.path(Part::Pack)));
@@ -262,4 +282,10 @@ impl Work {
         }
         store.save_chain_state(spec.first_run(), &chain)
     }
+}
+
+/// A warning, if there are any `paths`.
+fn naming(paths: impl IntoIterator<Item = impl ToString>, what: &str) -> Option<String> {
+    let paths = Vec::from_iter(paths);
+    (!paths.is_empty()).then(|| format!("{what}: {}", some_of(&paths, 10)))
 }

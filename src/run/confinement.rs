@@ -88,7 +88,10 @@ impl Supervisor<'_> {
     fn guard_pushes(&self) -> Result<(), Failure> {
         let (spec, link) = (&self.plan.spec, self.plan.spec.scratch.git_wrapper());
         let guard = || {
-            let own = self.baseline.as_ref().map_or(Ok(None), |baseline| baseline.guard_pushes(&self.host))?;
+            let own = self
+                .baseline
+                .as_ref()
+                .map_or(Ok(None), |baseline| baseline.guard_pushes(&spec.scratch.temp, &self.host))?;
             // A run that an agent starts in place is in that agent's worktree.
             let is_nested_in_place = spec.placement == Placement::InPlace && spec.nesting.parent.is_some();
             let parent =

@@ -27,7 +27,8 @@ pub fn run(app: &App, args: &CleanArgs) -> Result<Reply> {
 
 impl View for Freed {
     fn text(&self, page: &mut Page) {
-        let Cleaned { dry_run, older_than_days, freed_bytes, removed, kept, kept_branches, warnings } = &self.cleaned;
+        let Cleaned { dry_run, older_than_days, freed_bytes, removed, kept, kept_branches, kept_stashes, warnings } =
+            &self.cleaned;
         let kinds = [
             (LeftoverKind::Record, "record"),
             (LeftoverKind::Workflow, "workflow"),
@@ -49,8 +50,10 @@ impl View for Freed {
             page.span(FAINT, format!("kept {alias}: {reason}\n"));
         }
         for branch in kept_branches {
-            let kind = if branch.starts_with("refs/") { "stash" } else { "branch" };
-            page.block(&format!("kept the {kind} {branch}, whose commits your HEAD lacks"));
+            page.block(&format!("kept the branch {branch}, whose commits your HEAD lacks"));
+        }
+        for stash in kept_stashes {
+            page.block(&format!("kept an agent's stash as {stash}"));
         }
         page.warnings(warnings);
     }

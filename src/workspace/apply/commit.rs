@@ -8,7 +8,7 @@ use crate::prelude::*;
 use crate::text::some_of;
 use crate::workspace::Workbench;
 use crate::workspace::changeset::Changeset;
-use crate::workspace::transfers::Search;
+use crate::workspace::transfers::{Now, Search};
 
 /// The part of a change that is to be committed.
 pub struct Committable<'a> {
@@ -33,7 +33,7 @@ pub enum Uncommittable {
 
 /// What a change is merged into.
 #[derive(Clone, Copy, PartialEq)]
-enum Target {
+enum Destination {
     Commit,
     Index,
 }
@@ -67,14 +67,14 @@ impl<'a> Committable<'a> {
     /// `plan` is the apply that goes with it. `workspace` is where the agent worked.
     pub fn on_head(&'a self, plan: &MergePlan, workspace: &Path) -> Result<Committing<'a>, Uncommittable> {
         let head = self.repo.commit_named("HEAD")?;
-        let committed = self.onto(Target::Commit, self.files_of(head.as_deref())?, &plan.new_names, workspace)?;
-        let staging = self.onto(Target::Index, self.repo.staged_files()?, &plan.new_names, workspace)?;
+        let committed = self.onto(Destination::Commit, self.files_of(head.as_deref())?, &plan.new_names, workspace)?;
+        let staging = self.onto(Destination::Index, self.repo.staged_files()?, &plan.new_names, workspace)?;
         Ok(Committing { of: self, head, edits: committed.edits, staging })
     }
 
     /// The tree of `base` with the change.
     pub fn tree_on(&self, base: Option<&str>, workspace: &Path) -> Result<String, Uncommittable> {
-        let merge = self.onto(Target::Commit, self.files_of(base)?, &BTreeMap::new(), workspace)?;
+        let merge = self.onto(Destination::Commit, self.files_of(base)?, &BTreeMap::new(), workspace)?;
         Ok(self.changeset.bench.store.tree_with(&self.repo, base, &merge.edits)?)
     }
 
@@ -102,7 +102,7 @@ impl<'a> Committable<'a> {
 
     fn onto(
         &self,
-        target: Target,
+        destination: Destination,
         files: Files,
         new_names: &BTreeMap<RepoPath, RepoPath>,
         workspace: &Path,
@@ -138,7 +138,7 @@ impl<'a> Committable<'a> {
         outer.iter().try_for_each(|delta| merge.take(delta))?;
         let mut bound_up: Vec<RepoPath> = merge.conflicts.keys().cloned().collect();
         bound_up.extend(merge.written().map(|(path, _)| path).filter(|path| is_blocked(&merge, path)).cloned());
-        if target == Target::Commit {
+        if destination == Destination::Commit {
             bound_up.extend(self.with_users_lines(&outer, &merge, new_names)?);
         }
         bound_up.sort();
@@ -165,12 +165,13 @@ impl<'a> Committable<'a> {
         let Changeset { files, parts, bench: Workbench { repo, store, .. }, .. } = self.changeset;
         let is_in_submodule =
             |path: &RepoPath| path.folders().any(|up| merge.ours.get(up).is_some_and(Blob::is_gitlink));
-        // In place, what a later run copied may be an earlier one's work.
+        // A resume in place takes the chain's own earlier work for the user's. `files` knows those from before the first run.
         let copied = parts.iter().flat_map(|part| &part.copied).filter(|(path, _)| !files.contains_key(*path));
         let found = files.iter().filter(|(path, _)| !is_in_submodule(path));
         let found = found.filter_map(|(path, sides)| Some((path, sides.before.as_ref()?))).chain(copied);
         let mut originals: Files = found.map(|(path, blob)| (path.clone(), blob.clone())).collect();
-        if let Some(base) = self.changeset.base_commit() {
+        let base = self.changeset.base_commit();
+        if let Some(base) = base {
             // HEAD may have moved on since, and the base may be gone.
             let at_base = store.files_among(repo, base, &Vec::from_iter(originals.keys())).unwrap_or_default();
             originals.retain(|path, blob| at_base.get(path) != Some(blob));
@@ -178,9 +179,12 @@ impl<'a> Committable<'a> {
         let committed =
             |path: &RepoPath| merge.ours.get(path).or_else(|| merge.ours.get(new_names.get(path)?)).cloned();
         let public = originals.keys().filter_map(|path| Some((path.clone(), committed(path)?))).collect();
-        let text_now = |path: &RepoPath| files.get(path).map_or(Ok(None), |it| store.text_of(repo, it.after.as_ref()));
+        let now = |path: &RepoPath| match files.get(path) {
+            Some(sides) => Ok(Now::Text(store.text_of(repo, sides.after.as_ref())?.unwrap_or_default())),
+            None => Ok(Now::Untouched),
+        };
         let transfers =
-            Search { originals: &originals, public: &public, written: deltas, text_now: &text_now }.run(repo, store)?;
+            Search { originals: &originals, public: &public, base, written: deltas, now: &now }.run(repo, store)?;
         Ok(transfers.into_iter().map(|it| it.to.path.clone()).filter(|path| merge.edits.contains_key(path)).collect())
     }
 

@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use super::look::{FileStates, Look, Quota, Quotas};
-use crate::workspace::transfers::Search;
+use crate::workspace::transfers::{Now, Search};
 
 use super::{Baseline, differences};
 use crate::files::Stamp;
@@ -138,9 +138,17 @@ impl Baseline {
     /// See [`Changes::copied`].
     fn copied(&self, deltas: &[Delta], changed: &BTreeSet<&RepoPath>) -> git::Result<Files> {
         let untouched = self.carried().iter().filter(|path| !changed.contains(path));
-        let originals =
+        let originals: Files =
             untouched.filter_map(|path| Some((path.clone(), self.at_start.blobs.get(path)?.clone()))).collect();
-        let search = Search { originals: &originals, public: &Files::new(), written: deltas, text_now: &|_| Ok(None) };
+        if originals.is_empty() || deltas.is_empty() {
+            return Ok(Files::new());
+        }
+        let base = self.base_commit();
+        let public = base.map_or(Ok(Files::new()), |base| {
+            self.store.files_among(&self.repo, base, &Vec::from_iter(originals.keys()))
+        })?;
+        let search =
+            Search { originals: &originals, public: &public, base, written: deltas, now: &|_| Ok(Now::Untouched) };
         let found = search.run(&self.repo, &self.store)?;
         Ok(found.into_iter().map(|it| (it.from.clone(), originals[it.from].clone())).collect())
     }

@@ -45,16 +45,16 @@ impl Guarded {
         &'a self,
         repo: &'a Repo,
         store: &'a ObjectStore,
-        outer: &'a UsersFiles,
+        whole_worktree: &'a UsersFiles,
         rewritten: BTreeMap<String, String>,
     ) -> git::Result<Rewrite<'a>> {
-        Rewrite::new(repo, store, &self.users, outer, Moment::BeforePush { earlier: &self.earlier }, rewritten)
+        Rewrite::new(repo, store, &self.users, whole_worktree, Moment::BeforePush { earlier: &self.earlier }, rewritten)
     }
 }
 
 impl Baseline {
     /// Call before each turn. Gives the folder of the agent's `git`, if the worktree has anything of the user's.
-    pub fn guard_pushes(&self, host: &Host) -> git::Result<Option<PathBuf>> {
+    pub fn guard_pushes(&self, temp: &Path, host: &Host) -> git::Result<Option<PathBuf>> {
         if self.read_by_guard().is_empty() {
             return Ok(None);
         }
@@ -72,7 +72,7 @@ impl Baseline {
         }
         let objects = RepoPath(self.store.objects().into_os_string().into_encoded_bytes());
         let note = json!(Guard { repos, objects }).to_string();
-        git::write_wrapper(&folder, note.as_bytes(), &held, host).map(|()| Some(folder))
+        git::write_wrapper(&folder, note.as_bytes(), &held, temp, host).map(|()| Some(folder))
     }
 
     /// Nothing, if there is no guard. The objects are only versions of the worktree's own files.
@@ -108,7 +108,9 @@ fn refusal(command: &mut Intercepted) -> git::Result<Option<String>> {
     let is_related = |guarded: &&Guarded| here.commit_named(&guarded.users.base).is_ok_and(|base| base.is_some());
     let own = repos.iter().find(|guarded| guarded.users.root() == here.root);
     let guarded_here = own.or_else(|| repos.iter().find(is_related));
-    let Some((guarded_here, Guarded { users: outer, .. })) = guarded_here.zip(repos.last()) else { return Ok(None) };
+    let Some((guarded_here, Guarded { users: whole_worktree, .. })) = guarded_here.zip(repos.last()) else {
+        return Ok(None);
+    };
     let mut all = Vec::from_iter(repos.iter().filter_map(|it| Some((Repo::as_agents_git_sees(&it.users.root())?, it))));
     let is_among_them = all.iter().any(|(repo, _)| repo.git_dir == here.git_dir);
     all.extend((!is_among_them).then(|| (here.clone(), guarded_here)));
@@ -116,13 +118,13 @@ fn refusal(command: &mut Intercepted) -> git::Result<Option<String>> {
     let folder = tempfile::tempdir()?;
     let store = ObjectStore::on_top_of(objects.as_ref(), folder.path())?;
     store.borrow_from(all.iter().map(|(repo, _)| repo))?;
-    let Stage::Sending(tips) = stage else { return clean_branches(&all, &store, outer) };
-    let mut rewrite = guarded_here.rewrite(&here, &store, outer, BTreeMap::new())?;
+    let Stage::Sending(tips) = stage else { return clean_branches(&all, &store, whole_worktree) };
+    let mut rewrite = guarded_here.rewrite(&here, &store, whole_worktree, BTreeMap::new())?;
     for tip in tips.iter().filter(|tip| !guarded_here.earlier.contains(*tip)) {
         let Some(commit) = here.commit_named(tip)? else { continue };
         if let Some(remade) = rewrite.remake(&commit, &commit)? {
             let (files, new) = (listed(&rewrite.left_out.files), remade.new_tip);
-            return Ok(Some(clean_branches(&all, &store, outer)?.unwrap_or_else(|| {
+            return Ok(Some(clean_branches(&all, &store, whole_worktree)?.unwrap_or_else(|| {
                 format!("{commit:.12} has the user's uncommitted changes to {files}. It is {new:.12} without them, and your branches have moved there. Push again")
             })));
         }
@@ -131,15 +133,20 @@ fn refusal(command: &mut Intercepted) -> git::Result<Option<String>> {
 }
 
 /// Changes nothing, and says why, if an edit of the agent's would be lost from its commits.
-fn clean_branches(repos: &[(Repo, &Guarded)], store: &ObjectStore, outer: &UsersFiles) -> git::Result<Option<String>> {
+fn clean_branches(
+    repos: &[(Repo, &Guarded)],
+    store: &ObjectStore,
+    whole_worktree: &UsersFiles,
+) -> git::Result<Option<String>> {
     let (mut rewritten, mut planned) = (BTreeMap::new(), Vec::new());
     for (repo, guarded) in repos {
-        let mut rewrite = guarded.rewrite(repo, store, outer, rewritten)?;
+        let mut rewrite = guarded.rewrite(repo, store, whole_worktree, rewritten)?;
         rewrite.remake_refs()?;
         if !rewrite.left_out.inseparable.is_empty() {
             let files = listed(&rewrite.left_out.inseparable);
             return Ok(Some(format!(
-                "your edits to {files} are bound up with the user's uncommitted changes, which are private. Leave the push to the user"
+                "your edits to {files} are bound up with the user's uncommitted changes, which are private. If you do not \
+                 need them, take them back in another commit. Otherwise leave the push to the user"
             )));
         }
         rewritten = rewrite.rewritten.clone();

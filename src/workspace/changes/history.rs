@@ -30,7 +30,7 @@ impl Baseline {
     /// Brings `capture` up to date too.
     pub fn separate_commits(&mut self, capture: &mut Capture) -> git::Result<Separation> {
         let (mut separation, mut rewritten) = (Separation::default(), BTreeMap::new());
-        let Some(outer) = self.users_files(b"") else { return Ok(separation) };
+        let Some(whole_worktree) = self.users_files(b"") else { return Ok(separation) };
         // Innermost first, as an outer commit names an inner one.
         for Surveyed { repo, prefix, status, .. } in capture.repos.iter().rev() {
             let Some(users) = self.users_files(prefix) else { continue };
@@ -44,7 +44,7 @@ impl Baseline {
             }
             let origins = origins(&capture.changes.deltas, prefix);
             let moment = Moment::AfterTurn { origins: &origins, clean: &self.notes.own_commits };
-            let mut rewrite = Rewrite::new(repo, &self.store, &users, &outer, moment, rewritten)?;
+            let mut rewrite = Rewrite::new(repo, &self.store, &users, &whole_worktree, moment, rewritten)?;
             let tips = rewrite.remake_refs()?;
             rewrite.move_refs()?;
             separation.out_of_reach.extend(rewrite.out_of_reach);

@@ -7,6 +7,7 @@ mod compare;
 mod guard;
 mod history;
 mod ignored;
+mod in_place;
 mod leftovers;
 mod look;
 
@@ -220,6 +221,11 @@ impl Baseline {
     /// The files in which the user had uncommitted changes, if those must stay off a branch.
     fn carried(&self) -> &BTreeSet<RepoPath> {
         self.scope.carried.as_ref().map_or(&self.at_start.uncommitted, |carried| &carried.files)
+    }
+
+    /// The commit that those changes are to.
+    fn base_commit(&self) -> Option<&str> {
+        self.scope.carried.as_ref().map(|carried| carried.base_commit.as_str()).or(self.at_start.head.as_deref())
     }
 
     fn save_notes(&self) -> io::Result<()> {

@@ -5,12 +5,13 @@ use super::users_files::{Origins, Taint, Tainted, UsersFiles};
 use crate::git::{self, Edits, Files, ObjectStore, Repo, ThreeWay, Tip};
 use crate::model::{Blob, Delta, RepoPath};
 use crate::prelude::*;
+use crate::workspace::transfers::Way;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct LeftOut {
     /// The files in which the commits had something of the user's.
     pub files: BTreeSet<RepoPath>,
-    /// Those from which the agent's edit had to go too.
+    /// Those in which a last commit lacks the agent's edit too.
     pub inseparable: BTreeSet<RepoPath>,
 }
 
@@ -28,8 +29,7 @@ pub struct Rewrite<'a> {
     repo: &'a Repo,
     store: &'a ObjectStore,
     users: &'a UsersFiles,
-    /// Those of the whole worktree.
-    outer: &'a UsersFiles,
+    whole_worktree: &'a UsersFiles,
     made_here: BTreeSet<String>,
     fetched: BTreeSet<String>,
     /// Each ref that is to move, and what it is at.
@@ -49,19 +49,40 @@ pub struct Remade {
     files: Vec<(RepoPath, Option<Blob>, Option<Blob>)>,
 }
 
+/// The files in question, for one of the agent's commits.
+#[derive(Clone, Copy)]
+struct Versions<'a> {
+    files: &'a Files,
+    at_base: &'a Files,
+    /// As the commits before it have them that are not to be made again.
+    committed: &'a Files,
+}
+
 impl<'a> Rewrite<'a> {
     /// `rewritten` is that of its submodules.
     pub fn new(
         repo: &'a Repo,
         store: &'a ObjectStore,
         users: &'a UsersFiles,
-        outer: &'a UsersFiles,
+        whole_worktree: &'a UsersFiles,
         moment: Moment<'a>,
         rewritten: BTreeMap<String, String>,
     ) -> git::Result<Self> {
         let (made_here, fetched) = (repo.committed_here()?, repo.fetched_here()?);
         let (moves, left_out, out_of_reach) = Default::default();
-        Ok(Self { repo, store, users, outer, made_here, fetched, moves, moment, rewritten, left_out, out_of_reach })
+        Ok(Self {
+            repo,
+            store,
+            users,
+            whole_worktree,
+            made_here,
+            fetched,
+            moves,
+            moment,
+            rewritten,
+            left_out,
+            out_of_reach,
+        })
     }
 
     /// Does so for HEAD, the run's branch, and any other branch or tag that is at a commit of the agent's. Gives where they
@@ -152,7 +173,7 @@ impl<'a> Rewrite<'a> {
         Ok(revisions)
     }
 
-    /// For each file of these changes that may have its own edit of the user's, the path under which they had that.
+    /// For each file of these changes that the user had edited, the path under which they had it.
     fn suspects_among(&self, changes: &[Delta], origins: &Origins) -> Origins {
         let suspect = |Delta { path, after, .. }: &Delta| {
             let is_remade_submodule = after.as_ref().is_some_and(|blob| self.rewritten.contains_key(&blob.oid));
@@ -172,38 +193,32 @@ impl<'a> Rewrite<'a> {
             Moment::BeforePush { .. } => &self.users.origins_among(repo, store, &changes)?,
         };
         let suspects = self.suspects_among(&changes, origins);
-        let tainted = self.users.tainted_among(repo, store, self.outer, &changes, origins)?;
+        let tainted = self.users.tainted_among(repo, store, self.whole_worktree, &changes, origins)?;
         if suspects.is_empty() && tainted.is_empty() {
             return Ok(None);
         }
 
-        let paths = Vec::from_iter(suspects.keys().chain(suspects.values()).chain(tainted.keys()));
+        let sources = tainted.values().flat_map(BTreeMap::values).flatten().flat_map(|taint| &taint.from);
+        let paths = BTreeSet::from_iter(suspects.keys().chain(suspects.values()).chain(tainted.keys()).chain(sources));
+        let paths = Vec::from_iter(paths);
         let files_of = |commit: &str| store.files_among(repo, commit, &paths);
         let (at_base, is_signed) = (files_of(base)?, repo.signs_commits()?);
         let (history, mut committed, mut last_edits) = (repo.history(&revisions)?, Files::new(), Vec::new());
         let own: BTreeSet<String> = history.iter().map(|(oid, _)| oid.clone()).collect();
+        let of_other_refs = std::mem::take(&mut self.left_out.inseparable);
         for (oid, mut commit) in history {
+            // An edit that a later commit has undone is no loss.
+            self.left_out.inseparable.clear();
             // Whatever an earlier commit has is no longer private, even if the user made that one meanwhile.
             for parent in commit.parents.iter().filter(|parent| !own.contains(*parent) && *parent != base) {
                 committed.extend(files_of(parent)?);
             }
-            let (files, mut edits) = (files_of(&oid)?, Edits::new());
-            for (path, origin) in &suspects {
-                // A renamed file is judged under whichever name it has in this commit.
-                if path != origin && !files.contains_key(path) {
-                    continue;
-                }
-                let (mixed, first) = (files.get(path), at_base.get(origin));
-                let public = self.public_version(origin, mixed, first, committed.get(origin))?;
-                let own = self.agents_version(origin, mixed, public)?;
-                if own.as_ref() != mixed {
-                    edits.insert(path.clone(), own);
-                }
-            }
+            let files = files_of(&oid)?;
+            let versions = Versions { files: &files, at_base: &at_base, committed: &committed };
             let parents = commit.parents.iter().map(|parent| self.rewritten.get(parent).unwrap_or(parent));
             let parents: Vec<String> = parents.cloned().collect();
-            let untainted = self.untainted(&tainted, &files, &committed, parents.first(), origins)?;
-            edits.extend(untainted);
+            let mut edits = self.separate(&suspects, versions)?;
+            edits.extend(self.hold_back(&tainted, versions, parents.first(), origins)?);
             if !edits.is_empty() || parents != commit.parents {
                 (commit.parents, commit.is_signed) = (parents, is_signed);
                 let tree = store.tree_with(repo, Some(&oid), &edits)?;
@@ -214,27 +229,58 @@ impl<'a> Rewrite<'a> {
             }
             last_edits = edits.into_iter().map(|(path, own)| (path.clone(), files.get(&path).cloned(), own)).collect();
         }
+        self.left_out.inseparable.extend(of_other_refs);
         Ok(self.rewritten.get(tip).map(|new| Remade { new_tip: new.clone(), files: last_edits }))
     }
 
-    /// Those of a commit's `files` that have lines from another file of the user's stay as its new `parent` has them.
-    fn untainted(
+    /// Takes the user's edits out of the files of a commit that are theirs, under any name.
+    fn separate(&mut self, suspects: &Origins, Versions { files, at_base, committed }: Versions) -> git::Result<Edits> {
+        let mut edits = Edits::new();
+        // A renamed file is judged under whichever name it has in this commit.
+        for (path, origin) in suspects.iter().filter(|(path, origin)| path == origin || files.contains_key(*path)) {
+            let mixed = files.get(path);
+            let public = self.public_version(origin, mixed, at_base.get(origin), committed.get(origin))?;
+            let own = self.agents_version(origin, mixed, public)?;
+            if own.as_ref() != mixed {
+                edits.insert(path.clone(), own);
+            }
+        }
+        Ok(edits)
+    }
+
+    /// Leaves as the new `parent` has them the files of a commit that have lines from another file of the user's.
+    fn hold_back(
         &mut self,
         tainted: &Tainted,
-        files: &Files,
-        committed: &Files,
+        Versions { files, committed, .. }: Versions,
         parent: Option<&String>,
         origins: &Origins,
     ) -> git::Result<Edits> {
-        let mut edits = Edits::new();
+        let is_still_private =
+            |taint: &&Taint| taint.from.as_ref().is_none_or(|from| committed.get(from) != self.users.version(from));
+        let mut held = BTreeSet::new();
         for (path, versions) in tainted {
             let blob = files.get(path).filter(|blob| committed.get(path) != Some(blob));
-            let Some(taint) = blob.and_then(|blob| versions.get(&blob.oid)) else { continue };
-            let names = [path, origins.get(path).unwrap_or(path)];
-            let before = parent.map_or(Ok(Files::new()), |parent| self.store.files_among(self.repo, parent, &names))?;
-            edits.insert(path.clone(), names.iter().find_map(|name| before.get(*name)).cloned());
-            self.left_out.files.insert(path.clone());
-            self.left_out.inseparable.extend((*taint == Taint::Mixed).then(|| path.clone()));
+            for Taint { from, way } in
+                blob.and_then(|blob| versions.get(&blob.oid)).into_iter().flatten().filter(is_still_private)
+            {
+                held.insert(path);
+                // With half of a move, the commit would lose the committed lines that went along.
+                held.extend(from.iter().filter(|_| *way == Way::Move));
+            }
+        }
+        let names = |path| [path, origins.get(path).unwrap_or(path)];
+        let paths = Vec::from_iter(held.iter().copied().flat_map(names));
+        let parent = parent.filter(|_| !held.is_empty());
+        let before = parent.map_or(Ok(Files::new()), |parent| self.store.files_among(self.repo, parent, &paths))?;
+        let mut edits = Edits::new();
+        for path in held {
+            let version = names(path).iter().find_map(|name| before.get(*name));
+            if version != files.get(path) {
+                self.left_out.files.insert(path.clone());
+                self.left_out.inseparable.insert(path.clone());
+                edits.insert(path.clone(), version.cloned());
+            }
         }
         Ok(edits)
     }

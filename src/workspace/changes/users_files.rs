@@ -1,11 +1,11 @@
 //! What must stay out of an agent's commits, and where in them it has ended up.
 
 use super::Baseline;
-use crate::files::read_plain;
+use crate::files::read_plain_bytes;
 use crate::git::{self, Edits, Files, ObjectStore, Repo};
 use crate::model::{Blob, Delta, RepoPath};
 use crate::prelude::*;
-use crate::workspace::transfers::Search;
+use crate::workspace::transfers::{Now, Search, Way};
 
 /// Of one of a worktree's repositories. Paths are from its top.
 #[derive(Serialize, Deserialize)]
@@ -28,13 +28,12 @@ pub struct UsersFiles {
 pub type Origins = BTreeMap<RepoPath, RepoPath>;
 
 /// By their paths, and then by their ids: the versions of files that have lines from another file of the user's.
-pub type Tainted = BTreeMap<RepoPath, BTreeMap<String, Taint>>;
+pub type Tainted = BTreeMap<RepoPath, BTreeMap<String, Vec<Taint>>>;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Taint {
-    ExactCopy,
-    /// It has the agent's work too.
-    Mixed,
+pub struct Taint {
+    /// `None` for a file outside this repository.
+    pub from: Option<RepoPath>,
+    pub way: Way,
 }
 
 impl Baseline {
@@ -44,7 +43,7 @@ impl Baseline {
         let branch = scope.branch.clone()?;
         let base = match prefix.strip_suffix(b"/") {
             Some(folder) => &at_start.submodules.get(folder)?.commit,
-            None => scope.carried.as_ref().map(|carried| &carried.base_commit).or(at_start.head.as_ref())?,
+            None => self.base_commit()?,
         };
         let version = |path: &RepoPath| {
             at_start.blobs.get(path).cloned().or_else(|| Some(Blob::gitlink(&at_start.submodules.get(path)?.commit)))
@@ -53,7 +52,7 @@ impl Baseline {
             top: RepoPath(repo.root.as_os_str().as_encoded_bytes().to_vec()),
             prefix: RepoPath(prefix.to_vec()),
             branch,
-            base: base.clone(),
+            base: base.to_owned(),
             uncommitted: self
                 .carried()
                 .iter()
@@ -102,18 +101,21 @@ impl UsersFiles {
         Ok(origins(&store.compare(repo, gone, added)?, b""))
     }
 
-    /// Among the `changes` of some commits. `outer` are those of the whole worktree.
+    /// Among the `changes` of some commits.
     pub fn tainted_among(
         &self,
         repo: &Repo,
         store: &ObjectStore,
-        outer: &Self,
+        whole_worktree: &Self,
         changes: &[Delta],
         origins: &Origins,
     ) -> git::Result<Tainted> {
-        let versions = changes.iter().filter_map(|delta| Some((&delta.path, delta.after.as_ref()?)));
+        // A file that was only lent is taken out whole.
+        let own =
+            changes.iter().filter(|delta| !self.includes(&delta.path) || self.uncommitted.contains_key(&delta.path));
+        let versions = own.filter_map(|delta| Some((&delta.path, delta.after.as_ref()?)));
         let versions = BTreeMap::from_iter(versions.map(|(path, blob)| ((path, &blob.oid), blob)));
-        if versions.is_empty() || outer.versions().next().is_none() {
+        if versions.is_empty() || whole_worktree.versions().next().is_none() {
             return Ok(Tainted::new());
         }
         let paths =
@@ -128,22 +130,22 @@ impl UsersFiles {
             Delta { renamed_from: origin.map(full), ..Delta::new(full(path), found.cloned(), Some(blob.clone())) }
         };
         let written = Vec::from_iter(versions.into_iter().map(as_written));
-        let originals: Files = outer.versions().map(|(path, blob)| (path.clone(), blob.clone())).collect();
+        let originals: Files = whole_worktree.versions().map(|(path, blob)| (path.clone(), blob.clone())).collect();
         let mut public = if self.prefix.0.is_empty() {
             Files::new()
         } else {
-            store.files_among(repo, &outer.base, &Vec::from_iter(originals.keys()))?
+            store.files_among(repo, &whole_worktree.base, &Vec::from_iter(originals.keys()))?
         };
         public.extend(at_base.into_iter().map(|(path, blob)| (full(&path), blob)));
-        let text_now = |path: &RepoPath| Ok(Some(read_plain(&self.top.as_ref().join(path)).unwrap_or_default().into()));
+        let now = |path: &RepoPath| Ok(Now::Text(read_plain_bytes(&self.top.as_ref().join(path)).unwrap_or_default()));
 
+        let base = Some(whole_worktree.base.as_str());
+        let search = Search { originals: &originals, public: &public, base, written: &written, now: &now };
         let mut tainted = Tainted::new();
-        for found in (Search { originals: &originals, public: &public, written: &written, text_now: &text_now })
-            .run(repo, store)?
-        {
+        for found in search.run(repo, store)? {
             if let Some((path, blob)) = inside(&self.prefix.0, &found.to.path).zip(found.to.after.as_ref()) {
-                let taint = if found.is_exact_copy { Taint::ExactCopy } else { Taint::Mixed };
-                tainted.entry(path).or_default().insert(blob.oid.clone(), taint);
+                let taint = Taint { from: inside(&self.prefix.0, found.from), way: found.way };
+                tainted.entry(path).or_default().entry(blob.oid.clone()).or_default().push(taint);
             }
         }
         Ok(tainted)

@@ -252,10 +252,9 @@ fn a_change_that_discards_the_users_work_says_so() {
 
 #[test]
 fn so_does_one_that_edits_the_file_as_well() {
-    for script in ["git checkout -q long; line 2 A", "git stash -q; line 21 A"] {
-        let world = world_with(&format!("{LONG}; line 20 private"));
-        assert_contains(&in_worktree(&world, script)["warnings"], &["discards your uncommitted work, in: long"]);
-    }
+    let world = world_with(&format!("{LONG}; line 20 private"));
+    let made = in_worktree(&world, "git checkout -q long; line 2 A");
+    assert_contains(&made["warnings"], &["discards your uncommitted work, in: long"]);
     let world = world_with(&format!("{LONG}; line 20 private"));
     assert_eq!(warnings(&in_worktree(&world, "line 20 private-A; line 2 A")), "");
 }
@@ -300,5 +299,36 @@ fn a_stash_with_the_work_of_both_is_kept_on_no_branch_and_named() {
     assert_contains(warnings(&made), &[stash.trim(), "put back, in: a.txt"]);
     assert_contains(world.sh(&format!("git stash show -p {stash}")), &["+A"]);
     assert!(!world.sh("git log -p -m --branches --tags").contains("private"));
-    assert_eq!(strings(&world.run("clean --older-than 0").ok()["keptBranches"]), [stash.trim()]);
+    assert_eq!(strings(&world.run("clean --older-than 0").ok()["keptStashes"]), [stash.trim()]);
+}
+
+#[test]
+fn an_untracked_file_comes_back_from_a_stash_too() {
+    let world = world_with("echo private >notes");
+    assert_eq!(changed(&in_worktree(&world, "git stash -qa; echo n >n")), "A n");
+}
+
+#[test]
+fn a_stashed_edit_that_cannot_be_put_back_conflicts_and_is_not_erased() {
+    let world = world_with(&format!("{LONG}; line 20 private"));
+    let made = in_worktree(&world, "git stash -q; line 21 A; git commit -qam work");
+    assert_contains(&made["warnings"], &["will have a conflict, in: long"]);
+    assert!(!warnings(&made).contains("discards"), "{}", warnings(&made));
+    assert_eq!(world.run("apply claude").fails(2, "apply_conflict")["paths"], json!(["long"]));
+    world.run("apply claude --branch b").ok();
+    assert_eq!((added_lines(&world, "diff"), added_lines(&world, "diff main b")), ("+private ".into(), "+A ".into()));
+}
+
+#[test]
+fn in_place_it_is_said_what_the_agent_did_with_the_users_changes() {
+    let mine = "echo private | tee notes >>a.txt";
+    for (script, warning) in [
+        ("echo A >>a.txt; git add -A; git commit -qm all", "committed your uncommitted changes too, in: a.txt, notes"),
+        ("git stash -qu", "brings back, in: a.txt, notes"),
+    ] {
+        assert_contains(warnings(&launch(&world_with(mine), script, &[]).ok()), &[warning]);
+    }
+    let world = world_with(mine);
+    assert_eq!(warnings(&launch(&world, "echo A | tee n notes b.txt >>a.txt", &[]).ok()), "");
+    assert!(!warnings(&resume(&world, "rm n; git commit -qm own b.txt")).contains("uncommitted"));
 }

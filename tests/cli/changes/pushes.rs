@@ -21,7 +21,7 @@ fn the_users_edits_are_not_pushed_and_the_agents_are() {
         "git commit -qam work",
         "git commit -qnam work",
         "git mv long moved; git commit -qam work",
-        "cp notes copy; git add -f copy notes; git commit -qam work",
+        "git add -f notes; git commit -qam work",
         "git switch -qc topic; git commit -qam one; line 2 A2; git commit -qam two; git tag -am v1 v1",
         "git commit -qam one; git commit -q --amend -am two",
     ] {
@@ -164,12 +164,14 @@ fn a_push_with_no_variables_is_refused_and_the_config_says_how_to_push() {
         return;
     }
     let world = world_with(&format!("{FORK}; {SUBMODULES}; {LONG}; line 20 private; echo private >>sub/s.txt"));
-    let script = r#"bare() { ! env -i PATH="${PATH#*:}" git "$@" 2>>said && grep -q 'push options' said; }
+    world.sh("git -C ../fork config receive.advertisePushOptions true");
+    let script = r#"bare() { ! env -i PATH="${PATH#*:}" git "$@" 2>said && grep -qE 'push options|signed push' said; }
         line 2 A; git -C sub commit -qam inner; git commit -qam work
         bare push --no-verify fork HEAD:refs/heads/bare; bare -C sub push ~/../fork HEAD:refs/heads/inner
         git worktree add -qb pr "$TMPDIR/w"; bare -C "$TMPDIR/w" push fork pr
+        bare push -o ci.skip fork HEAD:refs/heads/bare
         advised=$(env -i PATH="${PATH#*:}" git config push.pushOption | tail -n1)
-        env -i HOME="$HOME" PATH="${PATH#*:}" TMPDIR="$TMPDIR" "$advised" push -q fork HEAD:main"#;
+        env -i HOME="$HOME" PATH="${PATH#*:}" "$advised" push -q fork HEAD:main"#;
     launch(&world, script, &WITH_FORK).ok();
     assert_eq!(world.sh("git -C ../fork branch").trim(), "* main");
     assert!(pushed(&world).contains("\n+A\n") && !pushed(&world).contains("private"));

@@ -5,28 +5,46 @@ use serde_json::json;
 use crate::support::work::*;
 use crate::support::{World, assert_contains, can_confine, text, warnings};
 
-/// `code` has 30 committed lines, of which the user has changed the 20th and to which they have added 3. `plan` is untracked.
+/// `code` has 30 committed lines, of which the user has changed the 20th and to which they have added 3. The rest is untracked,
+/// but for `kin`, which has the first lines of `draft`.
 fn dirty_world() -> World {
     world_with(&format!(
-        "{FORK}; seq -f 'committed statement %g' 30 >code; git add code; git commit -qm code; line 20 private code
-        seq -f 'private statement %g' 3 >>code; seq -f 'private step of the plan %g' 20 >plan"
+        r#"{FORK}; seq -f 'committed = statement(%g);' 30 >code; seq -f 'term %g of the licence' 20 | tee kin >draft
+        printf 'old\0' >logo; git add code kin logo; git commit -qm code; line 20 'private = 1;' code
+        seq -f 'private(statement, "number", %g)' 3 >>code; seq -f 'private step of the plan %g' 20 >plan
+        echo private >>draft; printf 'private\0' >picture; printf 'private: caf\351, said at some length to count twice\n' >latin
+        seq 99 >>latin; (echo 'A private plan'; echo '```'; seq -f 'snippet of code %g' 20; echo '```') >PLAN.md"#
     ))
 }
 
 const OWN_LINES: &str = "seq -f 'own line %g' 60";
 
-/// Each takes lines of the user's to the file `to`, or to `b.txt`.
-fn transfers() -> [(String, &'static str); 8] {
-    [
-        ("tail -n3 code >to; head -n30 code >t; mv t code".into(), "to"),
-        ("tail -n3 code | sed 's/^/    /; s/$/\\r/' >>b.txt; head -n30 code >t; mv t code".into(), "b.txt"),
+/// Each takes something of the user's to the file that it names.
+fn transfers() -> Vec<(String, &'static str)> {
+    let cut = "head -n30 code >t; mv t code";
+    vec![
+        (format!("tail -n3 code >to; {cut}"), "to"),
+        (format!("tail -n3 code | sed 's/^/    /; s/$/\\r/' >>b.txt; {cut}"), "b.txt"),
+        (format!("tail -n3 code | tr '\" ' \"'\\n\" | sed '1s/statement/other/' >to; {cut}"), "to"),
         (format!("sed -n 18,22p code >to; {OWN_LINES} >>to; rm code"), "to"),
+        (format!("tail -n1 code >to; {OWN_LINES} >>to; head -n32 code | tail -n +9 >t; mv t code"), "to"),
         (format!("mv plan to; {OWN_LINES} >>to"), "to"),
         ("head -n4 plan >to; tail -n16 plan >t; mv t plan".into(), "to"),
-        ("cp code to; line 2 A to".into(), "to"),
-        ("line 2 A code; cp code to; line 3 A code".into(), "to"),
+        ("sed -n 15,25p code >to".into(), "to"),
+        ("git diff >to".into(), "to"),
+        ("cp code to; line 3 A to".into(), "to"),
         ("cat plan >>b.txt".into(), "b.txt"),
+        ("cp plan to".into(), "to"),
+        ("echo A | cat draft - >to".into(), "to"),
+        ("cp picture logo".into(), "logo"),
+        ("for n in $(seq 30); do echo $n | cat plan - >to$n; done".into(), "to1"),
     ]
+}
+
+fn assert_refused(world: &World, line: &str, file: &str, script: &str) {
+    let output = world.run(&format!("{line} -- {file}"));
+    assert_eq!(output.code, 2, "{script}");
+    assert_eq!(output.fails(2, "commit_conflict")["paths"], json!([file]), "{script}");
 }
 
 #[test]
@@ -35,9 +53,10 @@ fn they_reach_no_branch_and_no_remote_and_still_land() {
         let world = dirty_world();
         let push = "git add -A; git commit -qm all; ! git push -q fork HEAD:main";
         let made = launch(&world, &format!("echo n >n; {script}; {push}"), &WITH_FORK).ok();
-        let log = world.sh("git log -p --branches") + &pushed(&world);
+        let log = world.sh("git log -p --text --branches") + &pushed(&world);
         assert!(log.contains("\n+n\n") && !log.contains("private"), "{script}\n{log}");
         assert_contains(warnings(&made), &["bound up with yours", file]);
+        assert!(!log.contains("\n-committed"), "half of a move is committed: {script}\n{log}");
         world.run("apply claude").ok();
         assert_contains(world.sh(&format!("cat {file}")), &["private"]);
     }
@@ -49,11 +68,7 @@ fn they_are_committed_only_once_the_user_has_committed_them() {
         let world = dirty_world();
         in_worktree(&world, &script);
         for line in ["apply claude --branch b", "apply claude --commit"] {
-            assert_eq!(
-                world.run(&format!("{line} -- {file}")).fails(2, "commit_conflict")["paths"],
-                json!([file]),
-                "{script}"
-            );
+            assert_refused(&world, line, file, &script);
         }
         world.sh("git add -A; git commit -qm mine");
         world.run("apply claude --commit").ok();
@@ -63,11 +78,10 @@ fn they_are_committed_only_once_the_user_has_committed_them() {
 
 #[test]
 fn nor_are_they_committed_after_a_run_in_place() {
-    for (script, file) in transfers().into_iter().chain([("cp plan to".into(), "to")]) {
+    for (script, file) in transfers() {
         let world = dirty_world();
         launch(&world, &script, &[]).ok();
-        let refusal = world.run(&format!("apply claude --commit -- {file}")).fails(2, "commit_conflict");
-        assert_eq!(refusal["paths"], json!([file]), "{script}");
+        assert_refused(&world, "apply claude --commit", file, &script);
     }
 }
 
@@ -78,16 +92,21 @@ fn what_the_agent_repeats_or_moves_of_the_rest_is_its_own() {
         "tail -n3 code >>b.txt",
         "head -n10 code >to; tail -n +11 code >t; mv t code",
         "git show HEAD:code >to",
+        "head -n20 draft >to; echo own >>to",
+        "grep snippet PLAN.md >to",
+        "head -n1 latin >to",
+        "line 20 'private = 1;' kin",
         "git stash -q; echo private >to",
     ] {
         let world = dirty_world();
         let made = launch(
             &world,
-            &format!("{script}; git add -A; git commit -qm all; git push -q fork HEAD:main"),
+            &format!("{script}; git add -A; git commit -qm all; git push -q fork HEAD:main || :"),
             &WITH_FORK,
         )
         .ok();
         assert!(!warnings(&made).contains("bound up"), "{script}: {}", warnings(&made));
+        assert_contains(pushed(&world), &["all"]);
         world.run("apply claude --commit").ok();
         assert_eq!(world.sh(&format!("git diff HEAD {}", text(&made["branch"]))), "", "{script}");
     }
@@ -125,4 +144,36 @@ fn they_stay_out_of_a_submodule_and_of_a_branch_made_in_another_checkout() {
     let path = folder(&in_worktree(&world, script));
     let log = world.sh(&format!("git log -p --branches; git -C {path:?}/sub log -p"));
     assert!(log.contains("\n+A\n") && log.contains("\n+n\n") && !log.contains("private"), "{log}");
+}
+
+#[test]
+fn a_short_line_or_a_snippet_may_be_written_again_where_the_users_is_deleted() {
+    let world = dirty_world();
+    world.sh("echo 'import os' >>a.txt");
+    let script =
+        format!("git checkout -q a.txt; (echo 'import os'; grep snippet PLAN.md; {OWN_LINES}) >to; rm PLAN.md");
+    launch(&world, &format!("{script}; git add -A; git commit -qm all; git push -q fork HEAD:main"), &WITH_FORK).ok();
+    world.run("apply claude --commit -- to").ok();
+}
+
+#[test]
+fn a_push_goes_through_once_the_copy_is_taken_back() {
+    let world = dirty_world();
+    let script = "line 2 A code; cp code code.bak; git add -A; git commit -qm all; ! git push -q fork HEAD:main 2>said
+        grep -q 'take them back' said; git rm -q code.bak; git commit -qm tidy; git push -q fork HEAD:main";
+    launch(&world, script, &WITH_FORK).ok();
+    assert!(pushed(&world).contains("\n+A\n") && !pushed(&world).contains("private"));
+}
+
+#[test]
+fn what_the_user_has_committed_since_may_be_moved() {
+    let world = dirty_world();
+    launch(&world, "echo n >n", &WITH_FORK).ok();
+    world.sh("git add plan; git commit -qm plan");
+    let made = resume(
+        &world,
+        "git merge -q main; head -n9 plan >to; git rm -q plan; git add to; git commit -qm split; git push -q fork HEAD:main",
+    );
+    assert!(!warnings(&made).contains("bound up"), "{}", warnings(&made));
+    assert_eq!(world.sh("git -C ../fork show main:to | wc -l").trim(), "9");
 }

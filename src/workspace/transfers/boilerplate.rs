@@ -1,0 +1,69 @@
+//! The parts of an untracked file that are there for anyone to copy.
+
+use std::borrow::Cow;
+use std::ffi::OsString;
+
+use super::pieces::{Grain, Pieces};
+use crate::git::{self, Files, ObjectStore, Repo};
+use crate::model::{Blob, RepoPath};
+use crate::prelude::*;
+
+/// How many committed files are read for one extension, and how much of them.
+const MOST_FILES: usize = 200;
+const MOST_BYTES: u64 = 1 << 20;
+
+/// What is committed elsewhere, such as a licence header. Most searches never ask, so it is read only then.
+pub struct Boilerplate<'a> {
+    repo: &'a Repo,
+    store: &'a ObjectStore,
+    base: Option<&'a str>,
+    files: Option<Files>,
+    by_extension: BTreeMap<Option<OsString>, Pieces>,
+}
+
+impl<'a> Boilerplate<'a> {
+    pub fn new(repo: &'a Repo, store: &'a ObjectStore, base: Option<&'a str>) -> Self {
+        Self { repo, store, base, files: None, by_extension: BTreeMap::new() }
+    }
+
+    /// None, if the base is gone.
+    fn files(&mut self) -> &Files {
+        self.files.get_or_insert_with(|| {
+            self.base.and_then(|base| self.store.files_of(self.repo, base).ok()).unwrap_or_default()
+        })
+    }
+
+    pub fn has_file(&mut self, blob: &Blob) -> bool {
+        self.files().values().any(|committed| committed.oid == blob.oid)
+    }
+
+    /// All that is in the nearest files with the same extension.
+    pub fn of_files_like(&mut self, path: &RepoPath) -> git::Result<&Pieces> {
+        let (repo, store, extension) = (self.repo, self.store, path.as_ref().extension());
+        let key = extension.map(OsString::from);
+        if !self.by_extension.contains_key(&key) {
+            let is_alike = |(other, _): &(&RepoPath, &Blob)| other.as_ref().extension() == extension;
+            let files = self.files();
+            let before = files.range::<RepoPath, _>(..path).rev().filter(is_alike).take(MOST_FILES / 2);
+            let after = files.range::<RepoPath, _>(path..).filter(is_alike).take(MOST_FILES / 2);
+            let texts = store.texts_within(repo, before.chain(after).map(|(_, blob)| blob), MOST_BYTES)?;
+            let pieces = texts.values().flat_map(|text| Grain::ALL.map(|grain| grain.cut(text))).flatten();
+            self.by_extension.insert(key.clone(), Vec::from_iter(pieces).into());
+        }
+        Ok(&self.by_extension[&key])
+    }
+}
+
+/// The code blocks of a Markdown file, such as a plan, are meant to be put in other files.
+pub fn without_snippets<'a>(path: &RepoPath, text: &'a [u8]) -> Cow<'a, [u8]> {
+    if path.as_ref().extension().is_none_or(|extension| extension != "md") {
+        return text.into();
+    }
+    let mut is_in_block = false;
+    let is_prose = |line: &&[u8]| {
+        let is_fence = line.trim_ascii_start().starts_with(b"```");
+        is_in_block ^= is_fence;
+        !is_in_block && !is_fence
+    };
+    text.split_inclusive(|&byte| byte == b'\n').filter(is_prose).flatten().copied().collect()
+}

@@ -1,0 +1,116 @@
+//! Finds the user's uncommitted work where an agent has moved or copied it into another file.
+//!
+//! What it only repeats is its own, as when it follows the user's plan or makes their edit in other files too.
+//! [`original`] has the rules that tell the two apart.
+
+mod boilerplate;
+mod original;
+mod pieces;
+
+use self::boilerplate::{Boilerplate, without_snippets};
+use self::original::{Gains, Original, TELLING_WHOLE};
+use self::pieces::{Grain, Pieces};
+use crate::git::{self, Files, ObjectStore, Repo};
+use crate::model::{Blob, Delta, RepoPath};
+use crate::prelude::*;
+
+/// Of all the texts together. The smallest are read first.
+const MOST_BYTES: u64 = 16 << 20;
+
+pub struct Search<'a> {
+    /// The files as the user had them.
+    pub originals: &'a Files,
+    /// Their committed versions.
+    pub public: &'a Files,
+    /// The commit that the agent began at.
+    pub base: Option<&'a str>,
+    /// What the agent made of the files that it found.
+    pub written: &'a [Delta],
+    pub now: &'a dyn Fn(&RepoPath) -> git::Result<Now>,
+}
+
+/// What has become of an original.
+pub enum Now {
+    Untouched,
+    /// Empty for one that is gone, or no longer text.
+    Text(Vec<u8>),
+}
+
+pub struct Transfer<'a> {
+    pub from: &'a RepoPath,
+    pub to: &'a Delta,
+    pub way: Way,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Way {
+    Copy,
+    Move,
+}
+
+impl<'a> Search<'a> {
+    /// It may give a pair of files more than once.
+    pub fn run(&self, repo: &Repo, store: &ObjectStore) -> git::Result<Vec<Transfer<'a>>> {
+        let is_private = |(path, blob): &(&RepoPath, &Blob)| {
+            blob.is_file() && self.public.get(*path).is_none_or(|public| public.oid != blob.oid)
+        };
+        let originals = Vec::from_iter(self.originals.iter().filter(is_private));
+        let written = Vec::from_iter(self.written.iter().filter(|it| it.after.as_ref().is_some_and(Blob::is_file)));
+        if !written.iter().any(|delta| originals.iter().any(|(path, _)| *path != delta.old_path())) {
+            return Ok(Vec::new());
+        }
+        let users = originals.iter().flat_map(|(path, blob)| [Some(*blob), self.public.get(*path)]);
+        let agents = written.iter().flat_map(|delta| [delta.before.as_ref(), delta.after.as_ref()]);
+        let texts = Texts(store.texts_within(repo, users.chain(agents).flatten(), MOST_BYTES)?);
+        let mut boilerplate = Boilerplate::new(repo, store, self.base);
+        let mut found = exact_copies(&originals, &written, &texts);
+        found.retain(|copy| !boilerplate.has_file(&self.originals[copy.from]));
+
+        let gains = Grain::ALL.map(|grain| Gains::of(&written, &texts, grain));
+        let renamed = self.written.iter().filter_map(|delta| Some((delta.renamed_from.as_ref()?, &delta.path)));
+        let new_names: BTreeMap<_, _> = renamed.collect();
+        for (from, blob) in originals {
+            let is_shared = |text: &&[u8]| gains.iter().any(|gains| gains.have_any_of(text));
+            let Some(text) = texts.of(Some(blob)).filter(is_shared) else { continue };
+            let now = (self.now)(new_names.get(from).unwrap_or(&from))?;
+            let public = texts.of(self.public.get(from)).unwrap_or_default();
+            let transfers = |text: &[u8], except: &Pieces, least| {
+                let in_grain = |gains: &Gains<'a>| {
+                    gains.transfers(from, &Original::new(gains.grain, text, public, &now, except), least)
+                };
+                Vec::from_iter(gains.iter().flat_map(in_grain))
+            };
+            let mut suspected = transfers(text, &Pieces::default(), TELLING_WHOLE);
+            // So far, all of an untracked file has been taken for private.
+            if !suspected.is_empty() && !self.public.contains_key(from) {
+                let confirmed = transfers(&without_snippets(from, text), boilerplate.of_files_like(from)?, 0);
+                suspected.retain(|one| confirmed.iter().any(|other| std::ptr::eq(one.to, other.to)));
+            }
+            found.extend(suspected);
+        }
+        Ok(found)
+    }
+}
+
+/// By their ids.
+struct Texts(BTreeMap<String, Vec<u8>>);
+
+impl Texts {
+    /// No blob reads as empty. `None` for one that is binary, or was too large.
+    fn of(&self, blob: Option<&Blob>) -> Option<&[u8]> {
+        blob.map_or(Some(&[]), |blob| self.0.get(&blob.oid).map(Vec::as_slice))
+    }
+}
+
+fn exact_copies<'a>(originals: &[(&'a RepoPath, &Blob)], written: &[&'a Delta], texts: &Texts) -> Vec<Transfer<'a>> {
+    let has_content = |blob| texts.of(Some(blob)).is_none_or(|text| !text.trim_ascii().is_empty());
+    let by_content = originals.iter().filter(|(_, blob)| has_content(blob)).map(|(path, blob)| (&blob.oid, *path));
+    let by_content = BTreeMap::from_iter(by_content);
+    let copy = |&to: &&'a Delta| {
+        let after = to.after.as_ref()?;
+        // A text that was there may only have got the same edit as its twin, so its pieces decide.
+        let is_new = to.before.as_ref().is_none_or(|before| before.oid != after.oid && texts.of(Some(after)).is_none());
+        Some(Transfer { from: by_content.get(&after.oid).filter(|_| is_new)?, to, way: Way::Copy })
+    };
+    written.iter().filter_map(copy).collect()
+}

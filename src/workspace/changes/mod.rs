@@ -105,7 +105,7 @@ struct Notes {
     inherited: BTreeSet<RepoPath>,
     /// Where that was before this baseline.
     chain_began: Option<SystemTime>,
-    /// Commits whose history is known to have nothing of the user's.
+    /// Where each turn left the refs, once the user's changes were taken out.
     own_commits: BTreeSet<String>,
     /// HEAD when the latest resume began.
     resumed_at: Option<String>,

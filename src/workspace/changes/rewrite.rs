@@ -18,8 +18,9 @@ pub struct LeftOut {
 /// What else is known depends on when the commits are made again.
 #[derive(Clone, Copy)]
 pub enum Moment<'a> {
-    /// `clean` are commits whose history is known to have nothing of the user's.
-    AfterTurn { origins: &'a Origins, clean: &'a BTreeSet<String> },
+    /// `judged` are where earlier turns left the refs. Their commits are looked at again, as this turn may have made a move of
+    /// what they repeated.
+    AfterTurn { origins: &'a Origins, judged: &'a BTreeSet<String> },
     /// `earlier` is what the user's refs were at when the turn began.
     BeforePush { earlier: &'a BTreeSet<String> },
 }
@@ -98,8 +99,8 @@ impl<'a> Rewrite<'a> {
         refs.sort_by_key(|tip| tip.name != own);
         for Tip { name, object, commit } in refs {
             let is_agents = match self.moment {
-                Moment::AfterTurn { clean, .. } => {
-                    (self.made_here.contains(&commit) || self.users.is_runs(&name)) && !clean.contains(&commit)
+                Moment::AfterTurn { judged, .. } => {
+                    (self.made_here.contains(&commit) || self.users.is_runs(&name)) && !judged.contains(&commit)
                 }
                 Moment::BeforePush { earlier } => !earlier.contains(&commit) && !self.fetched.contains(&commit),
             };
@@ -154,22 +155,22 @@ impl<'a> Rewrite<'a> {
         let without = |commit: &String| format!("^{commit}");
         let mut revisions = vec![tip.to_owned(), without(&self.users.base)];
         revisions.extend(self.fetched.difference(made_here).map(without));
-        let (Moment::AfterTurn { clean: known, .. } | Moment::BeforePush { earlier: known }) = self.moment;
-        revisions.extend(known.iter().map(without));
-        if let Moment::AfterTurn { .. } = self.moment {
-            // What the agent merged or rebased onto is not its own. A ref that has a commit of its own is one that it made.
-            let first_own =
-                repo.history(&revisions)?.into_iter().map(|(oid, _)| oid).find(|oid| made_here.contains(oid));
-            let own_refs = [name.to_owned(), repo.head_ref()?.unwrap_or_default()];
-            let is_foreign = |other: &&Tip| {
-                !own_refs.contains(&other.name)
-                    && !self.users.is_runs(&other.name)
-                    && !made_here.contains(&other.commit)
-            };
-            revisions.extend(
-                repo.tips_without(first_own.as_deref())?.iter().filter(is_foreign).map(|it| without(&it.commit)),
-            );
-        }
+        let judged = match self.moment {
+            Moment::BeforePush { earlier } => {
+                return Ok(revisions.into_iter().chain(earlier.iter().map(without)).collect());
+            }
+            Moment::AfterTurn { judged, .. } => judged,
+        };
+        // What the agent merged or rebased onto is not its own. A ref that has a commit of this turn is one that it made.
+        let of_this_turn =
+            repo.history(&Vec::from_iter(revisions.iter().cloned().chain(judged.iter().map(without))))?;
+        let first_own = of_this_turn.into_iter().map(|(oid, _)| oid).find(|oid| made_here.contains(oid));
+        let own_refs = [name.to_owned(), repo.head_ref()?.unwrap_or_default()];
+        let is_foreign = |other: &&Tip| {
+            !own_refs.contains(&other.name) && !self.users.is_runs(&other.name) && !made_here.contains(&other.commit)
+        };
+        revisions
+            .extend(repo.tips_without(first_own.as_deref())?.iter().filter(is_foreign).map(|it| without(&it.commit)));
         Ok(revisions)
     }
 

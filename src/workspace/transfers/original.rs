@@ -24,6 +24,8 @@ struct Target<'a> {
     delta: &'a Delta,
     /// The weight of what it has gained, if it has lost nothing.
     only_added: Option<usize>,
+    /// If it is a patch, the lines that name its files.
+    patch_headers: Vec<Vec<u8>>,
 }
 
 /// A file of the user's.
@@ -54,7 +56,8 @@ impl<'a> Gains<'a> {
             let gained = after.beyond(&before);
             pieces.extend(gained.iter().map(|piece| (piece, targets.len())));
             let only_added = before.beyond(&after).iter().next().is_none().then(|| weight(gained.iter()));
-            targets.push(Target { delta, only_added });
+            let headers = sides.1.split(|&byte| byte == b'\n').filter(|line| line.starts_with(b"+++ "));
+            targets.push(Target { delta, only_added, patch_headers: headers.map(Vec::from).collect() });
         }
         pieces.sort_unstable();
         Self { grain, targets, pieces }
@@ -77,7 +80,7 @@ impl<'a> Gains<'a> {
     pub fn transfers(&self, from: &'a RepoPath, original: &Original, least: usize) -> Vec<Transfer<'a>> {
         let in_any = Vec::from_iter((0..original.pieces.len()).filter(|place| self.have(original.pieces[*place])));
         // Common pieces have many targets. What is not found in all of those together is in none of them.
-        if original.way_to(&in_any, |_| true).is_none() {
+        if original.way_to(&in_any, |_| true).is_none() && !self.targets.iter().any(|target| target.patches(from)) {
             return Vec::new();
         }
         let mut shared = BTreeMap::<usize, Vec<usize>>::new();
@@ -85,11 +88,18 @@ impl<'a> Gains<'a> {
             self.targets_with(original.pieces[place]).for_each(|target| shared.entry(target).or_default().push(place));
         }
         let transfer = |(target, places): (usize, Vec<usize>)| {
-            let Target { delta, only_added } = Some(&self.targets[target]).filter(|it| it.delta.old_path() != from)?;
-            let is_telling = |weight| weight >= least || only_added.is_some_and(|added| 2 * weight >= added);
-            Some(Transfer { from, to: delta, way: original.way_to(&places, is_telling)? })
+            let target = Some(&self.targets[target]).filter(|it| it.delta.old_path() != from)?;
+            let is_telling = |weight| weight >= least || target.only_added.is_some_and(|added| 2 * weight >= added);
+            let as_patch = || (target.patches(from) && original.weigh(&places).is_some()).then_some(Way::Copy);
+            Some(Transfer { from, to: target.delta, way: original.way_to(&places, is_telling).or_else(as_patch)? })
         };
         shared.into_iter().filter_map(transfer).collect()
+    }
+}
+
+impl Target<'_> {
+    fn patches(&self, path: &RepoPath) -> bool {
+        self.patch_headers.iter().any(|header| memchr::memmem::find(header, &path.0).is_some())
     }
 }
 

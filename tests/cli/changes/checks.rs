@@ -162,8 +162,8 @@ fn a_subfolder_has_the_check_and_gives_its_instructions() {
 
 #[test]
 fn a_check_that_the_agent_has_weakened_is_pointed_out() {
-    let state =
-        r#"mkdir tests; echo : | tee check.sh tests/a.py tests/b.py; echo '{"scripts": {"test": "t"}}' >package.json"#;
+    let state = r#"mkdir tests; echo : | tee check.sh tests/a.py tests/b.py; echo '{"scripts": {"test": "t"}}' >package.json
+        git add -A; git commit -qm tests"#;
     for (script, check, wanted) in [
         ("echo true >check.sh", "sh check.sh", "the agent changed the check's own script: check.sh"),
         (": >tests/a.py", "true", "the agent deleted test files: tests/a.py"),

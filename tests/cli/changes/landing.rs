@@ -332,3 +332,12 @@ fn in_place_it_is_said_what_the_agent_did_with_the_users_changes() {
     assert_eq!(warnings(&launch(&world, "echo A | tee n notes b.txt >>a.txt", &[]).ok()), "");
     assert!(!warnings(&resume(&world, "rm n; git commit -qm own b.txt")).contains("uncommitted"));
 }
+
+#[test]
+fn the_users_commits_on_top_of_an_earlier_turn_are_not_made_again() {
+    let world = world_with("echo private >notes");
+    let branch = text(&in_worktree(&world, COMMIT)["branch"]).to_owned();
+    world.sh(&format!("git merge -q {branch}; git add notes; git commit -qm mine"));
+    resume(&world, "git merge -q main; echo n >n; git add n; git commit -qm more");
+    assert_eq!(world.sh(&format!("git rev-parse {branch}^")), world.sh("git rev-parse main"));
+}

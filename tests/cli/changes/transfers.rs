@@ -31,7 +31,7 @@ fn transfers() -> Vec<(String, &'static str)> {
         (format!("mv plan to; {OWN_LINES} >>to"), "to"),
         ("head -n4 plan >to; tail -n16 plan >t; mv t plan".into(), "to"),
         ("sed -n 15,25p code >to".into(), "to"),
-        ("git diff >to".into(), "to"),
+        ("git diff -U0 >to".into(), "to"),
         ("cp code to; line 3 A to".into(), "to"),
         ("cat plan >>b.txt".into(), "b.txt"),
         ("cp plan to".into(), "to"),
@@ -176,4 +176,12 @@ fn what_the_user_has_committed_since_may_be_moved() {
     );
     assert!(!warnings(&made).contains("bound up"), "{}", warnings(&made));
     assert_eq!(world.sh("git -C ../fork show main:to | wc -l").trim(), "9");
+}
+
+#[test]
+fn a_move_over_two_turns_is_one_too() {
+    let world = dirty_world();
+    in_worktree(&world, "tail -n3 code >to; git add to; git commit -qm copy");
+    assert_contains(warnings(&resume(&world, "head -n30 code >t; mv t code")), &["bound up with yours, in: to"]);
+    assert!(!world.sh("git log -p --branches").contains("private"));
 }

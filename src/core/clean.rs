@@ -10,13 +10,11 @@ use super::project::{locked_chain, recovered_chain};
 use super::worktrees::owner_of;
 use crate::config::Config;
 use crate::files::{remove, size_on_disk, walk};
-
 use crate::git::Tip;
 use crate::model::{Action, Presence, Retention, RunId};
 use crate::prelude::*;
 use crate::run::{recover, sweep};
 use crate::store::{Chain, Part, Run, Store, Workflow, WorkflowStatus, days_ago, mirror};
-
 use crate::workspace::copy;
 use crate::workspace::worktree::{self, Forcing};
 

@@ -121,9 +121,16 @@ impl Repo {
         Ok(own.map(str::to_owned).chain(self.kept_stashes_of(branch)?).collect())
     }
 
-    /// The full names of the refs that keep the stashes of a run's private git directory.
+    /// The full names of the refs that keep the stashes of a run's private git directory, oldest first.
     pub fn kept_stashes_of(&self, branch: &str) -> Result<Vec<String>> {
-        let names = self.git(&["for-each-ref", "--format=%(refname)", &format!("{}*", kept_stashes(branch))]).line()?;
+        let names = self
+            .git(&[
+                "for-each-ref",
+                "--sort=committerdate",
+                "--format=%(refname)",
+                &format!("{}*", kept_stashes(branch)),
+            ])
+            .line()?;
         Ok(names.lines().map(str::to_owned).collect())
     }
 }

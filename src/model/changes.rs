@@ -146,6 +146,10 @@ pub struct Changes {
     /// The user's uncommitted files that the agent copied, and did not change. The pack has them too.
     #[serde(default)]
     pub copied: BTreeMap<RepoPath, Blob>,
+    /// The files in which the agent stashed the user's edit and then changed the same lines, with the versions that it began
+    /// from. Merged from those, the change conflicts with the edit and does not erase it.
+    #[serde(default)]
+    pub begun_without_edit: BTreeMap<RepoPath, Option<Blob>>,
     /// The agent's last commit, in a history that has none of the user's uncommitted changes.
     #[serde(default)]
     pub own_commit: Option<String>,

@@ -134,11 +134,7 @@ impl Work {
     ) -> git::Result<Capture> {
         let mut capture = baseline.capture(extent, ended)?;
         capture.changes.measured_from = baseline.owner();
-        let entangled = baseline.measure_past_stashes(&mut capture.changes)?;
-        self.warn_of(
-            entangled,
-            "the agent stashed your changes and edited the same lines, so `apply` will have a conflict, in",
-        );
+        capture.changes.begun_without_edit = baseline.begun_without_edit(&capture.changes)?;
         if !capture.changes.deltas.is_empty() {
             baseline.write_pack(&capture.changes, &run.record.path(Part::Pack))?;
         }
@@ -157,7 +153,7 @@ impl Work {
     }
 
     fn warn_of(&mut self, paths: impl IntoIterator<Item = impl ToString>, what: &str) {
-        self.warnings.extend(naming(paths, what));
+        self.warnings.extend(warning_of(paths, what));
     }
 
     fn take_note_of(&mut self, run: &Run, baseline: &Baseline, capture: Capture) {
@@ -182,6 +178,10 @@ impl Work {
                 .push(format!("the agent left a {operation} unfinished, so its files may have conflict markers"));
         }
         self.warn_of(capture.unmerged(), "the agent left a conflict unresolved, in");
+        self.warn_of(
+            capture.changes.begun_without_edit.keys(),
+            "the agent stashed your changes and edited the same lines, so `apply` will have a conflict, in",
+        );
         self.discarded = baseline.discarded(&capture.changes).unwrap_or_default();
         self.warn_of(self.discarded.clone(), ChangeSummary::DISCARDED);
         self.warn_of(ignored.clone(), "git ignores these, which are part of the change");
@@ -227,7 +227,7 @@ impl Work {
             let own = BTreeSet::from_iter(captures.iter().flat_map(|(earlier, _)| earlier.paths()));
             let users =
                 |files: git::Result<BTreeSet<RepoPath>>| files.into_iter().flatten().filter(|path| !own.contains(path));
-            self.warnings.extend(naming(
+            self.warnings.extend(warning_of(
                 users(baseline.committed_in_place(changes)),
                 "the agent committed your uncommitted changes too, in",
             ));
@@ -235,7 +235,7 @@ impl Work {
                 "the agent stashed or discarded your uncommitted changes, which `{}` brings back, in",
                 run.command("undo")
             );
-            self.warnings.extend(naming(users(baseline.reverted_in_place(changes)), &what));
+            self.warnings.extend(warning_of(users(baseline.reverted_in_place(changes)), &what));
         }
 
         let mut summary = ChangeSummary::of(changes);
@@ -285,7 +285,7 @@ impl Work {
 }
 
 /// A warning, if there are any `paths`.
-fn naming(paths: impl IntoIterator<Item = impl ToString>, what: &str) -> Option<String> {
+fn warning_of(paths: impl IntoIterator<Item = impl ToString>, what: &str) -> Option<String> {
     let paths = Vec::from_iter(paths);
     (!paths.is_empty()).then(|| format!("{what}: {}", some_of(&paths, 10)))
 }

@@ -107,9 +107,9 @@ impl Supervisor<'_> {
     fn open_git(&self) -> git::Result<Vec<PathBuf>> {
         let spec = &self.plan.spec;
         let Some(dirs) = spec.source.repo.as_ref().filter(|_| spec.mode == Mode::Work) else { return Ok(Vec::new()) };
-        if spec.worktree().is_some() {
+        if let Some(worktree) = spec.worktree() {
             let wrapper = fs::read_link(spec.scratch.git_wrapper()).ok();
-            return Repo::from(dirs).make_private(&spec.workspace, wrapper.as_deref());
+            return Repo::from(dirs).make_private(&spec.workspace, &worktree.branch(), wrapper.as_deref());
         }
         // Inside another run's worktree, that is its private git directory.
         let writable = Repo::from(dirs).written_by_commits();

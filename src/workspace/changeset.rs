@@ -154,7 +154,10 @@ impl Changeset {
 
     /// What is left to do to `ours`, which may have an earlier run's work.
     pub(super) fn deltas_for(&self, ours: &Files) -> git::Result<Vec<Delta>> {
-        let start = |(path, sides)| Ok((path, self.latest_in(ours.get(path), sides)?));
+        let start = |(path, sides)| match self.parts.last().and_then(|last| last.begun_without_edit.get(path)) {
+            Some(public) => Ok((path, public.clone())),
+            None => Ok((path, self.latest_in(ours.get(path), sides)?)),
+        };
         let mut starts: BTreeMap<&RepoPath, _> = self.files.iter().map(start).collect::<git::Result<_>>()?;
         let deltas = self.deltas(|path, _| starts[path].as_ref())?;
         // A name that went with one run is not the old name of a file that a later run made.

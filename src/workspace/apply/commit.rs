@@ -8,7 +8,7 @@ use crate::prelude::*;
 use crate::text::some_of;
 use crate::workspace::Workbench;
 use crate::workspace::changeset::Changeset;
-use crate::workspace::transfers::{Now, Search};
+use crate::workspace::transfers::{Fate, Search};
 
 /// The part of a change that is to be committed.
 pub struct Committable<'a> {
@@ -179,12 +179,12 @@ impl<'a> Committable<'a> {
         let committed =
             |path: &RepoPath| merge.ours.get(path).or_else(|| merge.ours.get(new_names.get(path)?)).cloned();
         let public = originals.keys().filter_map(|path| Some((path.clone(), committed(path)?))).collect();
-        let now = |path: &RepoPath| match files.get(path) {
-            Some(sides) => Ok(Now::Text(store.text_of(repo, sides.after.as_ref())?.unwrap_or_default())),
-            None => Ok(Now::Untouched),
+        let fate = |path: &RepoPath| match files.get(path) {
+            Some(sides) => Ok(Fate::Text(store.text_of(repo, sides.after.as_ref())?.unwrap_or_default())),
+            None => Ok(Fate::Untouched),
         };
         let transfers =
-            Search { originals: &originals, public: &public, base, written: deltas, now: &now }.run(repo, store)?;
+            Search { originals: &originals, public: &public, base, written: deltas, fate: &fate }.run(repo, store)?;
         Ok(transfers.into_iter().map(|it| it.to.path.clone()).filter(|path| merge.edits.contains_key(path)).collect())
     }
 

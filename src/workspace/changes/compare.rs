@@ -3,8 +3,6 @@
 use std::time::SystemTime;
 
 use super::look::{FileStates, Look, Quota, Quotas};
-use crate::workspace::transfers::{Now, Search};
-
 use super::{Baseline, differences};
 use crate::files::Stamp;
 use crate::git::{self, Files, Repo};
@@ -13,6 +11,7 @@ use crate::prelude::*;
 use crate::threads::both;
 use crate::workspace::generated::kind_of;
 use crate::workspace::survey::Surveyed;
+use crate::workspace::transfers::{Fate, Search};
 use crate::workspace::worktree::Uncommitted;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -144,11 +143,12 @@ impl Baseline {
             return Ok(Files::new());
         }
         let base = self.base_commit();
-        let public = base.map_or(Ok(Files::new()), |base| {
-            self.store.files_among(&self.repo, base, &Vec::from_iter(originals.keys()))
-        })?;
+        // The agent may have pruned the base, which must not keep its work from being saved.
+        let public = base
+            .and_then(|base| self.store.files_among(&self.repo, base, &Vec::from_iter(originals.keys())).ok())
+            .unwrap_or_default();
         let search =
-            Search { originals: &originals, public: &public, base, written: deltas, now: &|_| Ok(Now::Untouched) };
+            Search { originals: &originals, public: &public, base, written: deltas, fate: &|_| Ok(Fate::Untouched) };
         let found = search.run(&self.repo, &self.store)?;
         Ok(found.into_iter().map(|it| (it.from.clone(), originals[it.from].clone())).collect())
     }

@@ -8,8 +8,8 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use super::Baseline;
-
-use super::rewrite::{LeftOut, Moment, Rewrite};
+use super::rewrite::{Moment, Rewrite};
+use super::sieve::LeftOut;
 use super::users_files::UsersFiles;
 use crate::files::{read_plain, remove};
 use crate::git::{self, Intercepted, ObjectStore, Repo, Stage};
@@ -66,7 +66,7 @@ impl Baseline {
         for (prefix, repo) in inner.chain([(Vec::new(), top.clone())]) {
             let Some(users) = self.users_files(&prefix) else { continue };
             let tips = repo.tips_without(None)?.into_iter();
-            let earlier = tips.filter(|tip| !users.is_runs(&tip.name)).map(|tip| tip.commit).collect();
+            let earlier = tips.filter(|tip| !users.is_branch_of_run(&tip.name)).map(|tip| tip.commit).collect();
             repos.push(Guarded { users, earlier });
             held.push(repo);
         }

@@ -2,8 +2,8 @@
 //! [guard](super::guard) does that.
 
 use super::guard;
-
-use super::rewrite::{LeftOut, Moment, Rewrite};
+use super::rewrite::{Moment, Rewrite};
+use super::sieve::LeftOut;
 use super::users_files::origins;
 use super::{Baseline, Capture};
 use crate::git;
@@ -43,7 +43,7 @@ impl Baseline {
                 continue;
             }
             let origins = origins(&capture.changes.deltas, prefix);
-            let moment = Moment::AfterTurn { origins: &origins, judged: &self.notes.own_commits };
+            let moment = Moment::AfterTurn { origins: &origins, clean: &self.notes.own_commits };
             let mut rewrite = Rewrite::new(repo, &self.store, &users, &whole_worktree, moment, rewritten)?;
             let tips = rewrite.remake_refs()?;
             rewrite.move_refs()?;

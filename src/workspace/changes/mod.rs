@@ -10,9 +10,9 @@ mod ignored;
 mod in_place;
 mod leftovers;
 mod look;
-
 mod patched;
 mod rewrite;
+mod sieve;
 mod stashed;
 mod users_files;
 
@@ -105,7 +105,7 @@ struct Notes {
     inherited: BTreeSet<RepoPath>,
     /// Where that was before this baseline.
     chain_began: Option<SystemTime>,
-    /// Where each turn left the refs, once the user's changes were taken out.
+    /// Commits whose history is known to have nothing of the user's.
     own_commits: BTreeSet<String>,
     /// HEAD when the latest resume began.
     resumed_at: Option<String>,
@@ -236,7 +236,8 @@ impl Baseline {
     pub fn write_pack(&self, changes: &Changes, file: &Path) -> git::Result<()> {
         let draft = tempfile::NamedTempFile::new_in(self.store.folder())?;
         let unfiltered = changes.unfiltered.values().chain(changes.unfiltered_before.values());
-        let more = Vec::from_iter(unfiltered.chain(changes.copied.values().map(|blob| &blob.oid)));
+        let others = changes.copied.values().chain(changes.begun_without_edit.values().flatten());
+        let more = Vec::from_iter(unfiltered.chain(others.map(|blob| &blob.oid)));
         self.store.write_pack(&self.repo, &changes.deltas, &more, draft.reopen()?)?;
         Ok(draft.persist(file).map(drop).map_err(io::Error::from)?)
     }

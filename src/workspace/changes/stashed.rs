@@ -2,14 +2,12 @@
 //! in the user's checkout.
 
 use super::Baseline;
-use super::rewrite::without_edit;
+use super::sieve::without_edit;
 use crate::files::remove;
-use crate::git::{self, Files, changed_lines};
+use crate::git::{self, Edits, Files, NewCommit, changed_lines};
 use crate::model::{Blob, Changes, Delta, RepoPath};
 use crate::prelude::*;
-use crate::workspace::paths::stamp_within;
-
-use crate::workspace::make_way;
+use crate::workspace::{make_way, stamp_within};
 
 /// Of more files, only an exact return to the base is seen, since each merge starts git.
 const MOST_MERGED: usize = 50;
@@ -58,47 +56,63 @@ impl Baseline {
             store.check_out(repo, files, &repo.root)?;
         }
         let returned = BTreeSet::from_iter(returned.into_iter().map(|(path, _)| path.clone()));
-        self.drop_spent_stashes(&returned).map(|()| returned)
+        self.take_out_of_stashes(&returned).map(|()| returned)
     }
 
-    /// A stash of nothing but these files, as the user had them, is no work to keep.
-    fn drop_spent_stashes(&self, returned: &BTreeSet<RepoPath>) -> git::Result<()> {
-        let (repo, Some(branch)) = (&self.repo, self.scope.branch.as_ref().filter(|_| !returned.is_empty())) else {
-            return Ok(());
-        };
-        let is_returned = |delta: &Delta| {
-            returned.contains(&delta.path) && delta.after.as_ref() == self.at_start.blobs.get(&delta.path)
-        };
+    /// Leaves only the agent's work in the stashes that are kept, so that it can pop them beside the `returned` edits.
+    fn take_out_of_stashes(&self, returned: &BTreeSet<RepoPath>) -> git::Result<()> {
+        let (repo, store) = (&self.repo, &self.store);
+        let Some(branch) = self.scope.branch.as_ref().filter(|_| !returned.is_empty()) else { return Ok(()) };
+        let paths = Vec::from_iter(returned);
         for name in repo.kept_stashes_of(branch)? {
-            let Some(stash) = repo.commit_named(&name)? else { continue };
-            let parent = format!("{stash}^");
-            if repo.is_ancestor(&parent, "HEAD")
-                && repo.changes_in(&[stash.clone(), format!("^{parent}")])?.iter().all(is_returned)
-            {
+            let parts = ["", "^1", "^2", "^3"].map(|parent| repo.commit_named(&format!("{name}{parent}")));
+            let [Ok(Some(stash)), Ok(Some(head)), Ok(Some(index)), Ok(untracked)] = parts else { continue };
+            let at_head = store.files_among(repo, &head, &paths)?;
+            let (mut parents, mut has_work) = (vec![head.clone()], !repo.is_ancestor(&head, "HEAD"));
+            let mut remake = |commit: &String, public: &Files, start: Option<&str>, parents: Vec<String>| {
+                let tree = self.tree_without(commit, &paths, public)?;
+                has_work |= tree != store.tree_with(repo, start, &Edits::new())?;
+                let mut new = NewCommit::ours(None, &format!("WIP on {branch}"));
+                new.parents = parents;
+                store.commit(repo, &tree, &new)
+            };
+            parents.push(remake(&index, &at_head, Some(&head), parents.clone())?);
+            parents.extend(untracked.map(|commit| remake(&commit, &Files::new(), None, Vec::new())).transpose()?);
+            let new = remake(&stash, &at_head, Some(&head), parents)?;
+            if has_work {
+                store.export(repo, &[&new], Some(&head))?;
+                repo.move_ref(&name, &stash, &new, git::REMADE)?;
+            } else {
                 repo.delete_ref(&name, &stash)?;
             }
         }
         Ok(())
     }
 
-    /// Where the agent stashed an edit and then worked on the same lines, that cannot be put back. Such a file's change is
-    /// from the version that the agent saw, so that `apply` has a conflict and does not erase the edit. Gives those files.
-    pub fn measure_past_stashes(&self, changes: &mut Changes) -> git::Result<Vec<RepoPath>> {
-        let Some(touched) = self.touched(changes)? else { return Ok(Vec::new()) };
-        let mut measured = BTreeMap::new();
+    /// The tree of `commit`, less the user's edits of `paths` where those can be told from the agent's.
+    fn tree_without(&self, commit: &str, paths: &[&RepoPath], public: &Files) -> git::Result<String> {
+        let (repo, store, mut edits) = (&self.repo, &self.store, Edits::new());
+        let files = store.files_among(repo, commit, paths)?;
+        for &path in paths {
+            let own = match (files.get(path), self.at_start.blobs.get(path), public.get(path)) {
+                (file, users, public) if file == users => Some(public.cloned()),
+                (Some(file), Some(users), Some(public)) => without_edit(repo, store, file, public, users)?.map(Some),
+                _ => None,
+            };
+            edits.extend(own.map(|own| (path.clone(), own)));
+        }
+        store.tree_with(repo, Some(commit), &edits)
+    }
+
+    /// See [`Changes::begun_without_edit`].
+    pub fn begun_without_edit(&self, changes: &Changes) -> git::Result<Edits> {
+        let (Some(touched), mut files) = (self.touched(changes)?, Edits::new()) else { return Ok(Edits::new()) };
         for &delta in &touched.deltas {
             if let Stashed::Overwritten = self.stashed(&touched, delta)? {
-                let side = |blob| Some((delta.path.0.as_slice(), blob?));
-                let [old, new] = [touched.at_base.get(&delta.path), delta.after.as_ref()].map(side);
-                measured.extend(self.store.compare(&self.repo, old, new)?.pop().map(|new| (delta.path.clone(), new)));
+                files.insert(delta.path.clone(), touched.at_base.get(&delta.path).cloned());
             }
         }
-        for delta in &mut changes.deltas {
-            if let Some(new) = measured.get(&delta.path) {
-                delta.clone_from(new);
-            }
-        }
-        Ok(measured.into_keys().collect())
+        Ok(files)
     }
 
     /// The files that have nothing left of the user's edit.
@@ -108,27 +122,20 @@ impl Baseline {
             let is_as_at_base = delta.after.as_ref() == touched.at_base.get(&delta.path);
             let is_discarded = is_as_at_base
                 || number < MOST_MERGED && self.edit_in(delta.after.as_ref(), &touched, delta)? == Edit::Absent;
-            files.extend(is_discarded.then(|| delta.path.clone()));
+            files.extend(
+                (is_discarded && !changes.begun_without_edit.contains_key(&delta.path)).then(|| delta.path.clone()),
+            );
         }
         Ok(files)
     }
 
     fn touched<'a>(&self, changes: &'a Changes) -> git::Result<Option<Touched<'a>>> {
-        let is_carried = |delta: &&Delta| {
-            delta.renamed_from.is_none()
-                && self.carried().contains(&delta.path)
-                && delta.before.as_ref() == self.at_start.blobs.get(&delta.path)
-        };
+        let is_carried = |delta: &&Delta| delta.renamed_from.is_none() && self.carried().contains(&delta.path);
         let deltas = Vec::from_iter(changes.deltas.iter().filter(is_carried));
         let Some(users) = (!deltas.is_empty()).then(|| self.users_files(b"")).flatten() else { return Ok(None) };
         let paths = Vec::from_iter(deltas.iter().map(|delta| &delta.path));
-        let files_of = |commit: &String| self.store.files_among(&self.repo, commit, &paths);
-        // With `-u` or `-a`, a stash has the untracked files in a third parent.
-        let in_stash = |stash: &String| {
-            Ok(files_of(stash)?.into_iter().chain(files_of(&format!("{stash}^3")).unwrap_or_default()).collect())
-        };
-        let stashes = self.repo.stashes_of(&users.branch)?.iter().map(in_stash).collect::<git::Result<_>>()?;
-        Ok(Some(Touched { at_base: files_of(&users.base)?, stashes, deltas }))
+        let at_base = self.store.files_among(&self.repo, &users.base, &paths)?;
+        Ok(Some(Touched { at_base, stashes: users.stashes(&self.repo, &self.store, &paths)?, deltas }))
     }
 
     fn stashed(&self, touched: &Touched, delta: &Delta) -> git::Result<Stashed> {
@@ -143,7 +150,10 @@ impl Baseline {
                 .map_or(Stashed::Overwritten, |whole| Stashed::Returnable(Some(whole))),
             (Edit::Absent, ..) => Stashed::Returnable(users.cloned()),
             (Edit::Entangled, Some(_), Some(_)) => {
-                let text = |blob| store.text_of(repo, blob).map(Option::unwrap_or_default);
+                let word_to_a_line = |text: Vec<u8>| {
+                    Vec::from_iter(text.into_iter().map(|it| if it.is_ascii_alphanumeric() { it } else { b'\n' }))
+                };
+                let text = |blob| store.text_of(repo, blob).map(|text| word_to_a_line(text.unwrap_or_default()));
                 let now = text(file)?;
                 // It may have applied the stash, and gone on from there.
                 let is_from_users = changed_lines(&text(users)?, &now) < changed_lines(&text(public)?, &now);

@@ -5,7 +5,7 @@ use crate::files::read_plain_bytes;
 use crate::git::{self, Edits, Files, ObjectStore, Repo};
 use crate::model::{Blob, Delta, RepoPath};
 use crate::prelude::*;
-use crate::workspace::transfers::{Now, Search, Way};
+use crate::workspace::transfers::{Fate, Search, Way};
 
 /// Of one of a worktree's repositories. Paths are from its top.
 #[derive(Serialize, Deserialize)]
@@ -68,7 +68,7 @@ impl UsersFiles {
         self.top.as_ref().join(&self.prefix)
     }
 
-    pub fn includes(&self, path: &RepoPath) -> bool {
+    fn includes(&self, path: &RepoPath) -> bool {
         self.uncommitted.contains_key(path)
             || self.lent.contains(path)
             || path.folders().any(|up| self.lent.contains(up))
@@ -83,9 +83,35 @@ impl UsersFiles {
     }
 
     /// Whether the ref is the run's branch, or one on which other commits of its agents are kept.
-    pub fn is_runs(&self, name: &str) -> bool {
+    pub fn is_branch_of_run(&self, name: &str) -> bool {
         let rest = name.strip_prefix("refs/heads/").and_then(|name| name.strip_prefix(&self.branch));
         rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    }
+
+    /// For each file of these changes that the user had edited, or that is a submodule whose commits were `rewritten`: the
+    /// path under which the user had it.
+    pub fn suspects_among(
+        &self,
+        changes: &[Delta],
+        origins: &Origins,
+        rewritten: &BTreeMap<String, String>,
+    ) -> Origins {
+        let suspect = |Delta { path, after, .. }: &Delta| {
+            let is_remade_submodule = after.as_ref().is_some_and(|blob| rewritten.contains_key(&blob.oid));
+            let mut names = [Some(path), origins.get(path)].into_iter().flatten();
+            Some((path.clone(), names.find(|name| is_remade_submodule || self.includes(name))?.clone()))
+        };
+        changes.iter().filter_map(suspect).collect()
+    }
+
+    /// Of each stash that the run has made: these `paths`, and maybe others.
+    pub fn stashes(&self, repo: &Repo, store: &ObjectStore, paths: &[&RepoPath]) -> git::Result<Vec<Files>> {
+        let in_stash = |stash: &String| {
+            // With `-u` or `-a`, a stash has the untracked files in a third parent.
+            let untracked = store.files_among(repo, &format!("{stash}^3"), paths).unwrap_or_default();
+            Ok(store.files_among(repo, stash, paths)?.into_iter().chain(untracked).collect())
+        };
+        repo.stashes_of(&self.branch)?.iter().map(in_stash).collect()
     }
 
     /// The renames among the `changes` of some commits, with no capture to go by.
@@ -137,10 +163,18 @@ impl UsersFiles {
             store.files_among(repo, &whole_worktree.base, &Vec::from_iter(originals.keys()))?
         };
         public.extend(at_base.into_iter().map(|(path, blob)| (full(&path), blob)));
-        let now = |path: &RepoPath| Ok(Now::Text(read_plain_bytes(&self.top.as_ref().join(path)).unwrap_or_default()));
+        let stashes = self.stashes(repo, store, &Vec::from_iter(self.uncommitted.keys()))?;
+        let fate = |path: &RepoPath| {
+            let text = read_plain_bytes(&self.top.as_ref().join(path)).unwrap_or_default();
+            let stashed =
+                inside(&self.prefix.0, path).and_then(|path| stashes.iter().find_map(|files| files.get(&path)));
+            // What is only put aside has not been moved.
+            let is_aside = stashed.is_some() && store.text_of(repo, public.get(path))?.as_ref() == Some(&text);
+            Ok(Fate::Text(if is_aside { store.text_of(repo, stashed)?.unwrap_or_default() } else { text }))
+        };
 
         let base = Some(whole_worktree.base.as_str());
-        let search = Search { originals: &originals, public: &public, base, written: &written, now: &now };
+        let search = Search { originals: &originals, public: &public, base, written: &written, fate: &fate };
         let mut tainted = Tainted::new();
         for found in search.run(repo, store)? {
             if let Some((path, blob)) = inside(&self.prefix.0, &found.to.path).zip(found.to.after.as_ref()) {

@@ -1,9 +1,10 @@
-//! The parts of an untracked file that are there for anyone to copy.
+//! The parts of the user's files that are there for anyone to copy.
 
 use std::borrow::Cow;
 use std::ffi::OsString;
 
-use super::pieces::{Grain, Pieces};
+use super::Transfer;
+use super::pieces::{Grain, Pieces, weight};
 use crate::git::{self, Files, ObjectStore, Repo};
 use crate::model::{Blob, RepoPath};
 use crate::prelude::*;
@@ -11,42 +12,61 @@ use crate::prelude::*;
 /// How many committed files are read for one extension, and how much of them.
 const MOST_FILES: usize = 200;
 const MOST_BYTES: u64 = 1 << 20;
+/// In letters and digits.
+const SMALL_FILE: usize = 120;
 
 /// What is committed elsewhere, such as a licence header. Most searches never ask, so it is read only then.
 pub struct Boilerplate<'a> {
     repo: &'a Repo,
     store: &'a ObjectStore,
     base: Option<&'a str>,
-    files: Option<Files>,
+    committed: Option<Committed>,
     by_extension: BTreeMap<Option<OsString>, Pieces>,
+}
+
+struct Committed {
+    files: Files,
+    ids: BTreeSet<String>,
+    names: BTreeSet<OsString>,
 }
 
 impl<'a> Boilerplate<'a> {
     pub fn new(repo: &'a Repo, store: &'a ObjectStore, base: Option<&'a str>) -> Self {
-        Self { repo, store, base, files: None, by_extension: BTreeMap::new() }
+        Self { repo, store, base, committed: None, by_extension: BTreeMap::new() }
     }
 
-    /// None, if the base is gone.
-    fn files(&mut self) -> &Files {
-        self.files.get_or_insert_with(|| {
-            self.base.and_then(|base| self.store.files_of(self.repo, base).ok()).unwrap_or_default()
+    fn committed(&mut self) -> &Committed {
+        self.committed.get_or_insert_with(|| {
+            // The base may be gone.
+            let files = self.base.and_then(|base| self.store.files_of(self.repo, base).ok()).unwrap_or_default();
+            let ids = files.values().map(|blob| blob.oid.clone()).collect();
+            let names = files.keys().filter_map(|path| Some(path.as_ref().file_name()?.to_owned())).collect();
+            Committed { files, ids, names }
         })
     }
 
     pub fn has_file(&mut self, blob: &Blob) -> bool {
-        self.files().values().any(|committed| committed.oid == blob.oid)
+        self.committed().ids.contains(&blob.oid)
     }
 
-    /// All that is in the nearest files with the same extension.
+    /// Whether it is between two small files of a kind that the project has in other folders too, such as `__init__.py`.
+    pub fn is_customary(&mut self, Transfer { from, to, .. }: &Transfer, text: Option<&[u8]>) -> bool {
+        let is_small = || text.is_some_and(|text| weight(Grain::Line.cut(text)) < SMALL_FILE);
+        let name = from.as_ref().file_name().filter(|name| to.path.as_ref().file_name() == Some(name) && is_small());
+        name.is_some_and(|name| self.committed().names.contains(name) && !self.committed().files.contains_key(*from))
+    }
+
+    /// All that is in some files with the same extension: those nearest to the first such `path`.
     pub fn of_files_like(&mut self, path: &RepoPath) -> git::Result<&Pieces> {
         let (repo, store, extension) = (self.repo, self.store, path.as_ref().extension());
         let key = extension.map(OsString::from);
         if !self.by_extension.contains_key(&key) {
             let is_alike = |(other, _): &(&RepoPath, &Blob)| other.as_ref().extension() == extension;
-            let files = self.files();
+            let files = &self.committed().files;
             let before = files.range::<RepoPath, _>(..path).rev().filter(is_alike).take(MOST_FILES / 2);
             let after = files.range::<RepoPath, _>(path..).filter(is_alike).take(MOST_FILES / 2);
-            let texts = store.texts_within(repo, before.chain(after).map(|(_, blob)| blob), MOST_BYTES)?;
+            let texts =
+                store.texts_within(repo, &Vec::from_iter(before.chain(after).map(|(_, blob)| blob)), MOST_BYTES)?;
             let pieces = texts.values().flat_map(|text| Grain::ALL.map(|grain| grain.cut(text))).flatten();
             self.by_extension.insert(key.clone(), Vec::from_iter(pieces).into());
         }

@@ -7,14 +7,14 @@ mod boilerplate;
 mod original;
 mod pieces;
 
-use self::boilerplate::{Boilerplate, without_snippets};
-use self::original::{Gains, Original, TELLING_WHOLE};
+use self::boilerplate::Boilerplate;
+use self::original::{Gains, Original, UsersFile};
 use self::pieces::{Grain, Pieces};
 use crate::git::{self, Files, ObjectStore, Repo};
 use crate::model::{Blob, Delta, RepoPath};
 use crate::prelude::*;
 
-/// Of all the texts together. The smallest are read first.
+/// Of text in the user's untracked files, and again in the rest. The smallest are read first.
 const MOST_BYTES: u64 = 16 << 20;
 
 pub struct Search<'a> {
@@ -26,11 +26,11 @@ pub struct Search<'a> {
     pub base: Option<&'a str>,
     /// What the agent made of the files that it found.
     pub written: &'a [Delta],
-    pub now: &'a dyn Fn(&RepoPath) -> git::Result<Now>,
+    pub fate: &'a dyn Fn(&RepoPath) -> git::Result<Fate>,
 }
 
 /// What has become of an original.
-pub enum Now {
+pub enum Fate {
     Untouched,
     /// Empty for one that is gone, or no longer text.
     Text(Vec<u8>),
@@ -59,9 +59,7 @@ impl<'a> Search<'a> {
         if !written.iter().any(|delta| originals.iter().any(|(path, _)| *path != delta.old_path())) {
             return Ok(Vec::new());
         }
-        let users = originals.iter().flat_map(|(path, blob)| [Some(*blob), self.public.get(*path)]);
-        let agents = written.iter().flat_map(|delta| [delta.before.as_ref(), delta.after.as_ref()]);
-        let texts = Texts(store.texts_within(repo, users.chain(agents).flatten(), MOST_BYTES)?);
+        let texts = self.read(repo, store, &originals, &written)?;
         let mut boilerplate = Boilerplate::new(repo, store, self.base);
         let mut found = exact_copies(&originals, &written, &texts);
         found.retain(|copy| !boilerplate.has_file(&self.originals[copy.from]));
@@ -69,27 +67,55 @@ impl<'a> Search<'a> {
         let gains = Grain::ALL.map(|grain| Gains::of(&written, &texts, grain));
         let renamed = self.written.iter().filter_map(|delta| Some((delta.renamed_from.as_ref()?, &delta.path)));
         let new_names: BTreeMap<_, _> = renamed.collect();
-        for (from, blob) in originals {
+        for (path, blob) in originals {
             let is_shared = |text: &&[u8]| gains.iter().any(|gains| gains.have_any_of(text));
             let Some(text) = texts.of(Some(blob)).filter(is_shared) else { continue };
-            let now = (self.now)(new_names.get(from).unwrap_or(&from))?;
-            let public = texts.of(self.public.get(from)).unwrap_or_default();
-            let transfers = |text: &[u8], except: &Pieces, least| {
-                let in_grain = |gains: &Gains<'a>| {
-                    gains.transfers(from, &Original::new(gains.grain, text, public, &now, except), least)
-                };
-                Vec::from_iter(gains.iter().flat_map(in_grain))
-            };
-            let mut suspected = transfers(text, &Pieces::default(), TELLING_WHOLE);
-            // So far, all of an untracked file has been taken for private.
-            if !suspected.is_empty() && !self.public.contains_key(from) {
-                let confirmed = transfers(&without_snippets(from, text), boilerplate.of_files_like(from)?, 0);
-                suspected.retain(|one| confirmed.iter().any(|other| std::ptr::eq(one.to, other.to)));
-            }
-            found.extend(suspected);
+            let public = self.public.get(path).map(|public| texts.of(Some(public)).unwrap_or_default());
+            let fate = (self.fate)(new_names.get(path).unwrap_or(&path))?;
+            found.extend(transfers_of(&UsersFile { path, text, public, fate }, &gains, &mut boilerplate)?);
         }
+        found.retain(|transfer| !boilerplate.is_customary(transfer, texts.of(self.originals.get(transfer.from))));
         Ok(found)
     }
+
+    fn read(
+        &self,
+        repo: &Repo,
+        store: &ObjectStore,
+        originals: &[(&RepoPath, &Blob)],
+        written: &[&Delta],
+    ) -> git::Result<Texts> {
+        let users = originals.iter().map(|(path, blob)| (*blob, self.public.get(*path)));
+        let tracked = users.clone().filter_map(|(blob, public)| Some([blob, public?])).flatten();
+        let agents = written.iter().flat_map(|delta| [&delta.before, &delta.after]).flatten();
+        let mut texts = store.texts_within(repo, &Vec::from_iter(tracked.chain(agents)), MOST_BYTES)?;
+        // These have their own room, as a folder of data would leave none for the rest.
+        let untracked = users.filter(|(_, public)| public.is_none()).map(|(blob, _)| blob);
+        texts.extend(store.texts_within(repo, &Vec::from_iter(untracked), MOST_BYTES)?);
+        Ok(Texts(texts))
+    }
+}
+
+/// Boilerplate is costly to read, so it serves only to clear what a first look has found.
+fn transfers_of<'a>(
+    file: &UsersFile<'a, '_>,
+    gains: &[Gains<'a>],
+    boilerplate: &mut Boilerplate,
+) -> git::Result<Vec<Transfer<'a>>> {
+    let look = |boilerplate: Option<&Pieces>| {
+        Vec::from_iter(
+            gains.iter().flat_map(|gains| gains.transfers(file.path, &Original::new(file, gains.grain, boilerplate))),
+        )
+    };
+    let mut found = look(None);
+    // The edit of a tracked file is the user's wherever it is moved, however common its words.
+    let is_certain = |transfer: &Transfer| file.public.is_some() && transfer.way == Way::Move;
+    if !found.iter().all(is_certain) {
+        let second = look(Some(boilerplate.of_files_like(file.path)?));
+        let confirmed = BTreeSet::from_iter(second.iter().map(|transfer| &transfer.to.path));
+        found.retain(|transfer| is_certain(transfer) || confirmed.contains(&transfer.to.path));
+    }
+    Ok(found)
 }
 
 /// By their ids.

@@ -27,7 +27,7 @@ impl Grain {
 
     /// In the order of the text. Their weights add up to about its letters and digits.
     pub fn cut(self, text: &[u8]) -> Vec<Piece> {
-        let lines = text.split(|&byte| byte == b'\n');
+        let lines = text.split(|&byte| byte == b'\n').map(without_patch_sign).filter(|line| !is_import(line));
         match self {
             Self::Line => {
                 let pieces =
@@ -42,10 +42,25 @@ impl Grain {
     }
 }
 
+fn without_patch_sign(line: &[u8]) -> &[u8] {
+    line.strip_prefix(b"+").or(line.strip_prefix(b"-")).unwrap_or(line)
+}
+
+/// Files that have nothing else in common have these, in the same order.
+fn is_import(line: &[u8]) -> bool {
+    let line = line.trim_ascii();
+    let has = |part: &str| memchr::memmem::find(line, part.as_bytes()).is_some();
+    match line.split(u8::is_ascii_whitespace).next().unwrap_or_default() {
+        b"import" | b"#include" => true,
+        b"use" | b"using" => line.ends_with(b";"),
+        b"from" => has(" import "),
+        b"var" | b"let" | b"const" => has("= require("),
+        _ => false,
+    }
+}
+
 /// Words, and each sign of an operator.
 fn tokens_of(line: &[u8]) -> impl Iterator<Item = &[u8]> {
-    // The text may be a patch.
-    let line = line.strip_prefix(b"+").or(line.strip_prefix(b"-")).unwrap_or(line);
     let tokens = line.chunk_by(|one, next| is_in_word(one) && is_in_word(next));
     tokens.filter(|token| !token[0].is_ascii_whitespace() && !PUNCTUATION.contains(&token[0]))
 }

@@ -289,7 +289,7 @@ fn a_resumed_agent_can_commit_another_edit_of_its_own_line() {
 }
 
 #[test]
-fn a_stash_with_the_work_of_both_is_kept_on_no_branch_and_named() {
+fn of_a_stash_with_the_work_of_both_the_agents_is_kept_and_named() {
     if !can_confine() {
         return;
     }
@@ -298,7 +298,7 @@ fn a_stash_with_the_work_of_both_is_kept_on_no_branch_and_named() {
     let stash = world.sh("git for-each-ref --format='%(refname)' refs/delegate");
     assert_contains(warnings(&made), &[stash.trim(), "put back, in: a.txt"]);
     assert_contains(world.sh(&format!("git stash show -p {stash}")), &["+A"]);
-    assert!(!world.sh("git log -p -m --branches --tags").contains("private"));
+    assert!(!world.sh("git log -p -m --all").contains("private"));
     assert_eq!(strings(&world.run("clean --older-than 0").ok()["keptStashes"]), [stash.trim()]);
 }
 
@@ -340,4 +340,38 @@ fn the_users_commits_on_top_of_an_earlier_turn_are_not_made_again() {
     world.sh(&format!("git merge -q {branch}; git add notes; git commit -qm mine"));
     resume(&world, "git merge -q main; echo n >n; git add n; git commit -qm more");
     assert_eq!(world.sh(&format!("git rev-parse {branch}^")), world.sh("git rev-parse main"));
+}
+
+#[test]
+fn a_resumed_agent_can_pop_its_stash() {
+    if !can_confine() {
+        return;
+    }
+    let world = world_with(&format!("echo older >>b.txt; git stash -q; {LONG}; echo private | tee notes >>a.txt"));
+    assert_eq!(changed(&in_worktree(&world, "line 2 A; echo n >n; git stash -qa")), "");
+    assert_eq!(changed(&resume(&world, "git stash pop -q")), "M long, A n");
+    assert_eq!(world.sh("git for-each-ref refs/delegate; git stash list | wc -l").trim(), "1");
+}
+
+#[test]
+fn a_stashed_edit_is_not_erased_after_a_resume_and_one_that_was_applied_again_is_no_conflict() {
+    let world = world_with(&format!("{LONG}; line 20 private"));
+    in_worktree(&world, "line 2 A; git stash -q; git stash apply -q; line 20 'private too'");
+    world.run("apply claude --check").ok();
+
+    let world = world_with(&format!("{LONG}; line 20 private"));
+    in_worktree(&world, "line 2 A");
+    resume(&world, "git stash -q; line 20 B");
+    world.run("apply claude").fails(2, "apply_conflict");
+    resume(&world, "line 20 private; line 3 C");
+    world.run("apply claude").ok();
+    assert_eq!(added_lines(&world, "diff"), "+C +private ");
+}
+
+#[test]
+fn work_in_place_is_saved_though_the_agent_has_pruned_the_base() {
+    let world = world_with("echo private >notes");
+    let script =
+        "echo n >n; git add n; git commit -qm new --amend; git reflog expire --expire=now --all; git gc -q --prune=now";
+    assert_eq!(changed(&launch(&world, script, &["--no-confine"]).ok()), "A n");
 }

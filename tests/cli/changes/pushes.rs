@@ -199,3 +199,21 @@ fn with_no_sandbox_a_commit_that_was_pushed_past_the_guard_is_named() {
         &["still on: refs/remotes/fork/main"],
     );
 }
+
+#[test]
+fn a_resumed_agent_pushes_to_the_branch_that_it_pushed_before_and_never_to_the_one_that_it_began_from() {
+    if !can_confine() {
+        return;
+    }
+    for (first, pushed_to) in
+        [("git switch -qc topic; git push -qu fork HEAD", "topic"), ("git switch -qc topic fork/main", "")]
+    {
+        let world = world_with(&format!("{FORK}; git push -q fork main"));
+        launch(&world, &format!("{first}; {COMMIT}"), &WITH_FORK).ok();
+        resume(&world, "git commit -qm second --allow-empty; git push -q || :");
+        assert_eq!(
+            world.sh("git -C ../fork branch --format='%(subject) %(refname:short)' | sed -n 's/^second //p'").trim(),
+            pushed_to
+        );
+    }
+}

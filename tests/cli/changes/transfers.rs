@@ -10,7 +10,7 @@ use crate::support::{World, assert_contains, can_confine, text, warnings};
 fn dirty_world() -> World {
     world_with(&format!(
         r#"{FORK}; seq -f 'committed = statement(%g);' 30 >code; seq -f 'term %g of the licence' 20 | tee kin >draft
-        printf 'old\0' >logo; git add code kin logo; git commit -qm code; line 20 'private = 1;' code
+        printf 'old\0' >logo; git add code kin logo; git commit -qm code; line 20 'private = quite_a_long_name + 1;' code
         seq -f 'private(statement, "number", %g)' 3 >>code; seq -f 'private step of the plan %g' 20 >plan
         echo private >>draft; printf 'private\0' >picture; printf 'private: caf\351, said at some length to count twice\n' >latin
         seq 99 >>latin; (echo 'A private plan'; echo '```'; seq -f 'snippet of code %g' 20; echo '```') >PLAN.md"#
@@ -30,6 +30,7 @@ fn transfers() -> Vec<(String, &'static str)> {
         (format!("tail -n1 code >to; {OWN_LINES} >>to; head -n32 code | tail -n +9 >t; mv t code"), "to"),
         (format!("mv plan to; {OWN_LINES} >>to"), "to"),
         ("head -n4 plan >to; tail -n16 plan >t; mv t plan".into(), "to"),
+        ("head -n12 plan >to".into(), "to"),
         ("sed -n 15,25p code >to".into(), "to"),
         ("git diff -U0 >to".into(), "to"),
         ("cp code to; line 3 A to".into(), "to"),
@@ -88,20 +89,21 @@ fn nor_are_they_committed_after_a_run_in_place() {
 #[test]
 fn what_the_agent_repeats_or_moves_of_the_rest_is_its_own() {
     for script in [
-        "head -n10 plan >to",
+        "head -n4 plan >to",
+        "tail -n1 code >>b.txt; git commit -qm same b.txt; git stash -q",
         "tail -n3 code >>b.txt",
         "head -n10 code >to; tail -n +11 code >t; mv t code",
         "git show HEAD:code >to",
         "head -n20 draft >to; echo own >>to",
         "grep snippet PLAN.md >to",
         "head -n1 latin >to",
-        "line 20 'private = 1;' kin",
+        "line 20 'private = quite_a_long_name + 1;' kin",
         "git stash -q; echo private >to",
     ] {
         let world = dirty_world();
         let made = launch(
             &world,
-            &format!("{script}; git add -A; git commit -qm all; git push -q fork HEAD:main || :"),
+            &format!("{script}; git add -A; git commit -qm all --allow-empty; git push -q fork HEAD:main || :"),
             &WITH_FORK,
         )
         .ok();
@@ -169,7 +171,7 @@ fn a_push_goes_through_once_the_copy_is_taken_back() {
 fn what_the_user_has_committed_since_may_be_moved() {
     let world = dirty_world();
     launch(&world, "echo n >n", &WITH_FORK).ok();
-    world.sh("git add plan; git commit -qm plan");
+    world.sh("echo more >>plan; git add plan; git commit -qm plan");
     let made = resume(
         &world,
         "git merge -q main; head -n9 plan >to; git rm -q plan; git add to; git commit -qm split; git push -q fork HEAD:main",
@@ -179,9 +181,38 @@ fn what_the_user_has_committed_since_may_be_moved() {
 }
 
 #[test]
-fn a_move_over_two_turns_is_one_too() {
+fn imports_and_customary_files_are_anybodys() {
+    let world = world_with(&format!(
+        r#"{FORK}; seq -f 'import a_module_of_the_project_%g' 9 >one.py; mkdir old mine; touch old/__init__.py; git add -A; git commit -qm py
+        echo 'from somewhere_else import something_else' >>one.py; echo '"""Tests."""' >mine/__init__.py"#
+    ));
+    let script = "echo 'own = 1' | cat one.py - >two.py; mkdir its; cp mine/__init__.py its/
+        git add two.py its; git commit -qm own; git push -q fork HEAD:main";
+    assert_eq!(warnings(&launch(&world, script, &WITH_FORK).ok()), "");
+    world.run("apply claude --commit").ok();
+}
+
+#[test]
+fn a_merge_keeps_what_others_did_to_a_file_that_is_held_back() {
     let world = dirty_world();
-    in_worktree(&world, "tail -n3 code >to; git add to; git commit -qm copy");
-    assert_contains(warnings(&resume(&world, "head -n30 code >t; mv t code")), &["bound up with yours, in: to"]);
+    user(
+        &world,
+        "git push -q fork main; git clone -q ../fork ../other; cd ../other; line 1 theirs kin; git commit -qam theirs; git push -q",
+    );
+    let made = launch(
+        &world,
+        "cat plan >>kin; git commit -qm own kin; git pull -q --no-rebase --no-edit fork main",
+        &WITH_FORK,
+    )
+    .ok();
+    let committed = world.sh(&format!("git show {}:kin", text(&made["branch"])));
+    assert!(committed.starts_with("theirs") && !committed.contains("private"), "{committed}");
+}
+
+#[test]
+fn many_binary_files_do_not_hide_a_move() {
+    let world = dirty_world();
+    world.sh("seq 30000 >>plan; for n in $(seq 180); do (echo $n; head -c 100000 /dev/zero) >blob$n; done");
+    in_worktree(&world, "head -n4 plan >to; tail -n +5 plan >t; mv t plan; git add to; git commit -qm move");
     assert!(!world.sh("git log -p --branches").contains("private"));
 }

@@ -66,6 +66,11 @@ impl ObjectStore {
         git.args(parents).args([tree]).input(commit.message.clone()).line()
     }
 
+    pub fn merge_base(&self, repo: &Repo, one: &str, other: &str) -> Result<Option<String>> {
+        let (output, code) = self.git(repo, &["merge-base", one, other]).run_accepting(0..=1)?;
+        Ok((code == 0).then(|| String::from_utf8_lossy(output.trim_ascii_end()).into_owned()))
+    }
+
     pub fn tree_of(&self, repo: &Repo, commit: &str) -> Result<String> {
         self.git(repo, &["rev-parse", &format!("{commit}^{{tree}}")]).line()
     }

@@ -7,7 +7,7 @@ use super::commits::{FETCHED, fetched_in};
 use super::refs::kept_stashes;
 use super::replica::{copy, quoted};
 use super::{Repo, Result};
-use crate::files::entries;
+use crate::files::{entries, remove};
 use crate::prelude::*;
 use crate::sandbox::Rules;
 
@@ -90,14 +90,17 @@ impl Intake<'_> {
         self.forget_popped(branch, &tips)?;
         self.note_pushes()?;
         self.note_fetches()?;
-        let mut kept = Vec::new();
-        for (tip, name) in new_tips {
+        let (mut kept, prefix) = (Vec::new(), kept_stashes(branch));
+        let last_stash = real.kept_stashes_of(branch)?.pop();
+        let mut number = last_stash.and_then(|name| name.strip_prefix(&prefix)?.parse::<u32>().ok()).unwrap_or(0);
+        // Backwards, which numbers stashes from the oldest.
+        for (tip, name) in Vec::from_iter(new_tips).into_iter().rev() {
             let holders = [&head, &own_tip].into_iter().flatten().map(|holder| reaches(holder, tip));
             if !holders.collect::<Result<Vec<bool>>>()?.contains(&true) {
                 let (last_step, id) = (name.rsplit('/').next().unwrap_or_default(), tip.get(..7).unwrap_or(tip));
-                let is_stash = name == "refs/stash";
-                let name = if is_stash {
-                    format!("{}{id}", kept_stashes(branch))
+                let name = if name == "refs/stash" {
+                    number += 1;
+                    format!("{prefix}{number}")
                 } else {
                     format!("refs/heads/{branch}.{last_step}-{id}")
                 };
@@ -118,21 +121,31 @@ impl Intake<'_> {
         Ok(())
     }
 
-    /// `pushed` is the ref that the agent was on, which has become `branch`.
-    fn note_upstream(&self, pushed: &str, branch: &str) -> Result<()> {
-        let setting = |key: &str| {
-            self.answer(&["config", "--get", &format!("branch.{}.{key}", pushed.trim_start_matches("refs/heads/"))])
-        };
+    /// `current` is the ref that the agent was on, which has become `branch`.
+    fn note_upstream(&self, current: &str, branch: &str) -> Result<()> {
+        let (name, note) = (current.trim_start_matches("refs/heads/"), self.real.git_dir.join(UPSTREAM));
+        let setting = |key: &str| self.answer(&["config", "--get", &format!("branch.{name}.{key}")]);
         // An upstream of another name, such as main, is where the branch began and not where it goes.
-        if setting("merge")?.as_deref() == Some(pushed)
+        if setting("merge")?.as_deref() == Some(current)
             && let Some(remote) = setting("remote")?
         {
-            let [branch, remote, merge] = [branch, &remote, pushed].map(|it| quoted(it.as_bytes()));
-            let config = [&b"[branch "[..], &branch, b"]\n\tremote = ", &remote, b"\n\tmerge = ", &merge, b"\n"];
-            fs::write(
-                self.real.git_dir.join(UPSTREAM),
-                [&config.concat()[..], b"[push]\n\tdefault = upstream\n"].concat(),
-            )?;
+            // A refspec, as `push.default` would redirect other branches too.
+            let refspec = format!("refs/heads/{branch}:{current}");
+            let [branch, remote, refspec] = [branch, &remote, &refspec].map(|it| quoted(it.as_bytes()));
+            let lines = [
+                &b"[branch "[..],
+                &branch,
+                b"]\n\tpushRemote = ",
+                &remote,
+                b"\n[remote ",
+                &remote,
+                b"]\n\tpush = ",
+                &refspec,
+                b"\n",
+            ];
+            fs::write(note, lines.concat())?;
+        } else if name != branch {
+            remove(&note)?;
         }
         Ok(())
     }

@@ -136,11 +136,12 @@ impl Repo {
             [format!("../{TO_COMMON_DIR}/objects\n").into_bytes(), fs::read(&alternates)?].concat(),
         )?;
         for stash in self.kept_stashes_of(branch)? {
+            let subject = self.git(&["log", "-1", "--no-show-signature", "--format=%s", &stash, "--"]).line()?;
             let store = [
                 "update-ref",
                 "--create-reflog",
                 "-m",
-                &format!("WIP on {branch}: from an earlier turn"),
+                if subject.is_empty() { "WIP" } else { &subject },
                 "refs/stash",
                 &stash,
             ];
@@ -166,9 +167,7 @@ impl Repo {
                 Ok(kept) if kept.is_empty() => {}
                 Ok(kept) => {
                     let stash = kept.iter().find(|name| name.starts_with(&kept_stashes(branch)));
-                    let advice = stash.map(|name| {
-                        format!("; a resumed agent can pop a stash, or you can run: git stash apply {name}")
-                    });
+                    let advice = stash.map(|name| format!("; to see a stash, run: git stash show -p {name}"));
                     warnings.push(format!(
                         "the agent's other commits and stashes are kept as {}{}",
                         kept.join(", "),

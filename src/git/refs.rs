@@ -3,8 +3,8 @@
 use super::{Repo, Result, fields};
 use crate::model::{Commit, Divergence};
 
-/// How the refs begin that keep the stashes of a run's private git directory. They are no branches, since a stash has the
-/// user's uncommitted changes too, and `git push --all` would send those.
+/// How the refs begin that keep the stashes of a run's private git directory. A number follows. They are no branches, since
+/// a stash may have the user's uncommitted changes too, and `git push --all` would send those.
 pub(super) fn kept_stashes(branch: &str) -> String {
     format!("refs/{branch}.stash-")
 }
@@ -126,7 +126,7 @@ impl Repo {
         let names = self
             .git(&[
                 "for-each-ref",
-                "--sort=committerdate",
+                "--sort=version:refname",
                 "--format=%(refname)",
                 &format!("{}*", kept_stashes(branch)),
             ])

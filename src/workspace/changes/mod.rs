@@ -107,6 +107,9 @@ struct Notes {
     chain_began: Option<SystemTime>,
     /// Commits whose history is known to have nothing of the user's.
     own_commits: BTreeSet<String>,
+    /// The files whose edit by the user was left in a stash, which a later turn may drop.
+    #[serde(default)]
+    stashed: BTreeSet<RepoPath>,
     /// HEAD when the latest resume began.
     resumed_at: Option<String>,
 }

@@ -176,11 +176,11 @@ impl<'a> Rewrite<'a> {
         let own: BTreeSet<String> = history.iter().map(|(oid, _)| oid.clone()).collect();
         let mut last = Sifted::default();
         for (oid, mut commit) in history {
-            let foreign = Vec::from_iter(commit.parents.iter().filter(|it| !own.contains(*it) && **it != users.base));
-            foreign.iter().try_for_each(|parent| sieve.take_as_public(parent))?;
+            let mut foreign = commit.parents.iter().filter(|it| !own.contains(*it) && **it != users.base);
+            foreign.try_for_each(|parent| sieve.take_as_public(parent))?;
             let parents = Vec::from_iter(commit.parents.iter().map(|it| self.rewritten.get(it).unwrap_or(it).clone()));
-            // A merge must not take back what it brings of other people's.
-            last = sieve.sift(&oid, foreign.last().copied().or(parents.first()), &self.rewritten)?;
+
+            last = sieve.sift(&oid, &parents, &self.rewritten)?;
             self.left_out.files.append(&mut last.left_out.files);
             if !last.edits.is_empty() || parents != commit.parents {
                 (commit.parents, commit.is_signed) = (parents, is_signed);

@@ -60,16 +60,11 @@ impl<'a> Sieve<'a> {
         Ok(())
     }
 
-    /// A file that is held back stays as `parent` has it. `rewritten` has the new commits of submodules.
-    pub fn sift(
-        &self,
-        commit: &str,
-        parent: Option<&String>,
-        rewritten: &BTreeMap<String, String>,
-    ) -> git::Result<Sifted> {
+    /// A file that is held back stays as the new `parents` have it. `rewritten` has the new commits of submodules.
+    pub fn sift(&self, commit: &str, parents: &[String], rewritten: &BTreeMap<String, String>) -> git::Result<Sifted> {
         let mut sifted = Sifted { files: self.store.files_among(self.repo, commit, &self.paths)?, ..Sifted::default() };
         self.take_out_edits(&mut sifted, rewritten)?;
-        self.hold_back_transfers(&mut sifted, parent)?;
+        self.hold_back_transfers(&mut sifted, parents)?;
         Ok(sifted)
     }
 
@@ -93,7 +88,7 @@ impl<'a> Sieve<'a> {
         Ok(())
     }
 
-    fn hold_back_transfers(&self, sifted: &mut Sifted, parent: Option<&String>) -> git::Result<()> {
+    fn hold_back_transfers(&self, sifted: &mut Sifted, parents: &[String]) -> git::Result<()> {
         let (Sifted { files, edits, left_out }, mut held) = (sifted, BTreeSet::new());
         for (path, versions) in self.tainted {
             let blob = files.get(path).filter(|blob| self.committed.get(path) != Some(blob));
@@ -107,8 +102,7 @@ impl<'a> Sieve<'a> {
         }
         let names = |path| [path, self.renames.get(path).unwrap_or(path)];
         let paths = Vec::from_iter(held.iter().copied().flat_map(names));
-        let parent = parent.filter(|_| !held.is_empty());
-        let before = parent.map_or(Ok(Files::new()), |parent| self.store.files_among(self.repo, parent, &paths))?;
+        let before = if held.is_empty() { Files::new() } else { self.files_of_parents(parents, &paths)? };
         for path in held {
             let version = names(path).iter().find_map(|name| before.get(*name));
             if version != files.get(path) {
@@ -118,6 +112,31 @@ impl<'a> Sieve<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Of a merge, as it would have made them. Where it would conflict, what is merged in counts, being other people's.
+    fn files_of_parents(&self, parents: &[String], paths: &[&RepoPath]) -> git::Result<Files> {
+        let Self { repo, store, .. } = self;
+        let files_of =
+            |commit: Option<&String>| commit.map_or(Ok(Files::new()), |commit| store.files_among(repo, commit, paths));
+        let mut files = files_of(parents.first())?;
+        for other in parents.iter().skip(1) {
+            let (base, theirs) =
+                (files_of(store.merge_base(repo, &parents[0], other)?.as_ref())?, files_of(Some(other))?);
+            for &path in paths.iter().filter(|path| base.get(**path) != theirs.get(**path)) {
+                let Some(new) = theirs.get(path) else {
+                    files.remove(path);
+                    continue;
+                };
+                let merge = |ours| store.merge(repo, ThreeWay { ours, base: base.get(path), theirs: Some(new) }, "");
+                let merged = files.get(path).map_or(Ok(None), merge)?.filter(|merged| !merged.has_markers);
+                files.insert(
+                    path.clone(),
+                    merged.map_or(new.clone(), |merged| Blob { mode: new.mode, oid: merged.oid }),
+                );
+            }
+        }
+        Ok(files)
     }
 
     /// Whether the user's edit of this file has become public.

@@ -4,7 +4,7 @@
 use super::Baseline;
 use super::sieve::without_edit;
 use crate::files::remove;
-use crate::git::{self, Edits, Files, NewCommit, changed_lines};
+use crate::git::{self, Edits, Files, changed_lines};
 use crate::model::{Blob, Changes, Delta, RepoPath};
 use crate::prelude::*;
 use crate::workspace::{make_way, stamp_within};
@@ -59,7 +59,7 @@ impl Baseline {
         self.take_out_of_stashes(&returned).map(|()| returned)
     }
 
-    /// Leaves only the agent's work in the stashes that are kept, so that it can pop them beside the `returned` edits.
+    /// Leaves only the agent's work in the stashes that are kept, now that the `returned` edits are back in the files.
     fn take_out_of_stashes(&self, returned: &BTreeSet<RepoPath>) -> git::Result<()> {
         let (repo, store) = (&self.repo, &self.store);
         let Some(branch) = self.scope.branch.as_ref().filter(|_| !returned.is_empty()) else { return Ok(()) };
@@ -72,7 +72,7 @@ impl Baseline {
             let mut remake = |commit: &String, public: &Files, start: Option<&str>, parents: Vec<String>| {
                 let tree = self.tree_without(commit, &paths, public)?;
                 has_work |= tree != store.tree_with(repo, start, &Edits::new())?;
-                let mut new = NewCommit::ours(None, &format!("WIP on {branch}"));
+                let mut new = repo.history(&[format!("{commit}^!")])?.pop().map(|(_, old)| old).unwrap_or_default();
                 new.parents = parents;
                 store.commit(repo, &tree, &new)
             };
@@ -105,12 +105,23 @@ impl Baseline {
     }
 
     /// See [`Changes::begun_without_edit`].
-    pub fn begun_without_edit(&self, changes: &Changes) -> git::Result<Edits> {
-        let (Some(touched), mut files) = (self.touched(changes)?, Edits::new()) else { return Ok(Edits::new()) };
-        for &delta in &touched.deltas {
-            if let Stashed::Overwritten = self.stashed(&touched, delta)? {
-                files.insert(delta.path.clone(), touched.at_base.get(&delta.path).cloned());
+    pub fn begun_without_edit(&mut self, changes: &Changes) -> git::Result<Edits> {
+        let (mut files, mut stashed) = (Edits::new(), BTreeSet::new());
+        if let Some(touched) = self.touched(changes)? {
+            for &delta in &touched.deltas {
+                match self.stashed(&touched, delta)? {
+                    Stashed::No => continue,
+                    Stashed::Returnable(_) => {}
+                    Stashed::Overwritten => {
+                        _ = files.insert(delta.path.clone(), touched.at_base.get(&delta.path).cloned())
+                    }
+                }
+                stashed.insert(delta.path.clone());
             }
+        }
+        if stashed != self.notes.stashed {
+            self.notes.stashed = stashed;
+            self.save_notes()?;
         }
         Ok(files)
     }
@@ -164,6 +175,9 @@ impl Baseline {
     }
 
     fn is_stashed(&self, touched: &Touched, delta: &Delta) -> git::Result<bool> {
+        if self.notes.stashed.contains(&delta.path) {
+            return Ok(true);
+        }
         let edits = touched.stashes.iter().map(|files| self.edit_in(files.get(&delta.path), touched, delta));
         Ok(edits.collect::<git::Result<Vec<_>>>()?.contains(&Edit::Present))
     }

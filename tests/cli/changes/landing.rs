@@ -351,6 +351,9 @@ fn a_resumed_agent_can_pop_its_stash() {
     assert_eq!(changed(&in_worktree(&world, "line 2 A; echo n >n; git stash -qa")), "");
     assert_eq!(changed(&resume(&world, "git stash pop -q")), "M long, A n");
     assert_eq!(world.sh("git for-each-ref refs/delegate; git stash list | wc -l").trim(), "1");
+    resume(&world, "for n in $(seq 11); do echo $n >>b.txt; git stash push -qm n$n; done");
+    let path = folder(&resume(&world, "git stash list -11 --format=%gs | sed 's/.* //' | tr -d '\\n' >list"));
+    assert_eq!(world.read(path.join("list")), "n11n10n9n8n7n6n5n4n3n2n1");
 }
 
 #[test]
@@ -362,6 +365,8 @@ fn a_stashed_edit_is_not_erased_after_a_resume_and_one_that_was_applied_again_is
     let world = world_with(&format!("{LONG}; line 20 private"));
     in_worktree(&world, "line 2 A");
     resume(&world, "git stash -q; line 20 B");
+    world.run("apply claude").fails(2, "apply_conflict");
+    resume(&world, "git stash drop -q");
     world.run("apply claude").fails(2, "apply_conflict");
     resume(&world, "line 20 private; line 3 C");
     world.run("apply claude").ok();

@@ -201,19 +201,23 @@ fn with_no_sandbox_a_commit_that_was_pushed_past_the_guard_is_named() {
 }
 
 #[test]
-fn a_resumed_agent_pushes_to_the_branch_that_it_pushed_before_and_never_to_the_one_that_it_began_from() {
+fn a_resumed_agent_pushes_to_the_branch_that_it_pushed_before_and_to_no_other() {
     if !can_confine() {
         return;
     }
-    for (first, pushed_to) in
-        [("git switch -qc topic; git push -qu fork HEAD", "topic"), ("git switch -qc topic fork/main", "")]
-    {
+    let topic = "git switch -qc topic; git push -qu fork HEAD";
+    for (first, second, third, pushed_to) in [
+        (topic, ":", "git push", "topic"),
+        ("git push -qu fork HEAD", "git push -qu fork HEAD; git push -q", "git push", "delegate/t"),
+        ("git switch -qc topic fork/main", ":", "git push", ""),
+        (topic, "git switch -qc experiment", "git push", ""),
+        (topic, ":", "git branch fix fork/main; git update-ref refs/heads/fix HEAD; git push fork fix", "fix"),
+    ] {
         let world = world_with(&format!("{FORK}; git push -q fork main"));
-        launch(&world, &format!("{first}; {COMMIT}"), &WITH_FORK).ok();
-        resume(&world, "git commit -qm second --allow-empty; git push -q || :");
-        assert_eq!(
-            world.sh("git -C ../fork branch --format='%(subject) %(refname:short)' | sed -n 's/^second //p'").trim(),
-            pushed_to
-        );
+        launch(&world, &format!("{first}; {COMMIT}"), &[&WITH_FORK[..], &["--name", "t"]].concat()).ok();
+        resume(&world, second);
+        resume(&world, &format!("git commit -qm last --allow-empty; {third} >&2 || :"));
+        let has_last = world.sh("git -C ../fork branch --format='%(subject) %(refname:short)' | sed -n 's/^last //p'");
+        assert_eq!(has_last.trim(), pushed_to, "{first}; {second}; {third}");
     }
 }

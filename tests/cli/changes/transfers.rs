@@ -193,7 +193,7 @@ fn imports_and_customary_files_are_anybodys() {
 }
 
 #[test]
-fn a_merge_keeps_what_others_did_to_a_file_that_is_held_back() {
+fn a_merge_keeps_what_both_sides_did_to_a_file_that_is_held_back() {
     let world = dirty_world();
     user(
         &world,
@@ -201,12 +201,13 @@ fn a_merge_keeps_what_others_did_to_a_file_that_is_held_back() {
     );
     let made = launch(
         &world,
-        "cat plan >>kin; git commit -qm own kin; git pull -q --no-rebase --no-edit fork main",
+        "line 9 A kin; echo A >>b.txt; git commit -qm clean kin b.txt; cat plan | tee -a b.txt >>kin; git commit -qm own kin b.txt
+ git pull -q --no-rebase --no-edit fork main",
         &WITH_FORK,
     )
     .ok();
-    let committed = world.sh(&format!("git show {}:kin", text(&made["branch"])));
-    assert!(committed.starts_with("theirs") && !committed.contains("private"), "{committed}");
+    let committed = world.sh(&format!("git diff main {} | grep '^+[^+]'", text(&made["branch"])));
+    assert_eq!(committed, "+A\n+theirs\n+A\n");
 }
 
 #[test]

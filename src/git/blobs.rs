@@ -110,6 +110,25 @@ impl ObjectStore {
         Ok(Some(MergedText { oid, has_markers: conflicts > 0 && !is_there }))
     }
 
+    /// Whether `file` has the whole change from `before` to `after`, whatever else it has.
+    pub fn has_change(
+        &self,
+        repo: &Repo,
+        file: Option<&Blob>,
+        before: Option<&Blob>,
+        after: Option<&Blob>,
+    ) -> Result<bool> {
+        let (Some(file), Some(after)) = (file, after) else { return Ok(file == after) };
+        if file.mode != after.mode && before.is_none_or(|before| before.mode != after.mode) {
+            return Ok(false);
+        }
+        if file.oid == after.oid {
+            return Ok(true);
+        }
+        let merged = self.merge(repo, ThreeWay { ours: file, base: before, theirs: Some(after) }, "")?;
+        Ok(merged.is_some_and(|merged| !merged.has_markers && merged.oid == file.oid))
+    }
+
     /// Stores the files and symlinks at `paths` under `root` exactly as they are.
     pub fn hash_exactly(&self, repo: &Repo, root: &Path, paths: &[&RepoPath]) -> Result<Vec<Blob>> {
         let (mut list, mut modes) = (Vec::new(), Vec::new());

@@ -26,7 +26,7 @@ mod wrapper;
 
 use std::sync::Arc;
 
-pub use self::blobs::{MergedText, ThreeWay};
+pub use self::blobs::ThreeWay;
 pub use self::checkout::{Settings, checkout_workers};
 use self::command::Git;
 pub use self::command::GitError;

@@ -134,7 +134,7 @@ impl Changeset {
             let (Some(sides), Some(versions)) = (self.sides_of(path), versions.get(*path)) else { return Ok(false) };
             let exact = versions.iter().filter(|version| **version == sides.after);
             for version in exact.chain(versions.iter().rev().take(VERSIONS_SEARCHED)) {
-                if self.bench.has_change(version.as_ref(), sides.before.as_ref(), sides.after.as_ref())? {
+                if store.has_change(repo, version.as_ref(), sides.before.as_ref(), sides.after.as_ref())? {
                     continue 'paths;
                 }
             }
@@ -197,7 +197,7 @@ impl Changeset {
         }
         let (Workbench { repo, store, .. }, mut best) = (&self.bench, (None, before));
         for version in versions().filter(|_| ours != before.as_ref() && ours != after.as_ref()) {
-            if self.bench.has_change(ours, before.as_ref(), version.as_ref())? {
+            if store.has_change(repo, ours, before.as_ref(), version.as_ref())? {
                 let texts = store.text_of(repo, before.as_ref())?.zip(store.text_of(repo, version.as_ref())?);
                 let size = Some(texts.map_or(0, |(old, new)| changed_lines(&old, &new)));
                 best = if size >= best.0 { (size, version) } else { best };

@@ -3,9 +3,9 @@
 use super::paths::stamp_within;
 use super::scratch::{self, ScratchGuard};
 use super::survey::repo_of;
-use crate::git::{self, ObjectStore, Repo, ThreeWay};
+use crate::git::{self, ObjectStore, Repo};
 use crate::host::Host;
-use crate::model::{Blob, Delta, RepoPath, Source};
+use crate::model::{Delta, RepoPath, Source};
 use crate::prelude::*;
 use crate::sandbox::Rules;
 
@@ -40,23 +40,5 @@ impl Workbench {
             present.iter().copied().zip(self.store.hash_exactly(&self.repo, &self.repo.root, &present)?),
         );
         Ok(deltas.iter().map(|delta| Delta { after: found.get(&delta.path).cloned(), ..delta.clone() }).collect())
-    }
-
-    /// Whether `file` has the whole change from `before` to `after`, whatever else it has.
-    pub(super) fn has_change(
-        &self,
-        file: Option<&Blob>,
-        before: Option<&Blob>,
-        after: Option<&Blob>,
-    ) -> git::Result<bool> {
-        let (Some(file), Some(after)) = (file, after) else { return Ok(file == after) };
-        if file.mode != after.mode && before.is_none_or(|before| before.mode != after.mode) {
-            return Ok(false);
-        }
-        if file.oid == after.oid {
-            return Ok(true);
-        }
-        let merged = self.store.merge(&self.repo, ThreeWay { ours: file, base: before, theirs: Some(after) }, "")?;
-        Ok(merged.is_some_and(|merged| !merged.has_markers && merged.oid == file.oid))
     }
 }

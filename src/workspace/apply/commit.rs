@@ -206,7 +206,7 @@ impl<'a> Committable<'a> {
             let has_moved =
                 |inner: &[u8]| inner.len() > folder.0.len() && self.changeset.submodules.contains_key(inner);
             if !path.folders().any(has_moved)
-                && !bench.has_change(files.get(&within), before.as_ref(), after.as_ref())?
+                && !bench.store.has_change(&bench.repo, files.get(&within), before.as_ref(), after.as_ref())?
             {
                 missing.push(path.clone());
             }

@@ -142,9 +142,7 @@ impl<'a> Sieve<'a> {
     /// Whether the user's edit of this file has become public.
     fn is_committed_since(&self, path: &RepoPath) -> git::Result<bool> {
         let Some((later, users)) = self.committed.get(path).zip(self.users.version(path)) else { return Ok(false) };
-        let edit = ThreeWay { ours: later, base: self.at_base.get(path), theirs: Some(users) };
-        let is_there = |merged: git::MergedText| !merged.has_markers && merged.oid == later.oid;
-        Ok(later == users || self.store.merge(self.repo, edit, "")?.is_some_and(is_there))
+        self.store.has_change(self.repo, Some(later), self.at_base.get(path), Some(users))
     }
 
     /// The version that the user's private edit is measured from. A `later` one than the base's serves only if it has some of

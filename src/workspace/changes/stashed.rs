@@ -39,7 +39,11 @@ struct Touched<'a> {
 
 impl Baseline {
     /// Puts back those that it stashed and forgot, and gives their files. Any other may be the very fix that was asked for.
+    /// Call after [`Baseline::begun_without_edit`], which notes what is stashed.
     pub fn unstash(&self, changes: &Changes) -> git::Result<BTreeSet<RepoPath>> {
+        if self.notes.stashed.is_empty() {
+            return Ok(BTreeSet::new());
+        }
         let (repo, store, mut returned) = (&self.repo, &self.store, Vec::new());
         let Some(touched) = self.touched(changes)? else { return Ok(BTreeSet::new()) };
         for &delta in &touched.deltas {

@@ -234,11 +234,14 @@ impl Project {
 fn doubt_about(chain: &Chain) -> Option<String> {
     // In place, a later check may have passed by edits of the user's, which are no part of the change.
     let speaks_for_it = |run: &&Run| {
+        let is_mistyped_check = run.spec().is_check_only && run.check().is_some_and(|check| check.could_not_start);
         run.changes().is_some()
+            && !is_mistyped_check
             && (run.spec().worktree().is_some() || !run.spec().is_check_only || run.failure().is_some())
     };
     let run = chain.runs.iter().rev().find(speaks_for_it)?;
     let how = match (run.failure()?, &run.spec().verify, run.check()) {
+        (_, _, Some(check)) if check.could_not_start => "was not checked, as its check could not start".to_owned(),
         (_, _, Some(check)) if check.exit_code != Some(0) => "failed its check".to_owned(),
         (failure, Some(_), None) => format!("ended with {}, before its check", failure.error.code),
         (failure, ..) => format!("ended with {}", failure.error.code),

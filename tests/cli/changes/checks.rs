@@ -269,3 +269,14 @@ fn after_a_verify_the_work_keeps_its_agents_name() {
         assert!(done["alias"] == "claude-1" && !done["message"].to_string().contains("verify"), "{done}");
     }
 }
+
+#[test]
+fn a_check_that_could_not_start_is_no_verdict_on_the_work() {
+    let world = world_with("");
+    launch(&world, "echo n >n", &["-w", "--verify", "true"]).ok();
+    world.run("verify claude no-such-command").fails(1, "verify_failed");
+    assert_eq!(warnings(&world.run("apply claude").ok()), "");
+
+    launch(&world, "echo m >m", &["-w", "--verify", "no-such-command"]).fails(1, "verify_failed");
+    assert_contains(warnings(&world.run("apply claude-2").ok()), &["was not checked"]);
+}

@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 
+use super::command::Git;
 use super::lines::{are_alike, has_edit};
 use super::replica::quoted;
 use super::{ObjectStore, Repo, Result};
@@ -12,7 +13,7 @@ use crate::prelude::*;
 
 /// Anything larger is not merged by its lines.
 const LARGEST_TEXT: u64 = 64 << 20;
-const MOST_BATCHES: usize = 8;
+
 const FIRST_MARKER: &[u8] = b"<<<<<<< yours";
 
 /// `ours` is to get the change from `base` to `theirs`. No blob reads as empty.
@@ -38,41 +39,27 @@ impl ObjectStore {
         Ok((is_text(&content) && (content.len() as u64) < LARGEST_TEXT).then_some(content))
     }
 
-    /// By their ids: as many of the smallest texts among `blobs` as fit in `room` bytes.
-    pub fn texts_within(&self, repo: &Repo, blobs: &[&Blob], mut room: u64) -> Result<BTreeMap<String, Vec<u8>>> {
-        let ask = |option: &str, oids: &[&str]| {
-            self.git(repo, &["cat-file", "--buffer", option]).input(oids.join("\n").into_bytes()).run()
+    /// By their ids, of those that are files.
+    pub fn sizes_of<'a>(&self, repo: &Repo, blobs: &[&'a Blob]) -> Result<BTreeMap<&'a str, u64>> {
+        let oids = Vec::from_iter(blobs.iter().filter(|blob| blob.is_file()).map(|blob| blob.oid.as_str()));
+        let sizes = self.cat_files(repo, "--batch-check=%(objectsize)", &oids).line()?;
+        Ok(oids.into_iter().zip(sizes.lines()).filter_map(|(oid, size)| Some((oid, size.parse().ok()?))).collect())
+    }
+
+    /// By their ids, those that are text. `blobs` are from [`ObjectStore::sizes_of`], and all are in memory at once.
+    pub fn texts_of(&self, repo: &Repo, blobs: &[(&str, u64)]) -> Result<BTreeMap<String, Vec<u8>>> {
+        let printed = self.cat_files(repo, "--batch=", &Vec::from_iter(blobs.iter().map(|(oid, _)| *oid))).run()?;
+        let mut rest = printed.as_slice();
+        let next = |&(oid, size): &(&str, u64)| {
+            // With no header, each stands between two line ends.
+            let content = rest.split_off(..size as usize + 2)?.get(1..=size as usize)?;
+            is_text(content).then(|| (oid.to_owned(), content.to_vec()))
         };
-        let oids = BTreeSet::from_iter(blobs.iter().filter(|it| it.is_file()).map(|blob| blob.oid.as_str()));
-        let (oids, mut texts) = (Vec::from_iter(oids), BTreeMap::new());
-        if oids.is_empty() {
-            return Ok(texts);
-        }
-        let sizes = String::from_utf8_lossy(&ask("--batch-check=%(objectsize)", &oids)?).into_owned();
-        let mut unread: BTreeSet<(u64, &str)> =
-            sizes.lines().zip(oids).filter_map(|(size, oid)| Some((size.parse().ok()?, oid))).collect();
-        // Binary files take no room, but are known for that only once they are read.
-        for _ in 0..MOST_BATCHES {
-            let (mut left, mut batch) = (room, Vec::new());
-            while let Some(rest) = unread.first().and_then(|(size, _)| left.checked_sub(*size)) {
-                left = rest;
-                batch.extend(unread.pop_first());
-            }
-            if batch.is_empty() {
-                break;
-            }
-            let printed = ask("--batch=", &Vec::from_iter(batch.iter().map(|(_, oid)| *oid)))?;
-            let mut rest = printed.as_slice();
-            for (size, oid) in batch {
-                // With no header, each stands between two line ends.
-                let content = rest.split_off(..size as usize + 2).and_then(|it| it.get(1..=size as usize));
-                if let Some(text) = content.filter(|content| is_text(content)) {
-                    texts.insert(oid.to_owned(), text.to_vec());
-                    room -= size;
-                }
-            }
-        }
-        Ok(texts)
+        Ok(blobs.iter().filter_map(next).collect())
+    }
+
+    fn cat_files(&self, repo: &Repo, option: &str, oids: &[&str]) -> Git {
+        self.git(repo, &["cat-file", "--buffer", option]).input(oids.join("\n").into_bytes())
     }
 
     pub fn are_alike(&self, repo: &Repo, one: &Blob, other: &Blob) -> Result<bool> {

@@ -7,6 +7,12 @@ use std::os::unix::ffi::OsStrExt;
 
 use crate::prelude::*;
 
+#[rustfmt::skip]
+const LOCK_FILES: &[&str] = &[
+    "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "bun.lockb", "go.sum", "go.work.sum",
+    "packages.lock.json", "Package.resolved", "gradle.lockfile", ".terraform.lock.hcl", "pylock.toml", "conda-lock.yml",
+];
+
 pub fn path_of(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
@@ -30,6 +36,10 @@ impl RepoPath {
     /// The path of `inner`, which lies in this folder.
     pub fn join(&self, inner: &[u8]) -> Self {
         Self([&self.0, &b"/"[..], inner].concat())
+    }
+
+    pub fn is_lockfile(&self) -> bool {
+        self.0.ends_with(b".lock") || LOCK_FILES.iter().any(|name| path_of(&self.0).ends_with(name))
     }
 
     pub fn text(&self) -> Cow<'_, str> {

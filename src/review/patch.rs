@@ -17,11 +17,6 @@ const FILES_AT_ONCE: usize = 128;
 const UNREADABLE: &str = "cannot read the changed files";
 
 #[rustfmt::skip]
-const LOCK_FILES: &[&str] = &[
-    "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "bun.lockb", "go.sum", "go.work.sum",
-    "packages.lock.json", "Package.resolved", "gradle.lockfile", ".terraform.lock.hcl", "pylock.toml", "conda-lock.yml",
-];
-#[rustfmt::skip]
 const GENERATED_ENDINGS: &[&str] =
     &[".min.js", ".min.css", ".js.map", ".css.map", ".pb.go", ".pb.cc", ".pb.h", "_pb2.py", "_pb2.pyi", "_pb2_grpc.py"];
 
@@ -120,7 +115,7 @@ fn header(delta: &Delta) -> String {
 
 fn by_name(path: &RepoPath) -> Option<Omission> {
     let name = path.as_ref().file_name()?.to_str()?;
-    if name.ends_with(".lock") || LOCK_FILES.contains(&name) {
+    if path.is_lockfile() {
         return Some(Omission::LockFile);
     }
     GENERATED_ENDINGS.iter().any(|ending| name.ends_with(ending)).then_some(Omission::Generated)

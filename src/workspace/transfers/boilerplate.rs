@@ -9,9 +9,9 @@ use crate::git::{self, Files, ObjectStore, Repo};
 use crate::model::{Blob, RepoPath};
 use crate::prelude::*;
 
-/// How many committed files are read for one extension, and how much of them.
+/// How many committed files are read for one extension, and the size past which one is passed over.
 const MOST_FILES: usize = 200;
-const MOST_BYTES: u64 = 1 << 20;
+const LARGEST_FILE: u64 = 32 << 10;
 /// In letters and digits.
 const SMALL_FILE: usize = 120;
 
@@ -65,8 +65,9 @@ impl<'a> Boilerplate<'a> {
             let files = &self.committed().files;
             let before = files.range::<RepoPath, _>(..path).rev().filter(is_alike).take(MOST_FILES / 2);
             let after = files.range::<RepoPath, _>(path..).filter(is_alike).take(MOST_FILES / 2);
+            let sizes = store.sizes_of(repo, &Vec::from_iter(before.chain(after).map(|(_, blob)| blob)))?;
             let texts =
-                store.texts_within(repo, &Vec::from_iter(before.chain(after).map(|(_, blob)| blob)), MOST_BYTES)?;
+                store.texts_of(repo, &Vec::from_iter(sizes.into_iter().filter(|(_, size)| *size <= LARGEST_FILE)))?;
             let pieces = texts.values().flat_map(|text| Grain::ALL.map(|grain| grain.cut(text))).flatten();
             self.by_extension.insert(key.clone(), Vec::from_iter(pieces).into());
         }

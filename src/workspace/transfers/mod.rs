@@ -4,18 +4,18 @@
 //! [`original`] has the rules that tell the two apart.
 
 mod boilerplate;
+mod lockfiles;
 mod original;
 mod pieces;
+mod texts;
 
 use self::boilerplate::Boilerplate;
 use self::original::{Gains, Original, UsersFile};
 use self::pieces::{Grain, Pieces};
+use self::texts::{Reader, Texts};
 use crate::git::{self, Files, ObjectStore, Repo};
 use crate::model::{Blob, Delta, RepoPath};
 use crate::prelude::*;
-
-/// Of text in the user's untracked files, and again in the rest. The smallest are read first.
-const MOST_BYTES: u64 = 16 << 20;
 
 pub struct Search<'a> {
     /// The files as the user had them.
@@ -48,6 +48,13 @@ pub enum Way {
     Move,
 }
 
+/// One batch of the agent's files.
+struct Targets<'a, 'b> {
+    written: &'b [&'a Delta],
+    texts: Texts,
+    gains: [Gains<'a>; 2],
+}
+
 impl<'a> Search<'a> {
     /// It may give a pair of files more than once.
     pub fn run(&self, repo: &Repo, store: &ObjectStore) -> git::Result<Vec<Transfer<'a>>> {
@@ -59,40 +66,46 @@ impl<'a> Search<'a> {
         if !written.iter().any(|delta| originals.iter().any(|(path, _)| *path != delta.old_path())) {
             return Ok(Vec::new());
         }
-        let texts = self.read(repo, store, &originals, &written)?;
-        let mut boilerplate = Boilerplate::new(repo, store, self.base);
-        let mut found = exact_copies(&originals, &written, &texts);
-        found.retain(|copy| !boilerplate.has_file(&self.originals[copy.from]));
-
-        let gains = Grain::ALL.map(|grain| Gains::of(&written, &texts, grain));
+        let users = Vec::from_iter(originals.iter().map(|(path, blob)| [Some(*blob), self.public.get(*path)]));
+        let agents = Vec::from_iter(written.iter().map(|delta| [delta.before.as_ref(), delta.after.as_ref()]));
+        let reader = Reader::new(repo, store, &[&users[..], &agents].concat())?;
         let renamed = self.written.iter().filter_map(|delta| Some((delta.renamed_from.as_ref()?, &delta.path)));
-        let new_names: BTreeMap<_, _> = renamed.collect();
-        for (path, blob) in originals {
-            let is_shared = |text: &&[u8]| gains.iter().any(|gains| gains.have_any_of(text));
-            let Some(text) = texts.of(Some(blob)).filter(is_shared) else { continue };
-            let public = self.public.get(path).map(|public| texts.of(Some(public)).unwrap_or_default());
-            let fate = (self.fate)(new_names.get(path).unwrap_or(&path))?;
-            found.extend(transfers_of(&UsersFile { path, text, public, fate }, &gains, &mut boilerplate)?);
+        let (new_names, mut boilerplate, mut found) =
+            (BTreeMap::from_iter(renamed), Boilerplate::new(repo, store, self.base), Vec::new());
+        for batch in reader.batches(&agents) {
+            let (written, texts) = (&written[batch.clone()], reader.read(&agents[batch])?);
+            let targets = Targets { written, gains: Grain::ALL.map(|grain| Gains::of(written, &texts, grain)), texts };
+            for batch in reader.batches(&users) {
+                let (originals, texts) = (&originals[batch.clone()], reader.read(&users[batch])?);
+                found.extend(self.compare(originals, &texts, &targets, &new_names, &mut boilerplate)?);
+            }
         }
-        found.retain(|transfer| !boilerplate.is_customary(transfer, texts.of(self.originals.get(transfer.from))));
         Ok(found)
     }
 
-    fn read(
+    fn compare(
         &self,
-        repo: &Repo,
-        store: &ObjectStore,
-        originals: &[(&RepoPath, &Blob)],
-        written: &[&Delta],
-    ) -> git::Result<Texts> {
-        let users = originals.iter().map(|(path, blob)| (*blob, self.public.get(*path)));
-        let tracked = users.clone().filter_map(|(blob, public)| Some([blob, public?])).flatten();
-        let agents = written.iter().flat_map(|delta| [&delta.before, &delta.after]).flatten();
-        let mut texts = store.texts_within(repo, &Vec::from_iter(tracked.chain(agents)), MOST_BYTES)?;
-        // These have their own room, as a folder of data would leave none for the rest.
-        let untracked = users.filter(|(_, public)| public.is_none()).map(|(blob, _)| blob);
-        texts.extend(store.texts_within(repo, &Vec::from_iter(untracked), MOST_BYTES)?);
-        Ok(Texts(texts))
+        originals: &[(&'a RepoPath, &Blob)],
+        texts: &Texts,
+        targets: &Targets<'a, '_>,
+        new_names: &BTreeMap<&RepoPath, &RepoPath>,
+        boilerplate: &mut Boilerplate,
+    ) -> git::Result<Vec<Transfer<'a>>> {
+        let mut found = exact_copies(originals, targets.written, texts);
+        found.retain(|copy| !boilerplate.has_file(&self.originals[copy.from]));
+        for &(path, blob) in originals {
+            let Some(text) = texts.of(Some(blob)) else { continue };
+            let public = self.public.get(path).map(|public| texts.of(Some(public)).unwrap_or_default());
+            let locked =
+                lockfiles::with_names_from(path, text, public.unwrap_or_default(), targets.written, &targets.texts);
+            found.extend(locked.into_iter().map(|to| Transfer { from: path, to, way: Way::Copy }));
+            if targets.gains.iter().any(|gains| gains.have_any_of(text)) {
+                let fate = (self.fate)(new_names.get(path).unwrap_or(&path))?;
+                found.extend(transfers_of(&UsersFile { path, text, public, fate }, &targets.gains, boilerplate)?);
+            }
+        }
+        found.retain(|transfer| !boilerplate.is_customary(transfer, texts.of(self.originals.get(transfer.from))));
+        Ok(found)
     }
 }
 
@@ -116,16 +129,6 @@ fn transfers_of<'a>(
         found.retain(|transfer| is_certain(transfer) || confirmed.contains(&transfer.to.path));
     }
     Ok(found)
-}
-
-/// By their ids.
-struct Texts(BTreeMap<String, Vec<u8>>);
-
-impl Texts {
-    /// No blob reads as empty. `None` for one that is binary, or was too large.
-    fn of(&self, blob: Option<&Blob>) -> Option<&[u8]> {
-        blob.map_or(Some(&[]), |blob| self.0.get(&blob.oid).map(Vec::as_slice))
-    }
 }
 
 fn exact_copies<'a>(originals: &[(&'a RepoPath, &Blob)], written: &[&'a Delta], texts: &Texts) -> Vec<Transfer<'a>> {

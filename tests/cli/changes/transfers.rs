@@ -211,9 +211,24 @@ fn a_merge_keeps_what_both_sides_did_to_a_file_that_is_held_back() {
 }
 
 #[test]
-fn many_binary_files_do_not_hide_a_move() {
+fn much_other_data_does_not_hide_a_move() {
     let world = dirty_world();
-    world.sh("seq 30000 >>plan; for n in $(seq 180); do (echo $n; head -c 100000 /dev/zero) >blob$n; done");
+    world.sh("seq 30000 >>plan; for n in $(seq 180); do (echo $n; head -c 100000 /dev/zero) | tee blob$n | tr '\\0' ' ' >data$n; done");
     in_worktree(&world, "head -n4 plan >to; tail -n +5 plan >t; mv t plan; git add to; git commit -qm move");
     assert!(!world.sh("git log -p --branches").contains("private"));
+}
+
+#[test]
+fn a_lockfile_does_not_give_away_the_users_dependency() {
+    let mine = format!(
+        "{FORK}; echo known | tee package.json >yarn.lock; git add -A; git commit -qm js; echo '\"private-lib\": 1' >>package.json"
+    );
+    for (locked, is_held) in [("private-lib@1.0", true), ("other-lib@1.0", false)] {
+        let world = world_with(&mine);
+        let script =
+            format!("echo {locked} >>yarn.lock; git commit -qm lock yarn.lock; git push -q fork HEAD:main || :");
+        launch(&world, &script, &WITH_FORK).ok();
+        assert_eq!((world.sh("git log -p --branches") + &pushed(&world)).contains(locked), !is_held);
+        assert_eq!(world.run("apply claude --commit").code, if is_held { 2 } else { 0 });
+    }
 }
